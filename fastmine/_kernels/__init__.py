@@ -1,0 +1,1 @@
+"""The only importer of Numba: flat arrays in, flat arrays filled."""

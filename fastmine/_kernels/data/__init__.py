@@ -1,0 +1,1 @@
+"""Kernels that turn text, objects and tables into item matrices, and back."""

@@ -1,0 +1,1 @@
+"""Kernels that generate, prune and apply association rules."""

@@ -1,0 +1,101 @@
+"""A thread pool that lives for one call.
+
+Numba's own pools break under fork and under concurrent callers, and so does any pool that
+outlives a call. Kernels release the GIL and return within moments, so plain threads run them in
+parallel and Ctrl-C is served between two kernel calls.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from itertools import count, pairwise
+from queue import SimpleQueue
+from typing import Any, Self, TypeVar
+
+from fastmine._checks import whole_number
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+MAX_THREADS = 256
+
+
+def thread_count(n_threads: int | None = None) -> int:
+    """`n_threads`, else FASTMINE_NUM_THREADS, else the CPUs that this process may use."""
+    if n_threads is not None:
+        wanted = whole_number("n_threads", n_threads)
+    elif text := os.environ.get("FASTMINE_NUM_THREADS", "").strip():
+        wanted = whole_number("FASTMINE_NUM_THREADS", int(text) if text.isdecimal() else text)
+    elif hasattr(os, "sched_getaffinity"):
+        wanted = len(os.sched_getaffinity(0))
+    else:
+        wanted = os.cpu_count() or 1
+    return min(wanted, MAX_THREADS)
+
+
+def even_spans(size: int, n_spans: int) -> list[tuple[int, int]]:
+    """`range(size)` cut into `n_spans` (start, stop) pairs of nearly equal length."""
+    return list(pairwise(size * i // n_spans for i in range(n_spans + 1)))
+
+
+class Pool:
+    """Runs tasks on the calling thread and up to `n_threads - 1` helpers, started on demand."""
+
+    def __init__(self, n_threads: int | None = None) -> None:
+        self.n_threads = thread_count(n_threads)
+        self.cancelled = False  # Long tasks read this between kernel calls, and return.
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._helpers: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancelled = True
+        for _helper in self._helpers:
+            self._jobs.put(None)
+        for helper in self._helpers:
+            helper.join()
+
+    def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+        """The results in task order. The first error cancels the pool and is raised here."""
+        tasks = list(tasks)
+        n_helpers = min(self.n_threads, len(tasks)) - 1
+        if n_helpers <= 0:
+            return [function(task) for task in tasks]
+
+        results: list[Any] = [None] * len(tasks)
+        errors: list[BaseException] = []
+        tickets = count()
+        finished: SimpleQueue[None] = SimpleQueue()
+
+        def take_tasks() -> None:
+            try:
+                while not self.cancelled and (ticket := next(tickets)) < len(tasks):
+                    results[ticket] = function(tasks[ticket])
+            except BaseException as error:
+                errors.append(error)
+                self.cancelled = True
+            finished.put(None)
+
+        self.start(take_tasks, copies=n_helpers)
+        take_tasks()
+        for _ in range(n_helpers + 1):
+            finished.get()
+        if errors:
+            raise errors[0]
+        return results
+
+    def start(self, job: Callable[[], None], *, copies: int) -> None:
+        """Run `job` on `copies` helpers, without waiting for them."""
+        for _ in range(copies):
+            self._jobs.put(job)
+        while len(self._helpers) < copies:
+            helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
+            helper.start()
+            self._helpers.append(helper)
+
+    def _serve(self) -> None:
+        while job := self._jobs.get():
+            job()
+            del job  # An idle helper must not keep the job's arrays alive.

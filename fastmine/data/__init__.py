@@ -1,0 +1,1 @@
+"""Validated values: the item matrix, transactions and design matrices."""

@@ -1,0 +1,1 @@
+"""Searches for itemsets and rules, and their results."""
