@@ -1,0 +1,6 @@
+"""`python -m fastmine`."""
+
+from fastmine.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="fastmine")

@@ -1,0 +1,119 @@
+"""The `fastmine` command.
+
+`--help` imports every command's module, so those import NumPy, Arrow and the library inside their
+functions. A command raises the library's errors and warnings as they are: they are worded here.
+"""
+
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NoReturn
+
+import click
+
+from fastmine import __version__
+from fastmine.cli.messages import as_flags, note
+from fastmine.cli.progress import announcing_compiles
+from fastmine.errors import FastmineError, TooManyResults
+
+_MODULE_OF = {
+    "itemsets": "itemsets",
+    "rules": "rules",
+    "describe": "describe",
+    "recommend": "recommend",
+    "fit": "models",
+    "predict": "models",
+    "bench": "bench",
+    "warmup": "warmup",
+}
+
+_MISTAKE = 2
+_TOO_MANY_RESULTS = 3
+# As a shell reports death by a signal: 128 and the signal's number.
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULE_OF)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULE_OF or not find_spec(f"{__name__}.{_MODULE_OF[cmd_name]}"):
+            return None
+        return getattr(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}"), cmd_name)
+
+    def invoke(self, ctx: click.Context) -> None:
+        def worded(message: object) -> str:
+            return as_flags(str(message), self.get_command(ctx, ctx.invoked_subcommand or ""))
+
+        def fail(message: object, status: int) -> NoReturn:
+            note(worded(message), kind="Error")
+            ctx.exit(status)
+
+        def show_warning(message: object, *_: Any, **__: Any) -> None:
+            note(" ".join(worded(message).splitlines()), kind="Note")
+
+        try:
+            with warnings.catch_warnings(), announcing_compiles(), _unwinding_on_termination():
+                warnings.showwarning = show_warning
+                super().invoke(ctx)
+                sys.stdout.flush()
+        except TooManyResults as error:
+            fail(error, _TOO_MANY_RESULTS)
+        except FastmineError as error:
+            fail(error, _MISTAKE)
+        except KeyboardInterrupt:
+            note("Interrupted.")
+            ctx.exit(_INTERRUPTED)
+        except BrokenPipeError:
+            _discard_output()
+            ctx.exit(_PIPE_CLOSED)
+        except OSError as error:
+            _discard_output()
+            place = f"{error.filename}: " if error.filename else ""
+            fail(f"{place}{error.strerror or error}.", _MISTAKE)
+        except MemoryError:
+            fail("There is not enough memory for this job.", 1)
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Turn a polite kill into an exception, so that unfinished files are removed."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _discard_output() -> None:
+    """Keep Python from failing a second time when it flushes standard output at exit."""
+    with suppress(OSError):
+        descriptor = sys.stdout.fileno()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+@click.group(
+    "fastmine",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="fastmine")
+def main() -> None:
+    """Frequent itemsets, association rules and linear models.
+
+    \b
+    Start with:
+      fastmine rules baskets.csv
+      fastmine rules orders.csv --basket order_id --item sku -o rules.xlsx
+    """

@@ -1,0 +1,63 @@
+"""What the command line says on standard error."""
+
+import re
+import sys
+
+import click
+
+from fastmine._text import inert
+
+_COLOURS = {"Error": "red", "Note": "yellow"}
+_CLEAR_LINE = "\r\x1b[K"
+
+_QUOTED = r"""(?:'[^']*'|"[^"]*")"""
+_MENTION = re.compile(
+    rf"""
+    (?<!\w){_QUOTED}                       # The user's own text, which is left alone.
+    | (?<![\w/\\.-]) `? (?P<name>[a-z][a-z0-9_]*|C)
+      (?: (?P<equals>=) (?P<value>{_QUOTED}|\[[^]]*\]|\.\.\.|-?\w+(?:[.-]\w+)*)? )?
+      `? (?![\w/\\=]|\.\w)
+    """,
+    re.VERBOSE,
+)
+
+
+def note(text: str, *, kind: str | None = None) -> None:
+    """Print `text` on standard error, over any progress bar."""
+    lead = click.style(f"{kind}: ", fg=_COLOURS[kind], bold=True) if kind else ""
+    clear = _CLEAR_LINE if sys.stderr.isatty() else ""
+    click.echo(clear + lead + "\n".join(map(inert, text.split("\n"))), err=True)
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 rule" and "5,668 rules"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_flags(message: str, command: click.Command | None) -> str:
+    """`message` with the Python names of `command`'s options spelled as its flags."""
+    parameters = command.params if command else []
+    options = {option.name: option for option in parameters if isinstance(option, click.Option)}
+
+    def respell(mention: re.Match[str]) -> str:
+        name = mention["name"]
+        if name not in options:
+            return mention[0]
+        is_subject = mention.start() == 0 and message.startswith(" must ", mention.end())
+        if not (mention["equals"] or "_" in name or is_subject):
+            return mention[0]  # An ordinary word, such as "item".
+        return _spelled(options[name], mention["value"])
+
+    return _MENTION.sub(respell, message)
+
+
+def _spelled(option: click.Option, value: str | None) -> str:
+    flag = max(option.opts, key=len)
+    if option.is_flag and value == "False":
+        return option.secondary_opts[0] if option.secondary_opts else f"no {flag}"
+    if value is None or option.is_flag:
+        return flag
+    if value.startswith("["):
+        return " ".join(_spelled(option, each) for each in re.findall(_QUOTED, value)) or flag
+    is_plain = re.fullmatch(r"""(['"])[\w.-]+\1""", value)
+    return f"{flag} {value[1:-1] if is_plain else 'none' if value == 'None' else value}"

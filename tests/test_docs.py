@@ -1,0 +1,87 @@
+"""Runs the examples in the docs: each page in a process and a folder of its own."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+BLOCK = re.compile(r"^ *```(python|console)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
+PIPE_CLOSED = 141  # What `... | head` gives.
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def run_blocks(page):
+    """Run a page's blocks in order. Its Python blocks share their names."""
+    text = page.read_text(encoding="utf-8")
+    names = {"__name__": "__main__"}
+    for block in BLOCK.finditer(text):
+        code = textwrap.dedent(block[2])
+        if block[1] == "python":
+            lines_above = "\n" * text.count("\n", 0, block.start(2))
+            exec(compile(lines_above + code, str(page), "exec"), names)
+            continue
+        for command in COMMAND.findall(code):
+            status = subprocess.run(["bash", "-o", "pipefail", "-c", command]).returncode
+            assert status in (0, PIPE_CLOSED), f"Exit status {status} from: {command}"
+
+
+def run_page(page, folder):
+    """Pages may name an example as `baskets.csv` or as `examples/baskets.csv`."""
+    for place in (folder / "page", folder / "page" / "examples"):
+        shutil.copytree(ROOT / "examples", place)
+    launcher = folder / "fastmine"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m fastmine "$@"\n')
+    launcher.chmod(0o755)
+    path = [str(folder), str(Path(sys.executable).parent), os.environ["PATH"]]
+    settings = {
+        "PATH": os.pathsep.join(path),
+        "PYTHONPATH": str(ROOT),
+        "MPLBACKEND": "agg",
+        "SPARK_LOCAL_IP": "127.0.0.1",
+    }
+    return subprocess.run(
+        [sys.executable, "-P", __file__, page],
+        cwd=folder / "page",
+        env=os.environ | settings,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, tmp_path):
+    code = "".join(block[2] for block in BLOCK.finditer(page.read_text(encoding="utf-8")))
+    if "pyspark" in code and not shutil.which("java"):
+        pytest.skip("Spark needs Java, which is not on PATH")
+    done = run_page(page, tmp_path)
+    assert done.returncode == 0, done.stderr[-4000:]
+
+
+@pytest.mark.parametrize(
+    ("block", "complaint"),
+    [("python\nassert x == 2", "line 5"), ("console\n$ fastmine nonsense | cat", "status 2")],
+)
+def test_a_broken_example_is_caught(block, complaint, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text(f"```python\nx = 1\n```\n```{block}\n```\n")
+    done = run_page(page, tmp_path)
+    assert done.returncode != 0
+    assert complaint in done.stderr
+
+
+if __name__ == "__main__":
+    run_blocks(Path(sys.argv[1]))
