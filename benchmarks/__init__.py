@@ -1,0 +1,1 @@
+"""Measurements of fastmine against its peers. `python -m benchmarks --help` lists them."""

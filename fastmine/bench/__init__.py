@@ -1,0 +1,1 @@
+"""Timing fastmine beside other libraries, with the answers checked."""
