@@ -1,4 +1,4 @@
-"""What a search hands to its result."""
+"""The rows behind a result, as item codes and counts."""
 
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._kernels.rules.rows import pick_codes, picked_offsets
+from fastmine.data.arrow import allocate
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.transactions import Transactions
@@ -22,6 +24,21 @@ class Origin:
     settings: dict[str, Any] = field(default_factory=dict)  # JSON values: the options, and what ran
     data: Transactions | None = None  # For recounting. A reopened result has none.
     n_threads: int | None = None
+    labels_in_data: pa.Array | None = None  # After `relabel`, what `data` calls each label.
+
+    def totals(self, group_of: NDArray[np.int32] | None) -> NDArray[np.int64] | int:
+        """The denominator of support for rows in these groups."""
+        return self.n_transactions if self.groups is None else self.groups.totals[group_of]
+
+
+def pick_rows(items: ItemMatrix, rows: NDArray[np.integer]) -> ItemMatrix:
+    """The given rows, which must be within bounds, in the given order."""
+    rows = np.ascontiguousarray(rows, np.int64)
+    offsets = allocate(len(rows) + 1, np.int64)
+    picked_offsets(items.offsets, rows, offsets)
+    codes = allocate(int(offsets[-1]), np.int32)
+    pick_codes(items.offsets, items.codes, rows, codes)
+    return ItemMatrix(offsets, codes, items.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +59,10 @@ class ItemsetBlock:
         group_of = None if self.group_of is None else self.group_of[start:stop]
         return ItemsetBlock(items, self.counts[start:stop], group_of)
 
+    def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
+        group_of = None if self.group_of is None else self.group_of[rows]
+        return ItemsetBlock(pick_rows(self.items, rows), self.counts[rows], group_of)
+
 
 class ItemsetRows(Protocol):
     """Itemsets in a fixed order. A search keeps them packed, and writes a range out on demand."""
@@ -51,3 +72,39 @@ class ItemsetRows(Protocol):
     def block(self, start: int, stop: int) -> ItemsetBlock:
         """Rows `start` to `stop`, within bounds. Several threads may ask at once."""
         ...
+
+
+@dataclass(frozen=True, eq=False)
+class RuleBlock:
+    """Rules as pairs of rows of `sides`, which holds an itemset at most once for each group."""
+
+    sides: ItemsetBlock
+    antecedents: NDArray[np.int32]
+    consequents: NDArray[np.int32]
+    counts: NDArray[np.int64]
+    extras: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # Added measures, by name
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def group_of(self) -> NDArray[np.int32] | None:
+        return None if self.sides.group_of is None else self.sides.group_of.take(self.consequents)
+
+    def block(self, start: int, stop: int) -> "RuleBlock":
+        return self.take(slice(start, stop))
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "RuleBlock":
+        extras = {name: values[rows] for name, values in self.extras.items()}
+        antecedents, consequents = self.antecedents[rows], self.consequents[rows]
+        return RuleBlock(self.sides, antecedents, consequents, self.counts[rows], extras)
+
+    def compacted(self) -> "RuleBlock":
+        """The same rules, without the sides that none of them uses."""
+        used = np.zeros(len(self.sides), np.bool_)
+        used[self.antecedents] = used[self.consequents] = True
+        kept = np.flatnonzero(used)
+        new_row = np.empty(len(used), np.int32)
+        new_row[kept] = np.arange(len(kept))
+        antecedents, consequents = new_row.take(self.antecedents), new_row.take(self.consequents)
+        return RuleBlock(self.sides.take(kept), antecedents, consequents, self.counts, self.extras)
