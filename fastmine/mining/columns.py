@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,16 @@ from fastmine.data.arrow import allocate, from_numpy
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
-from fastmine.mining.rows import ItemsetBlock, Origin
+from fastmine.mining.measures import as_counts, measure
+from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, pick_rows
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"fastmine"
 
 ITEMSET_NUMBERS = {"count": pa.int64(), "support": pa.float64()}
+RULE_SIDES = ("antecedent", "consequent")
+RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
+RULE_MEASURES = ("support", "confidence", "lift")
 
 
 def itemset_schema(origin: Origin, lists: LabelLists | None = None) -> pa.Schema:
@@ -34,6 +39,30 @@ def itemset_batch(
     numbers = [from_numpy(block.counts), from_numpy(supports(block, origin))]
     keys = group_columns(origin.groups, block.group_of)
     return pa.RecordBatch.from_arrays([*keys, items, *numbers], schema=schema)
+
+
+def rule_schema(origin: Origin, lists: LabelLists, extras: Iterable[str] = ()) -> pa.Schema:
+    """The columns of `Rules` with the added measures `extras`, and metadata as for itemsets."""
+    columns = dict.fromkeys(RULE_SIDES, lists.type) | dict.fromkeys(RULE_COUNTS, pa.int64())
+    return _schema(
+        "rules", columns | dict.fromkeys([*RULE_MEASURES, *extras], pa.float64()), origin
+    )
+
+
+def rule_batch(
+    block: RuleBlock, origin: Origin, lists: LabelLists, schema: pa.Schema
+) -> pa.RecordBatch:
+    """`block` in the given `rule_schema`."""
+    group_of = block.group_of
+    columns, numbers = group_columns(origin.groups, group_of), [block.counts]
+    for rows in (block.antecedents.astype(np.int64), block.consequents.astype(np.int64)):
+        side = pick_rows(block.sides.items, rows)
+        columns.append(lists.build(side.offsets, side.codes))
+        numbers.append(block.sides.counts.take(rows))
+    counts = as_counts(*numbers, origin.totals(group_of))
+    numbers += [measure(name, counts) for name in RULE_MEASURES]
+    columns += map(from_numpy, [*numbers, *block.extras.values()])
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def supports(block: ItemsetBlock, origin: Origin) -> NDArray[np.float64]:

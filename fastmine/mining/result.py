@@ -1,7 +1,7 @@
 """What `Itemsets` and `Rules` have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 
 from fastmine._checks import whole_number
 from fastmine._extras import import_extra
+from fastmine._files import FilePath
 from fastmine._threads import Pool
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
+from fastmine.mining.display import PREVIEW_ROWS, as_html, as_text
+from fastmine.mining.measures import merits
 from fastmine.mining.ordering import Block, Rows, best_first, places_in_runs, reorder
 from fastmine.mining.rows import Origin
 
 BATCH_ROWS = 1 << 16
-LOWEST_IS_BEST = ("p_value", "p_adjusted", "fisher")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,12 @@ class Result(ABC):
     def __len__(self) -> int:
         return len(self._rows)
 
+    def __repr__(self) -> str:
+        return as_text(self._heading(), self.head(PREVIEW_ROWS).to_arrow(), len(self))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._heading(), self.head(PREVIEW_ROWS).to_arrow(), len(self))
+
     @property
     def n_transactions(self) -> int:
         """The number of baskets that were counted, over all groups and with their weights."""
@@ -62,6 +70,11 @@ class Result(ABC):
     def settings(self) -> dict[str, Any]:
         """The options that gave this result, and the algorithm that ran."""
         return dict(self._origin.settings)
+
+    @property
+    def n_threads(self) -> int | None:
+        """The thread limit of the search, which further work on the result keeps to."""
+        return self._origin.n_threads
 
     @property
     def by(self) -> list[str]:
@@ -85,13 +98,12 @@ class Result(ABC):
             batches = pool.map(self._batch_maker(), range(0, max(len(self), 1), BATCH_ROWS))
         return pa.Table.from_batches(batches)
 
-    def to_reader(self) -> pa.RecordBatchReader:
-        """The table as batches, each made when it is read."""
-        batches = map(self._batch_maker(), range(0, len(self), BATCH_ROWS))
-        return pa.RecordBatchReader.from_batches(self.schema, batches)
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The table a batch at a time, each made when it is asked for."""
+        return map(self._batch_maker(), range(0, len(self), BATCH_ROWS))
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        # Not `to_reader`: consumers read from their own threads, which must not need the GIL.
+        # Not `batches`: consumers read from their own threads, which must not need the GIL.
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def to_pandas(self) -> Any:
@@ -108,7 +120,7 @@ class Result(ABC):
     def sort(self, by: str = "count") -> Self:
         """Best first by a count or a measure. Ties go by count, then by group, then by labels."""
         unsorted = self._rows.unsorted if isinstance(self._rows, Ranking) else self._whole()
-        return self._with_order(Ranking(unsorted, self._scores(unsorted, by)))
+        return self._with_order(Ranking(unsorted, merits(by, self._numbers(unsorted, by))))
 
     def head(self, n: int = 10, *, per_group: bool = False) -> Self:
         """The first `n` rows, or with `per_group` the first `n` of each group, group by group."""
@@ -125,6 +137,18 @@ class Result(ABC):
         """The rows where `mask`, which has one boolean for each row, is true."""
         return self._with_rows(self._whole().take(_true_rows(mask, len(self))))
 
+    def write(self, path: FilePath) -> None:
+        """Save as .parquet, .arrow, .csv, .jsonl, .dat (FIMI) or .xlsx, by the extension."""
+        from fastmine.io.writers import write_result
+
+        write_result(self, path)
+
+    def plot(self, kind: str | None = None, **options: Any) -> Any:
+        """Draw a chart, and give its Matplotlib axes."""
+        from fastmine.plots import plot
+
+        return plot(self, kind, **options)
+
     @cached_property
     def _lists(self) -> LabelLists:
         return LabelLists(self._origin.labels)
@@ -132,10 +156,10 @@ class Result(ABC):
     def _whole(self) -> Any:
         return self._rows.block(0, len(self))
 
-    def _scores(self, block: Any, by: str) -> NDArray[Any]:
-        """A column, turned so that higher is better."""
-        values = self._numbers(block, by)
-        return -values if by in LOWEST_IS_BEST else values
+    def _heading(self) -> str:
+        noun = type(self).__name__.lower()[: -1 if len(self) == 1 else None]
+        groups = "" if self._origin.groups is None else f" in {len(self._origin.groups):,} groups"
+        return f"{len(self):,} {noun} from {self.n_transactions:,} baskets{groups}"
 
     def _batch_maker(self) -> Callable[[int], pa.RecordBatch]:
         """A function from a first row to its batch, which several threads may call."""

@@ -1,6 +1,6 @@
 """The rows behind a result, as item codes and counts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.rows import pick_codes, picked_offsets
-from fastmine.data.arrow import allocate
+from fastmine.data.arrow import allocate, from_numpy
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.transactions import Transactions
@@ -26,6 +26,10 @@ class Origin:
     n_threads: int | None = None
     labels_in_data: pa.Array | None = None  # After `relabel`, what `data` calls each label.
 
+    def noting(self, **settings: Any) -> "Origin":
+        """The same, with more settings."""
+        return replace(self, settings=self.settings | settings)
+
     def totals(self, group_of: NDArray[np.int32] | None) -> NDArray[np.int64] | int:
         """The denominator of support for rows in these groups."""
         return self.n_transactions if self.groups is None else self.groups.totals[group_of]
@@ -39,6 +43,22 @@ def pick_rows(items: ItemMatrix, rows: NDArray[np.integer]) -> ItemMatrix:
     codes = allocate(int(offsets[-1]), np.int32)
     pick_codes(items.offsets, items.codes, rows, codes)
     return ItemMatrix(offsets, codes, items.labels)
+
+
+def pick_unions(
+    items: ItemMatrix, rows: NDArray[np.int32], others: NDArray[np.int32]
+) -> ItemMatrix:
+    """Each of `rows` followed by the same one of `others`. The codes in a row need not rise."""
+    pairs = pick_rows(items, np.column_stack([rows, others]).ravel())
+    return ItemMatrix(pairs.offsets[::2].copy(), pairs.codes, items.labels)
+
+
+def used_labels(labels: pa.Array, *codes: NDArray[np.int32]) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The labels that any of the `codes` stand for, and each old code's place among them."""
+    used = np.zeros(len(labels), np.bool_)
+    for part in codes:
+        used[part] = True
+    return labels.take(from_numpy(np.flatnonzero(used))), np.cumsum(used, dtype=np.int32) - 1
 
 
 @dataclass(frozen=True, eq=False)

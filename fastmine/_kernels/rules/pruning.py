@@ -1,0 +1,105 @@
+"""Finding the rules that improve on every more general rule.
+
+For one consequent at a time, shortest antecedents first, the rules kept so far form a trie. A
+dropped rule need not be in it: whatever it would beat, the rule that beat it beats too.
+"""
+
+from typing import NamedTuple
+
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
+
+FIRST_SLOTS = 64
+_NO_RULE = -2.0
+
+
+class Candidates(NamedTuple):
+    """Rules sorted by consequent and then by length, with their antecedents as rows of codes."""
+
+    offsets: Int64s
+    codes: Int32s
+    consequents: Int32s
+    confidences: Float64s
+
+
+class Trie(NamedTuple):
+    """Node 0 is the root. `slots` is a hash table of the other nodes, by edge."""
+
+    edges: Out[Int64s]  # The parent above the item.
+    children: Out[Int64s]  # Bit `item % 64` is set for each child.
+    own: Out[Float64s]  # The confidence of the rule that ends here.
+    best: Out[Float64s]  # The highest confidence here or below.
+    slots: Out[Int32s]
+    sizes: Out[Int64s]  # The nodes and the slots in use.
+    path: Out[Int64s]  # A node and a position for each level of a search.
+
+
+@step
+def _slot_of(trie: Trie, n_slots: int, edge: int) -> int:
+    """The slot that holds `edge`, or the empty one where it belongs."""
+    at = ((edge >> 32) * 0x2545F491 + (edge & 0xFFFFFFFF) * 0x61C88647) >> 12 & (n_slots - 1)
+    while trie.slots[at] and trie.edges[trie.slots[at]] != edge:
+        at = (at + 1) & (n_slots - 1)
+    return at
+
+
+@step
+def _rehash(trie: Trie, n_nodes: int, n_slots: int) -> None:
+    for at in range(n_slots):
+        trie.slots[at] = 0
+    for node in range(1, n_nodes):
+        trie.slots[_slot_of(trie, n_slots, trie.edges[node])] = node
+
+
+@step
+def _is_beaten(trie: Trie, n_slots: int, items: Int32s, confidence: float) -> bool:
+    """Whether the trie has a subset of `items` with at least this confidence."""
+    node = position = depth = 0
+    while True:
+        children = trie.children[node]
+        while position < len(items) and not (children >> (items[position] & 63)) & 1:
+            position += 1
+        if position < len(items):
+            child = trie.slots[_slot_of(trie, n_slots, node << 32 | items[position])]
+            position += 1
+            if child and trie.best[child] >= confidence:
+                if trie.own[child] >= confidence:
+                    return True
+                trie.path[depth] = node << 32 | position
+                node, depth = child, depth + 1
+        elif depth:
+            depth -= 1
+            node, position = trie.path[depth] >> 32, trie.path[depth] & 0xFFFFFFFF
+        else:
+            return False
+
+
+@kernel
+def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: Out[Bools]) -> None:
+    """Set `kept` for the rules from `start` to `stop`. `trie` carries on from the call before."""
+    n_nodes, n_slots = trie.sizes[0], trie.sizes[1]
+    for rule in range(start, stop):
+        if rule == 0 or rules.consequents[rule] != rules.consequents[rule - 1]:
+            n_nodes, n_slots, trie.children[0] = 1, FIRST_SLOTS, 0
+            _rehash(trie, n_nodes, n_slots)
+        items = rules.codes[rules.offsets[rule] : rules.offsets[rule + 1]]
+        confidence = rules.confidences[rule]
+        kept[rule] = not _is_beaten(trie, n_slots, items, confidence)
+        if not kept[rule]:
+            continue
+        while 2 * (n_nodes + len(items)) > n_slots:
+            n_slots *= 2
+            _rehash(trie, n_nodes, n_slots)
+        node = 0
+        for i in range(len(items)):
+            edge = node << 32 | items[i]
+            at = _slot_of(trie, n_slots, edge)
+            if not trie.slots[at]:
+                trie.children[node] |= 1 << (items[i] & 63)
+                trie.slots[at], trie.edges[n_nodes], trie.children[n_nodes] = n_nodes, edge, 0
+                trie.own[n_nodes] = trie.best[n_nodes] = _NO_RULE
+                n_nodes += 1
+            node = trie.slots[at]
+            trie.best[node] = max(trie.best[node], confidence)
+        trie.own[node] = confidence
+    trie.sizes[0], trie.sizes[1] = n_nodes, n_slots

@@ -1,0 +1,125 @@
+"""Writing results, and other tables, a batch at a time."""
+
+import os
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from fastmine._files import FilePath, replacing
+from fastmine._threads import Pool
+from fastmine.errors import InputError
+from fastmine.io.writers.text import csv_header, csv_lines, fimi_lines, json_lines
+
+Batches = Iterable[pa.RecordBatch]
+
+EXTENSIONS = (".parquet", ".arrow", ".csv", ".jsonl", ".dat", ".xlsx")
+
+_LINES = {".csv": csv_lines, ".jsonl": json_lines, ".dat": fimi_lines}
+_LINES_AT_ONCE = 1 << 14
+_ROW_GROUP_BYTES = 1 << 24
+
+
+def write_result(result: Any, path: FilePath) -> None:
+    """Write `Itemsets` or `Rules`. The extension .html makes the report of rules."""
+    extension = format_of(path, (*EXTENSIONS, ".html") if hasattr(result, "report") else EXTENSIONS)
+    if extension == ".html":
+        result.report(path)
+        return
+    if extension == ".xlsx":
+        from fastmine.io.writers.excel import check_fits
+
+        check_fits(len(result))
+    write_batches(result.schema, result.batches(), path, n_threads=result.n_threads)
+
+
+def write_batches(
+    schema: pa.Schema, batches: Batches, path: FilePath, *, n_threads: int | None = None
+) -> int:
+    """Write a file by its extension, leaving it whole or as it was. Gives the number of rows."""
+    extension = format_of(path)
+    sizes = []
+
+    def counted() -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            sizes.append(len(batch))
+            yield batch
+
+    with replacing(path) as draft, draft.open("wb") as file:
+        if extension in _LINES:
+            write_text(schema, counted(), file, extension, n_threads=n_threads)
+        else:
+            {".parquet": _write_parquet, ".arrow": _write_arrow, ".xlsx": _write_excel}[extension](
+                schema, counted(), file
+            )
+    return sum(sizes)
+
+
+def write_text(
+    schema: pa.Schema,
+    batches: Batches,
+    stream: BinaryIO,
+    extension: str = ".csv",
+    *,
+    n_threads: int | None = None,
+) -> None:
+    """Write .csv, .jsonl or .dat text to a binary stream, such as standard output."""
+    if extension == ".dat" and schema.names[:2] not in (
+        ["items", "count"],
+        ["antecedent", "consequent"],
+    ):
+        raise InputError(
+            f"A .dat file has no place for the column {schema.names[0]!r}. Write .csv or .parquet."
+        )
+    if extension == ".csv":
+        stream.write(csv_header(schema))
+    pieces = (
+        batch.slice(start, _LINES_AT_ONCE)
+        for batch in batches
+        for start in range(0, len(batch), _LINES_AT_ONCE)
+    )
+    with Pool(n_threads) as pool:
+        while some := list(islice(pieces, 4 * min(pool.n_threads, 16))):
+            for text in pool.map(_LINES[extension], some):
+                stream.write(memoryview(text))
+
+
+def format_of(path: FilePath, extensions: tuple[str, ...] = EXTENSIONS) -> str:
+    """The extension of `path` in lower case, which must be among `extensions`."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Give the path of a file to write, not a {type(path).__name__}.")
+    extension = Path(path).suffix.lower()
+    if extension not in extensions:
+        raise InputError(
+            f"Cannot write {path}: its name must end in one of {', '.join(extensions)}."
+        )
+    return extension
+
+
+def _write_parquet(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    with ParquetWriter(file, schema, write_page_checksum=True) as writer:
+        waiting, n_bytes = [], 0
+        for batch in batches:
+            waiting.append(batch)
+            n_bytes += batch.nbytes
+            if n_bytes >= _ROW_GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(waiting))
+                waiting, n_bytes = [], 0
+        if waiting:
+            writer.write_table(pa.Table.from_batches(waiting))
+
+
+def _write_arrow(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
+    with pa.ipc.new_file(file, schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _write_excel(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
+    from fastmine.io.writers.excel import write_workbook
+
+    write_workbook(schema, batches, file)

@@ -1,0 +1,94 @@
+"""Finding a result's labels and groups in other data."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastmine.data.arrow import from_numpy, from_strings, to_numpy
+from fastmine.data.groups import Groups
+from fastmine.data.transactions import Transactions
+from fastmine.errors import DataWarning, InputError
+from fastmine.mining.rows import Origin
+
+# With fewer different items than this, it is no surprise when all of them are new.
+_MANY_ITEMS = 10
+
+
+def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
+    """Where each value is in `known`, or `len(known)` if it is not."""
+    if values is known:
+        return np.arange(len(known), dtype=np.int32)
+    values, known = _comparable(values, known)
+    found = pc.index_in(values, value_set=known)
+    positions = np.full(len(values), len(known), np.int32)
+    positions[to_numpy(pc.indices_nonzero(found.is_valid()))] = to_numpy(found.drop_null())
+    return positions
+
+
+def warn_if_unrelated(origin: Origin, data: Transactions) -> None:
+    """Baskets that share no item with a result most likely name their items in another way."""
+    if data.n_items < _MANY_ITEMS or not len(origin.labels):
+        return
+    if (positions_in(origin.labels, data.labels) == data.n_items).all():
+        warnings.warn(
+            f"The baskets, with items such as {data.labels[0].as_py()!r}, share no item with "
+            f"this result, which has {origin.labels[0].as_py()!r}. "
+            "Use the same labels in both, and call relabel last.",
+            DataWarning,
+            stacklevel=4,
+        )
+
+
+def groups_in_data(groups: Groups, data: Transactions) -> NDArray[np.int64]:
+    """The number that each group has in `data`, or the number of groups there if it is absent."""
+    if data.groups is groups:
+        return np.arange(len(groups))
+    names = groups.keys.column_names
+    if data.groups is None or sorted(data.groups.keys.column_names) != sorted(names):
+        raise InputError(f"This result is in groups, so read the baskets with by={names!r} too.")
+    return key_positions(groups.keys, data.groups.keys).astype(np.int64)
+
+
+def key_positions(table: pa.Table, keys: pa.Table) -> NDArray[np.int32]:
+    """The row of `keys` that each row of `table` has in those columns, or `len(keys)` if none."""
+    ours, theirs = np.zeros(len(table), np.int32), np.zeros(len(keys), np.int32)
+    for name in keys.column_names:
+        known = keys[name].combine_chunks()
+        # Each step numbers the key so far by the first row of `keys` that has it.
+        wanted = ours * np.int64(len(keys) + 1) + positions_in(table[name].combine_chunks(), known)
+        present = theirs * np.int64(len(keys) + 1) + positions_in(known[:], known)
+        ours, theirs = (
+            positions_in(from_numpy(one), from_numpy(present)) for one in (wanted, present)
+        )
+    return ours
+
+
+def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray[np.bool_] | None:
+    """Which labels are among the `items` that the option `name` gives."""
+    if items is None:
+        return None
+    codes = positions_in(from_strings(list(map(str, items))), labels)
+    flags = np.zeros(len(labels) + 1, np.bool_)
+    flags[codes] = True
+    return flags[:-1]
+
+
+def group_bounds(data: Transactions) -> NDArray[np.int64]:
+    """The first basket of each group, then of an empty group, then the end."""
+    assert data.groups is not None
+    assert data.group_of is not None
+    return np.searchsorted(data.group_of, np.arange(len(data.groups) + 2, dtype=np.int32))
+
+
+def _comparable(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """Values of different types match by their text: a file's "7" is a table's 7."""
+    if left.type == right.type:
+        return left, right
+    try:
+        return left.cast(pa.large_string()), right.cast(pa.large_string())
+    except pa.ArrowException as error:
+        raise InputError(f"Values of type {left.type} cannot match {right.type}.") from error

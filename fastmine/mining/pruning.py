@@ -1,0 +1,86 @@
+"""Dropping rules that are redundant, or that chance could explain."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._kernels.rules.pruning import FIRST_SLOTS, Candidates, Trie, mark_improving
+from fastmine._threads import Pool
+from fastmine.data.arrow import allocate
+from fastmine.mining.ordering import places_in_runs, reorder
+from fastmine.mining.rows import RuleBlock, pick_rows
+
+ADJUSTMENTS = ("holm", "bonferroni", "bh", "none")
+
+_RULES_AT_ONCE = 1 << 15
+
+
+def improving_rows(rules: RuleBlock, n_threads: int | None) -> NDArray[np.int64]:
+    """The rules that are more confident than each of their more general rules."""
+    lengths = rules.sides.items.lengths
+    keys = rules.consequents * (lengths.max(initial=0) + 1) + lengths.take(rules.antecedents)
+    order = reorder(np.arange(len(rules)), keys)
+    consequents = rules.consequents.take(order)
+    cuts = np.searchsorted(consequents, consequents[::_RULES_AT_ONCE])
+    spans = pairwise(dict.fromkeys([*cuts.tolist(), len(rules)]))
+    kept = np.empty(len(rules), np.bool_)
+    with Pool(n_threads) as pool:
+
+        def mark(span: tuple[int, int]) -> None:
+            rows = order[slice(*span)]
+            kept[rows] = _improving(rules.take(rows), pool)
+
+        pool.map(mark, sorted(spans, key=lambda span: span[0] - span[1]))
+    return np.flatnonzero(kept)
+
+
+def _improving(rules: RuleBlock, pool: Pool) -> NDArray[np.bool_]:
+    antecedents = pick_rows(rules.sides.items, rules.antecedents)
+    counts = rules.sides.counts.take(rules.antecedents)
+    # An antecedent that no basket has gives no confidence, which ranks below zero.
+    confidences = np.divide(rules.counts, counts, out=np.full(len(rules), -1.0), where=counts > 0)
+    candidates = Candidates(antecedents.offsets, antecedents.codes, rules.consequents, confidences)
+    n_nodes = len(antecedents.codes) + 1
+    trie = Trie(
+        edges=allocate(n_nodes, np.int64),
+        children=allocate(n_nodes, np.int64),
+        own=allocate(n_nodes, np.float64),
+        best=allocate(n_nodes, np.float64),
+        slots=allocate(4 * n_nodes + FIRST_SLOTS, np.int32),
+        sizes=np.zeros(2, np.int64),
+        path=allocate(n_nodes, np.int64),
+    )
+    kept = np.empty(len(rules), np.bool_)
+    for start in range(0, len(rules), _RULES_AT_ONCE):
+        if not pool.cancelled:
+            mark_improving(candidates, start, min(start + _RULES_AT_ONCE, len(rules)), trie, kept)
+    return kept
+
+
+def adjusted(
+    p_values: NDArray[np.float64], group_of: NDArray[np.int32] | None, method: str
+) -> NDArray[np.float64]:
+    """The p-values, corrected for the number of tests in their group."""
+    if method == "none":
+        return p_values
+    groups = np.zeros(len(p_values), np.int32) if group_of is None else group_of
+    n_tests = np.bincount(groups)
+    if method == "bonferroni":
+        return np.minimum(p_values * n_tests[groups], 1)
+    order = reorder(np.argsort(p_values), groups)
+    groups, p_values = groups[order], p_values[order]
+    n_smaller = places_in_runs(groups)
+    if method == "holm":
+        values = _running_maximum(p_values * (n_tests[groups] - n_smaller), groups)
+    else:
+        scaled = p_values * n_tests[groups] / (n_smaller + 1)
+        values = -_running_maximum(-scaled[::-1], -groups[::-1])[::-1]
+    unsorted = np.empty(len(order))
+    unsorted[order] = np.minimum(values, 1)
+    return unsorted
+
+
+def _running_maximum(values: NDArray[np.float64], groups: NDArray[np.int32]) -> NDArray[np.float64]:
+    """It restarts in each of the rising groups: complex numbers compare by real part first."""
+    return np.maximum.accumulate(groups + 1j * values).imag

@@ -1,0 +1,179 @@
+"""Rule generation: every confident way to split each itemset in two."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
+from fastmine._threads import Pool
+from fastmine.data.arrow import allocate
+from fastmine.errors import TooManyResults
+from fastmine.mining.rows import ItemsetBlock, RuleBlock, pick_rows
+from fastmine.mining.sides import MAX_SIDES, CompleteSides, GrowingSides, Recount
+
+MAX_RESULTS = 50_000_000
+
+_ITEMSETS_PER_TASK = 1 << 14
+_MOVES_AT_ONCE = 1 << 16  # Their arrays stay in the cache.
+_MOVES_PER_RECOUNT = 1 << 20  # A recount reads all the baskets, so it should be rare.
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """Which splits are wanted. `select` sees them a block at a time, and gives those to keep."""
+
+    min_confidence: float = 0.0
+    max_consequent: int | None = 1
+    in_antecedent: NDArray[np.bool_] | None = None  # A flag for each label
+    in_consequent: NDArray[np.bool_] | None = None
+    select: Callable[[RuleBlock], RuleBlock] | None = None
+    max_results: int | None = MAX_RESULTS
+
+    @property
+    def keeps_all(self) -> bool:
+        filters = (self.in_antecedent, self.in_consequent, self.select)
+        return self.min_confidence <= 0 and all(one is None for one in filters)
+
+
+def split_itemsets(
+    itemsets: ItemsetBlock,
+    splitting: Splitting,
+    recount: Recount,
+    *,
+    downward_closed: bool = False,
+    n_threads: int | None = None,
+) -> RuleBlock:
+    """The rules of `itemsets`, whose counts may be int64 or, as supports, float64.
+
+    The rules' `sides` are `itemsets`, followed by any subsets that were missing from them.
+    `recount` gives the counts of those. It may raise, or give NaN, which passes any confidence.
+    """
+    if len(itemsets) > MAX_SIDES:
+        raise TooManyResults(f"Rules can be made from at most {MAX_SIDES:,} itemsets.")
+    splitter = _Splitter(itemsets, splitting)
+    with Pool(n_threads) as pool:
+        sides = CompleteSides(itemsets, pool) if downward_closed else None
+        if sides and sides.tags_suffice:
+            return splitter.split_in_parallel(sides, pool)
+        max_added = 4 * max(splitting.max_results or float("inf"), 1 << 24)
+        return splitter.split_serially(GrowingSides(itemsets, recount, max_added, pool), pool)
+
+
+class _Splitter:
+    def __init__(self, itemsets: ItemsetBlock, splitting: Splitting) -> None:
+        self._splitting = splitting
+        self._n_itemsets = len(itemsets)
+        lengths = itemsets.items.lengths
+        self._longest = int(lengths.max(initial=0))
+        self._deepest = min(splitting.max_consequent or self._longest, self._longest - 1)
+        anything = np.ones(len(itemsets.items.labels), np.bool_)
+        flags = (splitting.in_antecedent, splitting.in_consequent)
+        self._allowed = Allowed(*(anything if one is None else one for one in flags))
+        self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
+        if splitting.keeps_all:
+            self._check_in_advance(np.bincount(lengths))
+
+    def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
+        def split_from(start: int) -> list[RuleBlock]:
+            rows = range(start, min(start + _ITEMSETS_PER_TASK, self._n_itemsets))
+            return self._collect(self._rules(sides, rows, _MOVES_AT_ONCE), start, pool)
+
+        parts = pool.map(split_from, range(0, self._n_itemsets, _ITEMSETS_PER_TASK))
+        return _joined(sides.sets, [block for part in parts for block in part])
+
+    def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
+        rules = self._rules(sides, range(self._n_itemsets), _MOVES_PER_RECOUNT)
+        blocks = self._collect(rules, 0, pool)
+        return _joined(sides.sets, blocks)
+
+    def _rules(
+        self, sides: CompleteSides | GrowingSides, rows: range, at_once: int
+    ) -> Iterator[RuleBlock]:
+        """Depth first, a block at a time, so that the splits in waiting take little memory."""
+        wholes = np.arange(rows.start, rows.stop, dtype=np.int32)
+        nothing = np.full(len(rows), -1, np.int32)
+        waiting = [(Splits(wholes, wholes, nothing, nothing), 1)]
+        while waiting:
+            parents, depth = waiting.pop()
+            room = min(len(parents.wholes) * self._longest, max(at_once, self._longest))
+            splits, n_done = self._move_one_item(sides, parents, room)
+            if n_done < len(parents.wholes):
+                waiting.append((_sliced(parents, n_done, None), depth))
+            if len(splits.wholes) and depth < self._deepest:
+                waiting.append((splits, depth + 1))
+            yield self._selected(sides.sets, splits)
+
+    def _move_one_item(
+        self, sides: CompleteSides | GrowingSides, parents: Splits, room: int
+    ) -> tuple[Splits, int]:
+        items = sides.sets.items
+        moves = Splits(*allocate(4 * room, np.int32).reshape(4, room))
+        n_done, n_moves = list_moves(items.offsets, items.codes, self._allowed, parents, moves)
+        moves = _sliced(moves, 0, n_moves)
+        sides.toggle(moves.antecedents, moves.moved, moves.wholes)
+        if (least := self._splitting.min_confidence) > 0:
+            moves = _sliced(moves, 0, keep_confident(sides.sets.counts, least, moves))
+        sides.toggle(moves.consequents, moves.moved, moves.wholes)
+        return moves, n_done
+
+    def _selected(self, sets: ItemsetBlock, splits: Splits) -> RuleBlock:
+        rules = RuleBlock(
+            sets, splits.antecedents, splits.consequents, sets.counts.take(splits.wholes)
+        )
+        if self._splitting.in_antecedent is not None and len(rules):
+            antecedents = pick_rows(sets.items, rules.antecedents)
+            flags = self._splitting.in_antecedent.take(antecedents.codes)
+            rules = rules.take(
+                np.flatnonzero(np.logical_and.reduceat(flags, antecedents.offsets[:-1]))
+            )
+        return self._splitting.select(rules) if self._splitting.select else rules
+
+    def _collect(self, blocks: Iterator[RuleBlock], task: int, pool: Pool) -> list[RuleBlock]:
+        kept = []
+        for rules in blocks:
+            self._n_found[task] = self._n_found.get(task, 0) + len(rules)
+            self._check_size(sum(list(self._n_found.values())))
+            # Copied out of the roomy arrays, and holding on to no outgrown table.
+            kept.append(_joined(rules.sides.block(0, 0), [rules]))
+            if pool.cancelled:
+                break
+        return kept
+
+    def _check_in_advance(self, n_of_length: NDArray[np.int64]) -> None:
+        n_rules = 0
+        for length in map(int, np.flatnonzero(n_of_length)):
+            for size in range(1, min(self._deepest, length - 1, 64) + 1):
+                n_rules += int(n_of_length[length]) * comb(length, size)
+                self._check_size(n_rules)
+
+    def _check_size(self, n_rules: int) -> None:
+        limit = self._splitting.max_results
+        if limit is not None and n_rules > limit:
+            shorter = (
+                "max_consequent or max_length"
+                if self._splitting.max_consequent != 1
+                else "max_length"
+            )
+            raise TooManyResults(
+                f"There are more than {limit:,} rules, from {self._n_itemsets:,} itemsets of up to "
+                f"{self._longest:,} items. Raise min_support or min_confidence, lower {shorter}, "
+                "ask for the top_k, or raise max_results."
+            )
+
+
+def _sliced(splits: Splits, start: int, stop: int | None) -> Splits:
+    return Splits(*(column[start:stop] for column in splits))
+
+
+def _joined(sides: ItemsetBlock, blocks: list[RuleBlock]) -> RuleBlock:
+    def column(name: str, dtype: np.dtype | type) -> NDArray:
+        joined = allocate(sum(map(len, blocks)), dtype)
+        return np.concatenate([getattr(block, name) for block in blocks] or [joined], out=joined)
+
+    counts = column("counts", sides.counts.dtype)
+    return RuleBlock(
+        sides, column("antecedents", np.int32), column("consequents", np.int32), counts
+    )
