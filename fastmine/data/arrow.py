@@ -4,10 +4,12 @@
 mining a typical file. Going through buffers does not.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
@@ -38,9 +40,106 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
-def from_strings(texts: list[str]) -> pa.Array:
+def from_mask(mask: NDArray[np.bool_]) -> pa.Array:
+    """A boolean array as an Arrow array."""
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
+
+
+def to_mask(array: pa.Array) -> NDArray[np.bool_]:
+    """Where an Arrow array of booleans is true, which a null is not."""
+    if not len(array):
+        return np.empty(0, bool)
+    validity, values = array.buffers()
+    mask = _unpack_bits(values, array)
+    return mask & _unpack_bits(validity, array) if array.null_count else mask
+
+
+def _unpack_bits(buffer: pa.Buffer, array: pa.Array) -> NDArray[np.bool_]:
+    first_byte, skipped = divmod(array.offset, 8)
+    bits = np.frombuffer(buffer, np.uint8)[first_byte:]
+    return np.unpackbits(bits, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def is_list(kind: pa.DataType) -> bool:
+    lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    return isinstance(kind, lists | pa.ListViewType | pa.LargeListViewType)
+
+
+def from_bytes(offsets: NDArray[np.int64], data: Any, kind: pa.DataType) -> pa.Array:
+    """The texts `data[offsets[i]:offsets[i + 1]]`, as a large string or large binary array."""
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+
+
+def to_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets and data of a string or binary array, plain or large."""
+    if not len(array):
+        return np.zeros(1, np.int64), np.empty(0, np.uint8)
+    _, offsets, data = array.buffers()
+    width = 8 if array.type in (pa.large_string(), pa.large_binary()) else 4
+    offsets = np.frombuffer(offsets, f"i{width}", len(array) + 1, array.offset * width)
+    return offsets.astype(np.int64, copy=False), np.frombuffer(data or b"", np.uint8)
+
+
+def from_strings(strings: Sequence[str]) -> pa.Array:
     """Python strings as an Arrow array."""
-    encoded = [text.encode() for text in texts]
+    encoded = [string.encode() for string in strings]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
-    return pa.Array.from_buffers(pa.large_string(), len(texts), buffers)
+    return from_bytes(offsets, b"".join(encoded), pa.large_string())
+
+
+def from_values(values: Sequence[Any]) -> pa.Array:
+    """Python values as an Arrow array. Only those other than strings and ints import pandas."""
+    kinds = set(map(type, values))
+    if kinds <= {str}:
+        return from_strings(values)
+    if kinds == {int} and min(values) >= -(2**63) and max(values) < 2**64:
+        return from_numpy(np.array(values, np.int64 if max(values) < 2**63 else np.uint64))
+    return pa.array(values, from_pandas=True)
+
+
+def take(array: Any, rows: NDArray[np.integer]) -> Any:
+    """The rows of an array or table at these positions, with null for a negative one."""
+    positions = from_numpy(rows)
+    if len(rows) and rows.min() < 0:
+        buffers = [from_mask(rows >= 0).buffers()[1], positions.buffers()[1]]
+        positions = pa.Array.from_buffers(positions.type, len(rows), buffers)
+    return array.take(positions)
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """A column as one array that every compute function takes: no chunks, views or encodings."""
+    if isinstance(column, pa.ChunkedArray):
+        chunks = [plain(chunk) for chunk in column.chunks or [pa.nulls(0, column.type)]]
+        return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
+    if isinstance(column, pa.DictionaryArray):
+        return plain(column.dictionary).take(column.indices)
+    if isinstance(column, pa.RunEndEncodedArray):
+        return plain(pc.run_end_decode(column))
+    if isinstance(column, pa.ExtensionArray):
+        return plain(column.storage)
+    if column.type == pa.string_view():
+        return column.cast(pa.large_string())
+    return column.cast(pa.large_binary()) if column.type == pa.binary_view() else column
+
+
+def filtered(column: pa.Array, mask: pa.Array) -> pa.Array:
+    """The rows where `mask` is true, also of the columns that `filter` does not take."""
+    if isinstance(column, pa.DictionaryArray):
+        return pa.DictionaryArray.from_arrays(column.indices.filter(mask), column.dictionary)
+    if is_list(column.type) and column.type.value_type == pa.string_view():
+        column = column.cast(pa.large_list(pa.large_string()))
+    return plain(column).filter(mask)
+
+
+def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
+    """The length of each list, with 0 for a null, and the values of all of them."""
+    lengths = to_numpy(pc.list_value_length(lists)).astype(np.int64)
+    if lists.null_count:
+        lengths[to_mask(lists.is_null())] = 0
+    return lengths, lists.flatten()

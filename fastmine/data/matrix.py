@@ -1,12 +1,20 @@
 """The one structure under transactions, itemsets and both sides of rules."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.rows import SHORT_ROW, SortingSpace, copy_rows, count_codes, tidy_rows
+from fastmine._threads import Pool
+from fastmine.data.arrow import allocate
 from fastmine.data.label_lists import LabelLists
+from fastmine.data.labels import codes_in
+
+_SPAN_ENTRIES = 1 << 18  # Enough work to be worth a thread, and soon done on Ctrl-C.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +36,86 @@ class ItemMatrix:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
+    def slice(self, start: int, stop: int) -> "ItemMatrix":
+        """Rows `start` to `stop`, sharing the codes. A `stop` past the end means the end."""
+        offsets = self.offsets[min(start, len(self)) : max(start, stop) + 1]
+        return ItemMatrix(offsets - offsets[0], self.codes[offsets[0] : offsets[-1]], self.labels)
+
+    def take(self, rows: NDArray[np.integer]) -> "ItemMatrix":
+        """The rows at these positions, in that order."""
+        starts = self.offsets[:-1].take(rows)
+        offsets = offsets_of(self.offsets[1:].take(rows) - starts)
+        codes = allocate(int(offsets[-1]), np.int32)
+        for start, stop in row_spans(offsets):
+            copy_rows(self.codes, starts[start:stop], offsets[start : stop + 1], codes)
+        return ItemMatrix(offsets, codes, self.labels)
+
+    def over(self, labels: pa.Array, n_threads: int | None = None) -> "ItemMatrix":
+        """The same rows coded by other `labels`, without the items that those lack."""
+        if self.labels is labels or self.labels.equals(labels):
+            return ItemMatrix(self.offsets, self.codes, labels)
+        recode = codes_in(labels, self.labels)
+        offsets, codes, _ = tidy(self.offsets, self.codes.copy(), recode, n_threads)
+        return ItemMatrix(offsets, codes, labels)
+
     def to_arrow(self) -> pa.Array:
         """One list of labels per row."""
         return LabelLists(self.labels).build(self.offsets, self.codes)
+
+
+def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """Where rows of these lengths start, and where the last one stops."""
+    offsets = allocate(len(lengths) + 1, np.int64)
+    offsets[0] = 0
+    np.add.accumulate(lengths, dtype=np.int64, out=offsets[1:])
+    return offsets
+
+
+def row_spans(offsets: NDArray[np.int64], entries: int = _SPAN_ENTRIES) -> list[tuple[int, int]]:
+    """The rows cut into (start, stop) pairs of about that many entries each."""
+    n_rows, n_spans = len(offsets) - 1, int(offsets[-1]) // entries
+    if n_spans < 2:
+        return [(0, n_rows)]
+    cuts = offsets.searchsorted(np.arange(1, n_spans) * (offsets[-1] // n_spans))
+    return list(pairwise(dict.fromkeys([0, *cuts.tolist(), n_rows])))
+
+
+def occurrences(codes: NDArray[np.int32], n_labels: int) -> NDArray[np.int64]:
+    """How often each code occurs, leaving out -1."""
+    counts = np.zeros(n_labels + 1, np.int64)
+    for start in range(0, len(codes), _SPAN_ENTRIES):
+        count_codes(codes[start : start + _SPAN_ENTRIES], counts)
+    return counts[1:]
+
+
+def tidy(
+    offsets: NDArray[np.int64],
+    codes: NDArray[np.int32],
+    recode: NDArray[np.int32],
+    n_threads: int | None = None,
+) -> tuple[NDArray[np.int64], NDArray[np.int32], int]:
+    """Rows of `recode[codes]` that rise strictly, written over `codes`. Either may hold -1 to drop.
+
+    Gives the offsets, the codes, and how many entries were dropped for a -1.
+    """
+    shifted = np.empty(len(recode) + 1, np.int32)
+    shifted[0], shifted[1:] = -1, recode
+    n_blocks = int(shifted.max()) // 4096 + 1
+    lengths = allocate(len(offsets) - 1, np.int64)
+
+    def tidy_span(span: tuple[int, int]) -> int:
+        start, stop = span
+        bitsets = np.zeros(64 * n_blocks, np.uint64), np.zeros(n_blocks, np.uint64)
+        space = SortingSpace(np.empty(SHORT_ROW, np.int32), *bitsets)
+        return tidy_rows(offsets[start : stop + 1], codes, shifted, lengths[start:stop], space)
+
+    spans = row_spans(offsets)
+    with Pool(n_threads) as pool:
+        n_dropped = sum(pool.map(tidy_span, spans))
+    packed = offsets_of(lengths)
+    for start, stop in spans[1:]:
+        if packed[start] != offsets[start]:
+            size = packed[stop] - packed[start]
+            codes[packed[start] : packed[stop]] = codes[offsets[start] : offsets[start] + size]
+    kept = codes[: packed[-1]]
+    return packed, kept.copy() if 2 * len(kept) < len(codes) else kept, n_dropped

@@ -1,21 +1,24 @@
 """Baskets, ready to mine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._files import FilePath
+from fastmine.data.cleaning import Cleaning
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix
+from fastmine.errors import InputError
 
 MAX_BASKETS = 2**31 - 2
 MAX_TOTAL_WEIGHT = 2**53  # Counts up to here are exact as floats, so supports round correctly.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Transactions:
     """An immutable set of baskets."""
 
@@ -24,6 +27,26 @@ class Transactions:
     ids: pa.Array | None = None
     groups: Groups | None = None
     group_of: NDArray[np.int32] | None = None  # Each basket's group. It never falls.
+    cleaned: dict[str, int] = field(default_factory=dict)  # What loading dropped or merged.
+
+    def __post_init__(self) -> None:
+        if len(self) > MAX_BASKETS:
+            raise InputError(f"There are more than {MAX_BASKETS:,} baskets, which is the limit.")
+        totals = None if self.groups is None else self.groups.totals
+        for array in (self.matrix.offsets, self.matrix.codes, self.weights, self.group_of, totals):
+            if array is not None:
+                array.setflags(write=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, part.name) for part in fields(self))
+
+    def __repr__(self) -> str:
+        sizes = [f"{len(self):,} baskets", f"{self.n_items:,} items", f"{self.n_entries:,} entries"]
+        if self.weights is not None:
+            sizes.append(f"total weight {self.total_weight:,}")
+        if self.groups is not None:
+            sizes.append(f"{len(self.groups):,} groups")
+        return f"<Transactions: {', '.join(sizes)}>"
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -45,17 +68,78 @@ class Transactions:
         """The number of baskets, counting weights as repeats: the denominator of support."""
         return len(self) if self.weights is None else int(self.weights.sum())
 
-    @classmethod
-    def from_lists(cls, baskets: Any, weights: Any = None) -> Self:
-        rows = [sorted(set(basket)) for basket in baskets]
-        labels = sorted({item for row in rows for item in row})
-        code_of = {label: code for code, label in enumerate(labels)}
-        offsets = np.cumsum([0, *map(len, rows)], dtype=np.int64)
-        codes = np.array([code_of[item] for row in rows for item in row], np.int32)
-        matrix = ItemMatrix(offsets, codes, pa.array(labels, None if labels else pa.string()))
-        return cls(matrix, None if weights is None else np.array(weights, np.int64))
+    @staticmethod
+    def from_lists(
+        baskets: Any, weights: Any = None, *, merge_case: bool = False, n_threads: int | None = None
+    ) -> "Transactions":
+        """From any iterable of iterables, or an Arrow, pandas or Polars column of lists.
+
+        A mapping gives its values as baskets and its keys as their ids.
+        """
+        from fastmine.data.lists import from_lists
+
+        return from_lists(baskets, weights, Cleaning(merge_case=merge_case, n_threads=n_threads))
+
+    @staticmethod
+    def from_onehot(
+        matrix: Any, labels: Any = None, *, weights: Any = None, n_threads: int | None = None
+    ) -> "Transactions":
+        """From a SciPy sparse matrix, a NumPy array or a data frame of zeros and ones.
+
+        `labels` default to the names of the columns, or else to their positions.
+        """
+        from fastmine.data.onehot import from_onehot
+
+        return from_onehot(matrix, labels, weights, Cleaning(n_threads=n_threads))
+
+    @staticmethod
+    def from_table(
+        table: Any,
+        *,
+        item: Any,
+        basket: Any = None,
+        by: Any = None,
+        quantity: Any = None,
+        weight: Any = None,
+        merge_case: bool = False,
+        n_threads: int | None = None,
+    ) -> "Transactions":
+        """From order lines in any order, in a table with an Arrow stream.
+
+        `basket` and `by` name one column or several. Without `basket`, `item` is a column of
+        lists. Lines whose `quantity` is not above zero are left out. `weight` repeats a basket.
+        """
+        from fastmine.data.lines import Columns
+        from fastmine.data.tables import from_table
+
+        columns = Columns.named(item, basket, by, quantity, weight)
+        return from_table(table, columns, Cleaning(merge_case=merge_case, n_threads=n_threads))
+
+    def to_arrow(self) -> pa.Array:
+        """One list of labels for each basket."""
+        return self.matrix.to_arrow()
+
+    def to_scipy(self) -> Any:
+        """A boolean CSR matrix of baskets by items, whose columns follow `labels`."""
+        from scipy.sparse import csr_matrix
+
+        parts = np.ones(self.n_entries, bool), self.matrix.codes.copy(), self.matrix.offsets.copy()
+        return csr_matrix(parts, shape=(len(self), self.n_items))
+
+    def write(self, path: FilePath) -> None:
+        """Save an Arrow file, which `read_transactions` reopens memory-mapped."""
+        from fastmine.io.stored import write_transactions
+
+        write_transactions(self, path)
 
 
-def as_transactions(data: Any) -> Transactions:
+def as_transactions(data: Any, n_threads: int | None = None) -> Transactions:
     """`data`, read as `from_lists` or `from_onehot` would without options."""
-    return data if isinstance(data, Transactions) else Transactions.from_lists(data)
+    if isinstance(data, Transactions):
+        return data
+    if not isinstance(data, list | tuple):
+        from fastmine.data.onehot import is_matrix
+
+        if is_matrix(data):
+            return Transactions.from_onehot(data, n_threads=n_threads)
+    return Transactions.from_lists(data, n_threads=n_threads)

@@ -1,0 +1,56 @@
+"""Collecting order lines into baskets, by a counting sort.
+
+Lines come in runs that share a basket. Empty `lengths` mean that every run is one line. Arrays
+by basket are indexed by its code plus one, because lines with no basket have the code -1.
+"""
+
+from typing import NamedTuple
+
+from fastmine._kernels.intrinsics import prefetch
+from fastmine._kernels.jit import kernel
+from fastmine._kernels.signatures import Int32s, Int64s, Out
+
+_AHEAD = 24  # Runs between asking for a cache line and needing it.
+
+
+class Runs(NamedTuple):
+    baskets: Int32s
+    lengths: Int64s
+    items: Int32s
+
+
+@kernel
+def measure_baskets(runs: Runs, sizes: Out[Int64s], order: Out[Int32s], n_seen: int) -> int:
+    """Add up the lines of each basket, and append new baskets to the `n_seen` in `order`.
+
+    A size is -1 until its basket is seen. Gives the number of baskets seen.
+    """
+    baskets, lengths = runs.baskets, runs.lengths
+    for r in range(len(baskets)):
+        if r + _AHEAD < len(baskets):
+            prefetch(sizes, baskets[r + _AHEAD] + 1)
+        basket = baskets[r] + 1
+        if sizes[basket] < 0:
+            sizes[basket], order[n_seen] = 0, baskets[r]
+            n_seen += 1
+        sizes[basket] += lengths[r] if len(lengths) else 1
+    return n_seen
+
+
+@kernel
+def place_lines(runs: Runs, cursors: Out[Int64s], codes: Out[Int32s]) -> None:
+    """Append each run's items to its basket, at that basket's cursor in `codes`."""
+    baskets, lengths, line = runs.baskets, runs.lengths, 0
+    for r in range(len(baskets)):
+        if r + 2 * _AHEAD < len(baskets):
+            prefetch(cursors, baskets[r + 2 * _AHEAD] + 1)
+            prefetch(codes, cursors[baskets[r + _AHEAD] + 1])
+        cursor = cursors[baskets[r] + 1]
+        if len(lengths):
+            length = lengths[r]
+            for i in range(length):
+                codes[cursor + i] = runs.items[line + i]
+        else:
+            length, codes[cursor] = 1, runs.items[line]
+        cursors[baskets[r] + 1] = cursor + length
+        line += length

@@ -1,0 +1,251 @@
+"""Reading baskets straight out of Python's lists, tuples, sets, ints and strings.
+
+These kernels hold the GIL and only borrow references. Other threads run between two calls, so
+each call trusts nothing that an earlier one saw. Only exact built-in types are read.
+"""
+
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from fastmine._kernels.intrinsics import I32, I64, call_llvm, element_pointer, intrinsic
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bytes, Int64s, Out
+
+LAYOUT_IS_KNOWN = (
+    sys.implementation.name == "cpython"
+    and sys.version_info < (3, 15)
+    and sys.byteorder == "little"
+    and sys.int_info.bits_per_digit == 30
+    and object.__basicsize__ == 16  # A 64-bit build with the GIL.
+)
+
+# Byte offsets of fields.
+_TYPE, _SIZE, _LIST_ITEMS, _TUPLE_ITEMS = 8, 16, 24, tuple.__basicsize__
+_SET_USED, _SET_TABLE, _DIGITS, _FLOAT_VALUE, _STRING_STATE = 24, 40, 24, 16, 32
+_ASCII_DATA = sys.getsizeof("") - 1
+_COMPACT_ASCII = 0b1100000
+# The size field of an int from 1 to 2**30 - 1, and the bits of that field that tell so.
+_ONE_DIGIT, _SIZE_BITS = (1, -1) if sys.version_info < (3, 12) else (8, ~0b100)
+_AHEAD = 8
+
+MISSING = -(2**63)  # Stands for None and NaN among ints.
+
+
+# Addresses differ between processes, so they are passed in rather than compiled in.
+KINDS = np.array([*map(id, (list, tuple, set, frozenset, int, str, float, None))], np.int64)
+_LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE = range(8)
+
+
+class Spellings(NamedTuple):
+    """The strings that were copied out, and a cache of which object each came from."""
+
+    offsets: Out[Int64s]
+    data: Out[Bytes]
+    cache: Out[Int64s]  # (address, number) pairs, direct mapped; a power of two of them
+
+
+@intrinsic
+def _peek(typing: Any, address: Any, kind: Any) -> Any:
+    """The number of the given type at an address."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = context.get_value_type(signature.return_type).as_pointer()
+        return builder.load(builder.inttoptr(values[0], pointer), align=1)
+
+    return kind.dtype(types.int64, kind), emit
+
+
+@intrinsic
+def _fetch(typing: Any, address: Any) -> Any:
+    """Start loading an address into the cache. Any address is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], ir.IntType(8).as_pointer())
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
+
+    return types.none(types.int64), emit
+
+
+@intrinsic
+def _put_word(typing: Any, data: Any, index: Any, word: Any) -> Any:
+    """Write eight bytes from `index`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = element_pointer(context, builder, data, values[0], values[1], span=8)
+        builder.store(values[2], builder.bitcast(pointer, I64.as_pointer()), align=1)
+
+    return types.none(data, types.int64, types.int64), emit
+
+
+def _two_results(name: str, second: ir.Type) -> Any:
+    """An intrinsic for a function of CPython's that gives its second result through a pointer."""
+
+    def typed(typing: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            slot = cgutils.alloca_once(builder, second, zfill=True)
+            first = call_llvm(builder, name, I64, values[0], slot)
+            results = first, builder.sext(builder.load(slot), I64)
+            return context.make_tuple(builder, signature.return_type, results)
+
+        return types.UniTuple(types.int64, 2)(types.int64), emit
+
+    return intrinsic(typed)
+
+
+_long_and_overflow = _two_results("PyLong_AsLongLongAndOverflow", I32)
+_utf8_and_size = _two_results("PyUnicode_AsUTF8AndSize", I64)
+
+
+@intrinsic
+def _clear_error(typing: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        context.get_python_api(builder).err_clear()
+
+    return types.none(), emit
+
+
+@step
+def _field(address: int, offset: int) -> int:
+    return _peek(address + offset, np.int64)
+
+
+@step
+def _is_missing(kinds: Int64s, item: int) -> bool:
+    if _field(item, _TYPE) == kinds[_FLOAT]:
+        value = _peek(item + _FLOAT_VALUE, np.float64)
+        return value != value
+    return item == kinds[_NONE]
+
+
+@kernel(gil=True)
+def measure_lists(kinds: Int64s, baskets: int, first: int, offsets: Out[Int64s]) -> bool:
+    """Continue `offsets` for a list of baskets from `first` on. False if one is of another type."""
+    slots = _field(baskets, _LIST_ITEMS) + 8 * first
+    for r in range(len(offsets) - 1):
+        basket = _field(slots, 8 * r)
+        kind = _field(basket, _TYPE)
+        if kind == kinds[_LIST] or kind == kinds[_TUPLE]:
+            offsets[r + 1] = offsets[r] + _field(basket, _SIZE)
+        elif kind == kinds[_SET] or kind == kinds[_FROZENSET]:
+            offsets[r + 1] = offsets[r] + _field(basket, _SET_USED)
+        else:
+            return False
+    return True
+
+
+@step
+def _list_items(kinds: Int64s, slots: int, offsets: Int64s, items: Int64s) -> bool:
+    """Write the address of every item of these baskets. False if a basket has changed its size."""
+    n_items, n_baskets = 0, len(offsets) - 1
+    for r in range(n_baskets):
+        if r + 2 * _AHEAD < n_baskets:
+            _fetch(_field(slots, 8 * (r + 2 * _AHEAD)))
+            coming = _field(slots, 8 * (r + _AHEAD))
+            if _field(coming, _TYPE) == kinds[_LIST]:
+                _fetch(_field(coming, _LIST_ITEMS))
+        basket, size = _field(slots, 8 * r), offsets[r + 1] - offsets[r]
+        kind = _field(basket, _TYPE)
+        if kind == kinds[_LIST] or kind == kinds[_TUPLE]:
+            if _field(basket, _SIZE) != size:
+                return False
+            start = _field(basket, _LIST_ITEMS) if kind == kinds[_LIST] else basket + _TUPLE_ITEMS
+            for i in range(size):
+                items[n_items + i] = _field(start, 8 * i)
+            n_items += size
+        else:
+            if _field(basket, _SET_USED) != size:
+                return False
+            entry, stop = _field(basket, _SET_TABLE), n_items + size
+            while n_items < stop:  # An entry is a key and its hash, which is -1 once deleted.
+                items[n_items] = _field(entry, 0)
+                n_items += (_field(entry, 0) != 0) & (_field(entry, 8) != -1)
+                entry += 16
+    return True
+
+
+@kernel(gil=True)
+def read_ints(kinds: Int64s, baskets: int, first: int, offsets: Int64s, items: Out[Int64s]) -> bool:
+    """Write the value of every item of these baskets. False unless all are ints or missing."""
+    if not _list_items(kinds, _field(baskets, _LIST_ITEMS) + 8 * first, offsets, items):
+        return False
+    int_type = kinds[_INT]
+    for i in range(len(items)):
+        if i + 4 * _AHEAD < len(items):
+            _fetch(items[i + 4 * _AHEAD] + _SIZE)
+        item = items[i]
+        if _field(item, _TYPE) != int_type:
+            if not _is_missing(kinds, item):
+                return False
+            items[i] = MISSING
+        elif _field(item, _SIZE) & _SIZE_BITS == _ONE_DIGIT:
+            items[i] = _peek(item + _DIGITS, np.uint32)
+        else:
+            items[i], overflow = _long_and_overflow(item)
+            if overflow or items[i] == MISSING:
+                return False
+    return True
+
+
+@step
+def _copy_string(string: int, data: Bytes, end: int) -> int:
+    """Append a string as UTF-8 if it fits, and give where it ends, or -1 if it is not Unicode."""
+    if _peek(string + _STRING_STATE, np.uint8) & _COMPACT_ASCII == _COMPACT_ASCII:
+        start, size = string + _ASCII_DATA, _field(string, _SIZE)
+        if end + size + 8 <= len(data):
+            i = 0
+            while i < size:  # Objects are padded to whole words.
+                _put_word(data, end + i, _field(start, i))
+                i += 8
+        return end + size
+    start, size = _utf8_and_size(string)
+    if not start:
+        _clear_error()
+        return -1
+    if end + size + 8 <= len(data):
+        for i in range(size):
+            data[end + i] = _peek(start + i, np.uint8)
+    return end + size
+
+
+@kernel(gil=True)
+def read_strings(
+    kinds: Int64s,
+    baskets: int,
+    first: int,
+    offsets: Int64s,
+    items: Out[Int64s],
+    spellings: Spellings,
+    n_known: int,
+) -> int:
+    """Write a number for every item, or -1 if it is missing, and copy out the unfamiliar strings.
+
+    Copies are numbered from `n_known`. Gives how many there are, or -1 unless all items are
+    strings or missing. If their offsets end within eight bytes of the room, some were left out.
+    """
+    if not _list_items(kinds, _field(baskets, _LIST_ITEMS) + 8 * first, offsets, items):
+        return -1
+    cache, n_copied, end = spellings.cache, 0, 0
+    for i in range(len(items)):
+        item = items[i]
+        slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
+        if cache[slot] != item:
+            if i + 4 * _AHEAD < len(items):
+                _fetch(items[i + 4 * _AHEAD] + _STRING_STATE)
+            if _field(item, _TYPE) == kinds[_STR]:
+                end = _copy_string(item, spellings.data, end)
+                if end < 0:
+                    return -1
+                cache[slot], cache[slot + 1] = item, n_known + n_copied
+                n_copied += 1
+                spellings.offsets[n_copied] = end
+            elif _is_missing(kinds, item):
+                cache[slot], cache[slot + 1] = item, -1
+            else:
+                return -1
+        items[i] = cache[slot + 1]
+    return n_copied

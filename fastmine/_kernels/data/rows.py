@@ -1,0 +1,132 @@
+"""Rows of item codes: checking them, putting them in order, and copying some out."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine._kernels.intrinsics import intrinsic, lowest_bit
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
+from fastmine._kernels.vectors import lane_indices, lane_max, lane_min, splat, store
+
+SHORT_ROW = 32
+_LAST_CODE = 2**31 - 1
+
+
+class SortingSpace(NamedTuple):
+    """The two bitsets are all zero between rows."""
+
+    lanes: Out[Int32s]  # SHORT_ROW of them
+    present: Out[Words]  # a bit for each code
+    occupied: Out[Words]  # a bit for each word of `present`
+
+
+@intrinsic
+def _shift_up(typing: Any, vector: Any) -> Any:
+    """Each lane moved up by one, with zero in the first."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        moved = lane_indices([vector.lanes, *range(vector.lanes - 1)])
+        return builder.shuffle_vector(values[0], values[0].type(None), moved)
+
+    return vector(vector), emit
+
+
+@step
+def _sort_short(row: Int32s, lanes: Int32s) -> int:
+    """Insertion sort in one vector, which has no branch to mispredict."""
+    ordered = splat(np.int32(_LAST_CODE), SHORT_ROW)
+    for i in range(len(row)):
+        ordered = lane_min(ordered, lane_max(_shift_up(ordered), splat(row[i], SHORT_ROW)))
+    store(lanes, 0, ordered)
+    length, previous = 0, -1
+    for i in range(len(row)):
+        row[length] = lanes[i]
+        length += lanes[i] != previous
+        previous = lanes[i]
+    return length
+
+
+@step
+def _sort_long(row: Int32s, present: Words, occupied: Words) -> int:
+    """Set a bit for each code, and read the bits back in order."""
+    one = np.uint64(1)
+    for i in range(len(row)):
+        present[row[i] >> 6] |= one << np.uint64(row[i] & 63)
+        occupied[row[i] >> 12] |= one << np.uint64((row[i] >> 6) & 63)
+    length = 0
+    for block in range(len(occupied)):
+        while occupied[block]:
+            word = block * 64 + lowest_bit(occupied[block])
+            occupied[block] &= occupied[block] - one
+            bits, present[word] = present[word], 0
+            while bits:
+                row[length] = word * 64 + lowest_bit(bits)
+                length += 1
+                bits &= bits - one
+    return length
+
+
+@kernel
+def tidy_rows(
+    offsets: Int64s, codes: Out[Int32s], recode: Int32s, lengths: Out[Int64s], space: SortingSpace
+) -> int:
+    """Turn each code into `recode[code + 1]`, or drop it for -1, and make each row rise strictly.
+
+    The rows end up packed from `offsets[0]`. Gives the number of codes dropped.
+    """
+    start, n_dropped = offsets[0], 0
+    for r in range(len(lengths)):
+        stop, previous, n_falls = start, -1, 0
+        for i in range(offsets[r], offsets[r + 1]):
+            code = recode[codes[i] + 1]
+            codes[stop] = code
+            stop += code >= 0
+            n_falls += code <= previous
+            previous = code
+        length = stop - start
+        n_dropped += offsets[r + 1] - offsets[r] - length
+        if n_falls and length <= SHORT_ROW:
+            length = _sort_short(codes[start:stop], space.lanes)
+        elif n_falls:
+            length = _sort_long(codes[start:stop], space.present, space.occupied)
+        lengths[r] = length
+        start += length
+    return n_dropped
+
+
+@kernel
+def count_codes(codes: Int32s, counts: Out[Int64s]) -> None:
+    """Add one to `counts[code + 1]` for each code."""
+    for i in range(len(codes)):
+        counts[codes[i] + 1] += 1
+
+
+@kernel
+def copy_rows(codes: Int32s, starts: Int64s, offsets: Int64s, taken: Out[Int32s]) -> None:
+    """Fill row `r` of (`offsets`, `taken`) with the codes from `starts[r]`."""
+    for r in range(len(starts)):
+        for i in range(offsets[r + 1] - offsets[r]):
+            taken[offsets[r] + i] = codes[starts[r] + i]
+
+
+RISING, UNORDERED, OUT_OF_RANGE = range(3)
+
+
+@kernel
+def inspect_rows(offsets: Int64s, codes: Int32s, n_labels: int) -> int:
+    """Whether rows with sound offsets are RISING, UNORDERED or have a code OUT_OF_RANGE."""
+    span = codes[offsets[0] : offsets[len(offsets) - 1]]
+    if len(span) == 0:
+        return RISING
+    highest, n_falls = np.uint32(span[0]), np.int32(0)
+    for i in range(1, len(span)):
+        highest = max(highest, np.uint32(span[i]))
+        n_falls = np.int32(n_falls + (span[i] <= span[i - 1]))
+    if highest >= n_labels:
+        return OUT_OF_RANGE
+    # A fall is in order only where a row starts.
+    for r in range(len(offsets) - 1):
+        if offsets[0] < offsets[r] < offsets[r + 1]:
+            n_falls = np.int32(n_falls - (codes[offsets[r]] <= codes[offsets[r] - 1]))
+    return UNORDERED if n_falls else RISING

@@ -1,0 +1,170 @@
+"""Labels: cleaning them, putting them in order, and finding them among others."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.data.names import as_names, some_of
+from fastmine.errors import InputError
+
+MAX_ITEMS = 50_000_000
+MAX_LABEL_BYTES = 2**31 - 2
+
+_SMALL_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
+
+
+def check_item_count(n_items: int) -> None:
+    if n_items > MAX_ITEMS:
+        raise InputError(f"There are more than {MAX_ITEMS:,} distinct items, which is the limit.")
+
+
+def check_label_type(kind: pa.DataType, what: str) -> None:
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+        raise InputError(f"{what} must hold single values such as text or numbers, not {kind}.")
+
+
+def as_labels(values: Any, what: str) -> pa.Array:
+    """A column or a collection of Python values, all of one kind, as an Arrow array."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        labels = arrow.plain(values)
+    elif isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf":
+        labels = arrow.from_numpy(values.astype(values.dtype.newbyteorder("=")))
+    else:
+        labels = _from_python(as_names(values), what)
+    check_label_type(labels.type, what)
+    return labels
+
+
+def _from_python(values: Sequence[Any], what: str) -> pa.Array:
+    examples = {type(value): value for value in values if not is_missing(value)}
+    if len({_family(kind) for kind in examples}) > 1:
+        raise InputError(
+            f"{what} mix types, as in {some_of(list(examples.values()))}. Make them all text or "
+            "all numbers. If these are rows of an order table, use Transactions.from_table with "
+            "basket= and item=."
+        )
+    try:
+        return arrow.from_values([None if is_missing(value) else value for value in values])
+    except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} must be text, numbers of at most 64 bits, or dates: {error!s:.200}"
+        ) from error
+
+
+def _family(kind: type) -> type:
+    if issubclass(kind, bool | np.bool_):
+        return bool
+    return next((family for family in (str, bytes, Real) if issubclass(kind, family)), kind)
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a Python value is None, NaN or one of pandas' nulls."""
+    if isinstance(value, float | np.floating):
+        return bool(value != value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def normalised(labels: pa.Array) -> pa.Array:
+    """Labels read from text: trimmed and in Unicode form NFC."""
+    if not arrow.is_text(labels.type):
+        return labels
+    trimmed = pc.utf8_trim_whitespace(labels)
+    foreign = arrow.to_mask(pc.invert(pc.string_is_ascii(trimmed)))
+    if not foreign.any():
+        return trimmed
+    mask = arrow.from_mask(foreign)
+    composed = [normalize("NFC", label) for label in trimmed.filter(mask).to_pylist()]
+    return pc.replace_with_mask(trimmed, mask, arrow.from_strings(composed).cast(labels.type))
+
+
+def is_blank(labels: pa.Array) -> NDArray[np.bool_]:
+    """Where a label is null, NaN or empty."""
+    if pa.types.is_floating(labels.type):
+        blank = np.isnan(arrow.to_numpy(labels))
+    elif labels.type in _SMALL_OFFSETS or labels.type in _SMALL_OFFSETS.values():
+        offsets, _ = arrow.to_bytes(labels)
+        blank = offsets[1:] == offsets[:-1]
+    else:
+        blank = np.zeros(len(labels), bool)
+    return blank | arrow.to_mask(labels.is_null()) if labels.null_count else blank
+
+
+def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The distinct labels among the `wanted` in order, and each label's code there, or -1."""
+    kept = wanted.nonzero()[0]
+    codes = np.full(len(labels), -1, np.int32)
+    if not len(kept):
+        return _storable(labels[:0]), codes
+    if pa.types.is_integer(labels.type) or pa.types.is_floating(labels.type):
+        numbers = arrow.to_numpy(labels)
+        order = kept[numbers[kept].argsort()]
+        numbers = numbers[order]
+        ordered, differs = arrow.from_numpy(numbers), numbers[1:] != numbers[:-1]
+    else:
+        if len(kept) < len(labels):
+            labels = arrow.take(labels, kept)
+        positions = pc.array_sort_indices(labels)
+        order, ordered = kept[arrow.to_numpy(positions)], labels.take(positions)
+        differs = arrow.to_mask(pc.not_equal(ordered[1:], ordered[:-1]))
+    is_first = np.concatenate(([True], differs))
+    codes[order] = is_first.cumsum() - 1
+    distinct = ordered if differs.all() else ordered.filter(arrow.from_mask(is_first))
+    return _storable(distinct), codes
+
+
+def _storable(labels: pa.Array) -> pa.Array:
+    """Labels in the one Arrow type that stands for their kind, whatever library they came from."""
+    if pa.types.is_null(labels.type):
+        return pa.nulls(0, pa.string())
+    if labels.type not in _SMALL_OFFSETS:
+        return labels
+    if labels.nbytes - 8 * len(labels) > MAX_LABEL_BYTES:
+        raise InputError("The distinct labels take more than 2 GiB, which is the limit.")
+    return labels.cast(_SMALL_OFFSETS[labels.type])
+
+
+def codes_in(labels: pa.Array, names: Any, *, what: str = "The items") -> NDArray[np.int32]:
+    """The position of each name in `labels`, or -1. A name of another kind is an error.
+
+    `names` is one value, a collection or an Arrow array. `what` starts the message.
+    """
+    names = as_labels(names, what)
+    codes = np.full(len(names), -1, np.int32)
+    if not len(labels) or names.null_count == len(names):
+        return codes
+    if _kind_name(names.type) != _kind_name(labels.type):
+        raise InputError(
+            f"{what} are {_kind_name(names.type)}, such as {names.drop_null()[0].as_py()!r}, but "
+            f"the labels are {_kind_name(labels.type)}, such as {labels[0].as_py()!r}. "
+            "Convert one of the two."
+        )
+    converted = names.cast(labels.type, safe=False)
+    positions = pc.index_in(converted, value_set=labels)
+    found = arrow.to_mask(positions.is_valid())
+    if names.type != labels.type:  # 2.5 is not the label 2, nor is -1 the label 255.
+        found &= arrow.to_mask(pc.equal(converted.cast(names.type, safe=False), names))
+        if _kind_name(names.type) == "numbers":
+            found &= _is_negative(converted) == _is_negative(names)
+    codes[found] = arrow.to_numpy(positions)[found]
+    return codes
+
+
+def _is_negative(numbers: pa.Array) -> NDArray[np.bool_]:
+    return arrow.to_numpy(numbers.cast(pa.float64(), safe=False)) < 0
+
+
+def _kind_name(kind: pa.DataType) -> str:
+    if arrow.is_text(kind):
+        return "text"
+    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        return "numbers"
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return "dates"
+    return f"of type {_SMALL_OFFSETS.get(kind, kind)}"

@@ -1,0 +1,96 @@
+"""Tables in memory: anything with an Arrow stream."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import Any
+
+import pyarrow as pa
+
+from fastmine._threads import Pool
+from fastmine.data.cleaning import Cleaning
+from fastmine.data.lines import BasketBuilder, Columns
+from fastmine.data.transactions import Transactions
+from fastmine.errors import InputError
+
+BATCH_ROWS = 1 << 17  # A batch's temporaries stay in the cache.
+
+
+def library_of(value: Any) -> str:
+    """The name of the package that a value's type, or a base of it, comes from."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "scipy")), "")
+
+
+def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatchReader:
+    """The batches of a table. Of a data frame, only the columns in `names` are converted."""
+    try:
+        if isinstance(table, Mapping):
+            table = pa.table({str(name): table[name] for name in names or table})
+        elif library_of(table) == "pandas" and table.ndim == 2:
+            columns = table.items() if names is None else ((name, table[name]) for name in names)
+            converted = [(str(name), _from_pandas(name, column)) for name, column in columns]
+            table = pa.table([array for _, array in converted], [name for name, _ in converted])
+        elif library_of(table) == "polars" and hasattr(table, "collect_schema"):
+            table = table.lazy().select(names or "*").collect()
+        return pa.RecordBatchReader.from_stream(table)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
+        raise InputError(
+            f"Cannot read a {type(table).__name__} as a table ({error!s:.200}). Give a PyArrow, "
+            "pandas, Polars or DuckDB table, or open a file with read_transactions."
+        ) from error
+
+
+def _from_pandas(name: Any, column: Any) -> Any:
+    try:
+        return pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
+        raise InputError(f"Column {name!r} must hold values of one type: {error!s:.200}") from error
+
+
+def _frame_columns(table: Any) -> list[Any] | None:
+    if isinstance(table, Mapping):
+        return list(table)
+    if library_of(table) == "polars" and hasattr(table, "collect_schema"):
+        return table.collect_schema().names()
+    return list(table.columns) if library_of(table) == "pandas" and table.ndim == 2 else None
+
+
+def small_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """The reader's rows, in batches of at most BATCH_ROWS."""
+    try:
+        for batch in reader:
+            for start in range(0, len(batch), BATCH_ROWS):
+                yield batch.slice(start, BATCH_ROWS)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"Reading the table failed part of the way: {error}") from error
+
+
+def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions:
+    names = _frame_columns(table)
+    reader = open_table(table, None if names is None else columns.among(names).names)
+    columns = columns.among(reader.schema.names)
+    builder = BasketBuilder(columns, cleaning)
+    batches, lock = zip(count(), small_batches(reader), strict=False), threading.Lock()
+
+    def add_next() -> int | None:
+        with lock:
+            position, batch = next(batches, (0, None))
+        if batch is None:
+            return None
+        builder.add(batch.select(columns.names), position)
+        return len(batch)
+
+    def add_rest(_: int) -> None:
+        while not pool.cancelled and add_next():
+            pass
+
+    with Pool(cleaning.n_threads) as pool:
+        n_rows = 0
+        while n_rows < BATCH_ROWS and (n_added := add_next()):  # A small table starts no thread.
+            n_rows += n_added
+        if n_rows >= BATCH_ROWS:
+            pool.map(add_rest, range(pool.n_threads))
+    if not n_rows and not hasattr(table, "__len__"):
+        raise InputError("The stream gave no rows. It is empty, or it has been read already.")
+    return builder.finish()
