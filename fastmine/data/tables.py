@@ -66,6 +66,20 @@ def small_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         raise InputError(f"Reading the table failed part of the way: {error}") from error
 
 
+def whole_table(table: Any) -> pa.Table:
+    """All rows of a table."""
+    reader = open_table(table)
+    whole = pa.Table.from_batches(small_batches(reader), reader.schema)
+    check_was_read(table, len(whole))
+    return whole
+
+
+def check_was_read(table: Any, n_rows: int) -> None:
+    """A stream gives its rows once, and after that none, with no error of its own."""
+    if not n_rows and not hasattr(table, "__len__") and not library_of(table):
+        raise InputError("The stream gave no rows. It is empty, or it has been read already.")
+
+
 def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions:
     names = _frame_columns(table)
     reader = open_table(table, None if names is None else columns.among(names).names)
@@ -91,6 +105,5 @@ def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions
             n_rows += n_added
         if n_rows >= BATCH_ROWS:
             pool.map(add_rest, range(pool.n_threads))
-    if not n_rows and not hasattr(table, "__len__"):
-        raise InputError("The stream gave no rows. It is empty, or it has been read already.")
+    check_was_read(table, n_rows)
     return builder.finish()

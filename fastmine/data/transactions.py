@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._checks import number_between, whole_number
 from fastmine._files import FilePath
 from fastmine.data.cleaning import Cleaning
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
+
+if TYPE_CHECKING:
+    from fastmine.data.describe import Description
 
 MAX_BASKETS = 2**31 - 2
 MAX_TOTAL_WEIGHT = 2**53  # Counts up to here are exact as floats, so supports round correctly.
@@ -114,6 +118,29 @@ class Transactions:
 
         columns = Columns.named(item, basket, by, quantity, weight)
         return from_table(table, columns, Cleaning(merge_case=merge_case, n_threads=n_threads))
+
+    @staticmethod
+    def from_attributes(
+        table: Any, bins: Any = None, *, merge_case: bool = False, n_threads: int | None = None
+    ) -> "Transactions":
+        """From a table with a basket in each row, where a cell is the item `column=value`.
+
+        Numbers are binned. `bins` is a number of bins with equal counts (5 by default), a list
+        of edges, False to keep the values, or a mapping from columns to any of these.
+        """
+        from fastmine.data.attributes import from_attributes
+
+        return from_attributes(table, bins, Cleaning(merge_case=merge_case, n_threads=n_threads))
+
+    def describe(self, *, top: int = 10, seconds: float = 1.0) -> "Description":
+        """Sizes, basket lengths, the `top` items, and what loading dropped or merged.
+
+        Up to `seconds` are spent on counting the itemsets that falling supports would give.
+        """
+        from fastmine.data.describe import describe
+
+        top, seconds = whole_number("top", top, least=0), number_between("seconds", seconds, 0)
+        return describe(self, top, [])
 
     def to_arrow(self) -> pa.Array:
         """One list of labels for each basket."""
