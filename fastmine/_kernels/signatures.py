@@ -2,7 +2,7 @@
 
 An array is one-dimensional, contiguous and read-only unless it is wrapped in `Matrix` (two
 dimensions, C order) or `Out` (writable). A named tuple of these is a structure. A union gives
-one compiled variant per member.
+one compiled variant per member. An array of records is annotated with its dtype.
 """
 
 from itertools import product
@@ -35,7 +35,7 @@ def signatures_of(annotated: Any) -> list[tuple[types.Type, ...]]:
     return list(product(*map(_variants, hints.values())))
 
 
-def _variants(hint: Any, marks: tuple[str, ...] = ()) -> list[types.Type]:
+def _variants(hint: Any, marks: tuple[Any, ...] = ()) -> list[types.Type]:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return _variants(arguments[0], marks + arguments[1:])
@@ -43,6 +43,8 @@ def _variants(hint: Any, marks: tuple[str, ...] = ()) -> list[types.Type]:
         return [variant for member in arguments for variant in _variants(member, marks)]
     if origin is not None:
         dtype = get_args(arguments[1])[0] if origin is np.ndarray else arguments[0]
+        dtype = next((mark for mark in marks if isinstance(mark, np.dtype)), dtype)
+        marks = tuple(mark for mark in marks if isinstance(mark, str))
         ndim = 2 if "matrix" in marks else 1
         return [types.Array(from_dtype(dtype), ndim, "C", readonly="writable" not in marks)]
     if hint in _SCALARS:

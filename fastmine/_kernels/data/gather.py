@@ -1,0 +1,47 @@
+"""Looking up the label of each item code."""
+
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
+from fastmine._kernels.vectors import load, store
+
+CHUNK = 32  # Text moves this many bytes at a time, so both sides need as many spare.
+
+
+@step
+def gather(values: Int64s, codes: Int32s, gathered: Int64s) -> None:
+    for at in range(len(codes)):
+        gathered[at] = values[codes[at]]
+
+
+@kernel
+def gather_4_bytes(values: Int32s, codes: Int32s, gathered: Out[Int32s]) -> None:
+    gather(values, codes, gathered)
+
+
+@kernel
+def gather_8_bytes(values: Int64s, codes: Int32s, gathered: Out[Int64s]) -> None:
+    gather(values, codes, gathered)
+
+
+@kernel
+def text_size(starts: Int64s, codes: Int32s) -> int:
+    size = 0
+    for at in range(len(codes)):
+        size += starts[codes[at] + 1] - starts[codes[at]]
+    return size
+
+
+@kernel
+def gather_text(
+    starts: Int64s, text: Bytes, codes: Int32s, offsets: Out[Int64s], gathered: Out[Bytes]
+) -> None:
+    end = offsets[0] = 0
+    for at in range(len(codes)):
+        start, stop = starts[codes[at]], starts[codes[at] + 1]
+        store(gathered, end, load(text, start, CHUNK))
+        done = CHUNK
+        while start + done < stop:
+            store(gathered, end + done, load(text, start + done, CHUNK))
+            done += CHUNK
+        end += stop - start
+        offsets[at + 1] = end

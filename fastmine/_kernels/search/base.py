@@ -1,0 +1,85 @@
+"""Counting in a conditional pattern base, and carrying its rows into a new frame."""
+
+from typing import Any
+
+import numpy as np
+
+from fastmine._kernels.intrinsics import popcount
+from fastmine._kernels.jit import step
+from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
+from fastmine._kernels.search.intrinsics import lanes_below
+from fastmine._kernels.search.ranking import add_counts
+from fastmine._kernels.search.state import (
+    LANES,
+    NO_SLOT,
+    OFFSETS,
+    WEIGHTS,
+    Base,
+    Baskets,
+    Entries,
+    Found,
+    has_room,
+)
+from fastmine._kernels.signatures import Int32s, Int64s
+from fastmine._kernels.vectors import load, splat, store
+
+NO_ROOM = -2
+
+
+@step
+def has_rows(base: Base, needs: Int64s, n_rows: int) -> bool:
+    return has_room(needs, OFFSETS, base.offsets, n_rows + 1) & has_room(
+        needs, WEIGHTS, base.weights, n_rows
+    )
+
+
+@step
+def tally_base(base: Base, state: Any, found: Found, n_tested: int, child: int, count: int) -> int:
+    """Find the slots below `n_tested` that are frequent in the base. Gives their number."""
+    n_rows, min_count, heaviest = state.n_base_rows, state.min_count, 1
+    for row in range(n_rows):
+        heaviest |= base.weights[row]
+    tally, n_entries = found.tally, base.offsets[n_rows]
+    add_counts(base, n_rows, heaviest > 1, tally)
+    tally[child] = 0
+    state.work += 4 * n_entries + 16 * n_rows
+
+    # Sweep the table or the base, whichever is shorter, and leave the table blank.
+    n_found, blocked, sweep_table = 0, False, n_tested < n_entries
+    for at in range(min(n_tested, n_entries)):
+        slot = at if sweep_table else np.int64(base.items[at])
+        together, tally[slot] = tally[slot], 0
+        if together >= min_count:
+            note_found(found, n_found, by_count(slot, together, child), together, slot)
+            n_found += 1
+            blocked |= (slot > child) & (together == count)
+    return BLOCKED if blocked else n_found
+
+
+@step
+def renumber(frame: Any, entries: Entries, slot_of: Int32s, on: bool) -> None:
+    """Map the parent's slots to the frame's, or take that map away again."""
+    for slot in range(frame.n_slots):
+        slot_of[entries[frame.entries + slot].place] = slot if on else NO_SLOT
+
+
+@step
+def keep_slots(baskets: Baskets, row: int, slot_of: Int32s, kept: Int32s) -> int:
+    """Put the row's slots in `kept`, dropping the items that have none. Gives their number."""
+    n_kept = 0
+    for at in range(baskets.offsets[row], baskets.offsets[row + 1]):
+        kept[n_kept] = slot = slot_of[baskets.items[at]]
+        n_kept += slot != NO_SLOT
+    store(kept, n_kept, splat(NO_SLOT, LANES))
+    return n_kept
+
+
+@step
+def place_in_order(kept: Int32s, n_kept: int, slot: np.int32) -> int:
+    """Where `slot` stands among the kept slots once they are sorted. Counting needs no branch."""
+    place = popcount(lanes_below(load(kept, 0, LANES), splat(slot, LANES)))
+    at = LANES
+    while at < n_kept:
+        place += popcount(lanes_below(load(kept, at, LANES), splat(slot, LANES)))
+        at += LANES
+    return place

@@ -1,0 +1,132 @@
+"""Eclat: a depth-first search that projects rows while they are sparse, then intersects bitsets."""
+
+from typing import Any
+
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.search.base import NO_ROOM, renumber, tally_base
+from fastmine._kernels.search.bitsets import (
+    build_bitsets,
+    count_all_candidates,
+    has_masks,
+    inherit_weights,
+    is_worth_condensing,
+    mask_bitsets,
+    most_rows,
+    prefers_bitsets,
+    tally_bitsets,
+)
+from fastmine._kernels.search.frames import (
+    absorb_candidates,
+    fill_frame,
+    needs_baskets,
+    slots_to_test,
+)
+from fastmine._kernels.search.masks import WORD_LANES, mask_rows
+from fastmine._kernels.search.rows import build_rows, project_rows, rows_size
+from fastmine._kernels.search.schedule import finish_visit, next_visit
+from fastmine._kernels.search.state import (
+    BITSETS,
+    ENTRIES,
+    INTS,
+    MAXIMAL,
+    NEEDS_ROOM,
+    ROWS,
+    RUNNING,
+    WORDS,
+    Entries,
+    Goal,
+    Plan,
+    Root,
+    Workspace,
+    has_room,
+)
+
+
+@kernel
+def eclat(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
+    """Search until done, out of room or out of time, and say which."""
+    state, own, perfect = space.state[0], space.store, space.sink.perfect
+    while True:
+        status = next_visit(goal, plan, root, space)
+        if status != RUNNING:
+            return status
+        depth = state.depth
+        parent, frame = space.frames[depth], space.frames[depth + 1]
+        n_tested = slots_to_test(goal, parent, depth)
+        if n_tested:
+            n_found = count_beside_child(root, space, n_tested)
+            if n_found == NO_ROOM:
+                return NEEDS_ROOM
+            source = own.entries if depth else root.store.entries
+            fill_frame(space.found, n_found, parent, frame, source, own.entries, perfect)
+            parent.work_mark = state.work
+            if needs_baskets(goal, frame, depth):
+                if not give_baskets(space, parent, frame):
+                    return NEEDS_ROOM
+                if goal.kind == MAXIMAL and frame.form == BITSETS:
+                    count = count_all_candidates(frame, own.entries, own.words, state.min_count)
+                    absorb_candidates(frame, own.entries, perfect, count)
+        finish_visit(goal, plan, state, frame, space.sink)
+
+
+@step
+def count_beside_child(root: Root, space: Workspace, n_tested: int) -> int:
+    """Find the parent's slots that are frequent beside its child, and give their number."""
+    state, own, needs = space.state[0], space.store, space.needs
+    depth = state.depth
+    parent, frame = space.frames[depth], space.frames[depth + 1]
+    source = own if depth else root.store
+    if not has_room(needs, ENTRIES, own.entries, frame.entries + n_tested):
+        return NO_ROOM
+    if parent.form == BITSETS:
+        if not has_room(needs, WORDS, own.words, frame.words_end + (n_tested + 3) * parent.stride):
+            return NO_ROOM
+        inherit_weights(source.words, parent, frame, own.words, depth)
+        state.work += n_tested * (parent.stride // WORD_LANES + 2)
+        return tally_bitsets(
+            source, parent, n_tested, state.min_count, space.found, own.words, frame
+        )
+    shards = space.frames[depth : depth + 1] if depth else root.shards
+    state.n_base_rows = project_rows(shards, source.ints, parent.child, n_tested, space.base, needs)
+    if state.n_base_rows == NO_ROOM:
+        return NO_ROOM
+    return tally_base(space.base, state, space.found, n_tested, parent.child, frame.count)
+
+
+@step
+def give_baskets(space: Workspace, parent: Any, frame: Any) -> bool:
+    """Put the frame's baskets in the form that suits them. False asks for room."""
+    states, needs, _, own, base, found, scratch, _ = space
+    state = states[0]
+    n_rows, n_slots = state.n_base_rows, frame.n_slots
+    if parent.form == BITSETS:
+        if not is_worth_condensing(frame, state.sibling_work):
+            return True
+        if not has_masks(scratch, needs, most_rows(frame), n_slots):
+            return False
+        n_masks = mask_bitsets(frame, own, scratch)
+    elif prefers_bitsets(n_slots, n_rows, mean_row_length(frame, own.entries)):
+        if not has_masks(scratch, needs, n_rows, n_slots):
+            return False
+        renumber(frame, own.entries, found.slot_of, True)
+        n_masks = mask_rows(base, n_rows, found.slot_of, n_slots, 2, scratch)
+        renumber(frame, own.entries, found.slot_of, False)
+    else:
+        most = rows_size(n_slots, n_rows, base.offsets[n_rows])
+        if not has_room(needs, INTS, own.ints, frame.ints + most):
+            return False
+        renumber(frame, own.entries, found.slot_of, True)
+        size = build_rows(base, n_rows, found.slot_of, n_slots, scratch.row, own.ints[frame.ints :])
+        renumber(frame, own.entries, found.slot_of, False)
+        frame.form, frame.ints_end = ROWS, frame.ints + size
+        return True
+    state.work += 8 * n_masks
+    return build_bitsets(scratch, n_masks, frame, parent.words_end, own, needs)
+
+
+@step
+def mean_row_length(frame: Any, entries: Entries) -> float:
+    total = 0.0
+    for slot in range(frame.n_slots):
+        total += entries[frame.entries + slot].count
+    return total / frame.count

@@ -1,0 +1,82 @@
+"""Machine operations that only the search needs."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.np.arrayobj import populate_array
+
+from fastmine._kernels.intrinsics import I64, element_pointer, intrinsic
+from fastmine._kernels.vectors import lane_indices
+
+
+@intrinsic
+def lanes_below(typing: Any, left: Any, right: Any) -> Any:
+    """A word whose bit `i` says whether `left[i] < right[i]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        below = builder.icmp_signed("<", *values)
+        return builder.zext(builder.bitcast(below, ir.IntType(left.lanes)), I64)
+
+    return types.uint64(left, right), emit
+
+
+@intrinsic
+def shift_in(typing: Any, before: Any, vector: Any) -> Any:
+    """`vector` moved up one lane, with the last lane of `before` entering at the bottom."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = vector.lanes
+        return builder.shuffle_vector(*values, lane_indices(range(lanes - 1, 2 * lanes - 1)))
+
+    return vector(before, vector), emit
+
+
+def _long_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer = element_pointer(context, builder, signature.args[0], values[0], values[1], span=2)
+    return builder.bitcast(pointer, I64.as_pointer())
+
+
+@intrinsic
+def read_long(typing: Any, ints: Any, index: Any) -> Any:
+    """The 64-bit integer held in two 32-bit elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_long_pointer(context, builder, signature, values), align=4)
+
+    return types.int64(ints, types.int64), emit
+
+
+@intrinsic
+def write_long(typing: Any, ints: Any, index: Any, value: Any) -> Any:
+    """Put a 64-bit integer in two 32-bit elements."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _long_pointer(context, builder, signature, values), align=4)
+
+    return types.none(ints, types.int64, types.int64), emit
+
+
+@intrinsic
+def atomic_store(typing: Any, longs: Any, index: Any, value: Any) -> Any:
+    """Set `longs[index]` so that other threads see the old value or the new."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = element_pointer(context, builder, longs, values[0], values[1])
+        builder.atomic_rmw("xchg", pointer, values[2], "monotonic")
+
+    return types.none(longs, types.int64, types.int64), emit
+
+
+@intrinsic
+def ints_at(typing: Any, address: Any, size: Any) -> Any:
+    """A read-only view of `size` 32-bit integers in memory that the caller keeps alive."""
+    view_type = types.Array(types.int32, 1, "C", readonly=True)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        view = context.make_array(view_type)(context, builder)
+        data = builder.inttoptr(values[0], view.data.type)
+        populate_array(view, data, [values[1]], [I64(4)], I64(4), meminfo=None)
+        return view._getvalue()
+
+    return view_type(types.int64, types.int64), emit

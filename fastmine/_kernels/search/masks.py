@@ -1,0 +1,188 @@
+"""Between baskets and bitsets: one bit mask per row, merged, weighed and transposed.
+
+A row's mask takes `n_blocks` words. In the bitsets each word has one weight, a power of two, and
+a row has a place under each power in its weight. Merging rows so never takes more bits.
+"""
+
+import numpy as np
+
+from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.search.ranking import weight_of
+from fastmine._kernels.search.state import NO_SLOT, Baskets, Scratch
+from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
+from fastmine._kernels.vectors import load, splat, store
+
+WORD_LANES = 8  # Bitsets are a whole number of these vectors long.
+TILE_WORDS = 64 * WORD_LANES
+MAX_TABLE_BITS = 18
+FEWEST_MERGED = 128  # Fewer rows fill one vector, merged or not.
+ZERO, ONE = np.uint64(0), np.uint64(1)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@step
+def blocks_for(n_slots: int) -> int:
+    return (n_slots + 63) >> 6
+
+
+@step
+def mask_rows(
+    baskets: Baskets, n_rows: int, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
+) -> int:
+    """Make the masks of the rows that keep `fewest` slots or more, and give their number."""
+    offsets, items, masks = baskets.offsets, baskets.items, scratch.masks
+    n_masks, n_blocks = 0, blocks_for(n_slots)
+    for row in range(n_rows):
+        if n_blocks == 1:
+            mask = ZERO
+            for at in range(offsets[row], offsets[row + 1]):
+                slot = slot_of[items[at]]
+                mask |= np.uint64(slot != NO_SLOT) << np.uint64(slot & 63)
+            masks[n_masks] = mask
+            n_kept = popcount(mask)
+        else:
+            start, n_kept = n_masks * n_blocks, 0
+            for block in range(0, n_blocks, WORD_LANES):
+                store(masks, start + block, splat(ZERO, WORD_LANES))
+            for at in range(offsets[row], offsets[row + 1]):
+                slot = slot_of[items[at]]
+                is_kept = slot != NO_SLOT
+                masks[start + (slot >> 6) * is_kept] |= np.uint64(is_kept) << np.uint64(slot & 63)
+                n_kept += is_kept
+        scratch.mask_weights[n_masks] = weight_of(baskets, row)
+        n_masks += n_kept >= fewest
+    return n_masks
+
+
+@step
+def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int) -> int:
+    """Add up the weights of equal masks, and give the number left.
+
+    The table has no chains: a collision only leaves two equal rows apart.
+    """
+    if n_masks < FEWEST_MERGED:
+        return n_masks
+    masks, weights, table = scratch.masks, scratch.mask_weights, scratch.table
+    table_bits = min(bit_length(n_masks) + 1, MAX_TABLE_BITS)
+    for cell in range(1 << table_bits):
+        table[cell] = 0
+    n_left = 1
+    for row in range(1, n_masks):
+        hashed = ZERO
+        for block in range(n_blocks):
+            masks[n_left * n_blocks + block] = word = masks[row * n_blocks + block]
+            hashed = (hashed ^ word ^ (word >> np.uint64(29))) * GOLDEN
+        cell = np.int64(hashed >> np.uint64(64 - table_bits))
+        twin, difference = np.int64(table[cell]), ZERO
+        for block in range(n_blocks):
+            difference |= masks[twin * n_blocks + block] ^ masks[n_left * n_blocks + block]
+        is_new = difference != ZERO
+        table[cell] = target = n_left if is_new else twin
+        weight, weights[n_left] = weights[row], 0
+        weights[target] += weight
+        n_left += is_new
+    return n_left
+
+
+@step
+def powers_in(weights: Int64s, n_masks: int) -> int:
+    powers = 0
+    for row in range(n_masks):
+        powers |= weights[row]
+    return powers
+
+
+@step
+def stride_for(weights: Int64s, n_masks: int) -> int:
+    """The words that each bitset will take."""
+    n_words, powers = 0, powers_in(weights, n_masks)
+    while powers:
+        power, n_rows = lowest_bit(powers), 0
+        for row in range(n_masks):
+            n_rows += (weights[row] >> power) & 1
+        n_words += blocks_for(n_rows)
+        powers &= powers - 1
+    return (n_words + WORD_LANES - 1) & -WORD_LANES
+
+
+@step
+def table_size(n_masks: int, stride: int) -> int:
+    """The most of `Scratch.table` that merging the masks, or laying them out, can use."""
+    return max(min(4 * n_masks, 1 << MAX_TABLE_BITS), 64 * stride + 1)
+
+
+@step
+def transpose(tile: Words, n_wanted: int) -> None:
+    """Transpose the 64 x 64 bits in each lane of the tile, as far as its first `n_wanted` rows."""
+    span, low = 32, np.uint64(0xFFFFFFFF)
+    while span:
+        shift, mask = splat(np.uint64(span), WORD_LANES), splat(low, WORD_LANES)
+        for pair in range(((n_wanted + 2 * span - 1) & -(2 * span)) >> 1):
+            upper = (pair + (pair & -span)) * WORD_LANES
+            lower = upper + span * WORD_LANES
+            above, below = load(tile, upper, WORD_LANES), load(tile, lower, WORD_LANES)
+            swapped = ((above >> shift) ^ below) & mask
+            store(tile, upper, above ^ (swapped << shift))
+            store(tile, lower, below ^ swapped)
+        span >>= 1
+        low ^= low << np.uint64(span)
+
+
+@step
+def assign_places(scratch: Scratch, n_masks: int, shifts: Words) -> int:
+    """List in `scratch.table` the row behind each bit, and weigh each word. Gives the words used."""
+    weights, row_at = scratch.mask_weights, scratch.table
+    place, powers = 0, powers_in(weights, n_masks)
+    while powers:
+        power, first_word = lowest_bit(powers), place >> 6
+        for row in range(n_masks):
+            row_at[place] = row
+            place += (weights[row] >> power) & 1
+        for padding in range(place, (place + 63) & -64):
+            row_at[padding] = n_masks
+        place = (place + 63) & -64
+        for word in range(first_word, place >> 6):
+            shifts[word] = power
+        powers &= powers - 1
+    return place >> 6
+
+
+@step
+def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Words, stride: int) -> None:
+    """Write the words' weights at 0, and the bitset of each slot at `(slot + 1) * stride`."""
+    masks, row_at, tile, n_blocks = scratch.masks, scratch.table, scratch.tile, blocks_for(n_slots)
+    n_words = assign_places(scratch, n_masks, words)
+    for word in range(n_words, (n_words + WORD_LANES - 1) & -WORD_LANES):
+        words[word] = 0
+    for block in range(n_blocks):
+        masks[n_masks * n_blocks + block] = 0  # The row that pads a word.
+    for first_word in range(0, n_words, WORD_LANES):
+        for block in range(n_blocks):
+            for at in range(0, TILE_WORDS, WORD_LANES):
+                store(tile, at, splat(ZERO, WORD_LANES))
+            for place in range(min(n_words - first_word, WORD_LANES) * 64):
+                mask = masks[row_at[first_word * 64 + place] * n_blocks + block]
+                tile[(place & 63) * WORD_LANES + (place >> 6)] = mask
+            n_wanted = min(n_slots - 64 * block, 64)
+            transpose(tile, n_wanted)
+            for bit in range(n_wanted):
+                bitset = (64 * block + bit + 1) * stride
+                store(words, bitset + first_word, load(tile, bit * WORD_LANES, WORD_LANES))
+
+
+@kernel
+def mask_shard(
+    baskets: Baskets, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
+) -> tuple[int, int]:
+    """Make a shard's merged masks. Gives their number, and the words that they will take."""
+    n_masks = mask_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, fewest, scratch)
+    n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots))
+    return n_masks, stride_for(scratch.mask_weights, n_masks)
+
+
+@kernel
+def lay_out_shard(
+    scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words], stride: int
+) -> None:
+    lay_out(scratch, n_masks, n_slots, words, stride)

@@ -1,0 +1,97 @@
+"""A search's packed output, which is written out in full only when it is asked for."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.search.families import (
+    HEADER,
+    Block,
+    Decoding,
+    split_segments,
+    write_block,
+)
+from fastmine._kernels.search.state import LANES, SEGMENT
+from fastmine.data.arrow import allocate
+from fastmine.data.matrix import ItemMatrix
+from fastmine.mining.rows import ItemsetBlock
+from fastmine.mining.search.workspace import Page
+
+_NO_GROUPS = np.empty(0, np.int32)
+_SHORT_STACK = (LANES + 1) * LANES
+
+
+class Families:
+    """Itemsets in the order of the segments, which point into the pages."""
+
+    def __init__(
+        self,
+        segments: NDArray[Any],
+        pages: list[Page],
+        decoding: Decoding,
+        labels: pa.Array,
+        is_grouped: bool,
+    ) -> None:
+        self.segments, self.decoding = segments, decoding
+        self._pages, self._labels, self._is_grouped = pages, labels, is_grouped
+        self._row_ends = segments["n_rows"].cumsum()
+
+    def __len__(self) -> int:
+        return int(self._row_ends[-1]) if len(self._row_ends) else 0
+
+    def __reduce__(self) -> Any:
+        """Addresses mean nothing in a copy, so a copy is written out in full."""
+        whole = self.block(0, len(self))
+        return ItemsetBlock, (whole.items, whole.counts, whole.group_of)
+
+    def block(self, start: int, stop: int) -> ItemsetBlock:
+        n_rows = stop - start
+        first, last = self._row_ends.searchsorted((start + 1, stop)).tolist()
+        segments = self.segments[first : last + 1]
+        n_skipped = start - int(self._row_ends[first - 1]) if first else start
+        most_codes = np.minimum(segments["n_entries"], n_rows * self.decoding.max_length).sum()
+        block = Block(
+            allocate(n_rows + 1, np.int64),
+            allocate(int(most_codes) + LANES, np.int32),
+            allocate(n_rows, np.int64),
+            allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
+        )
+        stack_size = 4 * _SHORT_STACK
+        while stack_size:
+            stack = np.empty(stack_size, np.int32)
+            stack_size = 2 * write_block(segments, n_skipped, self.decoding, stack, block)
+        items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
+        return ItemsetBlock(items, block.counts, block.groups if self._is_grouped else None)
+
+    def pick(self, segments: NDArray[Any]) -> "Families":
+        """Other segments of the same pages."""
+        return Families(segments, self._pages, self.decoding, self._labels, self._is_grouped)
+
+    def singles(self) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]:
+        """A segment for each family, with its count and its group."""
+        most = int(self.segments["n_ints"].sum()) // (HEADER + 1)
+        singles, facts = allocate(most, SEGMENT), np.empty((2, most), np.int64)
+        size = split_segments(self.segments, self.decoding, singles, facts)
+        return singles[:size], facts[0, :size], facts[1, :size]
+
+    def items_of(self, single: Any) -> tuple[list[int], list[int]]:
+        """The codes of one family's fixed items, and then those of its optional items."""
+        for _, records in self._pages:
+            at = (int(single["address"]) - records.ctypes.data) // records.itemsize
+            if 0 <= at < len(records):
+                items = records[at + HEADER : at + single["n_ints"]]
+                codes = self.decoding.code_of[items].tolist()
+                return codes[: records[at + 2]], codes[records[at + 2] :]
+        raise AssertionError("The family is in no page.")
+
+
+def in_order(pages: list[Page]) -> NDArray[Any]:
+    """The pages' segments, as one thread would have written them."""
+    if not pages:
+        return np.empty(0, SEGMENT)
+    # As plain integers: NumPy moves records many times more slowly.
+    table = np.concatenate([page.segments.view(np.int64) for page in pages])
+    table = table.reshape(-1, len(SEGMENT))
+    return table.take(table[:, 0].argsort(kind="stable"), axis=0).ravel().view(SEGMENT)

@@ -1,0 +1,118 @@
+"""The k most frequent itemsets: where the threshold starts, and the final cut."""
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine.data.matrix import ItemMatrix
+from fastmine.errors import TooManyResults
+from fastmine.mining.ordering import best_of_groups, places_in_runs
+from fastmine.mining.rows import ItemsetBlock
+from fastmine.mining.search.families import Families
+from fastmine.mining.search.items import Census
+from fastmine.mining.search.query import Query
+
+_FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
+_SPARE_TIES = 1 << 16
+
+
+def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[NDArray[np.int64]]:
+    """Thresholds to try in turn, until one gives `top_k` itemsets. The search raises each itself.
+
+    Setting up for every rare item would cost more than the search, so the first tries admit only
+    the most frequent.
+    """
+    floor, counts = query.min_counts(census.totals), census.counts
+    if query.kind == "maximal":  # A higher threshold would make other itemsets maximal.
+        yield floor
+        return
+    if query.kind == "all" and query.min_length == 1:
+        floor = np.maximum(floor, _kth_item_counts(census, top_k))
+    if len(floor) == 1:
+        counts = np.sort(counts[counts >= floor[0]])[::-1]
+        n_items = _FIRST_ITEMS
+        while 1.5 * n_items < len(counts):
+            yield counts[n_items : n_items + 1] + 1
+            n_items *= 16
+    yield floor
+
+
+def _kth_item_counts(census: Census, top_k: int) -> NDArray[np.int64]:
+    """The single items alone reach these counts, by group."""
+    counts, groups, required = census.counts, census.group_of, census.choice.required
+    if required is not None:
+        counts = counts * required[census.code_of]
+    order = np.lexsort((-counts, groups))
+    kth = order[places_in_runs(groups[order]) == top_k - 1]
+    bounds = np.zeros(len(census.totals), np.int64)
+    bounds[groups[kth]] = counts[kth]
+    return bounds
+
+
+def best_itemsets(found: Families, top_k: int, max_results: int | None) -> ItemsetBlock:
+    """The best `top_k` of each group, best first."""
+    singles, counts, groups = found.singles()
+    sizes = np.minimum(singles["n_rows"], top_k)
+    kept = _contenders(sizes, counts, groups, top_k)
+    if max_results and np.minimum(np.bincount(groups, sizes), top_k).sum() > max_results:
+        raise TooManyResults(f"top_k={top_k:,} gives more than max_results={max_results:,} rows.")
+    # A family can be too large to write out, and only its first members in label order matter.
+    is_huge = singles["n_rows"][kept] > top_k
+    if singles["n_rows"][kept].sum(dtype=float) <= 4 * sizes[kept].sum(dtype=float) + _SPARE_TIES:
+        is_huge[:] = False
+    plain = found.pick(singles.take(kept[~is_huge]))
+    block = plain.block(0, len(plain))
+    for group in np.unique(groups[kept[is_huge]]).tolist() if is_huge.any() else ():
+        huge = kept[is_huge & (groups[kept] == group)]
+        members = merge(*(_in_label_order(found, singles[family]) for family in huge))
+        block = _extended(block, list(islice(members, top_k)), counts[huge[0]], group)
+    return block.take(best_of_groups(block, block.counts, top_k))
+
+
+def _contenders(
+    sizes: NDArray[np.int64], counts: NDArray[np.int64], groups: NDArray[np.int64], top_k: int
+) -> NDArray[np.intp]:
+    """The families whose count is at least their group's k-th best."""
+    if not len(counts):
+        return np.arange(0)
+    order = np.lexsort((-counts, groups)) if groups.any() else np.argsort(-counts)
+    before = sizes[order].cumsum() - sizes[order]
+    before -= before[np.arange(len(order)) - places_in_runs(groups[order])]
+    placed = order[before < top_k]
+    kth = np.full(groups.max() + 1, counts.max())
+    np.minimum.at(kth, groups[placed], counts[placed])
+    return (counts >= kth[groups]).nonzero()[0]
+
+
+def _in_label_order(found: Families, single: Any) -> Iterator[tuple[int, ...]]:
+    """A family's members, in the order of their code lists."""
+    fixed, optional = found.items_of(single)
+    codes, is_fixed = sorted(fixed + optional), set(fixed).__contains__
+    _, _, shortest, longest = found.decoding
+    stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, len(fixed))]
+    while stack:
+        member, at, n_missing = stack.pop()
+        if at == len(codes) or len(member) + len(codes) - at < shortest:
+            continue
+        if not is_fixed(codes[at]):
+            stack.append((member, at + 1, n_missing))
+        member, n_missing = (*member, codes[at]), n_missing - is_fixed(codes[at])
+        if len(member) + n_missing <= longest:
+            if not n_missing and len(member) >= shortest:
+                yield member
+            if len(member) < longest:
+                stack.append((member, at + 1, n_missing))
+
+
+def _extended(block: ItemsetBlock, rows: list[Any], count: int, group: int) -> ItemsetBlock:
+    items, group_of = block.items, block.group_of
+    offsets = np.append(items.offsets, items.offsets[-1] + np.cumsum([len(row) for row in rows]))
+    codes = np.append(items.codes, np.fromiter(chain.from_iterable(rows), np.int32))
+    if group_of is not None:
+        group_of = np.append(group_of, np.full(len(rows), group, np.int32))
+    counts = np.append(block.counts, np.full(len(rows), count))
+    return ItemsetBlock(ItemMatrix(offsets, codes, items.labels), counts, group_of)

@@ -1,0 +1,153 @@
+"""One thread's memory: made here, filled by kernels, and grown when they ask."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._kernels.search.masks import TILE_WORDS, WORD_LANES
+from fastmine._kernels.search.state import (
+    DONE,
+    ENTRY,
+    FRAME,
+    GROWING,
+    LANES,
+    NEEDS_ROOM,
+    NO_SLOT,
+    PAGE_FULL,
+    SEGMENT,
+    STATE,
+    Base,
+    Found,
+    Root,
+    Scratch,
+    Sink,
+    Store,
+    Workspace,
+)
+from fastmine.data.arrow import allocate
+from fastmine.errors import InputError
+
+SLICE_WORK = 1 << 24  # Some milliseconds: how long a kernel runs before Python has a look.
+_FIRST_SIZE = 1 << 11
+_MAX_PAGE_INTS = 1 << 20
+_INTS_PER_SEGMENT = 32
+_CACHE_LINE = 64
+
+
+class Page(NamedTuple):
+    """Finished output. The segments point into the records."""
+
+    segments: NDArray[Any]
+    records: NDArray[np.int32]
+
+
+def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int = 0) -> Scratch:
+    return Scratch(
+        row=np.empty(2 * (longest + 2 * LANES), np.int32),
+        masks=allocate(n_words, np.uint64),
+        mask_weights=allocate(n_masks, np.int64),
+        table=allocate(n_cells, np.int32),
+        tile=_aligned_words(TILE_WORDS + WORD_LANES),
+    )
+
+
+def _aligned_words(size: int) -> NDArray[np.uint64]:
+    """A vector that straddles two cache lines takes twice as long to move."""
+    words = np.empty(size + WORD_LANES, np.uint64)
+    return words[-words.__array_interface__["data"][0] % _CACHE_LINE // 8 :][:size]
+
+
+class Worker:
+    def __init__(self, index: int, root: Root, longest: int) -> None:
+        n_items, size, padded = len(root.store.entries), _FIRST_SIZE, longest + 2 * LANES
+        frames = np.zeros(longest + 4, FRAME)
+        frames[0] = root.shards[0]
+        longs = np.zeros((4, n_items + 1), np.int64)
+        self.space = Workspace(
+            np.zeros(1, STATE),
+            np.zeros(len(GROWING), np.int64),
+            frames,
+            Store(np.empty(size, ENTRY), np.empty(size, np.int32), _aligned_words(2 * size)),
+            Base(np.empty(size, np.int64), np.empty(4 * size, np.int32), np.empty(size, np.int64)),
+            Found(longs[0], longs[1], longs[2], longs[3], np.full(n_items, NO_SLOT)),
+            new_scratch(longest, size, size, 4 * size),
+            Sink(
+                np.empty(padded, np.int32),
+                np.empty(padded, np.int32),
+                *_blank_page(4 * size + padded),
+                shapes=np.zeros(0, np.int64),
+                heap=np.zeros(4, np.int64),
+            ),
+        )
+        self.state = self.space.state[0]
+        self.state["worker"], self.state["task"] = index, -1
+        self.pages: list[Page] = []
+        self.is_done = False
+        self.n_rows = self.n_bytes = 0  # All that it has found, and the memory that took.
+        self._earlier_rows = self._n_taken = 0
+
+    def advance(self, kernel: Any, *arguments: Any, work: int = SLICE_WORK) -> int:
+        """Run the kernel until it returns, give it what it asks for, and pass on its reason."""
+        state = self.state
+        state["pause_at"] = state["work"] + work
+        status: int = kernel(*arguments, self.space)
+        self.n_rows = self._earlier_rows + int(state["n_rows"])
+        self.is_done = status == DONE
+        if status == NEEDS_ROOM:
+            self._grow()
+        elif status == PAGE_FULL:
+            self._turn_page()
+        return status
+
+    def take_pages(self) -> list[Page]:
+        """All output since the last call. The kernel goes on in the same page, after it."""
+        self._close_segments()
+        pages, self.pages = self.pages, []
+        return pages
+
+    def _close_segments(self) -> None:
+        sink, n_segments = self.space.sink, int(self.state["n_segments"])
+        if n_segments > self._n_taken:
+            self.pages.append(Page(sink.segments[self._n_taken : n_segments], sink.page))
+        self.state["segment_open"], self._n_taken = False, n_segments
+
+    def _turn_page(self) -> None:
+        self._close_segments()
+        sink = self.space.sink
+        self.n_bytes += sink.page.nbytes + self._n_taken * SEGMENT.itemsize
+        page, segments = _blank_page(min(4 * len(sink.page), _MAX_PAGE_INTS))
+        self.space = self.space._replace(sink=sink._replace(page=page, segments=segments))
+        self.state["n_segments"] = self.state["n_ints"] = self.state["n_rows"] = self._n_taken = 0
+        self._earlier_rows = self.n_rows
+
+    def _grow(self) -> None:
+        needs = dict(zip(GROWING, self.space.needs.tolist(), strict=True))
+        if needs["ints"] >= NO_SLOT:
+            raise InputError(
+                "The baskets of one item are too large for one search (about 400 million entries). "
+                "Exclude the most frequent items, or use fastmine.spark."
+            )
+        for name in ("store", "base", "scratch", "sink"):
+            part = getattr(self.space, name)
+            grown = {
+                field: _grown(array, needs[field], is_kept=name in ("store", "sink"))
+                for field, array in zip(part._fields, part, strict=True)
+                if needs.get(field, 0) > len(array)
+            }
+            if grown:
+                self.space = self.space._replace(**{name: part._replace(**grown)})
+
+
+def _blank_page(n_ints: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    return allocate(n_ints, np.int32), allocate(n_ints // _INTS_PER_SEGMENT, SEGMENT)
+
+
+def _grown(array: NDArray[Any], size: int, *, is_kept: bool) -> NDArray[Any]:
+    factor = 8 if array.nbytes < 1 << 22 else 2
+    grown = allocate(max(size + size // 4, factor * len(array)), array.dtype)
+    if is_kept:
+        grown[: len(array)] = array
+        if array.dtype == np.int64:  # Counters start at zero.
+            grown[len(array) :] = 0
+    return grown
