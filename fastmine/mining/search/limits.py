@@ -35,8 +35,8 @@ class StorageGuard:
     def __call__(self, miner: Miner) -> None:
         if miner.n_rows > (limit := min(miner.query.max_results or MAX_ROWS, MAX_ROWS - 1)):
             raise TooManyResults(_explanation(miner, limit))
-        if miner.query.top_k:
-            n_wanted = min(miner.query.top_k * len(miner.census.totals), limit)
+        if miner.goal.top_k:
+            n_wanted = min(miner.goal.top_k * len(miner.census.totals), limit)
             if miner.n_bytes > _TOP_K_BYTES + 16 * n_wanted:
                 raise TooManyResults(
                     "Too many itemsets tie for the last places of top_k. "

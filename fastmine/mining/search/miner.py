@@ -39,11 +39,11 @@ class Miner(ABC):
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),
             min(query.max_length or ranking.longest, ranking.longest),
-            query.top_k or 0,
+            query.top_k if query.top_k and query.can_raise_threshold else 0,
             shape_stride=ranking.longest + 1 if only_count else 0,
         )
         # The last owners have the most to search, so go first; the first raise a top-k bar soonest.
-        owners = ranking.is_owner.nonzero()[0][:: 1 if query.top_k else -1].astype(np.int32)
+        owners = ranking.is_owner.nonzero()[0][:: 1 if self.goal.top_k else -1].astype(np.int32)
         board = np.full((self.n_threads + 1) * LINE, NOTHING_OFFERED, np.int64)
         board[0] = 0
         self.plan = Plan(owners, ranking.is_owner, ranking.group_of, min_counts.copy(), board)

@@ -54,6 +54,11 @@ class Query:
         """The algorithm that runs. Eclat adapts to each subproblem's density by itself."""
         return "eclat" if self.algorithm == "auto" else self.algorithm
 
+    @property
+    def can_raise_threshold(self) -> bool:
+        """A higher threshold would make other itemsets maximal."""
+        return self.kind != "maximal"
+
     def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
         """The smallest frequent count, for each of these numbers of baskets."""
         least = self.min_count or 1

@@ -27,7 +27,7 @@ def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[ND
     the most frequent.
     """
     floor, counts = query.min_counts(census.totals), census.counts
-    if query.kind == "maximal":  # A higher threshold would make other itemsets maximal.
+    if not query.can_raise_threshold:
         yield floor
         return
     if query.kind == "all" and query.min_length == 1:
