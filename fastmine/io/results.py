@@ -13,16 +13,19 @@ from numpy.typing import NDArray
 
 from fastmine._files import FilePath
 from fastmine._threads import Pool
-from fastmine.data.arrow import to_numpy
+from fastmine.data.arrow import is_list, plain, to_numpy, unnested
+from fastmine.data.assemble import assemble
+from fastmine.data.cleaning import Cleaning
+from fastmine.data.encoder import Encoder
 from fastmine.data.groups import Groups
-from fastmine.data.matrix import ItemMatrix
-from fastmine.data.transactions import MAX_TOTAL_WEIGHT, Transactions
+from fastmine.data.labels import check_label_type
+from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
+from fastmine.data.transactions import MAX_TOTAL_WEIGHT
 from fastmine.errors import InputError
 from fastmine.mining.columns import (
     FORMAT_VERSION,
     METADATA_KEY,
     RULE_COUNTS,
-    RULE_MEASURES,
     RULE_SIDES,
 )
 from fastmine.mining.itemsets import Itemsets
@@ -56,16 +59,9 @@ def read_rules(path: FilePath) -> Rules:
         _require(possible.all(), "a rule's counts contradict each other")
         group_of = None if group_of is None else np.tile(group_of, 2)
         sides = ItemsetBlock(items, np.concatenate(of_sides), group_of)
-        added = [name for name in table.column_names if name in (*MEASURES, "p_adjusted")]
-        extras = {
-            name: _numbers(table, name, pa.float64())
-            for name in added
-            if name
-            not in (
-                *RULE_MEASURES,
-                *([] if origin.groups is None else origin.groups.keys.column_names),
-            )
-        }
+        added = table.column_names[table.column_names.index("lift") + 1 :]
+        known = [name for name in added if name in (*MEASURES, "p_adjusted")]
+        extras = {name: _numbers(table, name, pa.float64()) for name in known}
         return Rules(RuleBlock(sides, *_side_rows(sides), counts, extras).compacted(), origin)
 
 
@@ -134,16 +130,16 @@ def _origin(
 
 def _item_matrix(table: pa.Table, names: Any) -> ItemMatrix:
     """The rows of these list columns, one column after another."""
-    kind = table[names[0]].type
-    _require(pa.types.is_list(kind) or pa.types.is_large_list(kind), f"{names[0]} is not lists")
-    lists = pa.chunked_array([chunk for name in names for chunk in table[name].chunks], kind)
-    if not len(lists):
-        return ItemMatrix(
-            np.zeros(1, np.int64), np.empty(0, np.int32), pa.nulls(0, kind.value_type)
-        )
-    items = Transactions.from_lists(lists).matrix
-    n_entries = sum(len(chunk.flatten()) for chunk in lists.chunks)
-    is_whole = len(items) == len(lists) and len(items.codes) == n_entries and items.lengths.all()
+    lists = [chunk for name in names for chunk in table[name].chunks or [plain(table[name])]]
+    _require(all(is_list(chunk.type) for chunk in lists), "the items are not in lists")
+    check_label_type(lists[0].type.value_type, "its lists")
+    lengths, values = zip(*map(unnested, lists), strict=True)
+    encoder = Encoder("its lists")
+    codes = np.concatenate([encoder.encode(part) for part in values])
+    labels = encoder.values() if len(codes) else plain(values[0])
+    offsets = offsets_of(np.concatenate(lengths))
+    items = assemble(offsets, codes, labels, Cleaning(), keep_unused=True).matrix
+    is_whole = len(items.codes) == offsets[-1] and items.lengths.all()
     _require(is_whole, "a list of items is empty, or has a null or a repeat")
     return items
 
@@ -151,7 +147,7 @@ def _item_matrix(table: pa.Table, names: Any) -> ItemMatrix:
 def _numbers(table: pa.Table, name: str, kind: pa.DataType) -> NDArray[Any]:
     column = table[name]
     _require(column.type == kind and not column.null_count, f"{name} is not all {kind}")
-    return to_numpy(column.combine_chunks())
+    return to_numpy(plain(column))
 
 
 def _counts(table: pa.Table, name: str, totals: Any) -> NDArray[np.int64]:
@@ -167,6 +163,8 @@ def _side_rows(sides: ItemsetBlock) -> tuple[NDArray[np.int32], NDArray[np.int32
     _require((sides.counts[rows] == sides.counts).all(), "an itemset has two different counts")
     antecedents, consequents = np.split(rows, 2)
     wholes = pick_unions(sides.items, antecedents, consequents)
-    keys = np.repeat(np.arange(len(wholes)) << 32, wholes.lengths) | wholes.codes
-    _require(np.diff(np.sort(keys)).all(), "a rule has an item on both sides")
+    _, distinct, _ = tidy(
+        wholes.offsets, wholes.codes, np.arange(len(wholes.labels), dtype=np.int32)
+    )
+    _require(len(distinct) == wholes.offsets[-1], "a rule has an item on both sides")
     return antecedents, consequents

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import allocate, from_numpy
+from fastmine.data.arrow import allocate, from_numpy, plain
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
@@ -54,7 +54,8 @@ def rule_batch(
 ) -> pa.RecordBatch:
     """`block` in the given `rule_schema`."""
     group_of = block.group_of
-    columns, numbers = group_columns(origin.groups, group_of), [block.counts]
+    columns = group_columns(origin.groups, group_of)
+    numbers: list[NDArray[Any]] = [block.counts]
     for rows in (block.antecedents.astype(np.int64), block.consequents.astype(np.int64)):
         side = pick_rows(block.sides.items, rows)
         columns.append(lists.build(side.offsets, side.codes))
@@ -74,7 +75,7 @@ def group_columns(groups: Groups | None, group_of: NDArray[np.int32] | None) -> 
     """The key of each row's group, as one array for each name in `by=`."""
     if groups is None or group_of is None:
         return []
-    return [keys.take(from_numpy(group_of)).combine_chunks() for keys in groups.keys.columns]
+    return [plain(keys).take(from_numpy(group_of)) for keys in groups.keys.columns]
 
 
 def grouped_schema(groups: Groups | None, columns: dict[str, pa.DataType]) -> pa.Schema:

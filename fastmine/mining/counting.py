@@ -19,7 +19,7 @@ from fastmine._kernels.rules.counting import (
 )
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
-from fastmine.data.matrix import ItemMatrix
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
 from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
 from fastmine.mining.ordering import reorder
@@ -42,7 +42,7 @@ class Counter:
         labels = origin.labels_in_data if is_relabelled else origin.labels
         self._code_in_data = positions_in(labels, data.labels)  # An extra code for unseen items
         self._group_in_data = None if origin.groups is None else groups_in_data(origin.groups, data)
-        self._frequencies = np.bincount(data.matrix.codes, minlength=data.n_items + 1)
+        self._frequencies = occurrences(data.matrix.codes, data.n_items + 1)
 
     def totals(self) -> NDArray[np.int64]:
         """The number of baskets that `data` has in each group of `origin`."""
@@ -63,7 +63,7 @@ class Counter:
         plan = self._plan(items, group_of, None)
         sizes = np.empty(len(items), np.int64)
         sizes[plan.order] = plan.run(np.zeros(len(items), np.int64), np.empty(0, np.int32))
-        offsets = np.concatenate([[0], np.cumsum(sizes)])
+        offsets = offsets_of(sizes)
         members = np.empty(offsets[-1], np.int32)
         if len(members):
             plan.run(offsets[plan.order], members)
@@ -157,7 +157,7 @@ class _Plan:
 
     def _clipped(self, start: int, stop: int) -> Runs:
         """The runs, cut down to the itemsets from `start` to `stop`."""
-        bounds, *columns = self._runs
-        first = np.searchsorted(bounds, start, side="right") - 1
-        last = np.searchsorted(bounds, stop)
-        return Runs(bounds[first : last + 1].clip(start, stop), *(c[first:last] for c in columns))
+        bounds, pivots, firsts, lasts = self._runs
+        met = slice(np.searchsorted(bounds, start, side="right") - 1, np.searchsorted(bounds, stop))
+        bounds = bounds[met.start : met.stop + 1].clip(start, stop)
+        return Runs(bounds, pivots[met], firsts[met], lasts[met])

@@ -1,13 +1,14 @@
 """From the options of a rule search, and its itemsets, to `Rules`."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._checks import number_between, one_of, whole_number
+from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError, TooManyResults
 from fastmine.mining.counting import Counter
@@ -16,8 +17,9 @@ from fastmine.mining.measures import merits
 from fastmine.mining.ordering import best_of_groups, places_in_runs
 from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
 from fastmine.mining.rules import RULE_NUMBERS, Rules, rule_numbers
-from fastmine.mining.sides import Recount
 from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets
+
+_FEW_RULES = 1 << 12  # These are cheaper to keep for the final cut than to rank twice.
 
 
 @dataclass
@@ -40,7 +42,8 @@ class RuleOptions:
         for name in ("max_consequent", "top_k", "max_results"):
             if getattr(self, name) is not None:
                 setattr(self, name, whole_number(name, getattr(self, name)))
-        self.antecedent, self.consequent = _listed(self.antecedent), _listed(self.consequent)
+        self.antecedent = _listed("antecedent", self.antecedent)
+        self.consequent = _listed("consequent", self.consequent)
         one_of("rank_by", self.rank_by, RULE_NUMBERS)
 
     @property
@@ -49,77 +52,74 @@ class RuleOptions:
         return self.max_results and max(self.max_results, MAX_RESULTS)
 
 
-def generate_rules(
-    itemsets: ItemsetBlock, origin: Origin, options: RuleOptions, *, downward_closed: bool
-) -> Rules:
-    selection = _Selection(options, origin)
-    splitting = Splitting(
-        options.min_confidence,
-        options.max_consequent,
-        *(
-            label_flags(name, getattr(options, name), origin.labels)
-            for name in ("antecedent", "consequent")
-        ),
-        select=selection.contenders if options.min_lift or options.top_k else None,
-        max_results=options.working_limit if options.top_k else options.max_results,
-    )
-    rules = split_itemsets(
-        itemsets,
-        splitting,
-        _recounter(origin),
-        downward_closed=downward_closed,
-        n_threads=origin.n_threads,
-    )
-    if options.top_k:
-        rules = selection.best(rules).compacted()
-        if options.max_results and len(rules) > options.max_results:
-            raise TooManyResults(
-                f"top_k gives {len(rules):,} rules. Lower it, or raise max_results."
-            )
-    return Rules(rules, replace(origin, data=None).noting(**vars(options)))
+def _listed(name: str, items: Any) -> list[Any] | None:
+    return None if items is None else as_labels(items, f"The items in {name}").to_pylist()
 
 
-def _listed(items: Any) -> list[Any] | None:
-    if items is None:
-        return None
-    return [items] if isinstance(items, str | int) else list(items)
-
-
-class _Selection:
-    """Applies `min_lift` and `top_k` to rules as they are made, from any thread."""
+class RuleMaker:
+    """Makes rules from any itemsets that come from `origin`."""
 
     def __init__(self, options: RuleOptions, origin: Origin) -> None:
-        self._options, self._origin = options, replace(origin, n_threads=1)
+        self.options, self.origin = options, origin
+        self.splitting = Splitting(
+            options.min_confidence,
+            options.max_consequent,
+            label_flags("antecedent", options.antecedent, origin.labels),
+            label_flags("consequent", options.consequent, origin.labels),
+            select=self._contenders if options.min_lift or options.top_k else None,
+            max_results=options.working_limit if options.top_k else options.max_results,
+        )
         # For each group, a merit that `top_k` of its rules are known to reach.
-        self._floors = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
+        self._bars = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
+        self._on_one_thread = replace(origin, n_threads=1)
 
-    def contenders(self, rules: RuleBlock) -> RuleBlock:
-        if self._options.min_lift:
-            lifts = rule_numbers(rules, self._origin, "lift")
-            rules = rules.take(np.flatnonzero(lifts >= self._options.min_lift))
-        return self.best(rules) if self._options.top_k else rules
+    def make(self, itemsets: ItemsetBlock, *, downward_closed: bool) -> RuleBlock:
+        options, origin = self.options, self.origin
+        rules = split_itemsets(
+            itemsets,
+            self.splitting,
+            self._recount,
+            downward_closed=downward_closed,
+            n_threads=origin.n_threads,
+        )
+        if options.top_k:
+            rules = self._best(rules, options.top_k).compacted()
+            if options.max_results and len(rules) > options.max_results:
+                raise TooManyResults(
+                    f"top_k gives more than {options.max_results:,} rules. "
+                    "Lower it, or raise max_results."
+                )
+        return rules
 
-    def best(self, rules: RuleBlock) -> RuleBlock:
-        k, rank_by = self._options.top_k or 0, self._options.rank_by
-        scores = merits(rank_by, rule_numbers(rules, self._origin, rank_by))
-        group_of = rules.group_of
-        rows = np.flatnonzero(~(scores < self._floors[0 if group_of is None else group_of]))
+    def result(self, rules: RuleBlock) -> Rules:
+        return Rules(rules, replace(self.origin, data=None).noting(**vars(self.options)))
+
+    def _contenders(self, rules: RuleBlock) -> RuleBlock:
+        """Apply `min_lift` and `top_k` to some of the rules, from any thread."""
+        least, k = self.options.min_lift, self.options.top_k
+        if least:
+            lifts = rule_numbers(rules, self._on_one_thread, "lift")
+            rules = rules.take(np.flatnonzero(lifts >= least))
+        return self._best(rules, k) if k and len(rules) > max(k, _FEW_RULES) else rules
+
+    def _best(self, rules: RuleBlock, k: int) -> RuleBlock:
+        rank_by, group_of = self.options.rank_by, rules.group_of
+        scores = merits(rank_by, rule_numbers(rules, self._on_one_thread, rank_by))
+        rows = np.flatnonzero(~(scores < self._bars[0 if group_of is None else group_of]))
         rows = rows[best_of_groups(rules.take(rows), scores[rows], k)]
         groups = np.zeros(len(rows), np.int32) if group_of is None else group_of[rows]
         kth = places_in_runs(groups) == k - 1
-        self._floors[groups[kth]] = scores[rows[kth]]
+        self._bars[groups[kth]] = scores[rows[kth]]  # Whichever thread writes last, it is true.
         return rules.take(rows)
 
-
-def _recounter(origin: Origin) -> Recount:
-    counter = cache(partial(Counter, origin))
-
-    def recount(items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
-        if origin.data is None:
+    def _recount(self, items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
+        if self._counter is None:
             raise InputError(
-                f"These rules need the count of {items.to_arrow()[0].as_py()}, which is not among "
-                "the itemsets. Pass the baskets that they were mined from as data=."
+                f"These rules need the count of {items.slice(0, 1).to_arrow()[0].as_py()}, which "
+                "is not among the itemsets. Pass the baskets that they were mined from as data=."
             )
-        return counter(origin.data).count(items, group_of)
+        return self._counter.count(items, group_of)
 
-    return recount
+    @cached_property
+    def _counter(self) -> Counter | None:
+        return None if self.origin.data is None else Counter(self.origin, self.origin.data)

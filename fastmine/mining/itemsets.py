@@ -12,7 +12,7 @@ from fastmine.data.transactions import Transactions, as_transactions
 from fastmine.errors import InputError
 from fastmine.mining.columns import ITEMSET_NUMBERS, itemset_batch, itemset_schema, supports
 from fastmine.mining.counting import Counter
-from fastmine.mining.generation import RuleOptions, generate_rules
+from fastmine.mining.generation import RuleMaker, RuleOptions
 from fastmine.mining.matching import warn_if_unrelated
 from fastmine.mining.relabelling import relabelled
 from fastmine.mining.result import Result
@@ -67,11 +67,13 @@ class Itemsets(Result):
         if data is not None:
             origin = replace(origin, data=self._checked_source(as_transactions(data)))
         within = Itemsets(self._rows, origin, downward_closed=self._downward_closed)
-        return within._narrowed(min_support, min_count, max_length)._rules(options)
+        within = within._narrowed(min_support, min_count, max_length)
+        maker = RuleMaker(options, within._origin)
+        return maker.result(maker.make(within._whole(), downward_closed=self._downward_closed))
 
     def cover(self, data: Any) -> Any:
         """A SciPy CSR matrix of baskets by itemsets, with a 1 where the basket has the itemset."""
-        data, sets = as_transactions(data), self._whole()
+        data, sets = as_transactions(data, self.n_threads), self._whole()
         warn_if_unrelated(self._origin, data)
         return Counter(self._origin, data).cover(sets.items, sets.group_of)
 
@@ -79,10 +81,6 @@ class Itemsets(Result):
         """Rename items by a dict, or by a table of two columns: old labels, then new ones."""
         sets, origin = relabelled(self._whole(), self._origin, mapping)
         return type(self)(sets, origin, downward_closed=self._downward_closed)
-
-    def _rules(self, options: RuleOptions) -> Rules:
-        closed = self._downward_closed
-        return generate_rules(self._whole(), self._origin, options, downward_closed=closed)
 
     def _narrowed(self, min_support: Any, min_count: Any, max_length: Any) -> Self:
         """The itemsets within these limits. Each subset of one is within them too."""

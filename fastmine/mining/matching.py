@@ -1,6 +1,5 @@
 """Finding a result's labels and groups in other data."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, from_strings, to_numpy
+from fastmine.data.arrow import from_numpy, plain, to_mask, to_numpy
+from fastmine.data.cleaning import warn
 from fastmine.data.groups import Groups
+from fastmine.data.labels import codes_in
+from fastmine.data.names import some_of
 from fastmine.data.transactions import Transactions
-from fastmine.errors import DataWarning, InputError
+from fastmine.errors import InputError
 from fastmine.mining.rows import Origin
 
 # With fewer different items than this, it is no surprise when all of them are new.
@@ -24,9 +26,7 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
         return np.arange(len(known), dtype=np.int32)
     values, known = _comparable(values, known)
     found = pc.index_in(values, value_set=known)
-    positions = np.full(len(values), len(known), np.int32)
-    positions[to_numpy(pc.indices_nonzero(found.is_valid()))] = to_numpy(found.drop_null())
-    return positions
+    return np.where(to_mask(found.is_valid()), to_numpy(found), np.int32(len(known)))
 
 
 def warn_if_unrelated(origin: Origin, data: Transactions) -> None:
@@ -34,12 +34,10 @@ def warn_if_unrelated(origin: Origin, data: Transactions) -> None:
     if data.n_items < _MANY_ITEMS or not len(origin.labels):
         return
     if (positions_in(origin.labels, data.labels) == data.n_items).all():
-        warnings.warn(
+        warn(
             f"The baskets, with items such as {data.labels[0].as_py()!r}, share no item with "
             f"this result, which has {origin.labels[0].as_py()!r}. "
-            "Use the same labels in both, and call relabel last.",
-            DataWarning,
-            stacklevel=4,
+            "Use the same labels in both, and call relabel last."
         )
 
 
@@ -57,9 +55,9 @@ def key_positions(table: pa.Table, keys: pa.Table) -> NDArray[np.int32]:
     """The row of `keys` that each row of `table` has in those columns, or `len(keys)` if none."""
     ours, theirs = np.zeros(len(table), np.int32), np.zeros(len(keys), np.int32)
     for name in keys.column_names:
-        known = keys[name].combine_chunks()
+        known = plain(keys[name])
         # Each step numbers the key so far by the first row of `keys` that has it.
-        wanted = ours * np.int64(len(keys) + 1) + positions_in(table[name].combine_chunks(), known)
+        wanted = ours * np.int64(len(keys) + 1) + positions_in(plain(table[name]), known)
         present = theirs * np.int64(len(keys) + 1) + positions_in(known[:], known)
         ours, theirs = (
             positions_in(from_numpy(one), from_numpy(present)) for one in (wanted, present)
@@ -71,9 +69,10 @@ def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray
     """Which labels are among the `items` that the option `name` gives."""
     if items is None:
         return None
-    codes = positions_in(from_strings(list(map(str, items))), labels)
-    flags = np.zeros(len(labels) + 1, np.bool_)
-    flags[codes] = True
+    flags = np.zeros(len(labels) + 1, np.bool_)  # The last one takes the unknown items.
+    flags[codes_in(labels, items, what=f"The items in {name}")] = True
+    if items and not flags[:-1].any():
+        warn(f"None of the items in {name} is there: {some_of(items)}.")
     return flags[:-1]
 
 

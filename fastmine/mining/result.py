@@ -14,6 +14,7 @@ from fastmine._checks import whole_number
 from fastmine._extras import import_extra
 from fastmine._files import FilePath
 from fastmine._threads import Pool
+from fastmine.data.arrow import plain, to_mask
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
 from fastmine.mining.display import PREVIEW_ROWS, as_html, as_text
@@ -157,9 +158,10 @@ class Result(ABC):
         return self._rows.block(0, len(self))
 
     def _heading(self) -> str:
-        noun = type(self).__name__.lower()[: -1 if len(self) == 1 else None]
-        groups = "" if self._origin.groups is None else f" in {len(self._origin.groups):,} groups"
-        return f"{len(self):,} {noun} from {self.n_transactions:,} baskets{groups}"
+        rows = _number_of(len(self), type(self).__name__.lower())
+        groups = self._origin.groups
+        place = "" if groups is None else f" in {_number_of(len(groups), 'groups')}"
+        return f"{rows} from {_number_of(self.n_transactions, 'baskets')}{place}"
 
     def _batch_maker(self) -> Callable[[int], pa.RecordBatch]:
         """A function from a first row to its batch, which several threads may call."""
@@ -184,13 +186,17 @@ class Result(ABC):
     def _numbers(self, block: Any, name: str) -> NDArray[Any]: ...
 
 
+def _number_of(n: int, plural: str) -> str:
+    return f"{n:,} {plural[:-1] if n == 1 else plural}"
+
+
 def _true_rows(mask: Any, n_rows: int) -> Rows:
     """A null counts as false, as it does in Arrow and SQL."""
     try:
-        if not isinstance(mask, np.ndarray) and len(mask):
-            is_chunked = isinstance(mask, pa.ChunkedArray)
-            mask = (mask if is_chunked else pa.array(mask)).fill_null(False)
-        flags = np.asarray(mask)
+        if not isinstance(mask, np.ndarray | pa.Array | pa.ChunkedArray):
+            mask = pa.array(mask, from_pandas=True)
+        is_boolean = not isinstance(mask, np.ndarray) and mask.type == pa.bool_()
+        flags = to_mask(plain(mask)) if is_boolean else np.asarray(mask)
     except (TypeError, pa.ArrowException):
         flags = np.empty((0, 0))
     if flags.shape != (n_rows,) or (n_rows and flags.dtype != np.bool_):

@@ -73,11 +73,8 @@ class ItemsetBlock:
         return len(self.counts)
 
     def block(self, start: int, stop: int) -> "ItemsetBlock":
-        offsets = self.items.offsets[start : stop + 1]
-        codes = self.items.codes[offsets[0] : offsets[-1]]
-        items = ItemMatrix(offsets - offsets[0], codes, self.items.labels)
         group_of = None if self.group_of is None else self.group_of[start:stop]
-        return ItemsetBlock(items, self.counts[start:stop], group_of)
+        return ItemsetBlock(self.items.slice(start, stop), self.counts[start:stop], group_of)
 
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of[rows]

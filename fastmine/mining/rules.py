@@ -62,7 +62,7 @@ class Rules(Result):
 
     def evaluate(self, data: Any) -> Self:
         """The same rules in the same order, counted on other baskets."""
-        data = as_transactions(data)
+        data = as_transactions(data, self.n_threads)
         warn_if_unrelated(self._origin, data)
         origin = replace(self._origin, n_transactions=data.total_weight).noting(evaluated=True)
         counter = Counter(origin, data)
@@ -85,7 +85,7 @@ class Rules(Result):
             rules = self._whole()
             scores = self._numbers(rules, rank_by)
             self._recommenders[rank_by] = Recommender(rules, self._origin, rank_by, scores)
-        data = as_transactions(data)
+        data = as_transactions(data, self.n_threads)
         warn_if_unrelated(self._origin, data)
         return self._recommenders[rank_by].recommend(data, k)
 

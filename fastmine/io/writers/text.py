@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, from_strings, to_numpy
+from fastmine.data.arrow import from_numpy, from_strings, is_list, to_bytes, to_numpy, unnested
+from fastmine.data.matrix import offsets_of
 
-TEXT = pa.large_string()
+Text = NDArray[np.uint8]
 
 # What a spreadsheet would run. A plain signed number is harmless, and stays as it is.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -22,7 +23,7 @@ def csv_header(schema: pa.Schema) -> bytes:
     return (",".join(_csv_cells(from_strings(schema.names)).to_pylist()) + "\n").encode()
 
 
-def csv_lines(batch: pa.RecordBatch) -> pa.Buffer:
+def csv_lines(batch: pa.RecordBatch) -> Text:
     """Lists are JSON arrays. Their cells open with a bracket, so no label can start a formula."""
     parts: list[pa.Array | str] = []
     for column in batch.columns:
@@ -30,26 +31,24 @@ def csv_lines(batch: pa.RecordBatch) -> pa.Buffer:
     return _bytes(_joined(*parts[:-1], "\n"))
 
 
-def json_lines(batch: pa.RecordBatch) -> pa.Buffer:
+def json_lines(batch: pa.RecordBatch) -> Text:
     return _bytes(_joined(*_json_object(batch.schema.names, batch.columns, '"'), "\n"))
 
 
-def fimi_lines(batch: pa.RecordBatch) -> pa.Buffer:
+def fimi_lines(batch: pa.RecordBatch) -> Text:
     """`a b c (12)` for an itemset, and `a b => c (12)` for a rule."""
     parts: list[pa.Array | str] = []
-    for column in filter(lambda column: _is_list(column.type), batch.columns):
-        parts += [joined_lists(column, " ", _fimi_labels), " => "]
+    for column in filter(lambda column: is_list(column.type), batch.columns):
+        parts += [_joined_lists(column, " ", _fimi_labels), " => "]
     return _bytes(_joined(*parts[:-1], " (", as_text(batch["count"]), ")\n"))
 
 
-def joined_lists(
+def _joined_lists(
     lists: pa.Array, separator: str, spell: Callable[[pa.Array], pa.Array]
 ) -> pa.Array:
     """One text for each list: its values, spelled by `spell`, with `separator` between them."""
-    offsets = to_numpy(lists.offsets).astype(np.int64)
-    spelled = pa.LargeListArray.from_arrays(
-        from_numpy(offsets - offsets[0]), spell(lists.flatten())
-    )
+    lengths, values = unnested(lists)
+    spelled = pa.LargeListArray.from_arrays(from_numpy(offsets_of(lengths)), spell(values))
     return pc.binary_join(spelled, _constant(separator))
 
 
@@ -57,12 +56,12 @@ def as_text(values: pa.Array) -> pa.Array:
     """Single values as text. Floats keep every digit, and never look like integers."""
     if pa.types.is_floating(values.type):
         distinct = values.dictionary_encode()  # Spelling a float is slow, and measures repeat.
-        texts = distinct.dictionary.cast(TEXT)
+        texts = distinct.dictionary.cast(pa.large_string())
         return pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0").take(distinct.indices)
     try:
-        return values.cast(TEXT)
+        return values.cast(pa.large_string())
     except pa.ArrowInvalid:  # Bytes that are not UTF-8
-        return from_strings(list(map(repr, values.to_pylist()))).cast(TEXT)
+        return from_strings(list(map(repr, values.to_pylist())))
 
 
 def _csv_parts(values: pa.Array) -> list[pa.Array | str]:
@@ -99,10 +98,10 @@ def _json_parts(values: pa.Array, quote: str) -> list[pa.Array | str]:
     """The pieces of each value's JSON. `quote` is how a quotation mark is written."""
     if pa.types.is_struct(values.type):
         return _json_object([field.name for field in values.type], values.flatten(), quote)
-    if _is_list(values.type):  # Of labels, so never empty and without nulls.
+    if is_list(values.type):  # Of labels, so never empty and without nulls.
         if _is_number(values.type.value_type):
-            return ["[", joined_lists(values, ",", _json_numbers), "]"]
-        texts = joined_lists(values, f"{quote},{quote}", lambda labels: _escaped(labels, quote))
+            return ["[", _joined_lists(values, ",", _json_numbers), "]"]
+        texts = _joined_lists(values, f"{quote},{quote}", lambda labels: _escaped(labels, quote))
         return [f"[{quote}", texts, f"{quote}]"]
     if _is_number(values.type):
         return [_json_numbers(values)]
@@ -130,7 +129,7 @@ def _json_numbers(values: pa.Array) -> pa.Array:
 
 def _escaped(values: pa.Array, quote: str) -> pa.Array:
     texts = as_text(values)
-    data = _data(texts)
+    data = _bytes(texts)
     present = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes())
     for character in (chr(byte) for byte in _NEEDS_JSON_ESCAPE if byte in present):
         escape = json.dumps(character)[1:-1].replace('"', quote)
@@ -150,35 +149,18 @@ def _joined(*parts: pa.Array | str) -> pa.Array:
 
 
 def _constant(part: pa.Array | str) -> pa.Array | pa.Scalar:
-    return _scalar(part) if isinstance(part, str) else part
-
-
-def _scalar(text: str) -> pa.Scalar:
-    return from_strings([text]).cast(TEXT)[0]
+    return from_strings([part])[0] if isinstance(part, str) else part
 
 
 def _has_any(texts: pa.Array, specials: bytes) -> bool:
-    data = _data(texts)
+    data = _bytes(texts)
     return any((data == byte).any() for byte in specials)
 
 
-def _data(texts: pa.Array) -> NDArray[np.uint8]:
-    return np.frombuffer(_bytes(texts), np.uint8)
-
-
-def _bytes(texts: pa.Array) -> pa.Buffer:
+def _bytes(texts: pa.Array) -> Text:
     """All the texts, end to end."""
-    if not len(texts):
-        return pa.py_buffer(b"")
-    _, offsets, data = texts.buffers()
-    start, stop = np.frombuffer(offsets, np.int64, texts.offset + len(texts) + 1)[
-        [texts.offset, -1]
-    ]
-    return data[start:stop]
-
-
-def _is_list(kind: pa.DataType) -> bool:
-    return pa.types.is_list(kind) or pa.types.is_large_list(kind)
+    offsets, data = to_bytes(texts)
+    return data[offsets[0] : offsets[-1]]
 
 
 def _is_number(kind: pa.DataType) -> bool:

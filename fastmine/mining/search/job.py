@@ -77,6 +77,14 @@ class Job:
         with Pool(self.n_threads) as pool:
             return self._miner(pool).stream(_with_progress(check_rows, progress))
 
+    def search(
+        self, census: Census, query: Query, min_counts: NDArray[np.int64], pool: Pool
+    ) -> Families:
+        """One of several searches that share a census."""
+        miner = self._driver(census, query, min_counts, pool)
+        miner.run(pool, StorageGuard())
+        return miner.take_results()
+
     def _miner(self, pool: Pool, *, only_count: bool = False) -> Miner:
         census = Census(self.data, self.choice, pool)
         min_counts = self.query.min_counts(census.totals)

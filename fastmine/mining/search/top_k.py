@@ -57,7 +57,7 @@ def best_itemsets(found: Families, top_k: int, max_results: int | None) -> Items
     """The best `top_k` of each group, best first."""
     singles, counts, groups = found.singles()
     sizes = np.minimum(singles["n_rows"], top_k)
-    kept = _contenders(sizes, counts, groups, top_k)
+    kept = contenders(sizes, counts, groups, top_k)
     if max_results and np.minimum(np.bincount(groups, sizes), top_k).sum() > max_results:
         raise TooManyResults(f"top_k={top_k:,} gives more than max_results={max_results:,} rows.")
     # A family can be too large to write out, and only its first members in label order matter.
@@ -73,7 +73,7 @@ def best_itemsets(found: Families, top_k: int, max_results: int | None) -> Items
     return block.take(best_of_groups(block, block.counts, top_k))
 
 
-def _contenders(
+def contenders(
     sizes: NDArray[np.int64], counts: NDArray[np.int64], groups: NDArray[np.int64], top_k: int
 ) -> NDArray[np.intp]:
     """The families whose count is at least their group's k-th best."""
