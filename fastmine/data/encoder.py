@@ -199,6 +199,26 @@ class Encoder:
         return column
 
 
+class IdEncoder(Encoder):
+    """For ids read from text, which come as integers until a batch holds one that is not."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+        self._type_lock = threading.RLock()
+
+    def encode(self, column: pa.Array) -> NDArray[np.int32]:
+        with self._type_lock:
+            if pa.types.is_integer(column.type):
+                if self._type != pa.large_string():
+                    return super().encode(column)
+                column = column.cast(pa.large_string())
+            elif arrow.is_text(column.type) and self._type != pa.large_string():
+                known = self.values().cast(pa.large_string())
+                self._type, self._words = pa.large_string(), TagNumbers()
+                super().encode(known)  # In the same order, so with the same codes.
+        return super().encode(column)
+
+
 def _is_word(kind: pa.DataType) -> bool:
     return kind not in _BYTE_TYPES and kind.bit_width in (1, 8, 16, 32, 64)
 

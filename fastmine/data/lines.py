@@ -13,7 +13,7 @@ from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
 from fastmine.data import arrow
 from fastmine.data.assemble import as_numbers, assemble, whole_weights
 from fastmine.data.cleaning import Cleaning, chained, warn
-from fastmine.data.encoder import Encoder
+from fastmine.data.encoder import Encoder, IdEncoder
 from fastmine.data.keys import (
     Codes,
     Combiner,
@@ -97,7 +97,8 @@ class BasketBuilder:
         self._parts: list[_Part] = []
         self._n_rows = 0
         self._items = Encoder(f"Column {columns.item!r}")
-        self._keys = [Encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
+        key_encoder = IdEncoder if cleaning.text else Encoder
+        self._keys = [key_encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
         self._combiner = Combiner(len(self._keys) + (not columns.basket))
         self._spelt = columns  # As the first batch spells them.
 

@@ -1,0 +1,1 @@
+"""Delimited text to cells, and cells to codes, integers or strings."""

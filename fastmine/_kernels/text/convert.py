@@ -1,0 +1,76 @@
+"""Cells as integers or as Arrow strings. A kernel works on the cells `picks[i] + column`."""
+
+import numpy as np
+
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
+from fastmine._kernels.text.split import Cells
+from fastmine._kernels.text.words import load_word, store_word
+
+_ZERO = ord("0")
+_EACH_BYTE = 0x0101010101010101
+_MOST_DIGITS = 18
+
+
+@kernel
+def parse_integers(cells: Cells, picks: Int32s, column: int, values: Out[Int64s]) -> bool:
+    """Read plain digits with no leading zero; an empty cell is -1. False if any cell is neither."""
+    text = cells.text
+    for i in range(len(picks)):
+        at = np.int64(cells.starts[picks[i] + column])
+        end = cells.ends[picks[i] + column]
+        if end - at > _MOST_DIGITS or (end - at > 1 and text[at] == _ZERO):
+            return False
+        value = 0 if at < end else -1
+        while at < end:
+            n_digits = ((end - at - 1) & 7) + 1  # Odd digits come first, then groups of eight.
+            digits = (np.int64(load_word(text, at)) ^ _ZERO * _EACH_BYTE) << 8 * (8 - n_digits)
+            if (digits | digits + 6 * _EACH_BYTE) & ~(15 * _EACH_BYTE):
+                return False
+            value = value * 10**8 + _eight_digits(digits)
+            at += n_digits
+        values[i] = value
+    return True
+
+
+@step
+def _eight_digits(digits: int) -> int:
+    """The number that has one digit in each byte, the most significant in the lowest."""
+    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
+    return (fours * 10_000 + (fours >> 32)) & 0xFFFFFFFF
+
+
+@kernel
+def copy_cells(
+    cells: Cells, picks: Int32s, column: int, offsets: Out[Int64s], target: Out[Bytes]
+) -> bool:
+    """Lay the cells end to end in `target`, which needs 16 spare bytes. True if any is empty."""
+    text, any_empty = cells.text, False
+    offsets[0] = to = 0
+    for i in range(len(picks)):
+        start = np.int64(cells.starts[picks[i] + column])
+        length = cells.ends[picks[i] + column] - start
+        # Most cells fit in two words, and copying both costs less than asking.
+        store_word(target, to, load_word(text, start))
+        store_word(target, to + 8, load_word(text, start + 8))
+        at = 16
+        while at < length:
+            store_word(target, to + at, load_word(text, start + at))
+            at += 8
+        offsets[i + 1] = to = to + length
+        any_empty |= length == 0
+    return any_empty
+
+
+@kernel
+def find_cell(cells: Cells, picks: Int32s, column: int, wanted: Bytes) -> int:
+    """The first `i` whose cell holds exactly `wanted`, or -1."""
+    for i in range(len(picks)):
+        start = cells.starts[picks[i] + column]
+        at = 0
+        while at < len(wanted) and cells.text[start + at] == wanted[at]:
+            at += 1
+        if at == len(wanted) and cells.ends[picks[i] + column] - start == at:
+            return i
+    return -1

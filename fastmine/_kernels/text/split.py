@@ -1,0 +1,125 @@
+"""The tokenizer: a block of delimited text becomes rows of trimmed, unquoted cells."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmine._kernels.intrinsics import lowest_bit
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bytes, Int32s, Out
+from fastmine._kernels.text.words import WINDOW, find_byte
+
+TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
+
+
+class Cells(NamedTuple):
+    """Cell `c` is `text[starts[c]:ends[c]]`. Row `r` has cells `rows[r]` up to `rows[r + 1]`."""
+
+    text: Out[Bytes]
+    starts: Out[Int32s]
+    ends: Out[Int32s]
+    rows: Out[Int32s]
+    lines: Out[Int32s]  # How many line breaks come before each row.
+
+
+@kernel
+def split_cells(cells: Cells, size: int, sep: int, n_fixed: int) -> tuple[int, int, int, int, bool]:
+    """Split the whole rows in `text[:size]`, leaving out those with nothing in them.
+
+    An empty cell is kept only among the first `n_fixed` of its row. A space as `sep` stands for
+    tabs too. Quoted cells are copied to the space from `size + WINDOW` on, so the input is intact.
+    Gives the rows, blank rows, line breaks and bytes passed, and whether a stray quote ended it.
+    """
+    text, starts, ends, rows, lines = cells
+    other_sep = TAB if sep == SPACE else sep
+    n_rows = n_blank = n_lines = n_bytes = n_cells = row = quoted_lines = filled = start = 0
+    spare = size + WINDOW
+    rows[0] = following = 0
+    while following < size:
+        window = following
+        following += WINDOW
+        marks = _marks(text, window, sep, other_sep)
+        while marks:
+            at = window + lowest_bit(marks)
+            marks &= marks - np.uint64(1)
+            if at >= size:
+                break
+            first, last = _trimmed(text, start, at)
+            if text[at] == QUOTE:
+                if first < last:  # Inside a cell, a quote is an ordinary character.
+                    start = first
+                    continue
+                at, closed, breaks = _copy_quoted(text, at + 1, size, spare)
+                at, last = _copy_rest(text, at, size, sep, other_sep, closed)
+                first, last = _trimmed(text, spare, last)
+                stray = breaks > 0 and last > max(first, closed)
+                if at >= size or stray:
+                    return n_rows, n_blank, n_lines, n_bytes, at < size
+                quoted_lines += breaks
+                spare, following, marks = last, at + 1, np.uint64(0)
+            starts[n_cells], ends[n_cells] = first, last
+            filled |= last - first
+            n_cells += (first < last) | (n_cells - row < n_fixed)
+            start = at + 1
+            if (text[at] == LF) | (text[at] == CR):
+                if filled:
+                    lines[n_rows] = n_lines
+                    n_rows += 1
+                    rows[n_rows] = row = n_cells
+                else:
+                    n_blank += 1
+                n_lines += 1 + quoted_lines
+                n_bytes, n_cells, quoted_lines, filled = start, row, 0, 0
+    return n_rows, n_blank, n_lines, n_bytes, False
+
+
+@step
+def _marks(text: Bytes, window: int, sep: int, other_sep: int) -> np.uint64:
+    """A bit for each quote, separator and line end. CR before LF is left to be trimmed."""
+    lone_cr = find_byte(text, window, CR) & ~find_byte(text, window + 1, LF)
+    seps = find_byte(text, window, sep) | find_byte(text, window, other_sep)
+    return lone_cr | seps | find_byte(text, window, LF) | find_byte(text, window, QUOTE)
+
+
+@step
+def _trimmed(text: Bytes, first: int, last: int) -> tuple[int, int]:
+    while first < last and text[first] <= SPACE:
+        first += 1
+    while first < last and text[last - 1] <= SPACE:
+        last -= 1
+    return first, last
+
+
+@step
+def _ends_line(text: Bytes, at: int) -> bool:
+    return (text[at] == LF) | ((text[at] == CR) & (text[at + 1] != LF))
+
+
+@step
+def _copy_quoted(text: Bytes, at: int, size: int, to: int) -> tuple[int, int, int]:
+    """Copy up to the closing quote. Gives both new positions, and the line breaks passed."""
+    breaks = 0
+    while at < size:
+        byte = text[at]
+        if byte == QUOTE:
+            at += 1
+            if text[at] != QUOTE:
+                break
+        elif byte <= CR:
+            breaks += _ends_line(text, at)
+        text[to] = byte
+        at += 1
+        to += 1
+    return at, to, breaks
+
+
+@step
+def _copy_rest(
+    text: Bytes, at: int, size: int, sep: int, other_sep: int, to: int
+) -> tuple[int, int]:
+    """Copy what stands between a closing quote and the end of its cell."""
+    while at < size and not ((text[at] == sep) | (text[at] == other_sep) | _ends_line(text, at)):
+        text[to] = text[at]
+        at += 1
+        to += 1
+    return at, to

@@ -1,0 +1,91 @@
+"""What a single cell looks like. Every guess about a file's shape is made from these."""
+
+import re
+from functools import lru_cache
+
+MISSING_WORDS = (
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "NULL",
+    "null",
+    "None",
+    "?",
+    "\\N",
+    "<NA>",
+)
+TRUE_WORDS = ("1", "1.0", "1,0", "1.00", "true", "t", "yes", "y", "x")
+FALSE_WORDS = ("0", "0.0", "0,0", "0.00", "false", "f", "no", "n", "?", "")
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.I)
+_DATE = re.compile(
+    r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:][\d:.+ APMZ-]+)?"
+)
+_UUID = re.compile(r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.I)
+_NUMBERED = re.compile(r"([^\d=]{0,30}?)(\d[\d-]{0,30})")
+
+_KEY_WORDS = (
+    "order|transaction|trans|txn|tx|basket|invoice|receipt|bill|ticket|cart|session|visit|customer|"
+    "user|member|bon|beleg|bestellung|kunde|commande|client|pedido|factura|订单|交易"
+)
+_ITEM_WORDS = (
+    "item|itemset|product|goods|sku|article|stock|description|artikel|produkt|produit|producto|"
+    "produto|prodotto|商品"
+)
+_ID_WORDS = "id|tid|no|nr|num|number|code|key|index|row|#|编号|号"
+_KEY_NAME = re.compile(rf"({_KEY_WORDS})s?({_ID_WORDS})?|({_ID_WORDS})({_KEY_WORDS})?")
+_ITEM_NAME = re.compile(rf"({_ITEM_WORDS})s?({_ID_WORDS}|name|description|list|purchased|bought)?")
+_OTHER_NAME = re.compile(r"quantity|qty|count|nitems|size|length|date|time|price|name|menge|store")
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_flag(cell: str) -> bool:
+    return cell.lower() in TRUE_WORDS or cell.lower() in FALSE_WORDS
+
+
+@lru_cache(1024)
+def kind_of(cell: str) -> str:
+    """One of "missing", "date", "number", "code" (such as T100) and "word"."""
+    if not cell or cell in MISSING_WORDS:
+        return "missing"
+    if _DATE.fullmatch(cell):
+        return "date"
+    if is_number(cell):
+        return "number"
+    return "code" if _UUID.fullmatch(cell) or numbered(cell) else "word"
+
+
+@lru_cache(1024)
+def family_of(cell: str) -> str:
+    """The kind of a cell, with codes told apart by their prefix."""
+    kind = kind_of(cell)
+    return f"code {parts[0]}" if kind == "code" and (parts := numbered(cell)) else kind
+
+
+def numbered(cell: str) -> tuple[str, int] | None:
+    """The prefix and the number of a cell such as `Item 3`, `T100` or `12`."""
+    match = _NUMBERED.fullmatch(cell)
+    return (match[1], int(match[2].replace("-", ""))) if match else None
+
+
+def names_key(cell: str) -> bool:
+    return bool(_KEY_NAME.fullmatch(_letters(cell)))
+
+
+def names_items(cell: str) -> bool:
+    return bool(_ITEM_NAME.fullmatch(_letters(cell)))
+
+
+def names_column(cell: str) -> bool:
+    """Whether a cell is one of the usual column names of sales data."""
+    return names_key(cell) or names_items(cell) or bool(_OTHER_NAME.fullmatch(_letters(cell)))
+
+
+def _letters(cell: str) -> str:
+    return re.sub(r"[\s_.()-]", "", cell.casefold())

@@ -1,0 +1,78 @@
+"""Baskets that are held in one cell, as `milk;bread` or `["milk", "bread"]`."""
+
+import json
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.data.matrix import offsets_of
+from fastmine.io.cells import kind_of
+
+BRACKETS = "[]"  # As a separator: each cell is a list, as JSON, Python, R or SQL writes one.
+
+_LIST = re.compile(r"(?s)(?:frozenset\()?(?:\[(.*)\]|\{(.*)\}\)?|\((.*)\))")
+_ELEMENT = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))""")
+_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\.")
+_NOTHING = ("nan", "NaN", "None", "null", "NULL")
+
+
+def separator_in(cells: Sequence[str]) -> str | None:
+    """What separates items inside these cells, or None if each is one item."""
+    if not cells:
+        return None
+    if all(_LIST.fullmatch(cell) for cell in cells):
+        return BRACKETS
+    sep = max("\t;|,", key=lambda sep: sum(sep in cell for cell in cells))
+    if 4 * sum(sep in cell for cell in cells) >= len(cells):
+        return sep
+    words = {word for cell in cells for word in cell.split()}
+    are_words = len(words) < len(set(cells)) or all(kind_of(word) != "word" for word in words)
+    return " " if are_words and 4 * sum(" " in cell for cell in cells) >= len(cells) else None
+
+
+def split_items(column: pa.Array, sep: str) -> pa.Array:
+    """A column of texts, or of lists of texts, as lists of the items in them."""
+    if arrow.is_list(column.type):
+        lengths, cells = arrow.unnested(column)
+        counts, items = arrow.unnested(split_items(cells, sep))
+        return lists_of(offsets_of(counts)[offsets_of(lengths)], items)
+    column = arrow.plain(column).cast(pa.large_string())
+    if sep == " ":
+        return pc.utf8_split_whitespace(pc.utf8_trim_whitespace(column))
+    if sep != BRACKETS:
+        return pc.split_pattern(column, sep)
+    baskets = [_elements(cell or "") for cell in column.to_pylist()]
+    items = arrow.from_strings([item for basket in baskets for item in basket])
+    return lists_of(offsets_of(np.array(list(map(len, baskets)), np.int64)), items)
+
+
+def lists_of(offsets: NDArray[np.integer], values: pa.Array) -> pa.Array:
+    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False))]
+    kind = pa.large_list(values.type)
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+
+
+def _elements(cell: str) -> list[str]:
+    match = _LIST.fullmatch(cell.strip())
+    if not match:
+        return [cell]
+    inside = match[match.lastindex or 0]
+    if re.fullmatch(r"[\d\s]*", inside):  # NumPy writes no commas.
+        return inside.split()
+    return [
+        bare or _ESCAPE.sub(_unescaped, double or single)
+        for double, single, bare in _ELEMENT.findall(inside)
+        if not bare or bare.strip() not in ("", *_NOTHING)
+    ]
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    text = escape[0].replace("\\x", "\\u00")
+    if len(text) == 2 and text[1] not in "bfnrt":
+        return text[1]
+    return json.loads(f'"{text}"').encode(errors="replace").decode()

@@ -1,0 +1,193 @@
+"""What the files of one call to `read_transactions` share, and how they become baskets."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastmine._threads import Pool
+from fastmine.data import arrow
+from fastmine.data.cleaning import Cleaning, warn
+from fastmine.data.lines import BasketBuilder, Columns
+from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.data.names import some_of
+from fastmine.data.transactions import Transactions
+from fastmine.errors import InputError
+from fastmine.io.columns import position_of
+from fastmine.io.item_cells import separator_in, split_items
+from fastmine.io.options import BasketOptions, TextOptions
+from fastmine.io.sources import File
+from fastmine.io.tables import constant_column
+
+ITEMS = "(items)"  # The column that holds each row's items, where no column of the file does.
+
+_CELLS_SAMPLED = 300
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Some rows of a file. Pieces are cut one at a time, and `columns` is called in parallel."""
+
+    file: File
+    columns: Callable[[], dict[str, pa.Array]]
+
+
+@dataclass
+class Load:
+    text: TextOptions
+    baskets: BasketOptions
+    cleaning: Cleaning
+    # What the readers have found. Only the thread that is cutting a piece touches these.
+    counts: Counter[str] = field(default_factory=Counter)
+    n_pieces: int = 0
+    sep: str = ""
+    n_leading: int | None = None
+    ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
+    known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
+    doubtful_first_row: str = ""  # The file whose first row may be a title.
+
+    def __post_init__(self) -> None:
+        self._columns: Columns | None = None
+        self._item_sep: str | None = None
+        self._n_split_rows = 0
+
+    @property
+    def wanted(self) -> list[Any]:
+        """The columns that the caller named."""
+        return self.baskets.columns.names
+
+    @property
+    def columns(self) -> Columns:
+        """The part that each column plays, by the names in the first file."""
+        assert self._columns is not None
+        return self._columns
+
+    def locate(self, file: File, names: Sequence[str]) -> dict[str, int]:
+        """The position among `names` of each wanted column, other than those that folders give."""
+        known = [*names, *(name for name in file.partitions if name not in names)]
+        found = {wanted: position_of(wanted, known, file.name) for wanted in self.wanted}
+        if self._columns is None:
+            self._spelling = {wanted: known[at] for wanted, at in found.items()}
+            self._columns = self._respelt(self.baskets.columns)
+        return {self._spelling[wanted]: at for wanted, at in found.items() if at < len(names)}
+
+    def _respelt(self, given: Columns) -> Columns:
+        name = self._spelling.get
+        basket, by = (tuple(map(name, key)) for key in (given.basket, given.by))
+        columns = Columns(
+            name(given.item, ITEMS), basket, by, name(given.quantity), name(given.weight)
+        )
+        return columns.among(columns.names)
+
+    def build(self, pieces: Iterator[Piece]) -> Transactions | None:
+        """The baskets of all pieces, or None if no file had so much as a header."""
+        numbered, lock = zip(count(), pieces, strict=False), threading.Lock()
+        _, first = next(numbered, (0, None))
+        if first is None:
+            return None if self._columns is None else self._finish(self._builder())
+        builder, columns = self._builder(), first.columns()
+        self._item_sep = self._find_item_sep(columns)
+
+        def add(position: int, piece: Piece, columns: dict[str, pa.Array]) -> None:
+            batch = self._as_batch(piece.file, columns)
+            try:
+                builder.add(batch, position)
+            except InputError as error:
+                raise InputError(f"{piece.file.name}: {error}") from error
+            with lock:
+                self._n_split_rows += len(batch) if self._item_sep else 0
+
+        def add_next() -> bool:
+            with lock:
+                position, piece = next(numbered, (0, None))
+            if piece:
+                add(position, piece, piece.columns())
+            return piece is not None
+
+        def add_rest(_: int) -> None:
+            while not pool.cancelled and add_next():
+                pass
+
+        add(0, first, columns)
+        with Pool(self.cleaning.n_threads) as pool:
+            if add_next():  # A small file starts no thread.
+                pool.map(add_rest, range(pool.n_threads))
+        return self._finish(builder)
+
+    def _builder(self) -> BasketBuilder:
+        return BasketBuilder(self.columns, self.cleaning)
+
+    def _find_item_sep(self, columns: dict[str, pa.Array]) -> str | None:
+        """What splits the cells of the item column, if each row is a whole basket."""
+        given, item = self.baskets.item_sep, self.baskets.columns.item
+        if item is None or given is False or self.columns.item not in columns:
+            return None
+        cells = arrow.plain(columns[self.columns.item][:_CELLS_SAMPLED])
+        if isinstance(given, str) or not arrow.is_text(cells.type):
+            return given if isinstance(given, str) else None
+        names = [name for name in (*self.columns.by, *self.columns.basket) if name in columns]
+        keys = list(
+            zip(*(columns[name][:_CELLS_SAMPLED].to_pylist() for name in names), strict=True)
+        )
+        if self.columns.basket and (self.baskets.layout == "long" or len(set(keys)) < len(keys)):
+            return None
+        return separator_in(cells.drop_null().to_pylist())
+
+    def _as_batch(self, file: File, columns: dict[str, pa.Array]) -> pa.RecordBatch:
+        n_rows = len(next(iter(columns.values())))
+        for name in self.columns.names:
+            if name not in columns:
+                folders = list(file.partitions)
+                value = file.partitions[folders[position_of(name, folders, file.name)]]
+                columns[name] = constant_column(value, n_rows)
+        if self._item_sep:
+            columns[self.columns.item] = split_items(columns[self.columns.item], self._item_sep)
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
+
+    def _finish(self, builder: BasketBuilder) -> Transactions:
+        self.cleaning.text |= bool(self._item_sep)
+        for phrase, n in self.counts.items():
+            self.cleaning.note(phrase, n)
+        baskets = builder.finish()
+        is_guess = self.baskets.item_sep is None and self.columns.basket
+        if is_guess and len(baskets) < 0.95 * self._n_split_rows:
+            raise InputError(
+                f"Column {self.columns.item!r} has cells with {self._item_sep!r} in them, and yet "
+                f"baskets take several rows. Give item_sep={self._item_sep!r} to split these "
+                "cells into items, or item_sep=False if each is one item."
+            )
+        if self.known_labels and not self.cleaning.merge_case:
+            labels, _ = self.cleaning.order(pa.concat_arrays(self.known_labels))
+            if len(labels) > baskets.n_items:
+                baskets = replace(baskets, matrix=baskets.matrix.over(labels))
+        if self.doubtful_first_row and baskets.groups is None:
+            _warn_of_lone_first_row(self.doubtful_first_row, baskets.matrix)
+        if self.ids and sum(map(len, self.ids)) == len(baskets) and not self.wanted:
+            return replace(baskets, ids=_joined_ids(self.ids))
+        return baskets
+
+
+def _joined_ids(parts: list[pa.Array]) -> pa.Array:
+    if len({part.type for part in parts}) > 1:
+        parts = [part.cast(pa.large_string()) for part in parts]
+    return pa.concat_arrays(parts)
+
+
+def _warn_of_lone_first_row(name: str, matrix: ItemMatrix) -> None:
+    """A title cannot be told from a rare basket, unless no other basket is as rare."""
+    is_shared = occurrences(matrix.codes, len(matrix.labels)) > 1
+    first = matrix.codes[: matrix.offsets[1]]
+    if len(matrix) < 20 or is_shared[first].any():
+        return
+    n_shared = np.diff(np.append(0, is_shared[matrix.codes].cumsum())[matrix.offsets])
+    if np.count_nonzero(n_shared == 0) <= 1 + len(matrix) // 20:
+        warn(
+            f"{name} starts with {some_of(arrow.take(matrix.labels, first).to_pylist())}, which "
+            "no other basket holds. It was read as a basket. Give header=True if it is a title or "
+            "a header, or header=False to confirm that it is not."
+        )

@@ -1,0 +1,124 @@
+"""Columns of text as numbers, with a decimal point or a decimal comma."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.errors import InputError
+from fastmine.io.cells import MISSING_WORDS
+
+_OTHER_MARK = {".": ",", ",": "."}
+_GROUPING = "'’ \u00a0\u202f"  # noqa: RUF001 - these are what other countries group digits with
+_SPELLING = {
+    mark: (
+        rf"(?i)^[+-]?((([0-9]+|[1-9][0-9]?[0-9]?([{other}{_GROUPING}][0-9]{{3}})+)([{mark}][0-9]*)?"
+        rf"|[{mark}][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)$"
+    )
+    for mark, other in _OTHER_MARK.items()
+}
+_PROBE = 100
+
+
+def marks_in(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that some of these cells cannot be read without."""
+    marked = {cell for cell in cells if "." in cell or "," in cell}
+    readings = ([mark for mark in ".," if re.match(_SPELLING[mark], cell)] for cell in marked)
+    return {marks[0] for marks in readings if len(marks) == 1}
+
+
+@dataclass(frozen=True)
+class NumberReader:
+    """Reads the numbers of one file, where `1,234` takes its meaning from the cells around it."""
+
+    given: str | None  # The caller's decimal mark.
+    usual: str | None  # The one that the file suggests.
+
+    @classmethod
+    def for_file(cls, given: str | None, sep: str, cells: Iterable[str]) -> "NumberReader":
+        marks = {given} if given else marks_in(cells)
+        if len(marks) == 1:
+            return cls(given, marks.pop())
+        return cls(None, "either" if sep == ";" else None)
+
+    def read(self, cells: pa.Array, place: Callable[[int], str], *, must: bool) -> pa.Array | None:
+        """The numbers, or None for a column of other text. `place` names a row for an error.
+
+        A stray text among numbers is an error, and so is any text where they `must` be numbers.
+        """
+        probe = cells[:_PROBE].drop_null().to_pylist()
+        n_numbers = sum(bool(re.match(r"[+-]?[.,]?[0-9](?!x)", cell)) for cell in probe)
+        if not must and not n_numbers and len(set(probe) - {*MISSING_WORDS}) > 1:
+            return None
+        if n_numbers == len(probe) and (numbers := self._plain(cells, probe)) is not None:
+            return numbers
+        is_missing = pc.is_in(cells, arrow.from_strings(MISSING_WORDS).cast(cells.type))
+        cells = arrow.take(cells, np.where(arrow.to_mask(is_missing), -1, np.arange(len(cells))))
+        misfits = {mark: _misfits(cells, mark) for mark in self.given or ".,"}
+        fitting = [mark for mark, rows in misfits.items() if not len(rows)]
+        if fitting:
+            return _converted(cells, self._choose(fitting, cells, place))
+        wrong = min(misfits.values(), key=len)
+        if must or _are_strays(cells, wrong):
+            raise InputError(
+                f"{place(wrong[0])} holds {cells[wrong[0]].as_py()!r:.60} where numbers are "
+                "expected. Correct or empty that cell."
+            )
+        return None
+
+    def _plain(self, cells: pa.Array, probe: list[str]) -> pa.Array | None:
+        """The usual cases, in one pass."""
+        with suppress(pa.ArrowInvalid):
+            if all(cell.lstrip("-").isdecimal() for cell in probe):
+                return cells.cast(pa.int64())
+            if self.usual in (".", None):
+                return _without_nan(cells.cast(pa.float64()))
+            offsets, data = arrow.to_bytes(cells)
+            if self.usual == "," and ord(".") not in data[offsets[0] : offsets[-1]]:
+                return _without_nan(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
+        return None
+
+    def _choose(self, marks: list[str], cells: pa.Array, place: Callable[[int], str]) -> str:
+        if len(marks) == 1 or self.usual in marks:
+            return self.usual if self.usual in marks else marks[0]
+        doubtful = "[.,]" if self.usual else ","
+        rows = np.flatnonzero(arrow.to_mask(pc.match_substring_regex(cells, doubtful)))
+        if len(rows):
+            raise InputError(
+                f"{place(rows[0])} holds {cells[rows[0]].as_py()!r}, where the mark could start "
+                "the decimals or group the thousands. Give decimal='.' or decimal=','."
+            )
+        return "."
+
+
+def _misfits(cells: pa.Array, mark: str) -> NDArray[np.intp]:
+    fits = pc.match_substring_regex(cells, _SPELLING[mark])
+    return np.flatnonzero(arrow.to_mask(pc.invert(fits)))
+
+
+def _are_strays(cells: pa.Array, wrong: NDArray[np.intp]) -> bool:
+    """Whether the texts at `wrong` are too few to make the column one of categories or codes."""
+    n_texts, n_distinct = len(arrow.take(cells, wrong).unique()), len(cells.unique())
+    is_rare = len(wrong) <= max(1, (len(cells) - cells.null_count) // 20)
+    return is_rare and n_texts <= 5 and (n_distinct > 4 * n_texts or len(cells) > 20 * len(wrong))
+
+
+def _converted(cells: pa.Array, mark: str) -> pa.Array:
+    cells = pc.replace_substring_regex(cells, rf"^\+|[{_OTHER_MARK[mark]}{_GROUPING}]", "")
+    with suppress(pa.ArrowInvalid):
+        if not arrow.to_mask(pc.match_substring_regex(cells, "[^-0-9]")).any():
+            return cells.cast(pa.int64())
+    return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+
+
+def _without_nan(numbers: pa.Array) -> pa.Array:
+    is_nan = np.isnan(arrow.to_numpy(numbers))
+    if not is_nan.any():
+        return numbers
+    return arrow.take(numbers, np.where(is_nan, -1, np.arange(len(numbers))))

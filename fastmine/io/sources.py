@@ -1,0 +1,280 @@
+"""From what a caller names to open, decompressed files of a known format."""
+
+import glob
+import io
+import os
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from fastmine.errors import InputError
+
+_HEAD_BYTES = 512
+_MAX_NESTING = 3
+_SIGNATURES = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lz4": rb"\x04\x22\x4d\x18",
+    "xz": rb"\xfd7zXZ\x00",
+    "zip": rb"PK\x03\x04",
+    "workbook": rb"\xd0\xcf\x11\xe0",
+    "parquet": rb"PAR1\x15",
+    "arrow": rb"ARROW1\x00\x00|\xff\xff\xff\xff",
+    "tar": rb"(?s).{257}ustar[\x00 ]",
+    "json": rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*[\[{])',
+}
+_BINARY_FORMATS = {
+    **dict.fromkeys((".parquet", ".pq"), "parquet"),
+    **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+}
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
+# What tools and people leave beside their data.
+_NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[sc]e)\b|.*\.(md|crc)$|thumbs\.db|desktop\.ini")
+
+
+class Stream(io.RawIOBase):
+    """Shows its first bytes in advance, names itself in errors, and leaves its source open."""
+
+    def __init__(self, name: str, source: Any) -> None:
+        self.name, self._source, self._unread = name, source, b""
+        self.head = self._unread = self.read(_HEAD_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        """Exactly `size` bytes unless the stream ends, or all of them."""
+        if size < 0:
+            return b"".join(iter(lambda: self.read(1 << 24), b""))
+        data, self._unread = self._unread[:size], self._unread[size:]
+        with reading(self.name):
+            while len(data) < size and (more := self._source.read(size - len(data))):
+                data += more
+        return data
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    stream: Stream
+    format: str = "text"
+    partitions: dict[str, str | None] = field(default_factory=dict)  # From `store=a/` folders.
+    reopen: Callable[[], pa.NativeFile] | None = None
+    is_alone: bool = True  # The source has no other file.
+
+    @property
+    def suffix(self) -> str:
+        """The extension in lower case, seen through that of a compression."""
+        path = PurePath(self.name.lower())
+        return PurePath(path.stem).suffix if path.suffix in _COMPRESSED_SUFFIXES else path.suffix
+
+    def random_access(self) -> pa.NativeFile:
+        return self.reopen() if self.reopen else pa.BufferReader(self._content)
+
+    @cached_property
+    def _content(self) -> bytes:
+        return self.stream.read()
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Report whatever a file system, decompressor or format library raises as an `InputError`."""
+    try:
+        yield
+    except (InputError, MemoryError, ImportError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise InputError(f"Cannot read {name}: {os.strerror(error.errno)}.") from error
+        detail = str(error).strip().partition("\n")[0].rstrip(".")
+        raise InputError(f"Cannot read {name}: {detail}. Is it cut short or damaged?") from error
+
+
+def open_files(source: Any, filesystem: Any = None) -> Generator[File]:
+    """Each file of `source` in turn. A file is open until the next one is asked for."""
+    if isinstance(source, list | tuple):
+        if not source:
+            raise InputError("There is no file to read: the list of paths is empty.")
+        for part in source:
+            yield from _among(len(source), open_files(part, filesystem))
+    elif isinstance(source, str | os.PathLike):
+        path = os.fsdecode(source)
+        is_remote = filesystem is not None or re.match(r"[a-z][a-z0-9]+://", path)
+        yield from _open_remote(path, filesystem) if is_remote else _open_local(path)
+    elif hasattr(source, "read"):
+        name = getattr(source, "name", None)
+        name = name if isinstance(name, str) else "the file"
+        if isinstance(source, io.TextIOBase):
+            with reading(name):
+                source = io.BytesIO(source.read().encode())
+        yield from _unpacked(File(name, Stream(name, source)))
+    else:
+        raise InputError(
+            f"Cannot read a {type(source).__name__}: give a path, a list of paths or a binary file "
+            "object. For data in memory, use Transactions.from_lists or Transactions.from_table."
+        )
+
+
+def _among(n_files: int, files: Iterator[File]) -> Iterator[File]:
+    for file in files:
+        yield replace(file, is_alone=False) if n_files > 1 else file
+
+
+def _open_local(pattern: str) -> Iterator[File]:
+    root = os.path.expanduser(pattern)
+    found = [root]
+    with reading(pattern):
+        if not os.path.exists(root) and glob.has_magic(root):
+            found = _data_files(pattern, _fixed_part(root), _globbed(root))
+            root = _fixed_part(root)
+        elif os.path.isdir(root):
+            found = _data_files(pattern, root, _walked(root))
+    for path in found:
+        with reading(path):
+            handle = open(path, "rb")  # noqa: SIM115 - errors of the consumer are not about reading
+        with handle:
+            file = File(path, Stream(path, handle), partitions=_partitions(root, path))
+            opener = pa.memory_map if file.stream.head.startswith(b"ARROW1") else pa.OSFile
+            file = _reopened_by(opener, file) if os.path.isfile(path) else file
+            yield from _among(len(found), _unpacked(file))
+
+
+def _globbed(pattern: str) -> list[str]:
+    matches = glob.glob(pattern, recursive=True)
+    return [path for one in matches for path in (_walked(one) if os.path.isdir(one) else [one])]
+
+
+def _walked(folder: str) -> list[str]:
+    def fail(error: OSError) -> None:
+        raise error
+
+    levels = os.walk(folder, onerror=fail, followlinks=True)
+    return [os.path.join(parent, name) for parent, _, names in levels for name in names]
+
+
+def _open_remote(pattern: str, filesystem: Any) -> Iterator[File]:
+    from pyarrow import fs
+
+    if filesystem is None:
+        try:
+            filesystem, root = fs.FileSystem.from_uri(pattern)
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"Cannot open the address: {error}") from error
+    elif isinstance(filesystem, fs.FileSystem):
+        root = pattern
+    else:
+        raise InputError(f"filesystem must be a pyarrow.fs.FileSystem, not {filesystem!r}.")
+    found, wanted = [root], root
+    with reading(root):
+        kind = filesystem.get_file_info(root).type
+        if kind == fs.FileType.Directory or (kind == fs.FileType.NotFound and glob.has_magic(root)):
+            root = root if kind == fs.FileType.Directory else _fixed_part(root)
+            listed = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
+            paths = [info.path for info in listed if info.is_file]
+            paths = [path for path in paths if root == wanted or _matches(path, wanted)]
+            found = _data_files(wanted, root, paths)
+    for path in found:
+        with reading(path):
+            handle = filesystem.open_input_stream(path, compression=None)
+        with handle:
+            file = File(path, Stream(path, handle), partitions=_partitions(root, path))
+            yield from _among(len(found), _unpacked(_reopened_by(filesystem.open_input_file, file)))
+
+
+def _matches(path: str, pattern: str) -> bool:
+    """Whether `pattern` matches `path` or one of its folders, as it would on a local disk."""
+    (name, _, below), (wanted, _, rest) = path.partition("/"), pattern.partition("/")
+    if wanted == "**":
+        return not rest or _matches(path, rest) or (bool(below) and _matches(below, pattern))
+    return fnmatchcase(name, wanted) and (not rest or (bool(below) and _matches(below, rest)))
+
+
+def _reopened_by(opener: Callable[[str], pa.NativeFile], file: File) -> File:
+    return replace(file, reopen=lambda: opener(file.name))
+
+
+def _fixed_part(pattern: str) -> str:
+    """The folder above a pattern's first wildcard."""
+    return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
+
+
+def _data_files(wanted: str, root: str, paths: list[str]) -> list[str]:
+    kept = {
+        path
+        for path in paths
+        if not any(_NOT_DATA.match(name.lower()) and "=" not in name for name in _below(root, path))
+    }
+    if not kept:
+        raise InputError(f"No data file was found for {wanted}.")
+    return sorted(kept)
+
+
+def _below(root: str, path: str) -> tuple[str, ...]:
+    return PurePath(path).parts[len(PurePath(root).parts) :]
+
+
+def _partitions(root: str, path: str) -> dict[str, str | None]:
+    pairs = (folder.split("=", 1) for folder in _below(root, path)[:-1] if "=" in folder)
+    return {
+        unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+        for name, value in pairs
+    }
+
+
+def _unpacked(file: File, depth: int = 0) -> Iterator[File]:
+    """`file` with its format, or what it holds. The first bytes decide, before the name."""
+    head = file.stream.head
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, head)), None)
+    if kind == "tar" or depth > _MAX_NESTING:
+        raise InputError(f"Cannot read {file.name}: it is an archive. Unpack it first.")
+    if kind == "zip":
+        yield from _unzipped(file, depth)
+    elif kind in ("gzip", "bz2", "zstd", "lz4", "xz"):
+        source = _decompressed(file.stream, kind)
+        yield from _unpacked(
+            replace(file, stream=Stream(file.name, source), reopen=None), depth + 1
+        )
+    else:
+        by_name = "json" if file.suffix in _JSON_SUFFIXES else _BINARY_FORMATS.get(file.suffix)
+        yield replace(file, format=kind or by_name or "text")
+
+
+def _decompressed(stream: Any, codec: str) -> Any:
+    if codec != "xz":
+        return pa.input_stream(stream, codec)
+    from lzma import LZMAFile
+
+    return LZMAFile(stream)
+
+
+def _unzipped(file: File, depth: int) -> Iterator[File]:
+    from zipfile import ZipFile
+
+    with reading(file.name):
+        whole = file.random_access()
+        archive = ZipFile(whole)
+    with whole, archive:
+        members = [member for member in archive.namelist() if not member.endswith("/")]
+        if "[Content_Types].xml" in members or "mimetype" in members:
+            whole.seek(0)
+            yield replace(file, format="workbook", stream=Stream(file.name, whole), reopen=None)
+            return
+        members = _data_files(file.name, "", members)
+        for member in members:
+            name = f"{file.name}/{member}"
+            with reading(name):
+                stream = Stream(name, archive.open(member))
+            partitions = file.partitions | _partitions("", member)
+            unpacked = _unpacked(File(name, stream, partitions=partitions), depth + 1)
+            yield from _among(len(members), unpacked)

@@ -1,0 +1,221 @@
+"""Reading any table as Arrow columns."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fastmine._threads import Pool
+from fastmine.data import arrow
+from fastmine.data.cleaning import Cleaning
+from fastmine.data.labels import normalised
+from fastmine.data.names import as_names, some_of
+from fastmine.errors import InputError
+from fastmine.io import typed
+from fastmine.io.columns import TextTable, is_position, position_of
+from fastmine.io.dialect import Sample, sample_text
+from fastmine.io.headers import find_heading
+from fastmine.io.numbers import NumberReader
+from fastmine.io.options import TextOptions
+from fastmine.io.sources import File, open_files
+from fastmine.io.text import Text
+from fastmine.io.workbooks import sheet_as_csv
+
+
+def read_table(
+    source: Any,
+    *,
+    columns: Sequence[str | int] | None = None,
+    text: bool | Collection[str | int] = False,
+    sep: str | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    filesystem: Any = None,
+    n_threads: int | None = None,
+) -> pa.Table:
+    """The table in any source that `read_transactions` takes, or only some `columns` of it.
+
+    In a text file, a column of numbers becomes int64 or float64 and any other becomes text, with
+    null for an empty cell. `text` keeps all columns, or those named, as text. Without a header,
+    the columns are called `column_0`, `column_1` and so on.
+    """
+    options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet)
+    reader = TableReader(options, Cleaning(n_threads=n_threads), as_names(columns), text)
+    return reader.read(open_files(source, filesystem))
+
+
+def open_text(
+    file: File, options: TextOptions, wanted: Sequence[Any] = (), usual_sep: str = ""
+) -> tuple[Text, Sample]:
+    """A text file or a workbook, and its first rows. `wanted` are columns to expect."""
+    if file.format == "workbook":
+        text, options = Text(sheet_as_csv(file, options.sheet), "utf-8"), replace(options, sep=",")
+    else:
+        text = Text(file.stream, options.encoding)
+    return text, sample_text(text, options, file.suffix, names_among(wanted), usual_sep)
+
+
+def as_table(
+    text: Text, sample: Sample, options: TextOptions, wanted: Sequence[Any], counts: Counter[str]
+) -> TextTable:
+    heading = find_heading(sample, options.header, options.skip_rows is None, names_among(wanted))
+    if heading.is_guess and wanted and not names_among(wanted):
+        raise InputError(
+            f"{text.name} starts with {some_of(heading.header or [])}. Give header=True if these "
+            "name its columns, or header=False if they are its first row."
+        )
+    return TextTable(text, sample, heading, counts)
+
+
+def names_among(wanted: Sequence[Any]) -> list[str]:
+    """The columns that are given by a name that a header could hold."""
+    names = (name for name in wanted if isinstance(name, str) and not is_position(name))
+    return [name for name in names if not re.fullmatch(r"column_\d+", name)]
+
+
+def constant_column(value: str | None, n_rows: int) -> pa.Array:
+    """The column that a `store=a/` folder stands for."""
+    values = arrow.from_strings([value or ""]).cast(pa.large_string())
+    return arrow.take(values, np.full(n_rows, -1 if value is None else 0, np.int32))
+
+
+@dataclass
+class TableReader:
+    """Joins files by their columns' names. Text is converted last, so each column has one type."""
+
+    options: TextOptions
+    cleaning: Cleaning
+    wanted: list[Any] = field(default_factory=list)
+    text: bool | Collection[str | int] = False
+    keeps_zeros: bool = False  # A column with a cell such as 007 stays text.
+
+    def __post_init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._names: list[str] = []
+        self._parts: list[list[pa.Array]] = []
+        self._places: list[tuple[str, Any]] = []  # For each part, its file and each row's line.
+        self._numbers: NumberReader | None = None
+
+    def read(self, files: Iterable[File]) -> pa.Table:
+        name = ""
+        for file in files:
+            name = file.name
+            self._parts.extend(self._read(file))
+        if not self._names:
+            raise InputError(f"{name} is empty.")
+        self.cleaning.counts += self._counts
+        is_text = [self.text is True] * len(self._names)
+        for wanted in () if isinstance(self.text, bool) else as_names(self.text):
+            is_text[position_of(wanted, self._names, name)] = True
+        with Pool(self.cleaning.n_threads) as pool:
+            columns = pool.map(lambda at: self._column(at, is_text[at]), range(len(self._names)))
+        return pa.Table.from_arrays(columns, self._names)
+
+    def _read(self, file: File) -> Iterator[list[pa.Array]]:
+        if file.format in typed.FORMATS:
+            table = typed.open_typed(file, self.options.encoding)
+            names = self._choose(file, table.names)
+            for batch in table.batches([name for name in names if name in table.names]):
+                self._places.append((file.name, np.zeros(len(batch), np.int32)))
+                yield _completed(names, dict(zip(batch.schema.names, batch, strict=True)), file)
+            return
+        wanted = [name for name in self.wanted or self._names if name not in file.partitions]
+        text, sample = open_text(file, self.options, wanted)
+        if not sample.rows and sample.is_whole:
+            self._counts["empty files skipped"] += 1
+            return
+        yield from self._read_text(file, as_table(text, sample, self.options, wanted, self._counts))
+
+    def _read_text(self, file: File, table: TextTable) -> Iterator[list[pa.Array]]:
+        self._numbers = self._numbers or number_reader(table.body, self.options)
+        is_indexed = not self.wanted and _has_row_numbers(table)
+        names = self._choose(file, table.names[is_indexed:])
+        position = {name: at for at, name in enumerate(table.names)}
+        inside = [name for name in names if name in position]
+        positions = np.array([position[name] for name in inside], np.int32)
+        for block, rows in table.blocks():
+            cells, n = block.strings(np.add.outer(positions, rows).ravel()), len(rows)
+            self._places.append((file.name, block.lines_of(rows)))
+            columns = {name: cells.slice(at * n, n) for at, name in enumerate(inside)}
+            yield _completed(names, columns, file)
+
+    def _choose(self, file: File, names: list[str]) -> list[str]:
+        """This file's spelling of the table's columns."""
+        names = [*names, *(name for name in file.partitions if name not in names)]
+        if self._names == names or not names:
+            return names
+        wanted = self.wanted or self._names
+        if wanted:
+            chosen = [names[position_of(name, names, file.name)] for name in wanted]
+        else:
+            chosen = names
+        counts = Counter(names)
+        if repeated := [name for name in chosen if counts[name] > 1]:
+            raise InputError(f"{file.name} has several columns called {repeated[0]!r}.")
+        if not self.wanted and (extra := [name for name in names if name not in chosen]):
+            raise InputError(f"{file.name} has columns that earlier files lack: {some_of(extra)}.")
+        self._names = self._names or chosen
+        return chosen
+
+    def _column(self, at: int, is_text: bool) -> pa.Array | pa.ChunkedArray:
+        chunks = [part[at] for part in self._parts] or [pa.nulls(0, pa.large_string())]
+        for part in self._parts:
+            part[at] = None  # Its text is freed once every column is done with it.
+        if self._numbers is None:
+            column = self._joined(at, chunks)
+            return arrow.plain(column).cast(pa.large_string()) if is_text else column
+        cells = pa.concat_arrays([arrow.plain(chunk).cast(pa.large_string()) for chunk in chunks])
+        if arrow.to_bytes(cells)[1].max(initial=0) > 127:
+            cells = normalised(cells)
+        if is_text or (self.keeps_zeros and _has_leading_zero(cells)):
+            return cells
+        numbers = self._numbers.read(cells, lambda row: self._place(row, at), must=False)
+        return cells if numbers is None else numbers
+
+    def _joined(self, at: int, chunks: list[pa.Array]) -> pa.ChunkedArray:
+        tables = [pa.table([chunk], [self._names[at]]) for chunk in chunks]
+        try:
+            return pa.concat_tables(tables, promote_options="permissive").column(0)
+        except pa.ArrowException as error:
+            raise InputError(f"The files differ in the type of a column: {error}") from error
+
+    def _place(self, row: int, at: int) -> str:
+        for name, lines in self._places:
+            if row < len(lines):
+                return f"{name}, line {lines[row]}: column {self._names[at]!r}"
+            row -= len(lines)
+        raise IndexError(row)
+
+
+def number_reader(sample: Sample, options: TextOptions) -> NumberReader:
+    return NumberReader.for_file(options.decimal, sample.sep, sample.cells)
+
+
+def _completed(names: list[str], columns: dict[str, pa.Array], file: File) -> list[pa.Array]:
+    if not columns:
+        raise InputError(f"Choose at least one column that is inside {file.name}.")
+    n_rows = len(next(iter(columns.values())))
+    return [
+        columns[name] if name in columns else constant_column(file.partitions[name], n_rows)
+        for name in names
+    ]
+
+
+def _has_row_numbers(table: TextTable) -> bool:
+    """Whether the first column is the nameless index that pandas and R write."""
+    if not table.header or table.header[0] not in ("", "Unnamed: 0") or len(table.names) < 2:
+        return False
+    cells = [row[0] for row in table.body.rows]
+    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+
+
+def _has_leading_zero(cells: pa.Array) -> bool:
+    return bool(arrow.to_mask(pc.match_substring_regex(cells.unique(), r"^0\d")).any())

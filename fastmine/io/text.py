@@ -1,0 +1,216 @@
+"""A text file as blocks of rows, through the tokenizer."""
+
+import codecs
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.text.convert import copy_cells, find_cell, parse_integers
+from fastmine._kernels.text.split import Cells, split_cells
+from fastmine._kernels.text.words import WINDOW
+from fastmine.data.arrow import allocate, from_mask
+from fastmine.errors import InputError
+from fastmine.io.sources import Stream
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 24
+EVERY_CELL = MAX_LINE_BYTES * 4  # As `n_fixed`: keep empty cells wherever they stand.
+
+Picks = NDArray[np.int32]
+
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Whole rows of a file. Methods work on the cells numbered `picks + column`."""
+
+    cells: Cells
+    first_line: int
+    n_blank: int
+    n_lines: int
+    n_bytes: int
+    has_stray_quote: bool  # In the row after these.
+
+    @classmethod
+    def split(cls, text: bytes, sep: str, n_fixed: int, first_line: int) -> "Block":
+        """The whole rows at the start of `text`."""
+        size = len(text) - text.endswith(b"\r")  # Its LF may be yet to come.
+        padded = allocate(2 * (len(text) + 2 * WINDOW), np.uint8)
+        padded[: len(text)], padded[len(text) : len(text) + WINDOW] = np.frombuffer(text, "u1"), 0
+        starts, ends, rows, lines = allocate(4 * (size + 1), np.int32).reshape(4, -1)
+        cells = Cells(padded, starts, ends, rows, lines)
+        n_rows, *counts = split_cells(cells, size, ord(sep), n_fixed)
+        return cls(cells._replace(rows=rows[: n_rows + 1]), first_line, *counts)
+
+    def __len__(self) -> int:
+        return len(self.cells.rows) - 1
+
+    @property
+    def rows(self) -> Picks:
+        """The first cell of each row."""
+        return self.cells.rows[:-1]
+
+    @cached_property
+    def widths(self) -> NDArray[np.int32]:
+        return np.diff(self.cells.rows)
+
+    @property
+    def lengths(self) -> NDArray[np.int32]:
+        """The bytes in each cell."""
+        n_cells = self.cells.rows[-1]
+        return self.cells.ends[:n_cells] - self.cells.starts[:n_cells]
+
+    def lines_of(self, cells: Any) -> Any:
+        """The line on which the row of a cell starts, for one cell or an array of them."""
+        return np.int64(self.first_line) + self.cells.lines[self._rows_of(cells)]
+
+    def row_at(self, cell: int) -> list[str]:
+        row = int(self._rows_of(cell))
+        return self.to_lists(row, row + 1)[0]
+
+    def to_lists(self, start: int, stop: int) -> list[list[str]]:
+        bounds = self.cells.rows[start : stop + 1]
+        cells = self.strings(np.arange(bounds[0], bounds[-1], dtype=np.int32)).to_pylist()
+        cells = [cleaned(cell) if cell else "" for cell in cells]
+        return [cells[first:last] for first, last in pairwise((bounds - bounds[0]).tolist())]
+
+    def strings(self, picks: Picks, column: int = 0) -> pa.Array:
+        """The cells as they stand, with null for an empty one. None may be picked twice."""
+        offsets, data = allocate(len(picks) + 1, np.int64), allocate(self.n_bytes + 16, np.uint8)
+        any_empty = copy_cells(self.cells, picks, column, offsets, data)
+        validity = _bitmap(offsets[1:] > offsets[:-1]) if any_empty else None
+        buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
+        return pa.Array.from_buffers(pa.large_string(), len(picks), buffers)
+
+    def integers(self, picks: Picks, column: int) -> pa.Array | None:
+        """The cells as int64, if they are plain digits that printing would give back."""
+        values = allocate(len(picks), np.int64)
+        if not parse_integers(self.cells, picks, column, values):
+            return None
+        validity = _bitmap(values >= 0) if values.min(initial=0) < 0 else None
+        return pa.Array.from_buffers(pa.int64(), len(picks), [validity, pa.py_buffer(values)])
+
+    def copies_of(self, unwanted: list[str]) -> NDArray[np.intp]:
+        """The numbers of the rows that equal `unwanted`."""
+        column = max(column for column, cell in enumerate(unwanted) if cell)
+        sign = np.frombuffer(unwanted[column].encode(), np.uint8)
+        long_enough = np.flatnonzero(self.widths > column)
+        rows = self.rows if len(long_enough) == len(self) else self.rows[long_enough]
+        found, at = [], 0
+        while (ahead := find_cell(self.cells, rows[at:], column, sign)) >= 0:
+            at += ahead + 1
+            if list(filter(None, self.row_at(rows[at - 1]))) == list(filter(None, unwanted)):
+                found.append(at - 1)
+        return long_enough[found]
+
+    def _rows_of(self, cells: Any) -> Any:
+        return self.cells.rows.searchsorted(np.asarray(cells, np.int32), "right") - 1
+
+
+class Text:
+    """A stream's text in UTF-8, ending in a line break. It can be looked at before it is read."""
+
+    def __init__(self, stream: Stream, encoding: str) -> None:
+        self.name = stream.name
+        self.line = 1  # The number of the first unread line.
+        self._unread: deque[bytes] = deque()
+        self._chunks = self._decoded(stream, encoding)
+
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes, or as many as are left."""
+        held = sum(map(len, self._unread))
+        while held < size and (chunk := next(self._chunks, None)) is not None:
+            self._unread.append(chunk)
+            held += len(chunk)
+        return b"".join(self._unread)[:size]
+
+    def read(self) -> bytes:
+        """All that is left."""
+        self._unread.extend(self._chunks)
+        return b"".join(self._unread.popleft() for _ in range(len(self._unread)))
+
+    def unread(self, text: bytes) -> None:
+        self._unread.appendleft(text)
+
+    def skip_to(self, line: int) -> None:
+        rest = b""
+        while self.line < line and (chunk := self._next_chunk()) is not None:
+            rest, at = rest + chunk, 0
+            size = len(rest) - rest.endswith(b"\r")
+            while self.line < line and (match := _LINE.match(rest, at)) and match.end() <= size:
+                self.line, at = self.line + 1, match.end()
+            rest = self._within_limit(rest[at:]) if self.line < line else rest[at:]
+        self.unread(rest)
+
+    def blocks(self, sep: str, n_fixed: int = EVERY_CELL) -> Iterator[Block]:
+        rest = b""
+        while (chunk := self._next_chunk()) is not None:
+            text = rest + chunk
+            block = Block.split(text, sep, n_fixed, self.line)
+            self.line += block.n_lines
+            if block.has_stray_quote:
+                raise self._unclosed_quote()
+            rest = self._within_limit(text[block.n_bytes :])
+            yield block
+        if rest:
+            raise self._unclosed_quote()
+
+    def _next_chunk(self) -> bytes | None:
+        return self._unread.popleft() if self._unread else next(self._chunks, None)
+
+    def _within_limit(self, row: bytes) -> bytes:
+        if len(row) > MAX_LINE_BYTES:
+            raise InputError(
+                f"{self.name}, line {self.line}: the row is longer than the limit of "
+                f"{MAX_LINE_BYTES >> 20} MiB. Look for missing line breaks or an unclosed quote."
+            )
+        return row
+
+    def _unclosed_quote(self) -> InputError:
+        return InputError(
+            f"{self.name}, line {self.line}: a cell opens a quote that it does not close. The "
+            'file is cut short, or a quote that belongs to the text is not doubled ("").'
+        )
+
+    def _decoded(self, stream: Stream, encoding: str) -> Iterator[bytes]:
+        decoder = codecs.getincrementaldecoder(encoding)()
+        is_utf8 = codecs.lookup(encoding).name == "utf-8"
+        last, more = b"", True
+        while more:
+            chunk = stream.read(BLOCK_BYTES)
+            more = len(chunk) == BLOCK_BYTES
+            if not (is_utf8 and chunk.isascii() and not decoder.getstate()[0]):
+                try:
+                    chunk = decoder.decode(chunk, final=not more).encode()
+                except UnicodeError as error:
+                    raise self._misfit(error, encoding) from error
+            chunk = chunk if last else chunk.removeprefix(codecs.BOM_UTF8)
+            last = chunk[-1:] or last
+            yield chunk if more or last in b"\n" else chunk + b"\n"
+
+    def _misfit(self, error: UnicodeError, encoding: str) -> InputError:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        line = self.line + sum(text.count(b"\n") for text in (*self._unread, before))
+        return InputError(
+            f"{self.name}, line {line}: the text is not {encoding}. Name the file's encoding with "
+            "encoding=, such as cp1252, gbk or utf-16."
+        )
+
+
+def cleaned(cell: str) -> str:
+    """The form in which texts are compared: trimmed, and in Unicode's NFC."""
+    return cell if cell.isascii() else normalize("NFC", cell.strip().strip("\ufeff"))
+
+
+def _bitmap(flags: NDArray[np.bool_]) -> pa.Buffer:
+    return from_mask(flags).buffers()[1]
