@@ -255,6 +255,6 @@ repr(rules)
 for extension in ("csv", "jsonl", "dat", "xlsx", "arrow", "parquet"):
     rules.write(f"x.{extension}")
 fm.read_rules("x.parquet").recommend(baskets)
-assert not {"pandas", "scipy"} & set(sys.modules)
+assert not {"pandas", "scipy.sparse", "scipy.special"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

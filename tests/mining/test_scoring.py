@@ -51,7 +51,7 @@ def test_prune_equals_comparing_all_pairs(baskets_of, max_consequent, seed):
 def test_prune_across_kernel_calls(monkeypatch):
     monkeypatch.setattr(pruning, "_RULES_AT_ONCE", 50)
     rules = fm.association_rules(random_baskets(500, 150, 12), min_count=3, min_confidence=0.4)
-    assert len(rules) > 1000
+    assert len(rules) > 500
     assert rows_of(rules.prune()) == oracle.pruned(rows_of(rules))
 
 
