@@ -82,11 +82,12 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("heaviest", [1, 5])
 @each_kind
-def test_larger_inputs_reach_every_form_of_frame(shape, kind):
+def test_larger_inputs_reach_every_form_of_frame(shape, heaviest, kind):
     make, min_count = SHAPES[shape]
     baskets = make()
-    weights = [1 + (row % 50 == 0) * row % 5 for row in range(len(baskets))]
+    weights = [1 + (row % 50 == 0) * (row // 50 % heaviest) for row in range(len(baskets))]
     expected = best_first(frequent(baskets, min_count, weights=weights, kind=kind).items())
     data = fm.Transactions.from_lists(baskets, weights=weights)
     for algorithm in ALGORITHMS:

@@ -13,7 +13,14 @@ import numpy as np
 
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM
-from fastmine._kernels.search.bitsets import build_bitsets, has_masks, inherit_weights, intersect
+from fastmine._kernels.search.bitsets import (
+    build_bitsets,
+    count_both,
+    has_masks,
+    intersect,
+    restrict_bitsets,
+    scatter_bitsets,
+)
 from fastmine._kernels.search.eclat import count_beside_child
 from fastmine._kernels.search.frames import (
     SLOT_MASK,
@@ -23,7 +30,7 @@ from fastmine._kernels.search.frames import (
     start_frame,
 )
 from fastmine._kernels.search.intrinsics import read_long, write_long
-from fastmine._kernels.search.masks import WORD_LANES, ZERO, mask_rows
+from fastmine._kernels.search.masks import WORD_LANES, ZERO, mask_rows, powers_in
 from fastmine._kernels.search.rows import project_rows
 from fastmine._kernels.search.schedule import VISIT_WORK
 from fastmine._kernels.search.sink import copy_items, enter_group, report, sink_status
@@ -170,7 +177,7 @@ def count_joins(plan: Plan, level: Level, space: Workspace, n_tested: int) -> in
     )
     shared = owner.words_end + depth * owner.stride
     child_bits = entries[parent.entries + parent.child].place
-    intersect(words, owner, shared - owner.stride, child_bits, words, shared)
+    intersect(words, shared - owner.stride, child_bits, words, shared, owner.stride)
     hashed = path_hash(level, path, depth + 1)
     first = 0 if plan.is_owner[path[1]] else 1  # Other owners' itemsets were never counted.
     n_found = 0
@@ -180,7 +187,7 @@ def count_joins(plan: Plan, level: Level, space: Workspace, n_tested: int) -> in
         if slot > parent.child or (
             slot < parent.child and has_frequent_subsets(level, path, first, depth, joined)
         ):
-            count = intersect(words, owner, shared, other.place, words, shared + owner.stride)
+            count = count_both(words, owner, shared, other.place)
             note_found(space.found, n_found, slot, count, 0)
             n_found += count >= state.min_count
             state.work += owner.stride // WORD_LANES
@@ -267,7 +274,7 @@ def load_class(goal: Goal, plan: Plan, root: Root, record: Int32s, space: Worksp
     if will_count:
         for at in range(owner.child, depth):
             bits, target = own.entries[slot_of[path[at]]].place, owner.words_end + at * owner.stride
-            intersect(own.words, owner, target - owner.stride, bits, own.words, target)
+            intersect(own.words, target - owner.stride, bits, own.words, target, owner.stride)
         owner.child = depth
     copy_items(record, SIZES + depth, frame.n_perfect, space.sink.perfect, 0)
     state.unfinished = True
@@ -299,29 +306,28 @@ def load_owner(root: Root, record: Int32s, space: Workspace) -> bool:
     if not has_room(needs, ENTRIES, own.entries, top.n_slots):
         return False
     collect_items(record, owner, own.entries, found.slot_of)
-    owner.entries = 0
+    owner.entries = owner.words_end = n_tested = 0
+    for slot in range(owner.n_slots):
+        entry = own.entries[slot]
+        entry.place = root.store.entries[entry.item].place
+        n_tested = max(n_tested, entry.item + 1)
     if top.form == BITSETS:
-        if not has_room(needs, WORDS, own.words, (owner.n_slots + 1) * top.stride):
-            return False
-        inherit_weights(root.store.words, top, owner, own.words, 0)
-        owner_bits = root.store.entries[item].place
-        for slot in range(owner.n_slots):
-            entry = own.entries[slot]
-            item_bits, entry.place = root.store.entries[entry.item].place, owner.words_end
-            intersect(root.store.words, top, owner_bits, item_bits, own.words, entry.place)
-            owner.words_end += top.stride
-        work = owner.n_slots * top.stride // WORD_LANES
+        top.child, work = item, owner.n_slots * top.stride // WORD_LANES
+        is_built = restrict_bitsets(root.store, top, owner, own, needs)
     else:
-        n_tested = 0
-        for slot in range(owner.n_slots):
-            n_tested = max(n_tested, own.entries[slot].item + 1)
         n_rows = project_rows(root.shards, root.store.ints, item, n_tested, base, needs)
-        if n_rows == NO_ROOM or not has_masks(scratch, needs, n_rows, owner.n_slots):
-            return False
-        n_masks = mask_rows(base, n_rows, found.slot_of, owner.n_slots, 2, scratch)
-        if not build_bitsets(scratch, n_masks, owner, 0, own, needs):
+        if n_rows == NO_ROOM:
             return False
         work = 4 * base.offsets[n_rows] + 16 * n_rows
+        if powers_in(base.weights, n_rows) <= 1:
+            is_built = scatter_bitsets(base, n_rows, owner, own, found.counts, needs)
+        elif has_masks(scratch, needs, n_rows, owner.n_slots):
+            n_masks = mask_rows(base, n_rows, found.slot_of, owner.n_slots, 2, scratch)
+            is_built = build_bitsets(scratch, n_masks, owner, 0, own, needs)
+        else:
+            is_built = False
+    if not is_built:
+        return False
     if not has_room(needs, WORDS, own.words, owner.words_end + (record[0] + 2) * owner.stride):
         return False
     for word in range(owner.words_end, owner.words_end + owner.stride):

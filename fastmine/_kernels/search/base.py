@@ -8,6 +8,7 @@ from fastmine._kernels.intrinsics import popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
 from fastmine._kernels.search.intrinsics import lanes_below
+from fastmine._kernels.search.masks import powers_in
 from fastmine._kernels.search.ranking import add_counts
 from fastmine._kernels.search.state import (
     LANES,
@@ -36,11 +37,9 @@ def has_rows(base: Base, needs: Int64s, n_rows: int) -> bool:
 @step
 def tally_base(base: Base, state: Any, found: Found, n_tested: int, child: int, count: int) -> int:
     """Find the slots below `n_tested` that are frequent in the base. Gives their number."""
-    n_rows, min_count, heaviest = state.n_base_rows, state.min_count, 1
-    for row in range(n_rows):
-        heaviest |= base.weights[row]
+    n_rows, min_count = state.n_base_rows, state.min_count
     tally, n_entries = found.tally, base.offsets[n_rows]
-    add_counts(base, n_rows, heaviest > 1, tally)
+    add_counts(base, n_rows, powers_in(base.weights, n_rows) > 1, tally)
     tally[child] = 0
     state.work += 4 * n_entries + 16 * n_rows
 

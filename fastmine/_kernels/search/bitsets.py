@@ -7,6 +7,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
+from fastmine._kernels.search.intrinsics import four_sums, lanes_below
 from fastmine._kernels.search.masks import (
     ONE,
     WORD_LANES,
@@ -24,6 +25,7 @@ from fastmine._kernels.search.state import (
     MASKS,
     TABLE,
     WORDS,
+    Base,
     Entries,
     Found,
     Scratch,
@@ -44,55 +46,94 @@ def prefers_bitsets(n_slots: int, n_rows: int, row_length: float) -> bool:
 
 
 @step
-def intersect(source: Words, frame: Any, left: int, right: int, words: Words, target: int) -> int:
-    """Write the intersection of two of the frame's bitsets at `target`, and give its count."""
-    counts, shifts, stride = splat(ZERO, WORD_LANES), frame.words, frame.stride
+def intersect(source: Words, left: int, right: int, words: Words, target: int, stride: int) -> None:
     at = 0
     while at < stride:
         both = load(source, left + at, WORD_LANES) & load(source, right + at, WORD_LANES)
         store(words, target + at, both)
-        counts += lane_popcount(both) << load(source, shifts + at, WORD_LANES)
+        at += WORD_LANES
+
+
+@step
+def weighed(words: Words, bitset: int, bits: Any, shifts: Any) -> Any:
+    """For each lane, the count of the rows that are in both `bits` and a vector of the bitset."""
+    return lane_popcount(load(words, bitset, WORD_LANES) & bits) << shifts
+
+
+@step
+def count_both(words: Words, frame: Any, left: int, right: int) -> int:
+    """The count of the rows that are in two of the frame's bitsets."""
+    counts, at = splat(ZERO, WORD_LANES), 0
+    while at < frame.stride:
+        bits, shifts = load(words, left + at, WORD_LANES), load(words, frame.words + at, WORD_LANES)
+        counts += weighed(words, right + at, bits, shifts)
         at += WORD_LANES
     return np.int64(lane_sum(counts))
 
 
 @step
-def inherit_weights(source: Words, parent: Any, frame: Any, words: Words, depth: int) -> None:
-    frame.words, frame.stride = parent.words, parent.stride
-    if depth == 0:  # The root's are in another store.
-        frame.words, frame.words_end = 0, parent.stride
-        for word in range(0, parent.stride, WORD_LANES):
-            store(words, word, load(source, parent.words + word, WORD_LANES))
+def count_four(words: Words, frame: Any, left: int, entries: Entries, first: int) -> Any:
+    """`count_both` for four entries at once, which share the loads of `left` and the final sums."""
+    a = b = c = d = splat(ZERO, WORD_LANES)
+    at = 0
+    while at < frame.stride:
+        bits, shifts = load(words, left + at, WORD_LANES), load(words, frame.words + at, WORD_LANES)
+        a += weighed(words, entries[first].place + at, bits, shifts)
+        b += weighed(words, entries[first + 1].place + at, bits, shifts)
+        c += weighed(words, entries[first + 2].place + at, bits, shifts)
+        d += weighed(words, entries[first + 3].place + at, bits, shifts)
+        at += WORD_LANES
+    return four_sums(a, b, c, d)
 
 
 @step
 def tally_bitsets(
-    source: Store,
-    parent: Any,
-    n_tested: int,
-    min_count: int,
-    found: Found,
-    words: Words,
-    frame: Any,
+    source: Store, parent: Any, n_tested: int, found: Found, count: int, min_count: int
 ) -> int:
-    """Intersect the child with the slots below `n_tested`, keeping the frequent results.
+    """Find the slots below `n_tested` that are frequent beside the child. Gives their number."""
+    entries, child, counts = source.entries[parent.entries :], parent.child, found.counts
+    child_bits, n_found, slot = entries[child].place, 0, 0
+    while slot + 4 <= n_tested:
+        four = count_four(source.words, parent, child_bits, entries, slot)
+        store(counts, slot, four)
+        frequent = lanes_below(splat(min_count - 1, 4), four)
+        for lane in range(4):
+            found.keys[n_found] = slot + lane
+            n_found += (np.int64(frequent) >> lane) & 1
+        slot += 4
+    while slot < n_tested:
+        counts[slot] = count_both(source.words, parent, child_bits, entries[slot].place)
+        found.keys[n_found] = slot
+        n_found += counts[slot] >= min_count
+        slot += 1
 
-    Gives their number. Closers go first, since one of them may end the visit.
-    """
-    child, stride, end = parent.child, parent.stride, frame.words_end
-    child_bits = source.entries[parent.entries + child].place
-    n_found, slot = 0, child
-    for _ in range(n_tested - (n_tested > child)):
-        slot = slot + 1 if slot + 1 < n_tested else 0
-        slot_bits = source.entries[parent.entries + slot].place
-        count = intersect(source.words, parent, child_bits, slot_bits, words, end)
-        if (slot > child) & (count == frame.count):
-            return BLOCKED
-        note_found(found, n_found, by_count(slot, count, child), count, end)
-        n_found += count >= min_count
-        end += stride * (count >= min_count)
-    frame.form, frame.words_end = BITSETS, end
-    return n_found
+    n_others, blocked = 0, False
+    for index in range(n_found):
+        slot = found.keys[index]
+        key = by_count(slot, counts[slot], child)
+        note_found(found, n_others, key, counts[slot], entries[slot].place)
+        n_others += slot != child
+        blocked |= (slot > child) & (counts[slot] == count)
+    return BLOCKED if blocked else n_others
+
+
+@step
+def restrict_bitsets(source: Store, parent: Any, frame: Any, own: Store, needs: Int64s) -> bool:
+    """Give the frame the parent's bitsets for its slots, cut to the child's rows."""
+    stride, end = parent.stride, frame.words_end
+    if not has_room(needs, WORDS, own.words, end + (frame.n_slots + 2) * stride):
+        return False
+    frame.form, frame.words, frame.stride = BITSETS, parent.words, stride
+    if end == 0:  # The parent is the root, whose weights are in another store.
+        intersect(source.words, parent.words, parent.words, own.words, 0, stride)
+        frame.words, end = 0, stride
+    child_bits = source.entries[parent.entries + parent.child].place
+    for slot in range(frame.n_slots):
+        entry = own.entries[frame.entries + slot]
+        intersect(source.words, child_bits, entry.place, own.words, end, stride)
+        entry.place, end = end, end + stride
+    frame.words_end = end
+    return True
 
 
 @step
@@ -101,13 +142,13 @@ def count_all_candidates(frame: Any, entries: Entries, words: Words, min_count: 
     spare, count = frame.words_end, entries[frame.entries].count
     common = entries[frame.entries].place
     for slot in range(frame.n_candidates - 1, 0, -1):
-        count = intersect(words, frame, common, entries[frame.entries + slot].place, words, spare)
-        common = spare
+        count = count_both(words, frame, common, entries[frame.entries + slot].place)
         if count < min_count:
             return 0
+        intersect(words, common, entries[frame.entries + slot].place, words, spare, frame.stride)
+        common = spare
     for slot in range(frame.n_candidates, frame.n_slots):
-        closer = entries[frame.entries + slot].place
-        if intersect(words, frame, common, closer, words, spare + frame.stride) >= min_count:
+        if count_both(words, frame, common, entries[frame.entries + slot].place) >= min_count:
             return BLOCKED
     return count
 
@@ -130,14 +171,50 @@ def build_bitsets(
     n_masks = merge_masks(scratch, n_masks, blocks_for(frame.n_slots))
     stride = stride_for(scratch.mask_weights, n_masks)
     end = start + (frame.n_slots + 1) * stride
-    has_words = has_room(needs, WORDS, own.words, end + 2 * stride)
+    has_words = has_room(needs, WORDS, own.words, end + stride)
     if not has_words & has_room(needs, TABLE, scratch.table, table_size(0, stride)):
         return False
     lay_out(scratch, n_masks, frame.n_slots, own.words[start:], stride)
-    for slot in range(frame.n_slots):
-        own.entries[frame.entries + slot].place = start + (slot + 1) * stride
-    frame.form, frame.words, frame.stride, frame.words_end = BITSETS, start, stride, end
+    set_bitsets(frame, own.entries, start, stride)
     return True
+
+
+@step
+def scatter_bitsets(
+    base: Base, n_rows: int, frame: Any, own: Store, column: Int64s, needs: Int64s
+) -> bool:
+    """Make the frame's bitsets straight from an unweighted base. False asks for room.
+
+    `column`, by the parent's slot, collects one word of every bitset at a time.
+    """
+    entries, words, start = own.entries[frame.entries :], own.words, frame.words_end
+    n_slots, n_words = frame.n_slots, blocks_for(n_rows)
+    stride = (n_words + WORD_LANES - 1) & -WORD_LANES
+    end = start + (n_slots + 1) * stride
+    if not has_room(needs, WORDS, words, end + stride):
+        return False
+    for word in range(start, start + stride, WORD_LANES):
+        store(words, word, splat(ZERO, WORD_LANES))
+    for slot in range(n_slots):
+        column[entries[slot].place] = 0
+        store(words, start + (slot + 2) * stride - WORD_LANES, splat(ZERO, WORD_LANES))
+    for word in range(n_words):
+        for at in range(base.offsets[64 * word], base.offsets[min(64 * word + 64, n_rows)]):
+            column[base.items[at]] |= 1 << (base.rows[at] & 63)
+        for slot in range(n_slots):
+            place = entries[slot].place
+            words[start + (slot + 1) * stride + word], column[place] = column[place], 0
+    set_bitsets(frame, own.entries, start, stride)
+    return True
+
+
+@step
+def set_bitsets(frame: Any, entries: Entries, start: int, stride: int) -> None:
+    """Note that the words' weights are at `start`, and the frame's bitsets after them."""
+    for slot in range(frame.n_slots):
+        entries[frame.entries + slot].place = start + (slot + 1) * stride
+    frame.form, frame.words, frame.stride = BITSETS, start, stride
+    frame.words_end = start + (frame.n_slots + 1) * stride
 
 
 @step
@@ -154,7 +231,7 @@ def is_worth_condensing(frame: Any, sibling_work: int) -> bool:
     n_vectors = frame.stride // WORD_LANES
     expected = max(sibling_work, frame.n_candidates * frame.n_slots * n_vectors // 2)
     cost = blocks_for(frame.n_slots) * (n_vectors * 400 + most_rows(frame) * 8)
-    return n_vectors > 2 and expected > 2 * cost + 2000
+    return n_vectors > 2 and expected > cost + 2000
 
 
 @step

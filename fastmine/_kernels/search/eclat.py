@@ -8,11 +8,12 @@ from fastmine._kernels.search.bitsets import (
     build_bitsets,
     count_all_candidates,
     has_masks,
-    inherit_weights,
     is_worth_condensing,
     mask_bitsets,
     most_rows,
     prefers_bitsets,
+    restrict_bitsets,
+    scatter_bitsets,
     tally_bitsets,
 )
 from fastmine._kernels.search.frames import (
@@ -21,7 +22,7 @@ from fastmine._kernels.search.frames import (
     needs_baskets,
     slots_to_test,
 )
-from fastmine._kernels.search.masks import WORD_LANES, mask_rows
+from fastmine._kernels.search.masks import WORD_LANES, mask_rows, powers_in
 from fastmine._kernels.search.rows import build_rows, project_rows, rows_size
 from fastmine._kernels.search.schedule import finish_visit, next_visit
 from fastmine._kernels.search.state import (
@@ -32,14 +33,16 @@ from fastmine._kernels.search.state import (
     NEEDS_ROOM,
     ROWS,
     RUNNING,
-    WORDS,
+    Base,
     Entries,
     Goal,
     Plan,
     Root,
+    Store,
     Workspace,
     has_room,
 )
+from fastmine._kernels.signatures import Int32s, Int64s
 
 
 @kernel
@@ -61,7 +64,7 @@ def eclat(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
             fill_frame(space.found, n_found, parent, frame, source, own.entries, perfect)
             parent.work_mark = state.work
             if needs_baskets(goal, frame, depth):
-                if not give_baskets(space, parent, frame):
+                if not give_baskets(root, space, parent, frame):
                     return NEEDS_ROOM
                 if goal.kind == MAXIMAL and frame.form == BITSETS:
                     count = count_all_candidates(frame, own.entries, own.words, state.min_count)
@@ -79,13 +82,8 @@ def count_beside_child(root: Root, space: Workspace, n_tested: int) -> int:
     if not has_room(needs, ENTRIES, own.entries, frame.entries + n_tested):
         return NO_ROOM
     if parent.form == BITSETS:
-        if not has_room(needs, WORDS, own.words, frame.words_end + (n_tested + 3) * parent.stride):
-            return NO_ROOM
-        inherit_weights(source.words, parent, frame, own.words, depth)
         state.work += n_tested * (parent.stride // WORD_LANES + 2)
-        return tally_bitsets(
-            source, parent, n_tested, state.min_count, space.found, own.words, frame
-        )
+        return tally_bitsets(source, parent, n_tested, space.found, frame.count, state.min_count)
     shards = space.frames[depth : depth + 1] if depth else root.shards
     state.n_base_rows = project_rows(shards, source.ints, parent.child, n_tested, space.base, needs)
     if state.n_base_rows == NO_ROOM:
@@ -94,34 +92,51 @@ def count_beside_child(root: Root, space: Workspace, n_tested: int) -> int:
 
 
 @step
-def give_baskets(space: Workspace, parent: Any, frame: Any) -> bool:
+def give_baskets(root: Root, space: Workspace, parent: Any, frame: Any) -> bool:
     """Put the frame's baskets in the form that suits them. False asks for room."""
     states, needs, _, own, base, found, scratch, _ = space
     state = states[0]
     n_rows, n_slots = state.n_base_rows, frame.n_slots
     if parent.form == BITSETS:
-        if not is_worth_condensing(frame, state.sibling_work):
-            return True
-        if not has_masks(scratch, needs, most_rows(frame), n_slots):
+        if not restrict_bitsets(own if state.depth else root.store, parent, frame, own, needs):
             return False
-        n_masks = mask_bitsets(frame, own, scratch)
-    elif prefers_bitsets(n_slots, n_rows, mean_row_length(frame, own.entries)):
+        state.work += 2 * n_slots * (frame.stride // WORD_LANES)
+        must_merge, may_merge = False, True
+    else:
+        row_length = mean_row_length(frame, own.entries)
+        if not prefers_bitsets(n_slots, n_rows, row_length):
+            return give_rows(base, n_rows, frame, own, found.slot_of, scratch.row, needs)
+        must_merge, may_merge = powers_in(base.weights, n_rows) > 1, n_slots <= 64 or row_length < 2
+        if not must_merge and not scatter_bitsets(base, n_rows, frame, own, found.counts, needs):
+            return False
+    if must_merge:
         if not has_masks(scratch, needs, n_rows, n_slots):
             return False
         renumber(frame, own.entries, found.slot_of, True)
         n_masks = mask_rows(base, n_rows, found.slot_of, n_slots, 2, scratch)
         renumber(frame, own.entries, found.slot_of, False)
-    else:
-        most = rows_size(n_slots, n_rows, base.offsets[n_rows])
-        if not has_room(needs, INTS, own.ints, frame.ints + most):
+    elif may_merge and is_worth_condensing(frame, state.sibling_work):
+        if not has_masks(scratch, needs, most_rows(frame), n_slots):
             return False
-        renumber(frame, own.entries, found.slot_of, True)
-        size = build_rows(base, n_rows, found.slot_of, n_slots, scratch.row, own.ints[frame.ints :])
-        renumber(frame, own.entries, found.slot_of, False)
-        frame.form, frame.ints_end = ROWS, frame.ints + size
+        n_masks = mask_bitsets(frame, own, scratch)
+    else:
         return True
     state.work += 8 * n_masks
     return build_bitsets(scratch, n_masks, frame, parent.words_end, own, needs)
+
+
+@step
+def give_rows(
+    base: Base, n_rows: int, frame: Any, own: Store, slot_of: Int32s, kept: Int32s, needs: Int64s
+) -> bool:
+    most = rows_size(frame.n_slots, n_rows, base.offsets[n_rows])
+    if not has_room(needs, INTS, own.ints, frame.ints + most):
+        return False
+    renumber(frame, own.entries, slot_of, True)
+    size = build_rows(base, n_rows, slot_of, frame.n_slots, kept, own.ints[frame.ints :])
+    renumber(frame, own.entries, slot_of, False)
+    frame.form, frame.ints_end = ROWS, frame.ints + size
+    return True
 
 
 @step

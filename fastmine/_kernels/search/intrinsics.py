@@ -7,7 +7,7 @@ from numba import types
 from numba.np.arrayobj import populate_array
 
 from fastmine._kernels.intrinsics import I64, element_pointer, intrinsic
-from fastmine._kernels.vectors import lane_indices
+from fastmine._kernels.vectors import Vector, lane_indices
 
 
 @intrinsic
@@ -30,6 +30,25 @@ def shift_in(typing: Any, before: Any, vector: Any) -> Any:
         return builder.shuffle_vector(*values, lane_indices(range(lanes - 1, 2 * lanes - 1)))
 
     return vector(before, vector), emit
+
+
+@intrinsic
+def four_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The lane sums of four vectors of eight words, as one vector of four integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def fold(left: Any, right: Any, lanes: list[int], distance: int) -> Any:
+            partners = [lane + distance for lane in lanes]
+            halves = (
+                builder.shuffle_vector(left, right, lane_indices(x)) for x in (lanes, partners)
+            )
+            return builder.add(*halves)
+
+        pairs = [fold(*two, [0, 8, 2, 10, 4, 12, 6, 14], 1) for two in (values[:2], values[2:])]
+        all_four = fold(pairs[0], pairs[1], [0, 1, 8, 9, 4, 5, 12, 13], 2)
+        return fold(all_four, all_four, [0, 1, 2, 3], 4)
+
+    return Vector(types.int64, 4)(a, b, c, d), emit
 
 
 def _long_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:

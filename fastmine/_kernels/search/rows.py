@@ -15,7 +15,7 @@ from fastmine._kernels.search.state import ITEMS, LANES, NO_SLOT, Base, Baskets,
 from fastmine._kernels.signatures import Int32s, Int64s, Out
 from fastmine._kernels.vectors import load, splat, store
 
-LOOK_AHEAD = 12  # Rows are fetched this many turns before they are read.
+LOOK_AHEAD = 24  # Rows are fetched this many turns before they are read.
 
 
 @step
@@ -93,8 +93,11 @@ def project_rows(
         first, stop = ints[child], ints[child + 1]
         if not has_rows(base, needs, n_rows + stop - first):
             return NO_ROOM
+        for listed in range(first, min(first + LOOK_AHEAD, stop)):
+            prefetch(ints, ints[listed])
         for listed in range(first, stop):
             prefetch(ints, ints[listed + LOOK_AHEAD])
+            prefetch(ints, ints[listed + LOOK_AHEAD] + LANES + 1)
             at = ints[listed] + 2
             base.weights[n_rows] = read_long(ints, at - 2)
             n_taken = LANES
@@ -103,6 +106,7 @@ def project_rows(
                     return NO_ROOM
                 slots = load(ints, at, LANES)
                 store(base.items, end, slots)
+                store(base.rows, end, splat(np.uint8(n_rows), LANES))
                 n_taken = lowest_bit(~lanes_below(slots, limit))
                 at += LANES
                 end += n_taken

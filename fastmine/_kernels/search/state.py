@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.jit import step
-from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out, Words
+from fastmine._kernels.signatures import Bools, Bytes, Int32s, Int64s, Out, Words
 
 ALL, CLOSED, MAXIMAL = range(3)
 
@@ -111,6 +111,7 @@ class Base(NamedTuple):
     offsets: Out[Int64s]
     items: Out[Int32s]
     weights: Out[Int64s]
+    rows: Out[Bytes]  # The low bits of each item's row number, so that loops need not stop at rows.
 
 
 class Store(NamedTuple):

@@ -36,7 +36,7 @@ from fastmine._kernels.search.state import (
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.mining.search.items import Ranking, shards_of
-from fastmine.mining.search.workspace import new_scratch
+from fastmine.mining.search.workspace import aligned_words, new_scratch
 
 _NO_INTS, _NO_WORDS = np.empty(0, np.int32), np.empty(0, np.uint64)
 
@@ -108,7 +108,7 @@ class _Builder:
 
         parts = self._masks(fewest=2)
         *starts, stride = accumulate((width for _, _, width in parts), initial=0)
-        words = allocate((self.n_items + 1) * stride, np.uint64)
+        words = aligned_words((self.n_items + 1) * stride)
         self.pool.map(lay_out, range(len(parts)))
         self.frames[0]["stride"] = stride
         self.entries["place"] = np.arange(1, self.n_items + 1) * stride

@@ -48,13 +48,13 @@ def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int =
         masks=allocate(n_words, np.uint64),
         mask_weights=allocate(n_masks, np.int64),
         table=allocate(n_cells, np.int32),
-        tile=_aligned_words(TILE_WORDS + WORD_LANES),
+        tile=aligned_words(TILE_WORDS + WORD_LANES),
     )
 
 
-def _aligned_words(size: int) -> NDArray[np.uint64]:
+def aligned_words(size: int) -> NDArray[np.uint64]:
     """A vector that straddles two cache lines takes twice as long to move."""
-    words = np.empty(size + WORD_LANES, np.uint64)
+    words = allocate(size + WORD_LANES, np.uint64)
     return words[-words.__array_interface__["data"][0] % _CACHE_LINE // 8 :][:size]
 
 
@@ -68,8 +68,13 @@ class Worker:
             np.zeros(1, STATE),
             np.zeros(len(GROWING), np.int64),
             frames,
-            Store(np.empty(size, ENTRY), np.empty(size, np.int32), _aligned_words(2 * size)),
-            Base(np.empty(size, np.int64), np.empty(4 * size, np.int32), np.empty(size, np.int64)),
+            Store(np.empty(size, ENTRY), np.empty(size, np.int32), aligned_words(2 * size)),
+            Base(
+                offsets=np.empty(size, np.int64),
+                items=np.empty(4 * size, np.int32),
+                weights=np.empty(size, np.int64),
+                rows=np.empty(4 * size, np.uint8),
+            ),
             Found(longs[0], longs[1], longs[2], longs[3], np.full(n_items, NO_SLOT)),
             new_scratch(longest, size, size, 4 * size),
             Sink(
@@ -123,6 +128,7 @@ class Worker:
 
     def _grow(self) -> None:
         needs = dict(zip(GROWING, self.space.needs.tolist(), strict=True))
+        needs["rows"] = needs["items"]
         if needs["ints"] >= NO_SLOT:
             raise InputError(
                 "The baskets of one item are too large for one search (about 400 million entries). "
@@ -144,7 +150,7 @@ def _blank_page(n_ints: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
 
 
 def _grown(array: NDArray[Any], size: int, *, is_kept: bool) -> NDArray[Any]:
-    factor = 8 if array.nbytes < 1 << 22 else 2
+    factor = 8 if len(array) < 1 << 19 else 2
     grown = allocate(max(size + size // 4, factor * len(array)), array.dtype)
     if is_kept:
         grown[: len(array)] = array
