@@ -22,7 +22,7 @@ from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
 from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
-from fastmine.mining.ordering import reorder
+from fastmine.mining.ordering import stable_order
 from fastmine.mining.rows import Origin, pick_rows
 
 Codes = NDArray[np.int32]
@@ -78,7 +78,7 @@ class Counter:
         pivots = np.empty(len(items), np.int32)
         find_pivots(items.offsets, items.codes, self._frequencies, pivots)
         keys = pivots if group_of is None else group_of * np.int64(len(self._frequencies)) + pivots
-        order = reorder(np.arange(len(items)), keys)
+        order = stable_order(keys)
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         pivots = pivots[order[starts]]
         holders, firsts, lasts = self._holders(pivots)

@@ -100,7 +100,7 @@ class RuleMaker:
         if least:
             lifts = rule_numbers(rules, self._on_one_thread, "lift")
             rules = rules.take(np.flatnonzero(lifts >= least))
-        return self._best(rules, k) if k and len(rules) > max(k, _FEW_RULES) else rules
+        return self._best(rules, k) if k and len(rules) > max(4 * k, _FEW_RULES) else rules
 
     def _best(self, rules: RuleBlock, k: int) -> RuleBlock:
         rank_by, group_of = self.options.rank_by, rules.group_of

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.rows import pack_codes
+from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.mining.rows import ItemsetBlock, RuleBlock, pick_rows
 
@@ -45,20 +46,26 @@ def places_in_runs(values: NDArray[np.integer]) -> Rows:
     return np.arange(len(values)) - (np.cumsum(sizes) - sizes)[values]
 
 
+def stable_order(keys: NDArray[np.integer]) -> Rows:
+    """The positions of these non-negative keys, in stably sorted order."""
+    if len(keys) < _FEW_ROWS:
+        return np.argsort(keys, kind="stable")
+    position_bits = len(keys).bit_length()
+    packed = np.left_shift(
+        keys, position_bits, out=allocate(len(keys), np.uint64), dtype=np.uint64, casting="unsafe"
+    )
+    packed |= np.arange(len(keys), dtype=np.uint64)
+    packed.sort()
+    packed &= (1 << position_bits) - 1
+    order = packed.view(np.int64)
+    if int(keys.max()) >> (64 - position_bits):
+        return reorder(order, keys >> (64 - position_bits))
+    return order
+
+
 def reorder(order: Rows, keys: NDArray[np.integer]) -> Rows:
     """`order`, stably sorted by the non-negative `keys[order]`."""
-    if len(order) < _FEW_ROWS:
-        return order[np.argsort(keys[order], kind="stable")]
-    position_bits = len(order).bit_length()
-    for shift in range(0, int(keys.max()).bit_length(), 64 - position_bits):
-        packed = keys.take(order).astype(np.uint64)
-        packed >>= shift
-        packed <<= position_bits
-        packed |= np.arange(len(order), dtype=np.uint64)
-        packed.sort()
-        packed &= (1 << position_bits) - 1
-        order = order.take(packed.view(np.int64))
-    return order
+    return order.take(stable_order(keys.take(order)))
 
 
 def _falling(scores: NDArray[Any]) -> NDArray[np.uint64]:
@@ -90,7 +97,7 @@ def _label_order(block: Block) -> Rows:
     rank = np.empty(n_sides, np.int64)
     rank[_lexicographic(block.sides.items)] = np.arange(n_sides)
     pairs = rank.take(block.antecedents) * n_sides + rank.take(block.consequents)
-    return reorder(np.arange(len(block)), pairs)
+    return stable_order(pairs)
 
 
 def _lexicographic(items: ItemMatrix) -> Rows:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastmine._kernels.rules.pruning import FIRST_SLOTS, Candidates, Trie, mark_improving
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
-from fastmine.mining.ordering import places_in_runs, reorder
+from fastmine.mining.ordering import places_in_runs, reorder, stable_order
 from fastmine.mining.rows import RuleBlock, pick_rows
 
 ADJUSTMENTS = ("holm", "bonferroni", "bh", "none")
@@ -20,7 +20,7 @@ def improving_rows(rules: RuleBlock, n_threads: int | None) -> NDArray[np.int64]
     """The rules that are more confident than each of their more general rules."""
     lengths = rules.sides.items.lengths
     keys = rules.consequents * (lengths.max(initial=0) + 1) + lengths.take(rules.antecedents)
-    order = reorder(np.arange(len(rules)), keys)
+    order = stable_order(keys)
     consequents = rules.consequents.take(order)
     cuts = np.searchsorted(consequents, consequents[::_RULES_AT_ONCE])
     spans = pairwise(dict.fromkeys([*cuts.tolist(), len(rules)]))

@@ -19,7 +19,7 @@ from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
 from fastmine.mining.display import PREVIEW_ROWS, as_html, as_text
 from fastmine.mining.measures import merits
-from fastmine.mining.ordering import Block, Rows, best_first, places_in_runs, reorder
+from fastmine.mining.ordering import Block, Rows, best_first, places_in_runs, stable_order
 from fastmine.mining.rows import Origin
 
 BATCH_ROWS = 1 << 16
@@ -128,7 +128,7 @@ class Result(ABC):
         n = min(whole_number("n", n, least=0), len(self))
         if per_group and self.by:
             whole = self._whole()
-            order = reorder(np.arange(len(whole)), whole.group_of)
+            order = stable_order(whole.group_of)
             return self._with_rows(whole.take(order[places_in_runs(whole.group_of[order]) < n]))
         if isinstance(self._rows, Ranking):
             return self._with_rows(self._rows.best(n))

@@ -1,5 +1,6 @@
 """The rows behind a result, as item codes and counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -77,8 +78,8 @@ class ItemsetBlock:
         return ItemsetBlock(self.items.slice(start, stop), self.counts[start:stop], group_of)
 
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
-        group_of = None if self.group_of is None else self.group_of[rows]
-        return ItemsetBlock(pick_rows(self.items, rows), self.counts[rows], group_of)
+        group_of = None if self.group_of is None else self.group_of.take(rows)
+        return ItemsetBlock(pick_rows(self.items, rows), self.counts.take(rows), group_of)
 
 
 class ItemsetRows(Protocol):
@@ -109,12 +110,15 @@ class RuleBlock:
         return None if self.sides.group_of is None else self.sides.group_of.take(self.consequents)
 
     def block(self, start: int, stop: int) -> "RuleBlock":
-        return self.take(slice(start, stop))
+        return self._mapped(lambda column: column[start:stop])
 
-    def take(self, rows: NDArray[np.integer] | slice) -> "RuleBlock":
-        extras = {name: values[rows] for name, values in self.extras.items()}
-        antecedents, consequents = self.antecedents[rows], self.consequents[rows]
-        return RuleBlock(self.sides, antecedents, consequents, self.counts[rows], extras)
+    def take(self, rows: NDArray[np.integer]) -> "RuleBlock":
+        return self._mapped(lambda column: column.take(rows))
+
+    def _mapped(self, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> "RuleBlock":
+        extras = {name: pick(values) for name, values in self.extras.items()}
+        antecedents, consequents = pick(self.antecedents), pick(self.consequents)
+        return RuleBlock(self.sides, antecedents, consequents, pick(self.counts), extras)
 
     def compacted(self) -> "RuleBlock":
         """The same rules, without the sides that none of them uses."""

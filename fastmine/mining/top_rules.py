@@ -1,8 +1,9 @@
 """The k most frequent rules, when no threshold is given.
 
-A round takes the most frequent itemsets, down to the count that a top-k search arrives at, and
-makes their rules. Once a group has k, no rarer itemset can give it a more frequent rule.
-Otherwise the yield so far tells how many itemsets the next round should take.
+A round makes the rules of all itemsets down to some count. Once a group has k, no rarer itemset
+can give it a more frequent rule. Otherwise the counts of the rules so far predict the next
+threshold. Each search also raises its threshold past a cap on itemsets, so that a prediction that
+is too low costs little.
 """
 
 from collections.abc import Callable
@@ -18,12 +19,15 @@ from fastmine.mining.rows import RuleBlock
 from fastmine.mining.search.families import Families
 from fastmine.mining.search.items import Census
 from fastmine.mining.search.job import Job
+from fastmine.mining.search.query import Query
 from fastmine.mining.search.top_k import contenders, starting_thresholds
 
 Counts = NDArray[np.int64]
 
-_FIRST_ITEMSETS = 256
-_LEAST_GROWTH, _MOST_GROWTH = 2, 16
+_FIRST_ITEMS = 64  # As many as fit one word, which makes the first round cheap.
+_ENOUGH_TO_PREDICT = 8
+_MARGIN = 1.6  # Aiming for a few rules too many is cheaper than another round.
+_BLIND_STEP, _LONGEST_STEP = np.log(4), np.log(20)
 _SPARE_TIES = 1 << 12
 _SHARE_OF_LIMIT = 5  # Rounds add up, and the last may be in vain, so they stop short of the limit.
 _NOWHERE = np.iinfo(np.int64).max
@@ -39,13 +43,22 @@ def most_frequent_rules(
 ) -> RuleBlock:
     with Pool(job.n_threads) as pool:
         descent = _Descent(job, maker, pool)
-        descent.take_round()
-        while descent.is_open.any():
+        while not descent.take_round():
             if progress:
                 progress(descent.fraction_done)
             descent.aim_further()
-            descent.take_round()
         return descent.rules
+
+
+def _first_floors(census: Census, query: Query) -> Counts:
+    """Counts that few items reach, unless not even the likeliest pair is expected to."""
+    floors = next(
+        starting_thresholds(census, replace(query, kind="all", min_length=1), _FIRST_ITEMS)
+    )
+    if len(floors) > 1 or len(census.counts) < 2:
+        return floors
+    by_chance = np.partition(census.counts, -2)[-2:].prod(dtype=float) / max(census.totals[0], 1)
+    return np.minimum(floors, max(int(by_chance), 1))
 
 
 class _Descent:
@@ -57,67 +70,80 @@ class _Descent:
         self._limit = (job.query.max_results or _NOWHERE) // _SHARE_OF_LIMIT
         self._census = Census(job.data, job.choice, pool)
         n_groups = len(self._census.totals)
-        self._n_itemsets = min(2 * self._k + _FIRST_ITEMSETS, self._limit)
+        self._floors = _first_floors(self._census, job.query)
+        # With many items the search is dear and its itemsets are cheap, so few should be cut off.
+        n_items = np.count_nonzero(self._census.counts >= self._floors[self._census.group_of])
+        n_spare = 16 * max(int(n_items) // max(n_groups, 1) - _FIRST_ITEMS, 16)
+        self._cap = min(self._k // 2 + n_spare, self._limit)
+        self._shortest_step = 0.02
         self._reached = np.full(n_groups, _NOWHERE)
-        self._n_rules = np.zeros(n_groups, np.int64)
+        self._n_itemsets, self._n_rules = np.zeros(n_groups), np.zeros(n_groups, np.int64)
         self.rules: RuleBlock
 
     @property
-    def is_open(self) -> NDArray[np.bool_]:
-        return (self._n_rules < self._k) & (self._reached > 1)
+    def fraction_done(self) -> float:
+        return float(np.where(self._is_open, self._n_rules / self._k, 1).mean())
 
     @property
-    def fraction_done(self) -> float:
-        return float(np.where(self.is_open, self._n_rules / self._k, 1).mean())
+    def _is_open(self) -> NDArray[np.bool_]:
+        return (self._n_rules < self._k) & (self._reached > 1)
 
-    def take_round(self) -> None:
-        query = replace(self._job.query, top_k=self._n_itemsets, max_results=None)
-        for floors in starting_thresholds(self._census, query, self._n_itemsets):
-            if len(floors) == 1 and floors[0] >= self._reached[0]:
-                continue
-            floors = np.where(self.is_open, floors, self._reached)
-            found = self._job.search(self._census, query, floors, self._pool)
-            is_full = self._take(found, floors)
-            if is_full or not self.is_open.any():
-                break
+    def take_round(self) -> bool:
+        """Tells whether every group is finished."""
+        query = replace(self._job.query, top_k=self._cap, max_results=None)
+        found = self._job.search(self._census, query, self._floors, self._pool)
+        itemsets, self._reached, self._n_itemsets = self._within_cap(found)
+        block = itemsets.block(0, len(itemsets))
+        self.rules = self._maker.make(block, downward_closed=has_subsets(self._job))
+        self._n_rules = np.bincount(self._groups_of_rules(), minlength=len(self._floors))
+        return not self._is_open.any()
 
-    def _take(self, found: Families, floors: Counts) -> bool:
-        """Make the rules of the most frequent itemsets. Tells whether there were enough."""
+    def aim_further(self) -> None:
+        is_open, is_capped = self._is_open, self._n_itemsets >= self._cap
+        if (self._n_itemsets[is_open] >= self._limit).any():
+            raise self._giving_up()
+        can_predict = self._n_rules >= _ENOUGH_TO_PREDICT
+        shortfall = _MARGIN * self._k / self._n_rules.clip(1)
+        steps = np.where(can_predict, np.log(shortfall) * self._tail_index(), _BLIND_STEP)
+        steps = steps.clip(self._shortest_step, _LONGEST_STEP)
+        self._shortest_step *= 2
+        lower = (self._reached * np.exp(-steps)).astype(np.int64).clip(1)
+        self._floors = np.where(is_open, lower, self._reached)
+        growth = np.where(can_predict, shortfall * np.where(is_capped, 1.5, 3), 16).clip(2, 256)
+        wanted = (np.minimum(self._n_itemsets, self._cap) * growth)[is_open].max()
+        self._cap = min(max(int(wanted), self._cap), self._limit)
+
+    def _tail_index(self) -> NDArray[np.float64]:
+        """Hill's estimate: the number of rules goes as the threshold to the power -1 / this."""
+        groups = self._groups_of_rules()
+        excess = np.log(self.rules.counts / (self._reached[groups] - 0.5))
+        return np.bincount(groups, excess, len(self._floors)) / self._n_rules.clip(1)
+
+    def _groups_of_rules(self) -> NDArray[np.int32]:
+        group_of = self.rules.group_of
+        return np.zeros(len(self.rules), np.int32) if group_of is None else group_of
+
+    def _within_cap(self, found: Families) -> tuple[Families, Counts, NDArray[np.float64]]:
+        """All itemsets down to some count, that count, and about how many there are, by group."""
+        cap, n_groups = self._cap, len(self._floors)
+        if n_groups == 1 and found.segments["n_rows"].sum(dtype=float) < cap:
+            return found, self._floors, np.array([len(found)], float)
         families, counts, groups = found.singles()
-        n_wanted, n_groups = self._n_itemsets, len(floors)
-        kept = contenders(np.minimum(families["n_rows"], n_wanted), counts, groups, n_wanted)
+        kept = contenders(np.minimum(families["n_rows"], cap), counts, groups, cap)
         families, counts, groups = families.take(kept), counts[kept], groups[kept]
         sizes = np.bincount(groups, families["n_rows"], n_groups)
-        lowest = np.full(n_groups, _NOWHERE)
+        lowest = np.full(n_groups, _NOWHERE - 1)
         np.minimum.at(lowest, groups, counts)
         # A long basket makes a vast tie, which waits for a round that is large enough for it.
-        is_crowded = sizes > 4 * n_wanted + _SPARE_TIES
-        reached = np.where(sizes >= n_wanted, lowest + is_crowded, floors)
+        is_crowded = sizes > 4 * cap + _SPARE_TIES
+        reached = np.where(sizes >= cap, lowest + is_crowded, self._floors)
         families = families.take(np.flatnonzero(counts >= reached[groups]))
         if families["n_rows"].sum(dtype=float) > 4 * self._limit + _SPARE_TIES:
             raise self._giving_up()
-        itemsets = found.pick(families)
-        block = itemsets.block(0, len(itemsets))
-        self.rules = self._maker.make(block, downward_closed=has_subsets(self._job))
-        group_of = self.rules.group_of
-        self._reached = reached
-        self._n_rules = np.bincount(
-            np.zeros(len(self.rules), int) if group_of is None else group_of, minlength=n_groups
-        )
-        if (self.is_open & is_crowded & (sizes > self._limit)).any():
-            raise self._giving_up()
-        return bool((sizes >= n_wanted).any())
-
-    def aim_further(self) -> None:
-        if self._n_itemsets >= self._limit:
-            raise self._giving_up()
-        shortfall = self._k / max(self._n_rules[self.is_open].min(), 0.5)
-        # Rules usually grow faster than itemsets.
-        growth = np.clip(1.3 * shortfall**0.75, _LEAST_GROWTH, _MOST_GROWTH)
-        self._n_itemsets = min(int(self._n_itemsets * growth), self._limit)
+        return found.pick(families), reached, sizes
 
     def _giving_up(self) -> TooManyResults:
-        group = int(self.is_open.argmax())
+        group = int((self._is_open * (1 + self._n_itemsets)).argmax())
         groups, reached = self._job.data.groups, int(self._reached[group])
         place = (
             "" if groups is None else f" in the group {groups.keys.slice(group, 1).to_pylist()[0]}"
