@@ -89,5 +89,9 @@ GENERATED = (
     Case("large", partial(generate, 1_000_000, ORDERS), 200, 2000),
 )
 
-_PUBLIC = (*STANDARD, *OTHER_PUBLIC) if os.environ.get("FASTMINE_DATA") else ()
-CASES = {case.name: case for case in (*_PUBLIC, *GENERATED)}
+STREAMED = Case("streamed", partial(generate, 20_000, DENSE), 600, 3000)
+
+SUITES = {"generated": GENERATED}
+if os.environ.get("FASTMINE_DATA"):
+    SUITES = {"standard": STANDARD, "public": (*STANDARD, *OTHER_PUBLIC), **SUITES}
+CASES = {case.name: case for suite in SUITES.values() for case in suite}

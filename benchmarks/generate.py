@@ -6,15 +6,15 @@ and seed have about the same itemsets at the same support.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
+
+from fastmine.bench.baskets import CodedBaskets
 
 _CHUNK_BASKETS = 100_000
 
@@ -37,32 +37,8 @@ HEAVY_TAILED = Shape(50_000, 11, 1.1, 1.1, n_patterns=500, pattern_length=4, pat
 ORDERS = Shape(60_000, 7, 1.0, 0.6, n_patterns=5_000, pattern_length=3.5, patterns_per_basket=1)
 
 
-@dataclass(frozen=True, eq=False)
-class Baskets:
-    """Rows of distinct, ascending item numbers in CSR form."""
-
-    offsets: NDArray[np.int64]
-    items: NDArray[np.int32]
-    n_items: int
-
-    def __len__(self) -> int:
-        return len(self.offsets) - 1
-
-    @property
-    def names(self) -> list[str]:
-        """A string label for each item number."""
-        return [f"sku{item:06}" for item in range(self.n_items)]
-
-    def to_scipy(self) -> Any:
-        from scipy.sparse import csr_matrix
-
-        ones = np.ones(len(self.items), np.bool_)
-        return csr_matrix((ones, self.items, self.offsets), shape=(len(self), self.n_items))
-
-    def to_lists(self, *, strings: bool = False) -> list[list[Any]]:
-        labels = np.array(self.names if strings else range(self.n_items), object)
-        flat = labels[self.items].tolist()
-        return [flat[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+class Baskets(CodedBaskets):
+    """Baskets that can also be written as people store them."""
 
     def to_order_lines(self, *, strings: bool = False, shuffled: bool = False) -> pa.Table:
         """One row of `order_id` and `sku` for each entry."""

@@ -32,7 +32,7 @@ def take_turns(
         for name, trial in trials.items():
             if not runs[name] or sum(run.seconds for run in runs[name]) < budget:
                 runs[name].append(trial())
-    return {name: min(runs[name], key=lambda run: run.seconds) for name in trials}
+    return {name: min(runs[name], key=lambda run: run.seconds) for name in trials if runs[name]}
 
 
 def race(

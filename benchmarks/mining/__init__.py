@@ -1,0 +1,1 @@
+"""The tables that measure the search for itemsets and rules."""

@@ -1,0 +1,129 @@
+"""Running miners on one task, each in its own process, and comparing their answers."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from math import inf
+
+import psutil
+
+from fastmine.bench.answers import Answer
+from fastmine.bench.baskets import CodedBaskets
+from fastmine.bench.miners import Miner, Task
+from fastmine.bench.timing import Timing, take_turns
+from fastmine.bench.trial import Run, Trial
+from fastmine.bench.worker import Stopped, Worker
+
+_CUT_OFF_SLACK = 0.05  # Seconds. A short first run is mostly noise.
+
+
+@dataclass(frozen=True)
+class Settings:
+    max_seconds: float = 60.0  # For each step of each miner.
+    max_bytes: float = field(default_factory=lambda: psutil.virtual_memory().available / 2)
+    repeats: int = 5
+    budget: float = 1.0  # A miner is not run again once its repeats have taken this many seconds.
+    cut_off: float = inf  # A peer is stopped at this multiple of the fastest peer's time.
+    n_threads: int | None = None
+    start_method: str = "spawn"
+
+
+@dataclass
+class Outcome:
+    """What became of a miner: its best run and its answer, or why it stopped."""
+
+    miner: Miner
+    load_seconds: float = 0.0
+    run: Run | None = None
+    late_output_seconds: float = 0.0
+    answer: Answer | None = None
+    stopped: Stopped | None = None
+    # Memory is that of the first run. Later ones reuse what the allocator kept.
+    peak_bytes: int = 0
+    added_bytes: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.run.seconds if self.run else inf
+
+    def agrees_with(self, other: "Outcome") -> bool:
+        if (
+            self.answer
+            and other.answer
+            and (self.miner.omits_universal or other.miner.omits_universal)
+        ):
+            return self.answer.checksum_below_total == other.answer.checksum_below_total
+        return self.answer == other.answer
+
+
+def compare(
+    baskets: CodedBaskets, task: Task, miners: Iterable[Miner], settings: Settings
+) -> list[Outcome]:
+    """Run and check each miner once, and then let the quick ones take turns."""
+    with ExitStack() as stack:
+        entrants: list[_Entrant] = []
+        for miner in miners:
+            entrant = _Entrant(miner, task, settings)
+            stack.callback(entrant.worker.close)
+            entrant.start(baskets, _allowance(miner, entrants, settings))
+            entrants.append(entrant)
+            if miner.is_peer and entrant.outcome.seconds > settings.budget:
+                entrant.retire()
+        again = {
+            str(place): entrant.repeat
+            for place, entrant in enumerate(entrants)
+            if entrant.is_running
+            and entrant.outcome.seconds <= _allowance(entrant.outcome.miner, entrants, settings)
+        }
+        take_turns(again, rounds=settings.repeats - 1, budget=settings.budget)
+    return [entrant.outcome for entrant in entrants]
+
+
+def dissenters(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """Those whose answer is not that of the first to have one."""
+    answered = [outcome for outcome in outcomes if outcome.answer]
+    return [outcome for outcome in answered if not outcome.agrees_with(answered[0])]
+
+
+def _allowance(miner: Miner, entrants: list["_Entrant"], settings: Settings) -> float:
+    peers = (entrant.outcome for entrant in entrants if entrant.outcome.miner.is_peer)
+    fastest = min((peer.seconds for peer in peers if miner.is_peer), default=inf)
+    return min(settings.max_seconds, settings.cut_off * fastest + _CUT_OFF_SLACK)
+
+
+class _Entrant:
+    """A miner's process, and its outcome so far."""
+
+    def __init__(self, miner: Miner, task: Task, settings: Settings) -> None:
+        trial = Trial(miner, task, settings.n_threads)
+        self.worker = Worker(
+            trial, max_bytes=settings.max_bytes, start_method=settings.start_method
+        )
+        self.outcome = Outcome(miner)
+        self.is_running = True
+        self._max_seconds = settings.max_seconds
+
+    def start(self, baskets: CodedBaskets, seconds: float) -> None:
+        outcome, call = self.outcome, self.worker.call
+        try:
+            call("warm_up")
+            outcome.load_seconds = call("load", baskets, seconds=self._max_seconds)
+            outcome.run = run = call("run", seconds=seconds)
+            outcome.peak_bytes, outcome.added_bytes = run.peak_bytes, run.added_bytes
+            outcome.answer, outcome.late_output_seconds = call("check", seconds=self._max_seconds)
+        except Stopped as reason:
+            outcome.stopped = reason
+            self.retire()
+
+    def repeat(self) -> Timing:
+        try:
+            run = self.worker.call("rerun", seconds=self._max_seconds)
+        except Stopped:
+            return Timing(inf)  # Its first run stands.
+        if run.seconds < self.outcome.seconds:
+            self.outcome.run = run
+        return Timing(run.seconds)
+
+    def retire(self) -> None:
+        self.worker.close()
+        self.is_running = False

@@ -1,0 +1,44 @@
+import multiprocessing
+
+from fastmine.bench.miners import Task
+from fastmine.bench.report import Report
+from fastmine.bench.runner import Settings, compare, dissenters
+from tests.bench.fakes import Fake, Forgetful, coded
+
+BASKETS = coded([[0, 1], [0], [0, 2], [0, 1]])
+
+
+def statuses(report):
+    return [result["status"] for result in report.results]
+
+
+def test_each_kind_of_failure_is_reported_and_spares_the_rest():
+    miners = [*map(Fake, ["crashing", "right", "raising", "greedy", "wrong"]), Forgetful("terse")]
+    report = Report(BASKETS, 0.0, miners, Settings(max_bytes=300e6, repeats=2))
+    table = report.add(Task(1))
+    assert statuses(report) == [
+        "crashed with status 7",
+        "agrees",
+        "ValueError: no such thing",
+        "over 300 MB",
+        "DIFFERS",
+        "agrees",
+    ]
+    assert "DIFFERS" in str(table)
+    assert not report.answers_agree
+    assert not multiprocessing.active_children()
+
+
+def test_a_miner_past_its_time_is_skipped_at_lower_thresholds():
+    report = Report(BASKETS, 0.0, [Fake("slow")], Settings(max_seconds=1))
+    report.add(Task(2))
+    report.add(Task(1))
+    assert statuses(report) == ["over 1 s", "skipped"]
+
+
+def test_a_peer_that_cannot_be_the_fastest_is_cut_off():
+    settings = Settings(max_seconds=600, cut_off=2)
+    right, slow = outcomes = compare(BASKETS, Task(1), [Fake("right"), Fake("slow")], settings)
+    assert right.answer.rows == 3
+    assert str(slow.stopped).startswith("over")
+    assert not dissenters(outcomes)
