@@ -65,6 +65,11 @@ def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_number(kind: pa.DataType) -> bool:
+    """Whether `to_numpy` gives the values of this type."""
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+
+
 def is_list(kind: pa.DataType) -> bool:
     lists = pa.ListType | pa.LargeListType | pa.FixedSizeListType
     return isinstance(kind, lists | pa.ListViewType | pa.LargeListViewType)
@@ -96,9 +101,13 @@ def from_strings(strings: Sequence[str]) -> pa.Array:
 def from_values(values: Sequence[Any]) -> pa.Array:
     """Python values as an Arrow array. Only those other than strings and ints import pandas."""
     kinds = set(map(type, values))
+    if type(None) in kinds and kinds <= {str, int, type(None)}:
+        present = np.array([value is not None for value in values])
+        others = from_values([value for value in values if value is not None])
+        return take(others, np.where(present, present.cumsum() - 1, -1))
     if kinds <= {str}:
         return from_strings(values)
-    if kinds == {int} and min(values) >= -(2**63) and max(values) < 2**64:
+    if kinds == {int} and (min(values) >= 0 or max(values) < 2**63):
         return from_numpy(np.array(values, np.int64 if max(values) < 2**63 else np.uint64))
     return pa.array(values, from_pandas=True)
 
@@ -143,3 +152,8 @@ def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
     if lists.null_count:
         lengths[to_mask(lists.is_null())] = 0
     return lengths, lists.flatten()
+
+
+def with_nulls(array: pa.Array, null: NDArray[np.bool_]) -> pa.Array:
+    """The array with a null wherever `null` is true."""
+    return take(array, np.where(null, -1, np.arange(len(array)))) if null.any() else array

@@ -59,7 +59,7 @@ def basket_weights(weights: Any, n_baskets: int) -> NDArray[np.int64]:
 def whole_weights(weights: Any, what: str) -> NDArray[np.int64]:
     """A copy of the weights, which must be whole numbers above zero."""
     numbers = as_numbers(weights, what)
-    valid = (numbers >= 1) & (numbers <= np.int64(MAX_TOTAL_WEIGHT))
+    valid = (numbers >= 1) & (numbers <= np.uint64(MAX_TOTAL_WEIGHT))
     if numbers.dtype.kind == "f":
         valid &= numbers == np.floor(numbers)
     if not valid.all():
@@ -86,8 +86,8 @@ def as_numbers(values: Any, what: str) -> NDArray[Any]:
 def _arrow_numbers(column: pa.Array) -> NDArray[Any]:
     if arrow.is_text(column.type):
         column = normalised(column)
-        column = arrow.take(column, np.where(is_blank(column), -1, np.arange(len(column))))
-    if not pa.types.is_integer(column.type):
+        column = arrow.with_nulls(column, is_blank(column))
+    if not arrow.is_number(column.type):
         column = column.cast(pa.float64())
     numbers = arrow.to_numpy(column)
     if column.null_count:

@@ -54,13 +54,9 @@ def _check_distinct(labels: pa.Array) -> None:
         raise InputError(f"Several columns give the item {some_of(items)}. Rename one of them.")
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
 def _bins_by_column(bins: Any, table: pa.Table) -> list[Any]:
     """For each column a number of bins, their edges, or False to keep its values."""
-    is_numeric = [_is_numeric(kind) for kind in table.schema.types]
+    is_numeric = [arrow.is_number(kind) or pa.types.is_decimal(kind) for kind in table.schema.types]
     common = _checked_bins("bins", None if isinstance(bins, Mapping) else bins)
     chosen = [common if numeric else False for numeric in is_numeric]
     for name, choice in bins.items() if isinstance(bins, Mapping) else ():

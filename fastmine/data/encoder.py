@@ -127,7 +127,7 @@ class Encoder:
     def __init__(self, what: str) -> None:
         self._what = what
         self._lock = threading.Lock()
-        self._type = pa.null()
+        self._type = self._type_if_empty = pa.null()
         self._words, self._texts = TagNumbers(), TextNumbers()
         self._last_dictionary: tuple[Any, ...] = (None, None, None)
 
@@ -138,7 +138,7 @@ class Encoder:
         column = arrow.plain(column)
         codes = arrow.allocate(len(column), np.int32)
         if column.null_count or not len(column):
-            codes[:] = -1
+            codes[:], self._type_if_empty = -1, column.type
             if column.null_count < len(column):
                 codes[arrow.to_mask(column.is_valid())] = self.encode(column.drop_null())
             return codes
@@ -155,7 +155,9 @@ class Encoder:
         """The value of each code."""
         kind = self._type
         if pa.types.is_null(kind):
-            return pa.nulls(0)
+            return pa.nulls(
+                0, None if pa.types.is_nested(self._type_if_empty) else self._type_if_empty
+            )
         if kind in _BYTE_TYPES:
             return arrow.from_bytes(*self._texts.texts, kind)
         if not _is_word(kind):

@@ -102,10 +102,13 @@ def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> tuple[pa.Array, NDArr
     codes = np.full(len(labels), -1, np.int32)
     if not len(kept):
         return _storable(labels[:0]), codes
-    if pa.types.is_integer(labels.type) or pa.types.is_floating(labels.type):
-        numbers = arrow.to_numpy(labels)
-        order = kept[numbers[kept].argsort()]
-        numbers = numbers[order]
+    if arrow.is_number(labels.type):
+        numbers = arrow.to_numpy(labels)[kept]
+        if (numbers[1:] > numbers[:-1]).all():
+            codes[kept] = np.arange(len(kept), dtype=np.int32)
+            return arrow.from_numpy(numbers), codes
+        positions = numbers.argsort()
+        order, numbers = kept[positions], numbers[positions]
         ordered, differs = arrow.from_numpy(numbers), numbers[1:] != numbers[:-1]
     else:
         if len(kept) < len(labels):
@@ -163,7 +166,7 @@ def _is_negative(numbers: pa.Array) -> NDArray[np.bool_]:
 def _kind_name(kind: pa.DataType) -> str:
     if arrow.is_text(kind):
         return "text"
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if arrow.is_number(kind) or pa.types.is_decimal(kind):
         return "numbers"
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return "dates"

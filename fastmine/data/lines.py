@@ -13,6 +13,7 @@ from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
 from fastmine.data import arrow
 from fastmine.data.assemble import as_numbers, assemble, whole_weights
 from fastmine.data.cleaning import Cleaning, chained, warn
+from fastmine.data.columns import Columns
 from fastmine.data.encoder import Encoder, IdEncoder
 from fastmine.data.keys import (
     Codes,
@@ -23,57 +24,12 @@ from fastmine.data.keys import (
     sort_groups,
     with_groups,
 )
-from fastmine.data.labels import is_blank, normalised
 from fastmine.data.matrix import offsets_of
-from fastmine.data.names import as_names, find_column, some_of
+from fastmine.data.names import some_of
 from fastmine.data.transactions import MAX_BASKETS, Transactions
 from fastmine.errors import InputError
 
 _SINGLE_LINES = np.empty(0, np.int64)
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The part that each column plays."""
-
-    item: Any
-    basket: tuple[Any, ...] = ()
-    by: tuple[Any, ...] = ()
-    quantity: Any = None
-    weight: Any = None
-
-    @classmethod
-    def named(
-        cls,
-        item: Any,
-        basket: Any = None,
-        by: Any = None,
-        quantity: Any = None,
-        weight: Any = None,
-    ) -> "Columns":
-        """From the options of `from_table`."""
-        for option, name in (("item", item), ("quantity", quantity), ("weight", weight)):
-            if not isinstance(name, str | int) and (name is not None or option == "item"):
-                raise InputError(f"{option}= must name one column, not {name!r}.")
-        return cls(item, tuple(as_names(basket)), tuple(as_names(by)), quantity, weight)
-
-    @property
-    def names(self) -> list[Any]:
-        """Every column that is needed, once."""
-        named = (self.item, *self.by, *self.basket, self.quantity, self.weight)
-        return [name for name in dict.fromkeys(named) if name is not None]
-
-    def among(self, names: Sequence[Any], *, place: str = "The table") -> "Columns":
-        """The same columns, spelt as in `names`."""
-
-        def find(name: Any) -> Any:
-            return None if name is None else names[find_column(name, names, place=place)]
-
-        basket, by = (tuple(dict.fromkeys(map(find, key))) for key in (self.basket, self.by))
-        found = Columns(find(self.item), basket, by, find(self.quantity), find(self.weight))
-        if found.item in basket:
-            raise InputError(f"item= and basket= both name the column {found.item!r}.")
-        return found
 
 
 @dataclass
@@ -82,7 +38,8 @@ class _Part:
 
     position: Any
     runs: Runs
-    weights: NDArray[np.int64] | None  # by run
+    weights: NDArray[np.float64] | None  # by run
+    kept: NDArray[np.bool_] | None  # by row of the batch, where each row is a basket
 
 
 class BasketBuilder:
@@ -108,53 +65,37 @@ class BasketBuilder:
         A position is anything that sorts. Give one for every batch, or add them in order.
         """
         columns = self._columns.among(batch.schema.names)
+        kept = np.ones(len(batch), bool)
         if columns.quantity is not None:
-            batch = self._bought(batch, columns.quantity)
+            kept = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}") > 0
+            batch = batch if kept.all() else _filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
-        baskets = self._encode_baskets(batch, columns)
-        weights = None
+        baskets, weights = self._encode_baskets(batch, columns), None
         if columns.weight is not None:
-            weights = np.ones(len(baskets), np.int64)
-            numbers = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
-            keyed = (baskets >= 0) & ~self._is_padding(batch, numbers)
-            weights[keyed] = whole_weights(numbers[keyed], f"Column {columns.weight!r}")
+            weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
+            weights = weights.astype(np.float64)
         if lengths is None:
             baskets, lengths, weights = _as_runs(baskets, weights)
         with self._lock:
+            self._cleaning.note("lines dropped for their quantity", len(kept) - len(batch))
             position = len(self._parts) if position is None else position
             if all(position < part.position for part in self._parts):
                 self._spelt = columns
-            self._parts.append(_Part(position, Runs(baskets, lengths, items), weights))
-
-    def _is_padding(self, batch: pa.RecordBatch, weights: NDArray[Any]) -> NDArray[np.bool_]:
-        """The rows with no weight and an empty key, which are dropped rather than refused."""
-        padding = np.zeros(len(weights), bool)
-        if (missing := np.isnan(weights)).any():
-            columns = self._columns.among(batch.schema.names)
-            for name in (*columns.by, *columns.basket):
-                padding |= missing & is_blank(normalised(arrow.plain(batch.column(name))))
-        return padding
-
-    def _bought(self, batch: pa.RecordBatch, quantity: str) -> pa.RecordBatch:
-        bought = as_numbers(batch.column(quantity), f"Column {quantity!r}") > 0
-        if bought.all():
-            return batch
-        with self._lock:
-            self._cleaning.note("lines dropped for their quantity", len(batch) - bought.sum())
-        mask = arrow.from_mask(bought)
-        kept = [arrow.filtered(column, mask) for column in batch.columns]
-        return pa.RecordBatch.from_arrays(kept, batch.schema.names)
+            runs = Runs(baskets, lengths, items)
+            self._parts.append(_Part(position, runs, weights, None if columns.basket else kept))
 
     def _encode_items(self, column: pa.Array) -> tuple[Codes, NDArray[np.int64] | None]:
         if arrow.is_list(column.type):
             lengths, values = arrow.unnested(column)
             return self._items.encode(values), lengths
-        if not self._columns.basket and not pa.types.is_null(column.type):
-            raise InputError(
-                f"Column {self._columns.item!r} holds single items, not lists. "
-                "Name the column that tells the baskets apart with basket=."
-            )
-        return self._items.encode(column), None
+        if self._columns.basket:
+            return self._items.encode(column), None
+        if pa.types.is_null(column.type):
+            return np.empty(0, np.int32), np.zeros(len(column), np.int64)
+        raise InputError(
+            f"Column {self._columns.item!r} holds single items, not lists. "
+            "Name the column that tells the baskets apart with basket=."
+        )
 
     def _encode_baskets(self, batch: pa.RecordBatch, columns: Columns) -> Codes:
         named = zip(self._keys, (*columns.by, *columns.basket), strict=True)
@@ -176,14 +117,12 @@ class BasketBuilder:
         if merged is not None:
             keys, order, sizes = self._merge(keys, merged, order)
         n_groups = len(self._spelt.by)
-        ids = None
         if n_groups:
             groups, group_of = sort_groups(dict(zip(self._spelt.by, keys, strict=False)))
             rows = group_order(group_of)
-            order, group_of, ids = order[rows], group_of[rows], arrow.from_numpy(rows)
+            order, group_of = order[rows], group_of[rows]
             keys = [(values, codes[rows]) for values, codes in keys[n_groups:]]
-        if keys:
-            ids = _as_ids(self._spelt.basket, keys)
+        ids = _as_ids(self._spelt.basket, keys) if keys else self._row_numbers(order, len(sizes))
         del keys
         weights = self._weights(order, len(sizes), ids)
         labels = self._items.values()
@@ -231,12 +170,23 @@ class BasketBuilder:
         member[merged] = np.arange(len(merged))
         return [(values, codes[member[order]]) for values, codes in keys], order, sizes
 
+    def _row_numbers(self, order: Codes, n_codes: int) -> pa.Array | None:
+        """Each basket's row in the input, as its id, unless that is simply its position."""
+        baskets = [part.runs.baskets for part in self._parts]
+        kept = np.concatenate([np.empty(0, bool), *(part.kept for part in self._parts)])
+        if not self._columns.by and len(order) == len(kept):
+            return None
+        rows = np.empty(n_codes, np.int64)
+        rows[np.concatenate([np.empty(0, np.int32), *baskets])] = kept.nonzero()[0]
+        return arrow.from_numpy(rows[order])
+
     def _weights(self, order: Codes, n_codes: int, ids: pa.Array | None) -> Any:
         if self._columns.weight is None:
             return None
-        weights = np.ones(n_codes, np.int64)
+        weights = np.empty(n_codes)
         for part in self._parts:
             weights[part.runs.baskets] = part.weights
+        checked = whole_weights(weights[order], f"Column {self._spelt.weight!r}")
         for part in self._parts:
             baskets = part.runs.baskets
             differs = (weights[baskets] != part.weights) & (baskets >= 0)
@@ -246,7 +196,7 @@ class BasketBuilder:
                     f"The lines of basket {basket!r} differ in column {self._spelt.weight!r}. "
                     "A weight is for a whole basket. For amounts on lines, use quantity=."
                 )
-        return weights[order]
+        return checked
 
     def _place(
         self, sizes: NDArray[np.int64], order: Codes, labels: pa.Array
@@ -256,25 +206,33 @@ class BasketBuilder:
         cursors = sizes
         cursors[0], cursors[1:][order] = offsets[-1], offsets[:-1]
         codes = np.empty(offsets[-1] + n_lost, np.int32)
+        if not self._columns.basket:
+            self._report_lost(self._n_rows - len(order))
         self._parts.reverse()
         while self._parts:
             place_lines(self._parts.pop().runs, cursors, codes)
-        if n_lost:
-            self._report_lost(chained(codes[offsets[-1] :], self._cleaning.order(labels)[1]))
+        if n_lost and self._columns.basket:
+            lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
+            self._cleaning.note("blank rows skipped", np.count_nonzero(lost < 0))
+            self._report_lost(np.count_nonzero(lost >= 0))
         return offsets, codes[: offsets[-1]]
 
-    def _report_lost(self, items: Codes) -> None:
-        n_items = np.count_nonzero(items >= 0)
-        self._cleaning.note("blank rows skipped", len(items) - n_items)
-        self._cleaning.note("lines dropped for an empty key", n_items)
-        if n_items:
+    def _report_lost(self, n_lines: int) -> None:
+        if n_lines:
+            self._cleaning.note("lines dropped for an empty key", n_lines)
             names = some_of([*self._spelt.basket, *self._spelt.by])
-            warn(f"Dropped the lines with an empty cell in {names}: {n_items:,} in all.")
+            warn(f"Dropped the lines with an empty cell in {names}: {n_lines:,} in all.")
+
+
+def _filtered(batch: pa.RecordBatch, kept: NDArray[np.bool_]) -> pa.RecordBatch:
+    mask = arrow.from_mask(kept)
+    columns = [arrow.filtered(column, mask) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
 def _as_runs(
-    baskets: Codes, weights: NDArray[np.int64] | None
-) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64] | None]:
+    baskets: Codes, weights: NDArray[np.float64] | None
+) -> tuple[Codes, NDArray[np.int64], NDArray[np.float64] | None]:
     """One basket code and weight for each run of lines that share them, if that saves memory."""
     changes = np.ones(len(baskets) + 1, bool)
     np.not_equal(baskets[1:], baskets[:-1], out=changes[1:-1])

@@ -3,38 +3,27 @@
 import os
 from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.data import objects
-from fastmine._kernels.data.encoding import Texts
 from fastmine.data import arrow
 from fastmine.data.assemble import assemble
 from fastmine.data.cleaning import Cleaning, warn
-from fastmine.data.encoder import Encoder, TagNumbers, TextNumbers, with_room
+from fastmine.data.encoder import Encoder
 from fastmine.data.labels import as_labels, is_missing
-from fastmine.data.matrix import offsets_of, row_spans
+from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
-from fastmine.data.tables import BATCH_ROWS, library_of, open_table
+from fastmine.data.objects import Rows, measure, read_builtins
+from fastmine.data.tables import BATCH_ROWS, column_names, library_of, whole_table
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
-_BLOCK_ITEMS = 1 << 15  # A block's addresses stay in the cache between the steps.
-_BLOCK_BASKETS = 1 << 20
 _COLLECTIONS = (list, tuple, set, frozenset)
 _PAIRS_TO_BE_SURE = 20
 _USE_FROM_TABLE = "For order lines, use Transactions.from_table with basket= and item=."
-
-
-class Rows(NamedTuple):
-    """Baskets as they were given: see `assemble`."""
-
-    offsets: NDArray[np.int64]
-    codes: NDArray[np.int32]
-    labels: pa.Array
 
 
 def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
@@ -49,21 +38,30 @@ def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
         rows = _read_objects(baskets)
         if baskets and not isinstance(baskets[0], set | frozenset):
             _check_is_not_a_table(rows)
-    return assemble(*rows, cleaning, weights=weights, ids=ids)
+    loaded = assemble(*rows, cleaning, weights=weights, ids=ids)
+    if ids is not None and _are_columns(rows.offsets, loaded.n_entries):
+        raise InputError(
+            f"This mapping looks like the columns of a table, not like baskets. {_USE_FROM_TABLE} "
+            "If they are baskets, give each as a set."
+        )
+    return loaded
+
+
+def _are_columns(offsets: NDArray[np.int64], n_distinct: int) -> bool:
+    """Whether several lists are equally long and repeat their values."""
+    lengths = np.diff(offsets)
+    return len(lengths) > 1 and n_distinct < offsets[-1] and (lengths == lengths[0]).all()
 
 
 def _list_column(baskets: Any) -> pa.ChunkedArray | None:
     """The Arrow lists in a column, or in a table of one column. None for Python objects."""
-    if library_of(baskets) == "pandas" and baskets.ndim == 2 and baskets.shape[1] == 1:
-        raise InputError(f"Give the column itself, as in frame[{baskets.columns[0]!r}].")
-    if hasattr(baskets, "column_names") or hasattr(baskets, "columns"):
-        names = list(getattr(baskets, "column_names", None) or baskets.columns)
+    if (names := column_names(baskets)) is not None:
         if len(names) != 1:
             raise InputError(
                 f"This is a table with the columns {some_of(names)}, not a sequence of baskets. "
                 f"{_USE_FROM_TABLE} For a column per item, use Transactions.from_onehot."
             )
-        column = open_table(baskets).read_all().column(0)
+        column = whole_table(baskets).column(0)
     elif str(getattr(baskets, "dtype", "")).lower() == "object":
         return None
     elif hasattr(baskets, "__arrow_c_array__"):
@@ -125,79 +123,11 @@ def _as_collection(basket: Any, row: int, *, copy: bool = False) -> Any:
 
 
 def _read_objects(baskets: list[Any]) -> Rows:
-    offsets = _measure(baskets)
+    offsets = measure(baskets)
     if offsets is None:
         baskets = [_as_collection(basket, row) for row, basket in enumerate(baskets)]
-        offsets = _measure(baskets)
-    rows = None
-    if offsets is not None:
-        first = next((item for item in chain.from_iterable(baskets) if not is_missing(item)), "")
-        reader = {int: _read_ints, str: _read_strings}.get(type(first))
-        rows = reader(baskets, offsets) if reader else None
-    return rows or _read_any(baskets)
-
-
-def _measure(baskets: list[Any]) -> NDArray[np.int64] | None:
-    if not objects.LAYOUT_IS_KNOWN:
-        return None
-    offsets = arrow.allocate(len(baskets) + 1, np.int64)
-    offsets[0] = 0
-    for start in range(0, len(baskets), _BLOCK_BASKETS):
-        block = offsets[start : start + _BLOCK_BASKETS + 1]
-        if not objects.measure_lists(objects.KINDS, id(baskets), start, block):
-            return None
-    return offsets
-
-
-def _read_ints(baskets: list[Any], offsets: NDArray[np.int64]) -> Rows | None:
-    codes, numbers = arrow.allocate(int(offsets[-1]), np.int32), TagNumbers()
-    room = np.empty(0, np.int64)
-    for start, stop in row_spans(offsets, _BLOCK_ITEMS):
-        block = codes[offsets[start] : offsets[stop]]
-        room = with_room(room, len(block))
-        values = room[: len(block)]
-        if not objects.read_ints(
-            objects.KINDS, id(baskets), start, offsets[start : stop + 1], values
-        ):
-            return None
-        numbers.number(values, block)
-    labels, present = arrow.from_numpy(numbers.tags), numbers.tags != objects.MISSING
-    if not present.all():
-        labels = arrow.take(labels, np.where(present, np.arange(len(labels)), -1))
-    return Rows(offsets, codes, labels)
-
-
-def _read_strings(baskets: list[Any], offsets: NDArray[np.int64]) -> Rows | None:
-    codes, numbers = arrow.allocate(int(offsets[-1]), np.int32), TextNumbers()
-    cache = np.zeros(min(1 << 17, 2 << len(codes).bit_length()), np.int64)
-    room, data = np.empty(0, np.int64), np.empty(min(32 * len(codes) + 8, 1 << 20), np.uint8)
-    # An object's first sight is its cached number, and holds its code for the later ones.
-    code_of_copy, n_copies = arrow.allocate(len(codes) + 1, np.int32), 0
-    code_of_copy[-1] = -1
-    for start, stop in row_spans(offsets, _BLOCK_ITEMS):
-        block = codes[offsets[start] : offsets[stop]]
-        room = with_room(room, 2 * len(block) + 1)
-        items, ends = room[: len(block)], room[len(block) :]
-        ends[0] = 0
-        while True:
-            n_new = objects.read_strings(
-                objects.KINDS,
-                id(baskets),
-                start,
-                offsets[start : stop + 1],
-                items,
-                objects.Spellings(ends, data, cache),
-                n_copies,
-            )
-            if n_new < 0:
-                return None
-            if ends[n_new] + 8 <= len(data):
-                break
-            data, cache[:] = with_room(data, ends[n_new] + 8), 0
-        numbers.number(Texts(ends[: n_new + 1], data), code_of_copy[n_copies : n_copies + n_new])
-        n_copies += n_new
-        code_of_copy.take(items, out=block, mode="wrap")
-    return Rows(offsets, codes, arrow.from_bytes(*numbers.texts, pa.large_string()))
+        offsets = measure(baskets)
+    return (None if offsets is None else read_builtins(baskets, offsets)) or _read_any(baskets)
 
 
 def _read_any(baskets: list[Any]) -> Rows:

@@ -8,7 +8,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.rows import SHORT_ROW, SortingSpace, copy_rows, count_codes, tidy_rows
+from fastmine._kernels.data.rows import (
+    RISING,
+    SHORT_ROW,
+    SortingSpace,
+    copy_rows,
+    count_codes,
+    inspect_rows,
+    recode_items,
+    sort_rows,
+)
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.label_lists import LabelLists
@@ -100,22 +109,35 @@ def tidy(
     """
     shifted = np.empty(len(recode) + 1, np.int32)
     shifted[0], shifted[1:] = -1, recode
-    n_blocks = int(shifted.max()) // 4096 + 1
-    lengths = allocate(len(offsets) - 1, np.int64)
+    n_codes = int(shifted.max()) + 1
+    is_identity = n_codes == len(recode) and bool((shifted[1:] > shifted[:-1]).all())
+    lengths = offsets[1:] - offsets[:-1]
 
-    def tidy_span(span: tuple[int, int]) -> int:
-        start, stop = span
-        bitsets = np.zeros(64 * n_blocks, np.uint64), np.zeros(n_blocks, np.uint64)
-        space = SortingSpace(np.empty(SHORT_ROW, np.int32), *bitsets)
-        return tidy_rows(offsets[start : stop + 1], codes, shifted, lengths[start:stop], space)
+    def tidy_span(span: tuple[int, int]) -> tuple[int, bool]:
+        rows = offsets[span[0] : span[1] + 1]
+        if is_identity and inspect_rows(rows, codes, n_codes) == RISING:
+            return 0, False
+        n_dropped = recode_items(codes[rows[0] : rows[-1]], shifted)
+        if inspect_rows(rows, codes, n_codes) == RISING:
+            return 0, False
+        sort_rows(rows, codes, lengths[span[0] : span[1]], _sorting_space(n_codes))
+        return n_dropped, True
 
     spans = row_spans(offsets)
     with Pool(n_threads) as pool:
-        n_dropped = sum(pool.map(tidy_span, spans))
+        dropped, sorted_any = zip(*pool.map(tidy_span, spans), strict=True)
+    if not any(sorted_any):
+        return offsets, codes[: offsets[-1]], 0
     packed = offsets_of(lengths)
     for start, stop in spans[1:]:
         if packed[start] != offsets[start]:
             size = packed[stop] - packed[start]
             codes[packed[start] : packed[stop]] = codes[offsets[start] : offsets[start] + size]
     kept = codes[: packed[-1]]
-    return packed, kept.copy() if 2 * len(kept) < len(codes) else kept, n_dropped
+    return packed, kept.copy() if 2 * len(kept) < len(codes) else kept, sum(dropped)
+
+
+def _sorting_space(n_codes: int) -> SortingSpace:
+    n_blocks = n_codes // 4096 + 1
+    bitsets = np.zeros(64 * n_blocks, np.uint64), np.zeros(n_blocks, np.uint64)
+    return SortingSpace(np.empty(SHORT_ROW, np.int32), *bitsets)

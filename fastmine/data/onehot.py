@@ -16,7 +16,7 @@ from fastmine.data.cleaning import Cleaning
 from fastmine.data.labels import as_labels, check_item_count, is_blank, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of, row_spans
 from fastmine.data.names import some_of
-from fastmine.data.tables import library_of, open_table, small_batches
+from fastmine.data.tables import check_was_read, column_names, library_of, open_table, small_batches
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
@@ -31,15 +31,13 @@ def is_matrix(data: Any) -> bool:
     """Whether `data` is for `from_onehot` rather than `from_lists`."""
     if isinstance(data, np.ndarray):
         return data.ndim == 2 and data.dtype.kind in "biuf"
+    names = column_names(data)
+    if names is None or len(names) != 1:
+        return names is not None or library_of(data) == "scipy"
     if library_of(data) == "pandas":
-        if data.shape[1:] == (1,) and len(data) and data.dtypes.iloc[0].kind == "O":
-            return np.isscalar(data.iloc[0, 0])
-        return bool(data.ndim == 2)
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
-        schema = data.schema if isinstance(data.schema, pa.Schema) else None
-        kinds = schema.types if schema else getattr(data, "dtypes", [])
-        return len(kinds) != 1 or not any(word in str(kinds[0]).lower() for word in ("list", "["))
-    return library_of(data) == "scipy" or isinstance(data, pa.RecordBatchReader)
+        return all(map(np.isscalar, data.iloc[:, 0].dropna().iloc[:1]))
+    schema = data.schema if isinstance(data, pa.RecordBatchReader) else open_table(data).schema
+    return not arrow.is_list(schema.types[0])
 
 
 def from_onehot(matrix: Any, labels: Any, weights: Any, cleaning: Cleaning) -> Transactions:
@@ -84,8 +82,9 @@ class _Reader:
         if library == "pandas" and matrix.ndim == 2:
             self.names = matrix.columns.tolist()
             return self._read_pandas(matrix)
-        if hasattr(matrix, "__arrow_c_stream__") or (isinstance(matrix, Mapping) and not library):
-            return self._read_table(open_table(matrix))
+        is_table = hasattr(matrix, "__arrow_c_stream__") or isinstance(matrix, Mapping)
+        if library == "polars" or (is_table and not library):
+            return self._read_table(matrix)
         if library != "scipy":
             matrix = _as_array(matrix)
         if matrix.ndim != 2:
@@ -202,7 +201,8 @@ class _Reader:
             self._pack_column(cells, position, bits)
         return self._list(self._transposed(bits, len(frame)))
 
-    def _read_table(self, reader: pa.RecordBatchReader) -> Rows:
+    def _read_table(self, table: Any) -> Rows:
+        reader = open_table(table)
         self.names = reader.schema.names
         parts = [_blank_bits(0, len(self.names))]
         for batch in small_batches(reader):
@@ -210,6 +210,7 @@ class _Reader:
             for position, column in enumerate(batch.columns):
                 self._pack_column(self._arrow_cells(arrow.plain(column), position), position, bits)
             parts.append(self._transposed(bits, len(batch)))
+        check_was_read(table, sum(map(len, parts)))
         return self._list(np.concatenate(parts))
 
     def _arrow_cells(self, column: pa.Array, position: int) -> NDArray[Any]:
@@ -219,7 +220,7 @@ class _Reader:
             return np.zeros(len(column), bool)
         if pa.types.is_decimal(column.type):
             column = column.cast(pa.float64())
-        if not pa.types.is_integer(column.type) and not pa.types.is_floating(column.type):
+        if not arrow.is_number(column.type):
             raise self._refusal(position, column.drop_null()[0].as_py())
         cells = arrow.to_numpy(column)
         return np.where(arrow.to_mask(column.is_null()), 0, cells) if column.null_count else cells

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fastmine._threads import Pool
 from fastmine.data.cleaning import Cleaning
-from fastmine.data.lines import BasketBuilder, Columns
+from fastmine.data.columns import Columns
+from fastmine.data.lines import BasketBuilder
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
@@ -48,12 +49,16 @@ def _from_pandas(name: Any, column: Any) -> Any:
         raise InputError(f"Column {name!r} must hold values of one type: {error!s:.200}") from error
 
 
-def _frame_columns(table: Any) -> list[Any] | None:
-    if isinstance(table, Mapping):
-        return list(table)
-    if library_of(table) == "polars" and hasattr(table, "collect_schema"):
-        return table.collect_schema().names()
-    return list(table.columns) if library_of(table) == "pandas" and table.ndim == 2 else None
+def column_names(table: Any) -> list[Any] | None:
+    """The names of a table's columns, found without reading it. None if it is not a table."""
+    if library_of(table) == "polars":
+        return table.collect_schema().names() if hasattr(table, "collect_schema") else None
+    if library_of(table) == "pandas":
+        return table.columns.tolist() if table.ndim == 2 else None
+    if isinstance(table, pa.Table | pa.RecordBatch | pa.RecordBatchReader):
+        return table.schema.names
+    is_relation = hasattr(table, "__arrow_c_stream__") and hasattr(table, "columns")
+    return list(table.columns) if is_relation else None
 
 
 def small_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
@@ -81,7 +86,7 @@ def check_was_read(table: Any, n_rows: int) -> None:
 
 
 def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions:
-    names = _frame_columns(table)
+    names = list(table) if isinstance(table, Mapping) else column_names(table)
     reader = open_table(table, None if names is None else columns.among(names).names)
     columns = columns.among(reader.schema.names)
     builder = BasketBuilder(columns, cleaning)
@@ -106,4 +111,6 @@ def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions
         if n_rows >= BATCH_ROWS:
             pool.map(add_rest, range(pool.n_threads))
     check_was_read(table, n_rows)
+    if not n_rows:  # An empty result still has the columns' types.
+        builder.add(pa.RecordBatch.from_pylist([], reader.schema))
     return builder.finish()

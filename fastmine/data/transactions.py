@@ -113,7 +113,7 @@ class Transactions:
         `basket` and `by` name one column or several. Without `basket`, `item` is a column of
         lists. Lines whose `quantity` is not above zero are left out. `weight` repeats a basket.
         """
-        from fastmine.data.lines import Columns
+        from fastmine.data.columns import Columns
         from fastmine.data.tables import from_table
 
         columns = Columns.named(item, basket, by, quantity, weight)

@@ -14,7 +14,7 @@ from numba.core import cgutils
 
 from fastmine._kernels.intrinsics import I32, I64, call_llvm, element_pointer, intrinsic
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.signatures import Bytes, Int64s, Out
+from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 
 LAYOUT_IS_KNOWN = (
     sys.implementation.name == "cpython"
@@ -37,11 +37,21 @@ MISSING = -(2**63)  # Stands for None and NaN among ints.
 
 
 # Addresses differ between processes, so they are passed in rather than compiled in.
-KINDS = np.array([*map(id, (list, tuple, set, frozenset, int, str, float, None))], np.int64)
-_LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE = range(8)
+KINDS = np.array([*map(id, (list, tuple, set, frozenset, int, str, float, None, 0))], np.int64)
+_LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE, _ZERO = range(9)
 
 
-class Spellings(NamedTuple):
+class Block(NamedTuple):
+    """Some baskets of the list at the address `baskets`, from position `first` on."""
+
+    kinds: Int64s
+    baskets: int
+    first: int
+    offsets: Int64s
+    members: Out[Int64s]  # Room for the items of any one of them.
+
+
+class Copies(NamedTuple):
     """The strings that were copied out, and a cache of which object each came from."""
 
     offsets: Out[Int64s]
@@ -139,55 +149,86 @@ def measure_lists(kinds: Int64s, baskets: int, first: int, offsets: Out[Int64s])
 
 
 @step
-def _list_items(kinds: Int64s, slots: int, offsets: Int64s, items: Int64s) -> bool:
-    """Write the address of every item of these baskets. False if a basket has changed its size."""
-    n_items, n_baskets = 0, len(offsets) - 1
-    for r in range(n_baskets):
-        if r + 2 * _AHEAD < n_baskets:
-            _fetch(_field(slots, 8 * (r + 2 * _AHEAD)))
-            coming = _field(slots, 8 * (r + _AHEAD))
-            if _field(coming, _TYPE) == kinds[_LIST]:
-                _fetch(_field(coming, _LIST_ITEMS))
-        basket, size = _field(slots, 8 * r), offsets[r + 1] - offsets[r]
-        kind = _field(basket, _TYPE)
-        if kind == kinds[_LIST] or kind == kinds[_TUPLE]:
-            if _field(basket, _SIZE) != size:
-                return False
-            start = _field(basket, _LIST_ITEMS) if kind == kinds[_LIST] else basket + _TUPLE_ITEMS
-            for i in range(size):
-                items[n_items + i] = _field(start, 8 * i)
-            n_items += size
-        else:
-            if _field(basket, _SET_USED) != size:
-                return False
-            entry, stop = _field(basket, _SET_TABLE), n_items + size
-            while n_items < stop:  # An entry is a key and its hash, which is -1 once deleted.
-                items[n_items] = _field(entry, 0)
-                n_items += (_field(entry, 0) != 0) & (_field(entry, 8) != -1)
-                entry += 16
-    return True
+def _items_of(block: Block, r: int) -> int:
+    """The address of an array of the items of basket `r`, or 0 if it has changed its size."""
+    kinds, slots = block.kinds, _field(block.baskets, _LIST_ITEMS) + 8 * block.first
+    if r + 2 * _AHEAD + 1 < len(block.offsets):
+        _fetch(_field(slots, 8 * (r + 2 * _AHEAD)) + _SIZE)
+        coming = _field(slots, 8 * (r + _AHEAD))
+        if _field(coming, _TYPE) == kinds[_LIST]:
+            _fetch(_field(coming, _LIST_ITEMS))
+            _fetch(_field(coming, _LIST_ITEMS) + 64)
+    basket, size = _field(slots, 8 * r), block.offsets[r + 1] - block.offsets[r]
+    kind = _field(basket, _TYPE)
+    if kind == kinds[_LIST] or kind == kinds[_TUPLE]:
+        if _field(basket, _SIZE) != size:
+            return 0
+        is_inline = kind == kinds[_TUPLE] or not size
+        return basket + _TUPLE_ITEMS if is_inline else _field(basket, _LIST_ITEMS)
+    if (kind != kinds[_SET] and kind != kinds[_FROZENSET]) or _field(basket, _SET_USED) != size:
+        return 0
+    entry, n_members = _field(basket, _SET_TABLE), 0
+    while n_members < size:  # An entry is a key and its hash, which is -1 once deleted.
+        block.members[n_members] = _field(entry, 0)
+        n_members += (_field(entry, 0) != 0) & (_field(entry, 8) != -1)
+        entry += 16
+    return np.int64(block.members.ctypes.data)
+
+
+@step
+def _is_one_digit(number: int) -> bool:
+    return _field(number, _SIZE) & _SIZE_BITS == _ONE_DIGIT
 
 
 @kernel(gil=True)
-def read_ints(kinds: Int64s, baskets: int, first: int, offsets: Int64s, items: Out[Int64s]) -> bool:
-    """Write the value of every item of these baskets. False unless all are ints or missing."""
-    if not _list_items(kinds, _field(baskets, _LIST_ITEMS) + 8 * first, offsets, items):
-        return False
-    int_type = kinds[_INT]
-    for i in range(len(items)):
-        if i + 4 * _AHEAD < len(items):
-            _fetch(items[i + 4 * _AHEAD] + _SIZE)
-        item = items[i]
-        if _field(item, _TYPE) != int_type:
-            if not _is_missing(kinds, item):
-                return False
-            items[i] = MISSING
-        elif _field(item, _SIZE) & _SIZE_BITS == _ONE_DIGIT:
-            items[i] = _peek(item + _DIGITS, np.uint32)
-        else:
-            items[i], overflow = _long_and_overflow(item)
-            if overflow or items[i] == MISSING:
-                return False
+def read_small_ints(block: Block, codes: Out[Int32s]) -> int:
+    """Write each item's value, or -1 if it is missing.
+
+    Gives one more than the greatest, or -1 unless all are ints from 0 to 2**30 - 1.
+    """
+    int_type, done, greatest = block.kinds[_INT], 0, -1
+    for r in range(len(block.offsets) - 1):
+        items, size = _items_of(block, r), block.offsets[r + 1] - block.offsets[r]
+        if not items:
+            return -1
+        for i in range(size):
+            item = _field(items, 8 * i)
+            if _field(item, _TYPE) == int_type:
+                # Zero is so common that it must not cost a branch.
+                has_digit = _is_one_digit(item)
+                if not has_digit | (item == block.kinds[_ZERO]):
+                    return -1
+                value = _peek(item + _DIGITS, np.int32) * has_digit
+            elif _is_missing(block.kinds, item):
+                value = -1
+            else:
+                return -1
+            codes[done + i], greatest = value, max(greatest, value)
+        done += size
+    return greatest + 1
+
+
+@kernel(gil=True)
+def read_ints(block: Block, values: Out[Int64s]) -> bool:
+    """Write each item's value, or MISSING. False unless all are ints of 64 bits."""
+    int_type, done = block.kinds[_INT], 0
+    for r in range(len(block.offsets) - 1):
+        items, size = _items_of(block, r), block.offsets[r + 1] - block.offsets[r]
+        if not items:
+            return False
+        for i in range(size):
+            item = _field(items, 8 * i)
+            if _field(item, _TYPE) != int_type:
+                if not _is_missing(block.kinds, item):
+                    return False
+                values[done + i] = MISSING
+            elif _is_one_digit(item):
+                values[done + i] = _peek(item + _DIGITS, np.int32)
+            else:
+                values[done + i], overflow = _long_and_overflow(item)
+                if overflow or values[done + i] == MISSING:
+                    return False
+        done += size
     return True
 
 
@@ -213,39 +254,32 @@ def _copy_string(string: int, data: Bytes, end: int) -> int:
 
 
 @kernel(gil=True)
-def read_strings(
-    kinds: Int64s,
-    baskets: int,
-    first: int,
-    offsets: Int64s,
-    items: Out[Int64s],
-    spellings: Spellings,
-    n_known: int,
-) -> int:
-    """Write a number for every item, or -1 if it is missing, and copy out the unfamiliar strings.
+def read_strings(block: Block, copies: Copies, n_known: int, numbers: Out[Int32s]) -> int:
+    """Copy out each unfamiliar string, and write the number of each item's copy, or -1 if missing.
 
-    Copies are numbered from `n_known`. Gives how many there are, or -1 unless all items are
-    strings or missing. If their offsets end within eight bytes of the room, some were left out.
+    New copies are numbered from `n_known`. Gives how many there are, or -1 unless all items are
+    strings. If the last copy ends within eight bytes of the room, some were left out.
     """
-    if not _list_items(kinds, _field(baskets, _LIST_ITEMS) + 8 * first, offsets, items):
-        return -1
-    cache, n_copied, end = spellings.cache, 0, 0
-    for i in range(len(items)):
-        item = items[i]
-        slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
-        if cache[slot] != item:
-            if i + 4 * _AHEAD < len(items):
-                _fetch(items[i + 4 * _AHEAD] + _STRING_STATE)
-            if _field(item, _TYPE) == kinds[_STR]:
-                end = _copy_string(item, spellings.data, end)
-                if end < 0:
+    cache, done, n_new, end = copies.cache, 0, 0, 0
+    for r in range(len(block.offsets) - 1):
+        items, size = _items_of(block, r), block.offsets[r + 1] - block.offsets[r]
+        if not items:
+            return -1
+        for i in range(size):
+            item = _field(items, 8 * i)
+            slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
+            if cache[slot] != item:
+                if _field(item, _TYPE) == block.kinds[_STR]:
+                    end = _copy_string(item, copies.data, end)
+                    if end < 0:
+                        return -1
+                    cache[slot], cache[slot + 1] = item, n_known + n_new
+                    n_new += 1
+                    copies.offsets[n_new] = end
+                elif _is_missing(block.kinds, item):
+                    cache[slot], cache[slot + 1] = item, -1
+                else:
                     return -1
-                cache[slot], cache[slot + 1] = item, n_known + n_copied
-                n_copied += 1
-                spellings.offsets[n_copied] = end
-            elif _is_missing(kinds, item):
-                cache[slot], cache[slot + 1] = item, -1
-            else:
-                return -1
-        items[i] = cache[slot + 1]
-    return n_copied
+            numbers[done + i] = cache[slot + 1]
+        done += size
+    return n_new

@@ -23,17 +23,17 @@ class SortingSpace(NamedTuple):
 
 @intrinsic
 def _shift_up(typing: Any, vector: Any) -> Any:
-    """Each lane moved up by one, with zero in the first."""
+    """Each lane moved up by one, with -1 in the first."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         moved = lane_indices([vector.lanes, *range(vector.lanes - 1)])
-        return builder.shuffle_vector(values[0], values[0].type(None), moved)
+        return builder.shuffle_vector(values[0], values[0].type([-1] * vector.lanes), moved)
 
     return vector(vector), emit
 
 
 @step
-def _sort_short(row: Int32s, lanes: Int32s) -> int:
+def _sort_short(row: Int32s, packed: Int32s, lanes: Int32s) -> int:
     """Insertion sort in one vector, which has no branch to mispredict."""
     ordered = splat(np.int32(_LAST_CODE), SHORT_ROW)
     for i in range(len(row)):
@@ -41,19 +41,21 @@ def _sort_short(row: Int32s, lanes: Int32s) -> int:
     store(lanes, 0, ordered)
     length, previous = 0, -1
     for i in range(len(row)):
-        row[length] = lanes[i]
+        packed[length] = lanes[i]
         length += lanes[i] != previous
         previous = lanes[i]
     return length
 
 
 @step
-def _sort_long(row: Int32s, present: Words, occupied: Words) -> int:
+def _sort_long(row: Int32s, packed: Int32s, present: Words, occupied: Words) -> int:
     """Set a bit for each code, and read the bits back in order."""
     one = np.uint64(1)
     for i in range(len(row)):
-        present[row[i] >> 6] |= one << np.uint64(row[i] & 63)
-        occupied[row[i] >> 12] |= one << np.uint64((row[i] >> 6) & 63)
+        code = row[i]
+        if code >= 0:
+            present[code >> 6] |= one << np.uint64(code & 63)
+            occupied[code >> 12] |= one << np.uint64((code >> 6) & 63)
     length = 0
     for block in range(len(occupied)):
         while occupied[block]:
@@ -61,37 +63,34 @@ def _sort_long(row: Int32s, present: Words, occupied: Words) -> int:
             occupied[block] &= occupied[block] - one
             bits, present[word] = present[word], 0
             while bits:
-                row[length] = word * 64 + lowest_bit(bits)
+                packed[length] = word * 64 + lowest_bit(bits)
                 length += 1
                 bits &= bits - one
     return length
 
 
 @kernel
-def tidy_rows(
-    offsets: Int64s, codes: Out[Int32s], recode: Int32s, lengths: Out[Int64s], space: SortingSpace
-) -> int:
-    """Turn each code into `recode[code + 1]`, or drop it for -1, and make each row rise strictly.
-
-    The rows end up packed from `offsets[0]`. Gives the number of codes dropped.
-    """
-    start, n_dropped = offsets[0], 0
+def sort_rows(
+    offsets: Int64s, codes: Out[Int32s], lengths: Out[Int64s], space: SortingSpace
+) -> None:
+    """Make each row rise strictly, without any -1. The rows end up packed from `offsets[0]`."""
+    start = offsets[0]
     for r in range(len(lengths)):
-        stop, previous, n_falls = start, -1, 0
-        for i in range(offsets[r], offsets[r + 1]):
-            code = recode[codes[i] + 1]
-            codes[stop] = code
-            stop += code >= 0
-            n_falls += code <= previous
-            previous = code
-        length = stop - start
-        n_dropped += offsets[r + 1] - offsets[r] - length
-        if n_falls and length <= SHORT_ROW:
-            length = _sort_short(codes[start:stop], space.lanes)
-        elif n_falls:
-            length = _sort_long(codes[start:stop], space.present, space.occupied)
-        lengths[r] = length
-        start += length
+        row, packed = codes[offsets[r] : offsets[r + 1]], codes[start:]
+        if len(row) <= SHORT_ROW:
+            lengths[r] = _sort_short(row, packed, space.lanes)
+        else:
+            lengths[r] = _sort_long(row, packed, space.present, space.occupied)
+        start += lengths[r]
+
+
+@kernel
+def recode_items(codes: Out[Int32s], recode: Int32s) -> int:
+    """Turn each code into `recode[code + 1]`. Gives how many are then -1."""
+    n_dropped = 0
+    for i in range(len(codes)):
+        code = codes[i] = recode[codes[i] + 1]
+        n_dropped += code < 0
     return n_dropped
 
 
