@@ -1,0 +1,177 @@
+"""One self-contained HTML page about some rules."""
+
+import threading
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from hashlib import sha256
+from importlib.resources import files
+from io import StringIO
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmine import __version__
+from fastmine._checks import whole_number
+from fastmine._extras import import_extra
+from fastmine._files import FilePath, replacing
+from fastmine._text import figure, inert, percent
+from fastmine.mining.rules import Rules
+from fastmine.plots import DEFAULT_TOP, FIGURE_INCHES
+from fastmine.plots.selecting import first_rules, group_names, group_sizes, groups_of_rows, in_group
+
+MAX_ROWS = 2000
+_CHARTED_GROUPS = 6
+_UNSHOWN = ("antecedent_count", "consequent_count")
+_UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
+
+_CAPTIONS = {
+    "network": (
+        "How the best rules connect",
+        "Each dot is a rule: lines come from the items it starts with, and the arrow shows what "
+        "goes with them. A larger dot covers more baskets.",
+    ),
+    "matrix": (
+        "The best rules as a matrix",
+        "A dot says that baskets with the row's items tend to hold the column's item. A larger "
+        "dot covers more baskets.",
+    ),
+    "scatter": (
+        "Support against confidence",
+        "Rules to the right are common, and rules at the top are dependable. Where rules share a "
+        "spot, the one with the highest lift is drawn.",
+    ),
+    "items": (
+        "The most frequent items",
+        "Of the items that make up a whole side of some rule.",
+    ),
+}
+
+# Matplotlib takes its SVG options only from settings that the whole process shares.
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastmine"}
+_drawing = threading.Lock()
+
+
+class Chart(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+
+
+def write_report(
+    rules: Rules,
+    path: FilePath,
+    *,
+    title: str = "Association rules",
+    rank_by: str = "lift",
+    max_rows: int = MAX_ROWS,
+) -> None:
+    """Write a summary, charts, and a table of the best `max_rows` rules by `rank_by`."""
+    jinja2 = import_extra("jinja2", extra="plot")
+    import_extra("matplotlib", extra="plot")
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "page"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters |= {"figure": figure, "percent": percent, "inert": lambda value: inert(str(value))}
+    script = files(__package__).joinpath("page", "report.js").read_text(encoding="utf-8")
+    with replacing(path) as draft:
+        page = pages.get_template("report.html").render(
+            title=title,
+            version=__version__,
+            script=script,
+            script_digest=b64encode(sha256(script.encode()).digest()).decode(),
+            totals=_totals(rules),
+            settings=_settings(rules),
+            **_table(rules, rank_by, whole_number("max_rows", max_rows)),
+            charts=_charts(rules, rank_by),
+        )
+        draft.write_bytes(page.encode(errors="replace"))
+
+
+def _totals(rules: Rules) -> dict[str, int]:
+    totals = {"rule": len(rules), "basket": rules.n_transactions}
+    if rules.by:
+        totals["group"] = len(group_sizes(rules))
+    return {noun + "s" * (n != 1): n for noun, n in totals.items()}
+
+
+def _settings(rules: Rules) -> dict[str, str]:
+    def text(value: Any) -> str:
+        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+    settings = {"by": rules.by, **rules.settings}
+    unused = ("rank_by",) if not settings.get("top_k") else ()
+    return {
+        name: "yes" if value is True else text(value)
+        for name, value in settings.items()
+        if value and name not in _UNTOLD + unused
+    }
+
+
+def _table(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
+    """The best rules, with an equal share of the rows for each group."""
+    shown, scope = rules.sort(rank_by), f"All rules, best first by {rank_by}."
+    if len(rules) > max_rows:
+        n_groups = len(np.unique(groups_of_rows(rules)))
+        share = max(max_rows // n_groups, 1)
+        shown = shown.head(share, per_group=True).sort(rank_by).head(max_rows)
+        within = f", up to {share:,} for each group" if n_groups > 1 else ""
+        scope = f"Showing the best {len(shown):,} of {len(rules):,} rules by {rank_by}{within}."
+    if rank_by not in shown.schema.names:
+        shown = shown.with_measures(rank_by)
+    numbers = groups_of_rows(shown)
+    present = np.unique(numbers) if rules.by else numbers[:0]
+    measures = shown.schema.names[len(rules.by) + 2 :]
+    return {
+        "scope": scope,
+        "rows": list(zip(numbers.tolist(), first_rules(shown, max_rows), strict=True)),
+        "measures": {name: _style_of(name) for name in measures if name not in _UNSHOWN},
+        "groups": dict(zip(present.tolist(), group_names(rules, present), strict=True)),
+        "group_heading": ", ".join(rules.by),
+    }
+
+
+def _style_of(measure: str) -> Callable[[float], str]:
+    return percent if measure in ("support", "confidence") else figure
+
+
+def _charts(rules: Rules, rank_by: str) -> dict[int | str, list[Chart]]:
+    """The charts of all rules, under "", and those of the largest groups, by their numbers."""
+    if not len(rules):
+        return {}
+    parts: dict[int | str, Rules] = {"": rules}
+    if rules.by:
+        present = np.unique(groups_of_rows(rules))
+        largest = present[np.argsort(-group_sizes(rules)[present], kind="stable")]
+        parts |= {number: in_group(rules, number) for number in largest[:_CHARTED_GROUPS].tolist()}
+    return {key: _four_charts(part, rank_by) for key, part in parts.items()}
+
+
+def _four_charts(rules: Rules, rank_by: str) -> list[Chart]:
+    best = rules.sort(rank_by).head(MAX_ROWS)
+    return [
+        Chart(*texts, _svg(best if kind in ("network", "matrix") else rules, kind))
+        for kind, texts in _CAPTIONS.items()
+    ]
+
+
+def _svg(rules: Rules, kind: str) -> str:
+    """A chart whose text stays text, so that the browser's fonts draw every script."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    from fastmine.plots.drawing import draw
+
+    document = StringIO()
+    with _drawing, style.context(_SVG_SETTINGS, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        canvas = Figure(FIGURE_INCHES, layout="constrained")
+        draw(canvas.add_subplot(), rules, kind, DEFAULT_TOP)
+        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+        canvas.savefig(document, format="svg", metadata=unsigned)
+    text = document.getvalue()
+    return text[text.index("<svg") :]
