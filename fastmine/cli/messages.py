@@ -10,6 +10,11 @@ from fastmine._text import inert
 _COLOURS = {"Error": "red", "Note": "yellow"}
 _CLEAR_LINE = "\r\x1b[K"
 
+_COMMAND_FOR = {
+    "count_itemsets": "`fastmine itemsets --count`",
+    "stream_itemsets": "`fastmine itemsets --max-results none -o FILE`",
+}
+
 _QUOTED = r"""(?:'[^']*'|"[^"]*")"""
 _MENTION = re.compile(
     rf"""
@@ -42,7 +47,7 @@ def as_flags(message: str, command: click.Command | None) -> str:
     def respell(mention: re.Match[str]) -> str:
         name = mention["name"]
         if name not in options:
-            return mention[0]
+            return _COMMAND_FOR.get(name, mention[0])
         is_subject = mention.start() == 0 and message.startswith(" must ", mention.end())
         if not (mention["equals"] or "_" in name or is_subject):
             return mention[0]  # An ordinary word, such as "item".
@@ -60,4 +65,4 @@ def _spelled(option: click.Option, value: str | None) -> str:
     if value.startswith("["):
         return " ".join(_spelled(option, each) for each in re.findall(_QUOTED, value)) or flag
     is_plain = re.fullmatch(r"""(['"])[\w.-]+\1""", value)
-    return f"{flag} {value[1:-1] if is_plain else 'none' if value == 'None' else value}"
+    return f"{flag} {value[1:-1] if is_plain else 'none' if value in ('None', 'False') else value}"

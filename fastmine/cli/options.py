@@ -14,7 +14,24 @@ Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
 
 
-def bundle(name: str, *options: Decorator) -> Decorator:
+# The value of an option that was given as "none". The library gets None.
+NO_LIMIT = object()
+
+
+class SectionedCommand(click.Command):
+    """Lists its options under the headings of their bundles."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records, col_max=26)
+
+
+def bundle(name: str, *options: Decorator, section: str = "Options") -> Decorator:
     """Add `options` to a command, which gets those that were given as one dict called `name`.
 
     An option that was not given is left out, so that the library's defaults are the only ones.
@@ -23,21 +40,50 @@ def bundle(name: str, *options: Decorator) -> Decorator:
     def add(command: Command) -> Command:
         @wraps(command)
         def gather(**values: Any) -> Any:
-            taken = {key: values.pop(key) for key in keys}
-            given = {key: value for key, value in taken.items() if value not in (None, ())}
+            taken = {parameter.name: values.pop(parameter.name) for parameter in parameters}
+            given = {
+                key: None if value is NO_LIMIT else value
+                for key, value in taken.items()
+                if value not in (None, ())
+            }
             return command(**values, **{name: given})
 
         decorated: Any = gather
         for option in reversed(options):
             decorated = option(decorated)
-        keys = [parameter.name for parameter in decorated.__click_params__[-len(options) :]]
+        parameters = decorated.__click_params__[-len(options) :]
+        for parameter in parameters:
+            parameter.section = section
         return decorated
 
     return add
 
 
-def _separator(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+def _separator(_context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if option.name == "item_sep" and (text or "").lower() == "none":
+        return False
     return {"tab": "\t", "\\t": "\t", "space": " "}.get(text or "", text)
+
+
+def _bins(_context: click.Context, _option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    """One choice for every column, or a dict from several `COLUMN=CHOICE`."""
+
+    def choice(text: str) -> Any:
+        if text.lower() == "none":
+            return False
+        try:
+            return [float(edge) for edge in text.split(",") if edge] if "," in text else int(text)
+        except ValueError:
+            raise click.BadParameter(
+                f"{text!r} is not a number, a list of edges or 'none'."
+            ) from None
+
+    pairs = [text.rpartition("=") for text in texts]
+    if all(column for column, _, _ in pairs):
+        return {column: choice(text) for column, _, text in pairs} or None
+    if len(texts) > 1:
+        raise click.BadParameter("give it once for all columns, or as COLUMN=BINS for each.")
+    return choice(texts[0])
 
 
 def _columns(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> Any:
@@ -63,10 +109,15 @@ TEXT_OPTIONS = (
         default=None,
         help="Whether the first row names the columns. Default: detected.",
     ),
+    click.option(
+        "--skip-rows", type=int, metavar="N", help="Title lines at the top. Default: detected."
+    ),
+    click.option("--decimal", metavar="CHAR", help="The decimal mark. Default: detected."),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )
 
 # For any table. The command gets `reading`.
-text_options = bundle("reading", *TEXT_OPTIONS)
+text_options = bundle("reading", *TEXT_OPTIONS, section="Reading")
 
 # For baskets. The command gets `reading`, to pass to `read_baskets`.
 reading_options = bundle(
@@ -95,6 +146,29 @@ reading_options = bundle(
         help="baskets, long, onehot or attributes. Default: detected.",
     ),
     *TEXT_OPTIONS,
+    click.option(
+        "--skip-columns",
+        type=int,
+        metavar="N",
+        help="Ids or counts before each line's items. Default: detected.",
+    ),
+    click.option(
+        "--item-sep",
+        metavar="CHAR",
+        callback=_separator,
+        help="The separator inside a cell that holds a whole basket, or 'none'. Default: detected.",
+    ),
+    click.option(
+        "--bins",
+        metavar="[COLUMN=]BINS",
+        multiple=True,
+        callback=_bins,
+        help="For numeric attributes: how many bins, their edges such as 18,65, or 'none'.",
+    ),
+    click.option(
+        "--merge-case", is_flag=True, default=None, help="Merge labels that differ only by case."
+    ),
+    section="Reading",
 )
 
 
@@ -107,8 +181,10 @@ def source_of(files: Sequence[str]) -> Any:
     return sys.stdin.buffer
 
 
-def read_baskets(files: Sequence[str], reading: dict[str, Any]) -> "Transactions":
+def read_baskets(
+    files: Sequence[str], reading: dict[str, Any], n_threads: int | None = None
+) -> "Transactions":
     """The baskets in `files`, given the `reading_options`."""
     import fastmine
 
-    return fastmine.read_transactions(source_of(files), **reading)
+    return fastmine.read_transactions(source_of(files), **reading, n_threads=n_threads)

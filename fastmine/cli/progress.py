@@ -5,33 +5,29 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
-import click
-
+from fastmine._progress import reporting
 from fastmine.cli.messages import note
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
-_STEPS = 1000
 
 
 @contextmanager
 def progress_bar(label: str, shown: bool | None = None) -> Iterator[Callable[[float], None]]:
     """Give a function that takes the fraction done. By default only a terminal shows the bar."""
-    started = time.monotonic()
-    bar: Any = None
+    is_wanted = sys.stderr.isatty() if shown is None else shown
+    due = time.monotonic() + _QUIET_SECONDS
+    bar: Callable[[float], None] | None = None
 
     def advance(fraction: float) -> None:
         nonlocal bar
-        if shown is False or time.monotonic() - started < _QUIET_SECONDS:
-            return
-        if bar is None:
-            if not (shown or sys.stderr.isatty()):
-                return
-            bar = stack.enter_context(
-                click.progressbar(length=_STEPS, label=label, file=sys.stderr)
-            )
-        bar.update(max(int(fraction * _STEPS) - bar.pos, 0))
+        if is_wanted and not bar and fraction < 1 and time.monotonic() > due:
+            bar = stack.enter_context(reporting(True, label))
+        if bar and fraction < 1:
+            bar(fraction)
+        elif bar:
+            stack.close()  # Now, so that the next message gets a line of its own.
+            bar = None
 
     with ExitStack() as stack:
         yield advance

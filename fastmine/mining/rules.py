@@ -95,11 +95,11 @@ class Rules(Result):
         sides, origin = relabelled(rules.sides, self._origin, mapping)
         return type(self)(replace(rules, sides=sides), origin)
 
-    def report(self, path: FilePath) -> None:
+    def report(self, path: FilePath, **options: Any) -> None:
         """Write one self-contained HTML page with a summary, charts and the best rules."""
         from fastmine.plots.report import write_report
 
-        write_report(self, path)
+        write_report(self, path, **options)
 
     @property
     def _extras(self) -> list[str]:

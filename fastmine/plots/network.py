@@ -25,7 +25,9 @@ def draw_network(ax: Axes, rules: list[Rule], top: int) -> None:
             node = node_of.setdefault(item, len(chosen) + len(node_of))
             edges.append((node, dot) if item in rule.antecedent else (dot, node))
 
-    support, lift = (np.array([rule.numbers[name] for rule in chosen]) for name in ("support", "lift"))
+    support, lift = (
+        np.array([rule.numbers[name] for rule in chosen]) for name in ("support", "lift")
+    )
     colours = style.lift_colours(ax, lift)
     areas = style.dot_areas(support, largest=240)
     box = {"boxstyle": f"round,pad={_PADDING / style.LABEL_POINTS}", "fc": style.PALE_BLUE, "lw": 0}

@@ -76,7 +76,11 @@ def write_report(
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"figure": figure, "percent": percent, "inert": lambda value: inert(str(value))}
+    pages.filters |= {
+        "figure": figure,
+        "percent": percent,
+        "inert": lambda value: inert(str(value)),
+    }
     script = files(__package__).joinpath("page", "report.js").read_text(encoding="utf-8")
     with replacing(path) as draft:
         page = pages.get_template("report.html").render(

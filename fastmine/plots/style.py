@@ -15,7 +15,9 @@ from fastmine._text import inert, shortened
 INK, FAINT, GRID, BLUE, PALE_BLUE = "#1f2933", "#8793a0", "#e6eaee", "#2f7fb0", "#e6f0f7"
 LABEL_POINTS = 9
 
-_LIFT_COLOURS = LinearSegmentedColormap.from_list("lift", ["#f8d98b", "#ee8a3c", "#c5352f", "#5c1140"])
+_LIFT_COLOURS = LinearSegmentedColormap.from_list(
+    "lift", ["#f8d98b", "#ee8a3c", "#c5352f", "#5c1140"]
+)
 _CJK_FONTS = (
     "Noto Sans CJK SC",
     "Noto Sans CJK JP",

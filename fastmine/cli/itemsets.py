@@ -1,0 +1,96 @@
+"""`fastmine itemsets`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastmine
+from fastmine.cli.emptiness import why_no_itemsets
+from fastmine.cli.messages import counted, note
+from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
+from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options, print_table
+from fastmine.cli.progress import progress_bar
+from fastmine.cli.search import MAX_RESULTS, require_threshold, search_options
+from fastmine.errors import InputError
+
+if TYPE_CHECKING:
+    from fastmine.data.transactions import Transactions
+
+_SORTED_WHOLE = 1_000_000  # To show the best of more rows than this, searching again is cheaper.
+
+
+@click.command(cls=SectionedCommand)
+@files_argument
+@search_options(
+    click.option("--top-k", type=int, metavar="K", help="Keep the K most frequent of each group.")
+)
+@reading_options
+@output_options(".parquet, .arrow, .csv, .jsonl, .dat or .xlsx", *order_options("count"))
+@click.option("--count", is_flag=True, help="Only count the itemsets of each length.")
+def itemsets(
+    files: tuple[str, ...],
+    search: dict[str, Any],
+    reading: dict[str, Any],
+    output: dict[str, Any],
+    count: bool,
+) -> None:
+    """Find the sets of items that occur together.
+
+    FILE is a file, a folder, a pattern, or - for standard input. A terminal shows the most
+    frequent itemsets. A pipe or -o gets all of them, streamed in bounded memory.
+
+    \b
+      fastmine itemsets baskets.csv --min-support 0.01
+      fastmine itemsets orders.csv --basket order_id --item sku --min-count 20 -o out.parquet
+    """
+    require_threshold(search)
+    if count and output.keys() - {"paths", "format"}:
+        raise InputError("--count gives no itemsets to sort or relabel.")
+    out = Output(**output, shows_all="top_k" in search)
+    out.check(files)
+    names = out.product_names(reading)
+    baskets = read_baskets(files, reading, search.get("n_threads"))
+    wants_bar = search.pop("progress", None)
+
+    if count:
+        n_found = _count(baskets, search, out, wants_bar)
+    elif out.keeps_rows_as_found:
+        with progress_bar("Mining", wants_bar) as advance:
+            options = {"max_results": MAX_RESULTS, "progress": advance} | search
+            reader = fastmine.stream_itemsets(baskets, **options)
+            n_found = out.stream(reader.schema, reader, "itemset", search.get("n_threads"))
+    else:
+        with progress_bar("Mining", wants_bar) as advance:
+            found = fastmine.frequent_itemsets(baskets, **search, progress=advance)
+        n_found = len(found)
+        if n_found > _SORTED_WHOLE and (out.is_table or out.head is not None):
+            most = max(out.head or 0, SCREEN_ROWS)
+            found = fastmine.frequent_itemsets(baskets, **({"top_k": most} | search))
+        found = out.arranged(found, "count")
+        found = found if names is None else found.relabel(names)
+        out.send(found, "itemset", "count", total=n_found)
+    if not n_found:
+        note(why_no_itemsets(baskets, search), kind="Note")
+
+
+def _count(
+    baskets: "Transactions", search: dict[str, Any], out: Output, wants_bar: bool | None
+) -> int:
+    import pyarrow as pa
+
+    from fastmine.data.arrow import from_strings
+
+    with progress_bar("Counting", wants_bar) as advance:
+        counts = fastmine.count_itemsets(baskets, **search, progress=advance)
+    total = sum(counts.values())
+    columns = {"length": list(counts), "itemsets": list(counts.values())}
+    if out.is_table:
+        print_table(columns)
+        click.echo(f"{counted(total, 'itemset')} from {counted(baskets.total_weight, 'basket')}.")
+    else:
+        # Counts can outgrow every number type of Arrow. They are then written as text.
+        kind = pa.int64() if total < 2**63 else pa.string()
+        arrays = [from_strings(list(map(str, values))) for values in columns.values()]
+        batch = pa.record_batch([arrays[0].cast(pa.int64()), arrays[1].cast(kind)], list(columns))
+        out.stream(batch.schema, [batch], "row", 1)
+    return total

@@ -1,0 +1,229 @@
+"""Where a command's rows go: to files, down a pipe, or into a table on the terminal."""
+
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from fastmine.cli.messages import counted, note
+from fastmine.cli.options import Decorator, bundle, source_of
+from fastmine.errors import InputError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from fastmine.mining.result import Result
+
+AnyResult = TypeVar("AnyResult", bound="Result")
+
+SCREEN_ROWS = 20
+_LEAST_FOR_A_GROUP = 3
+_UNSHOWN = ("antecedent_count", "consequent_count")
+
+
+def output_options(extensions: str, *more: Decorator) -> Decorator:
+    """The command gets `output`, the fields of an `Output`."""
+    return bundle(
+        "output",
+        click.option(
+            "-o",
+            "--output",
+            "paths",
+            metavar="FILE",
+            multiple=True,
+            help=f"Write {extensions}. May be repeated.",
+        ),
+        click.option(
+            "--format",
+            type=click.Choice(["table", "csv", "jsonl", "dat"]),
+            metavar="NAME",
+            help="For standard output: table, csv, jsonl or dat. "
+            "Default: a table on a terminal, else csv.",
+        ),
+        *more,
+        click.option("--relabel", metavar="FILE", help="Name the items from a product table."),
+        click.option(
+            "--relabel-columns",
+            nargs=2,
+            metavar="OLD NEW",
+            help="Its columns of ids and of names, if it has more than two.",
+        ),
+        section="Output",
+    )
+
+
+def order_options(default: str) -> tuple[Decorator, ...]:
+    return (
+        click.option("--sort", metavar="COLUMN", help="Put the best rows first."),
+        click.option(
+            "--head",
+            type=click.IntRange(0),
+            metavar="N",
+            help=f"Keep the best N rows of each group, by --sort or else by {default}.",
+        ),
+    )
+
+
+@dataclass(frozen=True)
+class Output:
+    paths: Sequence[str] = ()
+    format: str | None = None
+    sort: str | None = None
+    head: int | None = None
+    relabel: str | None = None
+    relabel_columns: Sequence[str] | None = None
+    title: str | None = None
+    shows_all: bool = False  # The rows were asked for by number, so a terminal gets every one.
+
+    @property
+    def is_table(self) -> bool:
+        return self.format == "table" or (
+            not self.format and not self.paths and sys.stdout.isatty()
+        )
+
+    @property
+    def keeps_rows_as_found(self) -> bool:
+        """Whether each row can be written and forgotten."""
+        changes_rows = self.sort or self.head is not None or self.relabel
+        return not (changes_rows or self.is_table or len(self.paths) > 1)
+
+    def check(self, inputs: Iterable[str], *, reports: bool = False) -> None:
+        """Refuse now what would fail, or do harm, once the work is done."""
+        from fastmine.io.writers import EXTENSIONS, format_of
+
+        if self.paths and self.format:
+            raise InputError("--format is for standard output. A file's extension sets its format.")
+        if self.relabel_columns and not self.relabel:
+            raise InputError("--relabel-columns needs the file that has them, as --relabel FILE.")
+        for path in self.paths:
+            if path == "-":
+                raise InputError("To write to standard output, leave out -o. See also --format.")
+            format_of(path, (*EXTENSIONS, ".html") if reports else EXTENSIONS)
+            check_destination(path, [*inputs, *filter(None, [self.relabel])])
+
+    def product_names(self, reading: dict[str, Any]) -> "pa.Table | None":
+        """The two columns that `--relabel` names, read in the encoding of the baskets."""
+        if not self.relabel:
+            return None
+        from fastmine.io.tables import read_table
+
+        encoding = reading.get("encoding", "utf-8")
+        source = source_of([self.relabel])
+        table = read_table(source, columns=self.relabel_columns, text=True, encoding=encoding)
+        if table.num_columns != 2:
+            raise InputError(
+                f"{self.relabel} has the columns {table.column_names}. Name those of the ids and "
+                "of the names with --relabel-columns OLD NEW."
+            )
+        return table
+
+    def arranged(self, result: AnyResult, best_by: str) -> AnyResult:
+        """`result` after `--sort` and `--head`."""
+        if self.sort or self.head is not None:
+            result = result.sort(self.sort or best_by)
+        return result if self.head is None else result.head(self.head, per_group=True)
+
+    def send(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
+        """Write or show `result`, which is what `arranged` left of `total` rows."""
+        if self.is_table:
+            self._show(result, noun, best_by, total=total)
+        elif not self.paths:
+            self.stream(result.schema, result.batches(), noun, result.n_threads)
+        for path in self.paths:
+            if path.lower().endswith(".html"):
+                self._report(result, path, self.sort or best_by)
+            else:
+                result.write(path)
+            note(f"Wrote {counted(len(result), noun)} to {path}")
+
+    def _report(self, rules: Any, path: str, rank_by: str) -> None:
+        rules.report(path, rank_by=rank_by, **({"title": self.title} if self.title else {}))
+
+    def stream(
+        self, schema: "pa.Schema", batches: Iterable[Any], noun: str, n_threads: int | None
+    ) -> int:
+        """Write `batches`, which several files go through again, and give the number of rows."""
+        from fastmine.io.writers import write_batches, write_text
+
+        n_rows = 0
+
+        def tallied() -> Iterator[Any]:
+            nonlocal n_rows
+            for batch in batches:
+                n_rows += len(batch)
+                yield batch
+
+        if not self.paths:
+            extension = f".{self.format or 'csv'}"
+            write_text(schema, tallied(), sys.stdout.buffer, extension, n_threads=n_threads)
+        for path in self.paths:
+            n_rows = write_batches(schema, batches, path, n_threads=n_threads)
+            note(f"Wrote {counted(n_rows, noun)} to {path}")
+        return n_rows
+
+    def _show(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
+        best_by = self.sort or best_by
+        shown = result.sort(best_by)
+        n_groups = len(result._origin.groups or [0])
+        if self.head is None and not self.shows_all:
+            share = max(SCREEN_ROWS // n_groups, _LEAST_FOR_A_GROUP)
+            shown = shown.head(share, per_group=True).head(_LEAST_FOR_A_GROUP * SCREEN_ROWS)
+        else:
+            shown = shown.head(len(shown), per_group=True)
+        columns = shown.to_arrow().to_pydict()
+        columns = {name: columns[name] for name in columns if name not in _UNSHOWN}
+        if "p_adjusted" in columns:
+            del columns["p_value"]
+        columns.setdefault(best_by, shown.column(best_by).tolist())
+        print_table(columns, labels=result.by)
+
+        summary = f"{counted(total, noun)} from {counted(result.n_transactions, 'basket')}"
+        summary += f" in {counted(n_groups, 'group')}." if result.by else "."
+        if len(shown) < total:
+            summary += f" These are the best by {best_by}"
+            summary += "; -o FILE saves all." if self.head is None else "."
+        click.echo(summary)
+
+
+def print_table(columns: dict[str, list[Any]], *, labels: Iterable[str] = ()) -> None:
+    """Print the rows, if any, and a blank line. The columns `labels` are text, even if numeric."""
+    from fastmine.cli.table import table_lines
+
+    for name in labels:
+        columns[name] = [one if isinstance(one, dict) else str(one) for one in columns[name]]
+    if any(columns.values()):
+        text = "\n".join(table_lines(columns, shutil.get_terminal_size((120, 24)).columns))
+        encoding = sys.stdout.encoding or "utf-8"
+        click.echo(text.encode(encoding, "replace").decode(encoding) + "\n")
+
+
+def check_destination(path: str, inputs: Iterable[str]) -> None:
+    """Refuse to write `path` if it is among `inputs`, or has no folder to go into."""
+    target = Path(os.path.realpath(os.path.expanduser(path)))
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
+    if target.is_file() and any(os.path.samestat(target.stat(), one) for one in _stats(inputs)):
+        raise InputError(
+            f"Cannot write {path}: it is an input of this command. Choose another name."
+        )
+
+
+def _stats(inputs: Iterable[str]) -> Iterator[os.stat_result]:
+    """The identity of each local file that these paths, folders and patterns can reach."""
+    for name in map(os.path.expanduser, inputs):
+        if name == "-":
+            with suppress(OSError):
+                yield os.fstat(sys.stdin.fileno())
+            continue
+        for match in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
+            levels = os.walk(match, followlinks=True)
+            for path in [match, *(Path(top, one) for top, _, files in levels for one in files)]:
+                with suppress(OSError):
+                    yield os.stat(path)

@@ -1,0 +1,96 @@
+"""`fastmine recommend`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastmine
+from fastmine.cli.messages import counted, note
+from fastmine.cli.options import (
+    SectionedCommand,
+    bundle,
+    files_argument,
+    read_baskets,
+    reading_options,
+    threads_option,
+)
+from fastmine.cli.output import SCREEN_ROWS, Output, output_options, print_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from fastmine.mining.rules import Rules
+
+
+@click.command(cls=SectionedCommand)
+@click.argument("rules_file", metavar="RULES")
+@files_argument
+@bundle(
+    "choice",
+    click.option("-k", "--k", type=int, metavar="K", help="Items for each basket. Default: 5."),
+    click.option("--rank-by", metavar="MEASURE", help="The score. Default: confidence."),
+)
+@click.option("--explain", is_flag=True, help="Add each rule's antecedent, as the table does.")
+@threads_option
+@reading_options
+@output_options(".parquet, .arrow, .csv, .jsonl or .xlsx")
+def recommend(
+    rules_file: str,
+    files: tuple[str, ...],
+    choice: dict[str, Any],
+    explain: bool,
+    n_threads: int | None,
+    reading: dict[str, Any],
+    output: dict[str, Any],
+) -> None:
+    """Suggest items for each basket, from saved rules.
+
+    RULES is a .parquet or .arrow file that `fastmine rules -o` wrote.
+
+    \b
+      fastmine recommend rules.parquet carts.csv -k 3 -o offers.csv
+      echo pasta,milk | fastmine recommend rules.parquet -
+    """
+    out = Output(**output)
+    out.check([rules_file, *files])
+    rules = fastmine.read_rules(rules_file)
+    names = out.product_names(reading)
+    baskets = read_baskets(files, ({"by": rules.by} if rules.by else {}) | reading, n_threads)
+    offers = rules.recommend(baskets, **choice)
+
+    total = len(offers)
+    offers = offers.slice(0, SCREEN_ROWS) if out.is_table else offers
+    if names is not None:
+        offers, rules = _relabelled(offers, rules, names)
+    if explain or out.is_table:
+        offers = offers.append_column(
+            "antecedent", rules.to_arrow()[len(rules.by)].take(offers["rule"])
+        )
+
+    if out.is_table:
+        shown = offers.drop_columns("rule")
+        print_table(shown.to_pydict(), labels=[*shown.column_names[:-4], "item"])
+        more = " These are the first; -o FILE saves all." if total > len(offers) else ""
+        click.echo(
+            f"{counted(total, 'recommendation')} for {counted(len(baskets), 'basket')}.{more}"
+        )
+    else:
+        out.stream(offers.schema, offers.to_batches(), "recommendation", n_threads)
+    if not total:
+        reason = (
+            "no rule adds an item to any of these baskets" if len(rules) else "there are no rules"
+        )
+        note(f"No recommendations: {reason}.", kind="Note")
+
+
+def _relabelled(
+    offers: "pa.Table", rules: "Rules", names: "pa.Table"
+) -> tuple["pa.Table", "Rules"]:
+    import pyarrow.compute as pc
+
+    renamed = rules.relabel(names)
+    old, new = renamed._origin.labels_in_data, renamed._origin.labels
+    if old is not None:
+        items = new.take(pc.index_in(offers["item"], value_set=old))
+        offers = offers.set_column(offers.column_names.index("item"), "item", items)
+    return offers, renamed

@@ -1,0 +1,178 @@
+"""`fastmine rules`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import fastmine
+from fastmine._checks import number_between, one_of
+from fastmine.cli.emptiness import why_no_rules
+from fastmine.cli.messages import counted, note
+from fastmine.cli.options import (
+    SectionedCommand,
+    bundle,
+    files_argument,
+    read_baskets,
+    reading_options,
+)
+from fastmine.cli.output import Output, order_options, output_options
+from fastmine.cli.progress import progress_bar
+from fastmine.cli.search import Limit, Share, has_threshold, items_option, search_options
+from fastmine.cli.shortlist import SHORTLIST_ROWS, candidate_options, shortlist
+
+if TYPE_CHECKING:
+    from fastmine.data.transactions import Transactions
+    from fastmine.mining.rules import Rules
+
+_search_options = search_options(
+    click.option(
+        "--min-confidence",
+        type=Share(),
+        help="The least share of the antecedent's baskets that hold the consequent.",
+    ),
+    click.option("--min-lift", type=float, metavar="X", help="The least lift; 1 is chance."),
+    click.option(
+        "--top-k",
+        type=int,
+        metavar="K",
+        help="Keep K rules of each group: the best by --rank-by, or with no least support or "
+        "count the most frequent.",
+    ),
+    click.option("--rank-by", metavar="MEASURE", help="For --top-k. Default: confidence."),
+    items_option("--antecedent", "An item allowed before the arrow."),
+    items_option("--consequent", "An item allowed after the arrow."),
+    click.option(
+        "--max-consequent",
+        type=Limit(),
+        metavar="N",
+        help="The most items after the arrow, or 'none'. Default: 1.",
+    ),
+)
+
+_refining_options = bundle(
+    "refining",
+    click.option(
+        "--prune",
+        is_flag=True,
+        default=None,
+        help="Drop a rule if a shorter one with its consequent is as confident.",
+    ),
+    click.option(
+        "--significant", is_flag=True, default=None, help="Keep rules that pass Fisher's test."
+    ),
+    click.option("--alpha", type=Share(), help="The level of that test. Default: 0.05."),
+    click.option(
+        "--adjust",
+        type=click.Choice(["holm", "bonferroni", "bh", "none"]),
+        metavar="NAME",
+        help="Its correction: holm (the default), bonferroni, bh or none.",
+    ),
+    click.option(
+        "--evaluate",
+        metavar="FILE",
+        multiple=True,
+        help="Recount the rules, and test them, on other baskets of the same form.",
+    ),
+    click.option(
+        "--measures",
+        metavar="NAME,...",
+        multiple=True,
+        help="Add columns, such as leverage,conviction; or 'all'.",
+    ),
+    section="Refining",
+)
+
+
+@click.command(cls=SectionedCommand)
+@files_argument
+@_search_options
+@_refining_options
+@reading_options
+@output_options(
+    ".parquet, .arrow, .csv, .jsonl, .dat, .xlsx or an .html report",
+    *order_options("lift"),
+    click.option("--title", metavar="TEXT", help="The heading of the .html report."),
+)
+def rules(
+    files: tuple[str, ...],
+    search: dict[str, Any],
+    refining: dict[str, Any],
+    reading: dict[str, Any],
+    output: dict[str, Any],
+) -> None:
+    """Find association rules: baskets with these items tend to hold that one.
+
+    FILE is a file, a folder, a pattern, or - for standard input. Without --min-support,
+    --min-count or --top-k, a short list of strong rules is chosen for you.
+
+    \b
+      fastmine rules baskets.csv
+      fastmine rules baskets.csv --min-support 0.01 --min-confidence 0.5 --prune
+      fastmine rules orders.csv --basket order_id --item sku --min-count 20 -o rules.xlsx
+    """
+    out = Output(**output, shows_all="top_k" in search)
+    out.check([*files, *refining.get("evaluate", ())], reports=True)
+    measures = _measures(refining, out.sort)
+    test = {name: refining[name] for name in ("alpha", "adjust") if name in refining}
+    number_between("alpha", test.get("alpha", 0), 0, 1)
+    names = out.product_names(reading)
+    baskets = read_baskets(files, reading, search.get("n_threads"))
+
+    best_by = _best_by(search)
+    if is_shortlist := not has_threshold(search):
+        search = candidate_options(baskets, search)
+    with progress_bar("Mining", search.pop("progress", None)) as advance:
+        found = fastmine.association_rules(baskets, **search, progress=advance)
+    if not len(found):
+        note(why_no_rules(baskets, search), kind="Note")
+    elif is_shortlist:
+        found, how = shortlist(found, out.sort or best_by, out.head or SHORTLIST_ROWS, test)
+        note(how, kind="Note")
+
+    held_out = None
+    if "evaluate" in refining:
+        held_out = read_baskets(refining["evaluate"], reading, search.get("n_threads"))
+    is_tested = is_shortlist and held_out is None
+    if ("significant" in refining or test) and not is_tested:
+        found = _tested(found, held_out, test, prune="prune" in refining)
+    else:
+        found = found.prune() if "prune" in refining else found
+        found = found if held_out is None else found.evaluate(held_out)
+
+    total = len(found)
+    found = out.arranged(found, best_by)
+    found = found.with_measures(*measures) if measures else found
+    found = found if names is None else found.relabel(names)
+    out.send(found, "rule", best_by, total=total)
+
+
+def _measures(refining: dict[str, Any], sort: str | None) -> list[str]:
+    """The measures to add. Their names, and that of `--sort`, are checked before any work."""
+    from fastmine.mining.measures import MEASURES
+    from fastmine.mining.rules import RULE_NUMBERS
+
+    one_of("sort", sort or "lift", [*RULE_NUMBERS, "p_adjusted"])
+    wanted = [name.strip() for text in refining.get("measures", ()) for name in text.split(",")]
+    if "all" in wanted:
+        return [function.__name__ for function in dict.fromkeys(MEASURES.values())]
+    return [one_of("measures", name, MEASURES) for name in wanted]
+
+
+def _best_by(search: dict[str, Any]) -> str:
+    """The measure by which the search itself ranks, if it does."""
+    if "top_k" not in search:
+        return search.get("rank_by", "lift")
+    has_support = "min_support" in search or "min_count" in search
+    return search.get("rank_by", "confidence") if has_support else "count"
+
+
+def _tested(
+    rules: "Rules", held_out: "Transactions | None", test: dict[str, Any], *, prune: bool
+) -> "Rules":
+    """The significant rules. The correction covers all that were chosen on the tested baskets."""
+    if held_out is not None:
+        rules = (rules.prune() if prune else rules).evaluate(held_out)
+    passed = rules.significant(**test)
+    if len(rules) and not len(passed):
+        note(f"None of the {counted(len(rules), 'rule')} found is significant.", kind="Note")
+    return passed.prune() if prune and held_out is None else passed

@@ -1,0 +1,92 @@
+"""Choosing rules for someone who gave no threshold."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from fastmine.cli.messages import counted
+
+if TYPE_CHECKING:
+    from fastmine.data.transactions import Transactions
+    from fastmine.mining.rules import Rules
+
+SHORTLIST_ROWS = 50
+_LENGTH = 3
+_CANDIDATES_OF_A_GROUP = 5000
+_CANDIDATES_IN_ALL = 200_000
+
+
+class _Key(NamedTuple):
+    group: tuple[Any, ...]
+    antecedent: frozenset[Any]
+    consequent: frozenset[Any]
+
+
+def candidate_options(baskets: "Transactions", search: dict[str, Any]) -> dict[str, Any]:
+    """`search`, set to find the most frequent short rules."""
+    share = _CANDIDATES_IN_ALL // len(baskets.groups or [0])
+    chosen = {
+        "top_k": max(min(_CANDIDATES_OF_A_GROUP, share), SHORTLIST_ROWS),
+        "max_length": max(_LENGTH, search.get("min_length", 0)),
+    }
+    return chosen | {name: value for name, value in search.items() if name != "rank_by"}
+
+
+def shortlist(
+    candidates: "Rules", best_by: str, n_rows: int, test: dict[str, Any]
+) -> tuple["Rules", str]:
+    """The best `n_rows` of each group, and how they were chosen."""
+    kept = _every_item_matters(candidates.significant(**test), candidates)
+    how = "dropped those that chance or a shorter rule explains"
+    if not len(kept):
+        kept, best_by = candidates.prune(), "count"
+        how = "found that chance could explain any of them"
+    least = counted(int(candidates.column("count").min()), "basket")
+    return _one_per_itemset(kept).sort(best_by).head(n_rows, per_group=True), (
+        f"No threshold was given. fastmine took the {counted(len(candidates), 'most frequent rule')} "
+        f"of up to {candidates.settings['max_length']} items (in {least} or more), {how}, and kept "
+        f"up to {n_rows:,}{' for each group' if candidates.by else ''} with the best {best_by}. "
+        "To choose for yourself, give --min-support and --min-confidence."
+    )
+
+
+def _every_item_matters(rules: "Rules", candidates: "Rules") -> "Rules":
+    """The `rules` that are significantly more confident than each candidate one item shorter.
+
+    Without this, the top places go to a real rule plus an item that was there by luck.
+    """
+    import numpy as np
+
+    from fastmine.mining.measures import as_counts, p_value
+
+    row_of = {key: row for row, key in enumerate(_keys(candidates))}
+    pairs = [
+        (row, row_of.get(key._replace(antecedent=key.antecedent - {item}), -1))
+        for row, key in enumerate(_keys(rules))
+        for item in key.antecedent
+    ]
+    longer, shorter = np.array([pair for pair in pairs if pair[1] >= 0], np.intp).reshape(-1, 2).T
+    # Fisher's test of the added item, among the baskets that hold the shorter antecedent.
+    counts = [
+        table.column(name)[rows]
+        for table, rows in ((rules, longer), (candidates, shorter))
+        for name in ("count", "antecedent_count")
+    ]
+    tests_per_group = max(len(longer) / len(rules._origin.groups or [0]), 1)
+    is_luck = p_value(as_counts(*counts)) > rules.settings["alpha"] / tests_per_group
+    return rules.filter(np.bincount(longer[is_luck], minlength=len(rules)) == 0)
+
+
+def _one_per_itemset(rules: "Rules") -> "Rules":
+    """Of the rules that split the same items, the most confident."""
+    import numpy as np
+
+    rules = rules.sort("confidence")
+    firsts: dict[Any, int] = {}
+    for row, key in enumerate(_keys(rules)):
+        firsts.setdefault((key.group, key.antecedent | key.consequent), row)
+    return rules.filter(np.bincount(list(firsts.values()), minlength=len(rules)) > 0)
+
+
+def _keys(rules: "Rules") -> list[_Key]:
+    columns = rules.to_arrow().select([*rules.by, "antecedent", "consequent"]).to_pydict()
+    rows = zip(*columns.values(), strict=True)
+    return [_Key(tuple(group), frozenset(left), frozenset(right)) for *group, left, right in rows]
