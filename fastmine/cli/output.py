@@ -224,6 +224,9 @@ def _stats(inputs: Iterable[str]) -> Iterator[os.stat_result]:
             continue
         for match in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
             levels = os.walk(match, followlinks=True)
-            for path in [match, *(Path(top, one) for top, _, files in levels for one in files)]:
+            for path in [
+                match,
+                *(os.path.join(top, one) for top, _, files in levels for one in files),
+            ]:
                 with suppress(OSError):
                     yield os.stat(path)

@@ -113,7 +113,9 @@ def rules(
     out = Output(**output, shows_all="top_k" in search)
     out.check([*files, *refining.get("evaluate", ())], reports=True)
     measures = _measures(refining, out.sort)
-    test = {name: refining[name] for name in ("alpha", "adjust") if name in refining}
+    test: dict[str, Any] = {
+        name: refining[name] for name in ("alpha", "adjust") if name in refining
+    }
     number_between("alpha", test.get("alpha", 0), 0, 1)
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))

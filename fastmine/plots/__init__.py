@@ -44,7 +44,7 @@ def plot(
         result = in_group(result, group_number(result, group))
     if kind in ("matrix", "network"):
         result = result.sort(rank_by)
-    ax = ax or new_axes()
+    ax = new_axes() if ax is None else ax
     draw(ax, result, kind, int(top))
     return ax
 

@@ -37,10 +37,11 @@ def draw_network(ax: Axes, rules: list[Rule], top: int) -> None:
     points_per_pixel = 72 / ax.figure.dpi
     boxes = np.array([text.get_window_extent().size for text in texts]) * points_per_pixel
     sizes = np.vstack([np.sqrt(np.c_[areas, areas]), boxes + 2 * _PADDING])
-    canvas = ax.get_window_extent().size * points_per_pixel
+    canvas = np.array(ax.get_window_extent().size) * points_per_pixel
     centres = place_nodes(edges, sizes + _CLEARANCE, canvas)
 
-    ax.scatter(*centres[: len(chosen)].T, s=areas, linewidths=0, zorder=2, **colours)
+    x, y = centres[: len(chosen)].T
+    ax.scatter(x, y, s=areas, linewidths=0, zorder=2, **colours)
     for text, centre in zip(texts, centres[len(chosen) :], strict=True):
         text.set(position=centre, in_layout=False)
     for edge in edges:
