@@ -31,7 +31,7 @@ class TextTable:
     def blocks(self) -> Iterator[tuple[Block, Picks]]:
         """Each block that has data, with the first cell of each of its data rows."""
         for block in self._text.blocks(self.body.sep, n_fixed_in_table(self.body.sep)):
-            unwanted = skipped_rows(block, self.header, self._counts)
+            unwanted = skipped_rows(self._text, block, self.header, self._counts)
             if len(block) and self._is_total(block.row_at(block.rows[-1])):
                 self._counts["rows of totals skipped"] += 1
                 unwanted = np.append(unwanted, len(block) - 1)
@@ -80,12 +80,13 @@ def start_at_data(text: Text, sample: Sample, heading: Heading, counts: Counter[
         text.skip_to(sample.lines[heading.n_rows])
 
 
-def skipped_rows(block: Block, header: Row | None, counts: Counter[str]) -> Any:
-    """The rows that repeat the header, as files that were joined end to end do."""
+def skipped_rows(text: Text, block: Block, header: Row | None, counts: Counter[str]) -> Any:
+    """The rows that repeat the header, as joined files do, or hold only a space outside ASCII."""
     copies = block.copies_of(header) if header and any(header) else np.empty(0, np.intp)
-    counts["blank rows skipped"] += block.n_blank
+    blanks = [] if text.is_ascii else [block.copies_of([space]) for space in "\u00a0\u3000"]
+    counts["blank rows skipped"] += block.n_blank + sum(map(len, blanks))
     counts["repeated headers skipped"] += len(copies)
-    return copies
+    return np.concatenate([copies, *blanks])
 
 
 def column_names(header: Row | None, width: int) -> list[str]:

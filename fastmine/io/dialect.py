@@ -71,12 +71,14 @@ def sample_text(
     head = _head(text)
     samples = [take_sample(text, sep) for sep in _PUNCTUATION if sep.encode() in head]
     for sample in samples:
-        if (row := sample.row_naming(names)) is not None and len(sample.rows[row]) > 1:
+        if _has_header_with(names, sample):
             return sample
     best = _best_punctuated([sample for sample in samples if _share_split(sample)])
     if best and _share_split(best) >= 0.2 and suffix in _IMPLIED_BY:
         return best
     spaced = take_sample(text, " ")
+    if len(names) > 1 and _has_header_with(names, spaced):
+        return spaced
     if best:
         return spaced if _spaces_fit_better(spaced, best) else best
     return take_sample(text, usual) if usual else _unpunctuated(text, spaced, suffix)
@@ -100,6 +102,10 @@ def take_sample(text: Text, sep: str) -> Sample:
 def n_fixed_in_table(sep: str) -> int:
     """Spaces align a table, so between two of them there is no cell."""
     return 0 if sep == " " else EVERY_CELL
+
+
+def _has_header_with(names: Sequence[str], sample: Sample) -> bool:
+    return (row := sample.row_naming(names)) is not None and len(sample.rows[row]) > 1
 
 
 def _head(text: Text) -> bytes:
@@ -134,17 +140,15 @@ def _best_punctuated(samples: list[Sample]) -> Sample | None:
 
 def _spaces_fit_better(spaced: Sample, punctuated: Sample) -> bool:
     if _share_split(punctuated) >= 0.2:
-        return punctuated.sep == "," and _is_numeric_table(spaced)  # With decimal commas.
+        are_decimals = all(is_number(cell) for cell in spaced.cells if punctuated.sep in cell)
+        return are_decimals and _share_regular(spaced) >= max(0.9, _share_regular(punctuated))
     is_split = _share_split(spaced) > 2 * _share_split(punctuated)
     return is_split and (_is_numeric(spaced) or len(spaced.cells) < len(punctuated.cells))
 
 
 def _is_numeric(sample: Sample) -> bool:
-    return all(is_number(cell) for row in sample.rows[1:][-3:] or sample.rows for cell in row)
-
-
-def _is_numeric_table(sample: Sample) -> bool:
-    return _is_numeric(sample) and _share_regular(sample) >= 0.7
+    rows = sample.rows[1:][-3:] or sample.rows
+    return all(is_number(cell.strip("[]") or "0") for row in rows for cell in row)
 
 
 def _unpunctuated(text: Text, spaced: Sample, suffix: str) -> Sample:

@@ -38,7 +38,7 @@ def find_heading(
     above = rows[: n_above + (header is True or not shape.kinds or not has_titles)]
     candidates = [at for at in range(len(above))[-3:] if shape.is_full(rows[at])]
     if not candidates:
-        return _headed_by(0, rows, shape) if header else Heading(n_above)
+        return _headed_by(0, rows, shape) if header else _heading_of_numbers(n_above, rows)
     at = max(candidates, key=lambda at: (_name_count(rows[at]), _is_above_data(sample, at), -at))
     if header or is_header(rows[at], rows[at + 1 :], shape):
         return _headed_by(at, rows, shape)
@@ -97,12 +97,27 @@ def is_header(row: Row, body: list[Row], shape: Shape) -> bool:
         return True
     if shape.kinds and not shape.fits(row):
         return not recurs_in_place(row, body, skipping=shape.kinds)
-    return is_numbering(row) or (not all(map(is_flag, row[1:])) and are_flags(body, start=1))
+    return is_numbering(row) or _names_flags(row, body)
+
+
+def _heading_of_numbers(at: int, rows: list[Row]) -> Heading:
+    """Row `at` looks like data, but may number the columns or name one-hot items."""
+    row, body = rows[at], rows[at + 1 :]
+    if _names_flags(row, body):
+        return Heading(at + 1, row)
+    if is_numbering(row) and body:
+        return Heading(at + 1, row, all(cell.isdecimal() for other in body for cell in other))
+    return Heading(at)
+
+
+def _names_flags(row: Row, body: list[Row]) -> bool:
+    is_distinct = len(set(row)) == len(row) and not all(map(is_flag, row[1:]))
+    return is_distinct and len(body) > 1 and are_flags(body, start=len(row) > 2)
 
 
 def is_numbering(row: Row) -> bool:
     """Whether `row` is the header that pandas writes for unnamed columns."""
-    row = row[not row[0] :]
+    row = row[1:] if row[:1] == [""] else row
     return len(row) >= 3 and row == list(map(str, range(len(row))))
 
 

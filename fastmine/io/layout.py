@@ -97,7 +97,7 @@ def has_id_column(lines: Lines) -> bool:
     is_flags = any({cell.lower() for cell in cells} - {""} <= words for words in _FLAG_SPELLINGS)
     is_named = any(map(names_key, (lines.header or [])[:1]))
     are_ids = is_named or ("-" not in {cell[:1] for cell in cells} and len(cells) > 2)
-    return not is_flags and are_ids and len(set(cells)) == len(cells)
+    return not is_flags and are_ids and _are_distinct(cells)
 
 
 def count_leading(lines: Lines, least: int, insists: bool) -> int:
@@ -108,7 +108,8 @@ def count_leading(lines: Lines, least: int, insists: bool) -> int:
     header = lines.header or []
     if (slot := first_slot(header)) is not None:
         return max(slot, least)
-    n_leading = max(least, int(len(header) > 1 and (not header[0] or names_key(header[0]))))
+    is_keyed = len(header) > 1 and names_key(header[0]) and _are_distinct(lines.column(0))
+    n_leading = max(least, int(is_keyed or (len(header) > 1 and not header[0])))
     if len(header) > 1 and names_items(header[-1]) and not any(map(names_items, header[:-1])):
         n_leading = max(n_leading, len(header) - 1)
     while n_leading < _MOST_LEADING and _is_leading(lines, n_leading):
@@ -133,7 +134,7 @@ def count_leading(lines: Lines, least: int, insists: bool) -> int:
 def id_column(lines: Lines, n_leading: int) -> int | None:
     """The first leading column that tells the lines apart."""
     positions = (at for at in range(n_leading) if not _is_count(lines, at))
-    return next((at for at in positions if len(set(lines.column(at))) == len(lines.rows)), None)
+    return next((at for at in positions if _are_distinct(lines.column(at))), None)
 
 
 def _is_leading(lines: Lines, position: int) -> bool:
@@ -145,8 +146,8 @@ def _is_leading(lines: Lines, position: int) -> bool:
     if not _family(cells):
         return False
     if _stands_out(lines, position):
-        is_distinct = len(set(cells)) == len(cells)
-        return _family(cells) == "date" or _rises(cells) or (is_distinct and len(cells) >= 6)
+        is_scattered = _are_distinct(cells) and len(cells) >= 6
+        return _family(cells) == "date" or _rises(cells) or is_scattered
     numbers = [parts[1] for cell in cells if (parts := numbered(cell))]
     is_counter = len(numbers) >= 8 and numbers[-1] - numbers[0] == len(cells) - 1
     is_windows = _rises(lines.column(position + 1)) and _family(lines.column(position + 1))
@@ -171,7 +172,7 @@ def _may_be_id(lines: Lines, position: int) -> bool:
         return False
     if _family(cells) and _stands_out(lines, position):
         return _family(cells) == "number" or not lines.width
-    if len(cells) < 20 or len(set(cells)) < len(cells):
+    if len(cells) < 20 or not _are_distinct(cells):
         return False
     after = Counter(item for items in lines.items(position + 1) for item in items)
     return 1 < len(after) < after.total() / 3 and after.keys().isdisjoint(cells)
@@ -189,7 +190,9 @@ def _is_named_table(lines: Lines, n_leading: int, insists: bool) -> bool:
         return True
     if _has_mixed_columns(lines, n_leading):
         return True
-    return not insists and not _share_items(lines, n_leading)
+    if insists:
+        return _is_unnamed_table(lines, n_leading, insists=False)
+    return not _share_items(lines, n_leading)
 
 
 def _is_unnamed_table(lines: Lines, n_leading: int, insists: bool) -> bool:
@@ -264,6 +267,10 @@ def _stands_out(lines: Lines, position: int) -> bool:
     if family == "date":
         return any(family_of(item) != "date" for item in after)
     return 10 * sum(family_of(item) == family for item in after) < len(after)
+
+
+def _are_distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def _rises(cells: list[str]) -> bool:

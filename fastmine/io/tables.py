@@ -19,7 +19,7 @@ from fastmine.errors import InputError
 from fastmine.io import typed
 from fastmine.io.columns import TextTable, is_position, position_of
 from fastmine.io.dialect import Sample, sample_text
-from fastmine.io.headers import find_heading
+from fastmine.io.headers import find_heading, is_numbering
 from fastmine.io.numbers import NumberReader
 from fastmine.io.options import TextOptions
 from fastmine.io.sources import File, open_files
@@ -67,7 +67,8 @@ def as_table(
     text: Text, sample: Sample, options: TextOptions, wanted: Sequence[Any], counts: Counter[str]
 ) -> TextTable:
     heading = find_heading(sample, options.header, options.skip_rows is None, names_among(wanted))
-    if heading.is_guess and wanted and not names_among(wanted):
+    is_by_position = wanted and not names_among(wanted)
+    if heading.is_guess and (is_by_position or is_numbering(heading.header or [])):
         raise InputError(
             f"{text.name} starts with {some_of(heading.header or [])}. Give header=True if these "
             "name its columns, or header=False if they are its first row."

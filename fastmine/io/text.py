@@ -106,10 +106,10 @@ class Block:
         sign = np.frombuffer(unwanted[column].encode(), np.uint8)
         long_enough = np.flatnonzero(self.widths > column)
         rows = self.rows if len(long_enough) == len(self) else self.rows[long_enough]
-        found, at = [], 0
+        filled, found, at = list(filter(None, map(cleaned, unwanted))), [], 0
         while (ahead := find_cell(self.cells, rows[at:], column, sign)) >= 0:
             at += ahead + 1
-            if list(filter(None, self.row_at(rows[at - 1]))) == list(filter(None, unwanted)):
+            if list(filter(None, self.row_at(rows[at - 1]))) == filled:
                 found.append(at - 1)
         return long_enough[found]
 
@@ -123,6 +123,7 @@ class Text:
     def __init__(self, stream: Stream, encoding: str) -> None:
         self.name = stream.name
         self.line = 1  # The number of the first unread line.
+        self.is_ascii = True  # So far.
         self._unread: deque[bytes] = deque()
         self._chunks = self._decoded(stream, encoding)
 
@@ -190,6 +191,7 @@ class Text:
             chunk = stream.read(BLOCK_BYTES)
             more = len(chunk) == BLOCK_BYTES
             if not (is_utf8 and chunk.isascii() and not decoder.getstate()[0]):
+                self.is_ascii = False
                 try:
                     chunk = decoder.decode(chunk, final=not more).encode()
                 except UnicodeError as error:

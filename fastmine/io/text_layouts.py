@@ -113,7 +113,7 @@ def _line_pieces(
 
     start_at_data(text, sample, heading, load.counts)
     for block in text.blocks(sample.sep, n_leading):
-        unwanted = skipped_rows(block, heading.header, load.counts)
+        unwanted = skipped_rows(text, block, heading.header, load.counts)
         if len(block) > len(unwanted):
             _check_leading(text.name, block, n_leading)
             if ids is not None:

@@ -103,6 +103,7 @@ def _has_id_column(batch: pa.RecordBatch) -> bool:
 def _across(batch: pa.RecordBatch) -> pa.Array:
     """The cells of each row as a list."""
     columns = [arrow.plain(column) for column in batch.columns if column.null_count < len(batch)]
+    columns = [c.cast(pa.large_string()) if arrow.is_text(c.type) else c for c in columns]
     kinds = {column.type for column in columns}
     if len(kinds) > 1:  # As when pandas makes floats of the columns with gaps.
         if not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):

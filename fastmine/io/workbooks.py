@@ -3,6 +3,7 @@
 import csv
 import io
 from datetime import datetime, time
+from functools import partial
 from typing import Any
 
 from fastmine._extras import import_extra
@@ -27,6 +28,7 @@ def sheet_as_csv(file: File, wanted: str | None) -> Stream:
 
 def _chosen_sheet(name: str, book: Any, wanted: str | None) -> Any:
     names = book.sheet_names
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         found = [sheet for sheet in names if sheet.casefold() == str(wanted).casefold()]
         if not found:
@@ -34,8 +36,8 @@ def _chosen_sheet(name: str, book: Any, wanted: str | None) -> Any:
                 f"{name} has no sheet {wanted!r}.{suggestion(wanted, names)} "
                 f"Its sheets are {some_of(names, 20)}."
             )
-        return book.get_sheet_by_name(found[0])
-    filled = (sheet for sheet in map(book.get_sheet_by_name, names) if sheet.start is not None)
+        return load(found[0])
+    filled = (sheet for sheet in map(load, names) if sheet.start is not None)
     first: Any = next(filled, None)
     if others := [sheet.name for sheet in filled]:
         warn(

@@ -1,0 +1,113 @@
+import csv
+import io
+import random
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastmine import InputError
+from fastmine.io import text as text_module
+from fastmine.io.sources import Stream
+from fastmine.io.text import EVERY_CELL, Block, Text
+
+BLANKS = "".join(map(chr, range(33)))
+
+
+def tokenized(content, block_bytes, sep=",", n_fixed=EVERY_CELL, encoding="utf-8"):
+    """Each row with the number of its first line."""
+    with patch.object(text_module, "BLOCK_BYTES", block_bytes):
+        text = Text(Stream("f", io.BytesIO(content.encode(encoding))), encoding)
+        return [
+            (int(line), row)
+            for block in text.blocks(sep, n_fixed)
+            for line, row in zip(
+                block.lines_of(block.rows), block.to_lists(0, len(block)), strict=True
+            )
+        ]
+
+
+def by_csv_module(content, sep=","):
+    reader = csv.reader(io.StringIO(content, newline=""), delimiter=sep, skipinitialspace=True)
+    rows, line = [], 1
+    for row in reader:
+        if any(cells := [cell.strip(BLANKS) for cell in row]):
+            rows.append((line, cells))
+        line = reader.line_num + 1
+    return rows
+
+
+@settings(max_examples=300)
+@given(
+    rows=st.lists(st.lists(st.text('ab ,;"\t\r\né漢', max_size=40), max_size=5), max_size=8),
+    sep=st.sampled_from(",;\t"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    block_bytes=st.sampled_from([1, 2, 3, 7, 64, 65, 1 << 12]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "gbk"]),
+)
+def test_what_the_csv_module_writes(rows, sep, line_end, quoting, block_bytes, encoding):
+    content = ""
+    for row in rows:
+        csv.writer(line := io.StringIO(), delimiter=sep, quoting=quoting).writerow(row)
+        content += line.getvalue().removesuffix("\r\n") + line_end
+    assert tokenized(content, block_bytes, sep, encoding=encoding) == by_csv_module(content, sep)
+
+
+def test_any_text_is_read_as_the_csv_module_does_or_has_a_bad_quote():
+    chance, n_agreed = random.Random(0), 0
+    for _ in range(1500):
+        length = chance.choice([5, 20, 70, 200])
+        content = "".join(chance.choices('ab ,"\r\né', [6, 6, 2, 4, 1, 1, 2, 1], k=length))
+        block_bytes = chance.choice([3, 5, 63, 64, 1000])
+        try:
+            rows = tokenized(content, block_bytes)
+        except InputError:
+            strict = csv.reader(
+                io.StringIO(content, newline=""), skipinitialspace=True, strict=True
+            )
+            with pytest.raises(csv.Error):
+                list(strict)
+        else:
+            assert rows == by_csv_module(content), content
+            n_agreed += 1
+    assert n_agreed > 700
+
+
+@given(st.text("ab1 \t\r\n", max_size=200), st.sampled_from([2, 7, 64, 1000]))
+def test_a_space_splits_as_str_split_does(content, block_bytes):
+    lines = enumerate(content.splitlines(), 1)
+    expected = [(number, line.split()) for number, line in lines if line.split()]
+    assert tokenized(content, block_bytes, " ", 0) == expected
+
+
+def test_empty_cells_are_kept_only_in_the_fixed_columns():
+    assert tokenized(",,a,,b,\n,,,\n", 100, n_fixed=1) == [(1, ["", "a", "b"])]
+
+
+@given(st.lists(st.one_of(st.integers(0, 10**20).map(str), st.text("0189-./:a", max_size=10))))
+def test_integers_are_those_that_print_the_same(cells):
+    block = Block.split("".join(f"x,{cell}\n" for cell in cells).encode(), ",", EVERY_CELL, 1)
+    for row, cell in enumerate(cells):
+        found = block.integers(block.rows[row : row + 1], 1)
+        if not cell or (cell.isdecimal() and str(int(cell)) == cell and len(cell) <= 18):
+            assert found.to_pylist() == [int(cell) if cell else None]
+        else:
+            assert found is None
+
+
+@pytest.mark.parametrize("content", ['a\nb,"c\nd\n', 'a\nb,"7 inch\nc,"d"\n'])
+def test_a_quote_never_swallows_lines(content):
+    with pytest.raises(InputError, match="line 2: a cell opens a quote"):
+        tokenized(content, 4)
+
+
+def test_a_row_past_the_limit_is_refused_before_it_is_read_whole():
+    class Endless(io.RawIOBase):
+        def read(self, size):
+            return np.full(size, ord("a"), np.uint8).tobytes()
+
+    with pytest.raises(InputError, match=r"line 1: .* limit of 16 MiB"):
+        list(Text(Stream("f", Endless()), "utf-8").blocks(","))
