@@ -39,9 +39,10 @@ def shortlist(
     if not len(kept):
         kept, best_by = candidates.prune(), "count"
         how = "found that chance could explain any of them"
+    taken = counted(len(candidates), "most frequent rule")
     least = counted(int(candidates.column("count").min()), "basket")
     return _one_per_itemset(kept).sort(best_by).head(n_rows, per_group=True), (
-        f"No threshold was given. fastmine took the {counted(len(candidates), 'most frequent rule')} "
+        f"No threshold was given. fastmine took the {taken} "
         f"of up to {candidates.settings['max_length']} items (in {least} or more), {how}, and kept "
         f"up to {n_rows:,}{' for each group' if candidates.by else ''} with the best {best_by}. "
         "To choose for yourself, give --min-support and --min-confidence."

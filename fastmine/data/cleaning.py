@@ -66,7 +66,7 @@ class Cleaning:
         pairs = [f"{labels[i].as_py()!r} and {labels[leader[i]].as_py()!r}" for i in variants[:3]]
         warn(
             f"Some {what} differ only by case ({len(variants):,} in all): {'; '.join(pairs)}. "
-            "They stay apart unless you pass merge_case=True (--merge-case)."
+            "They stay apart unless you pass merge_case=True."
         )
         return labels, np.arange(len(labels), dtype=np.int32)
 

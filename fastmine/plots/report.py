@@ -24,6 +24,7 @@ MAX_ROWS = 2000
 _CHARTED_GROUPS = 6
 _UNSHOWN = ("antecedent_count", "consequent_count")
 _UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
+_USUAL = {"kind": "all", "min_length": 1, "max_consequent": 1}
 
 _CAPTIONS = {
     "network": (
@@ -112,7 +113,7 @@ def _settings(rules: Rules) -> dict[str, str]:
     return {
         name: "yes" if value is True else text(value)
         for name, value in settings.items()
-        if value and name not in _UNTOLD + unused
+        if value and value != _USUAL.get(name) and name not in _UNTOLD + unused
     }
 
 

@@ -80,7 +80,6 @@ def lift_colours(ax: Axes, lifts: NDArray[np.float64]) -> dict[str, Any]:
     bar: Any = ax.figure.colorbar(
         ScalarMappable(norm, _LIFT_COLOURS),
         ax=ax,
-        label="Lift",
         ticks=round_log_ticks(low, high) if is_wide else None,
         format="{x:,g}",
         shrink=0.7,
@@ -88,6 +87,7 @@ def lift_colours(ax: Axes, lifts: NDArray[np.float64]) -> dict[str, Any]:
         fraction=0.04,
         pad=0.02,
     )
+    bar.ax.set_title("Lift", fontsize=LABEL_POINTS + 1, loc="left")
     bar.outline.set_visible(False)
     bar.ax.minorticks_off()
     bar.ax.tick_params(length=0, labelsize=LABEL_POINTS)
