@@ -4,6 +4,7 @@
 functions. A command raises the library's errors and warnings as they are: they are worded here.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -41,6 +42,18 @@ _PIPE_CLOSED = 141
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        """Run as the whole process.
+
+        Loading Numba makes many objects and little garbage, so Python's collector is held back
+        while it loads and as the process ends.
+        """
+        gc.set_threshold(200_000)
+        try:
+            return super().__call__(*arguments, **options)
+        finally:
+            gc.freeze()
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULE_OF)
 
