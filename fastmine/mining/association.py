@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmine._progress import Progress, reporting
-from fastmine.data.transactions import as_transactions
+from fastmine.data.transactions import Transactions, as_transactions
 from fastmine.mining.generation import RuleMaker, RuleOptions
 from fastmine.mining.rules import Rules
 from fastmine.mining.search.items import Choice
@@ -13,8 +16,10 @@ from fastmine.mining.search.query import Query
 from fastmine.mining.splitting import MAX_RESULTS, Splitting
 from fastmine.mining.top_rules import has_subsets, most_frequent_rules
 
-# Requiring items saves searching but leaves subsets to recount, which pays only for a few.
-_SELECTIVE_SHARE = 0.05
+# Requiring items saves searching but leaves subsets to recount. That pays when they are a small
+# share of the items, and none is in most baskets.
+_FEW_ITEMS, _MOST_BASKETS = 0.05, 0.5
+_SAMPLED_BASKETS = 256
 
 
 def association_rules(
@@ -113,9 +118,15 @@ def _narrowed(job: Job, splitting: Splitting) -> Choice:
         choice = replace(
             choice, excluded=unused if choice.excluded is None else unused | choice.excluded
         )
-    if sides and choice.required is None:
-        fewest = min(sides, key=lambda flags: flags.sum())
-        n_usable = job.data.n_items - (0 if choice.excluded is None else choice.excluded.sum())
-        if fewest.sum() <= max(1, _SELECTIVE_SHARE * n_usable):
-            choice = replace(choice, required=fewest)
+    if choice.required is None:
+        n_usable = job.data.n_items - (0 if choice.excluded is None else int(choice.excluded.sum()))
+        few = [flags for flags in sides if flags.sum() <= max(1, _FEW_ITEMS * n_usable)]
+        rare = [flags for flags in few if not _has_common_item(job.data, flags)]
+        choice = replace(choice, required=min(rare, key=np.count_nonzero, default=None))
     return choice
+
+
+def _has_common_item(data: Transactions, flags: NDArray[np.bool_]) -> bool:
+    sample = data.matrix.take(np.arange(0, len(data), 1 + len(data) // _SAMPLED_BASKETS))
+    chosen = sample.codes[flags[sample.codes]]
+    return np.bincount(chosen).max(initial=0) > _MOST_BASKETS * len(sample)

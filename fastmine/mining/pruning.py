@@ -47,7 +47,7 @@ def _improving(rules: RuleBlock, pool: Pool) -> NDArray[np.bool_]:
         children=allocate(n_nodes, np.int64),
         own=allocate(n_nodes, np.float64),
         best=allocate(n_nodes, np.float64),
-        slots=allocate(4 * n_nodes + FIRST_SLOTS, np.int32),
+        slots=allocate(16 * n_nodes + FIRST_SLOTS, np.int32),
         sizes=np.zeros(2, np.int64),
         path=allocate(n_nodes, np.int64),
     )

@@ -6,11 +6,14 @@ dropped rule need not be in it: whatever it would beat, the rule that beat it be
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
 
 FIRST_SLOTS = 64
 _NO_RULE = -2.0
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Candidates(NamedTuple):
@@ -37,7 +40,9 @@ class Trie(NamedTuple):
 @step
 def _slot_of(trie: Trie, n_slots: int, edge: int) -> int:
     """The slot that holds `edge`, or the empty one where it belongs."""
-    at = ((edge >> 32) * 0x2545F491 + (edge & 0xFFFFFFFF) * 0x61C88647) >> 12 & (n_slots - 1)
+    at = np.int64(
+        (np.uint64(edge) * _GOLDEN >> np.uint64(32)) * np.uint64(n_slots) >> np.uint64(32)
+    )
     while trie.slots[at] and trie.edges[trie.slots[at]] != edge:
         at = (at + 1) & (n_slots - 1)
     return at
@@ -87,8 +92,8 @@ def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: O
         kept[rule] = not _is_beaten(trie, n_slots, items, confidence)
         if not kept[rule]:
             continue
-        while 2 * (n_nodes + len(items)) > n_slots:
-            n_slots *= 2
+        while 4 * (n_nodes + len(items)) > n_slots:
+            n_slots *= 4
             _rehash(trie, n_nodes, n_slots)
         node = 0
         for i in range(len(items)):
