@@ -1,10 +1,11 @@
 """A summary of baskets, to check a load and to choose a threshold."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmine._text import inert
 from fastmine.data import arrow
@@ -22,7 +23,7 @@ class Rung(NamedTuple):
     """How many itemsets a support gives. None if they could not be counted in time."""
 
     support: float
-    min_count: int
+    min_count: int | None  # None with groups, where each has its own.
     n_itemsets: int | None
 
 
@@ -88,9 +89,15 @@ class Description(Mapping[str, Any]):
         return ["While loading", *map(" ".join, zip(counts, map(inert, self.cleaned), strict=True))]
 
     def _ladder(self) -> list[str]:
-        rows = [(f"{support:g}", f"{count:,}", _total(n)) for support, count, n in self.ladder]
-        title = "Itemsets by support" + ("" if self.n_groups is None else ", over all groups")
-        return [title, *_aligned([("support", "count", "itemsets"), *rows])] if rows else []
+        rows = [("support", "count", "itemsets")]
+        rows += [
+            (f"{support:g}", f"{count or 0:,}", _total(n)) for support, count, n in self.ladder
+        ]
+        if not self.ladder:
+            return []
+        if self.n_groups is None:
+            return ["Itemsets by support", *_aligned(rows)]
+        return ["Itemsets by support, added over the groups", *_aligned([row[::2] for row in rows])]
 
 
 def _total(n_itemsets: int | None) -> str:
@@ -101,7 +108,7 @@ def _total(n_itemsets: int | None) -> str:
     return f"{n_itemsets:,}"
 
 
-def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
+def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
     widths = [2 + max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["".join(map(str.rjust, row, widths)) for row in rows]
 
@@ -123,7 +130,7 @@ def describe(baskets: Transactions, n_top: int, ladder: list[Rung]) -> Descripti
     )
 
 
-def _spread(lengths: np.ndarray) -> dict[str, float]:
+def _spread(lengths: NDArray[np.int64]) -> dict[str, float]:
     if not len(lengths):
         return {}
     at_most = np.bincount(lengths).cumsum()
@@ -138,7 +145,7 @@ def _spread(lengths: np.ndarray) -> dict[str, float]:
     }
 
 
-def item_counts(baskets: Transactions) -> np.ndarray:
+def _item_counts(baskets: Transactions) -> NDArray[np.int64]:
     """The number of baskets that hold each item, counting weights."""
     matrix, weights = baskets.matrix, baskets.weights
     if weights is None:
@@ -151,7 +158,7 @@ def item_counts(baskets: Transactions) -> np.ndarray:
 
 
 def _top_items(baskets: Transactions, n_top: int) -> list[TopItem]:
-    counts = item_counts(baskets)
+    counts = _item_counts(baskets)
     top = np.argsort(-counts, kind="stable")[: min(n_top, np.count_nonzero(counts))]
     pairs = zip(arrow.take(baskets.labels, top).to_pylist(), counts[top].tolist(), strict=True)
     return [TopItem(item, count, count / baskets.total_weight) for item, count in pairs]

@@ -213,8 +213,8 @@ class BasketBuilder:
             place_lines(self._parts.pop().runs, cursors, codes)
         if n_lost and self._columns.basket:
             lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
-            self._cleaning.note("blank rows skipped", np.count_nonzero(lost < 0))
-            self._report_lost(np.count_nonzero(lost >= 0))
+            self._cleaning.note("blank rows skipped", int((lost < 0).sum()))
+            self._report_lost(int((lost >= 0).sum()))
         return offsets, codes[: offsets[-1]]
 
     def _report_lost(self, n_lines: int) -> None:

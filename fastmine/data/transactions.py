@@ -132,15 +132,18 @@ class Transactions:
 
         return from_attributes(table, bins, Cleaning(merge_case=merge_case, n_threads=n_threads))
 
-    def describe(self, *, top: int = 10, seconds: float = 1.0) -> "Description":
+    def describe(
+        self, *, top: int = 10, seconds: float = 1.0, n_threads: int | None = None
+    ) -> "Description":
         """Sizes, basket lengths, the `top` items, and what loading dropped or merged.
 
         Up to `seconds` are spent on counting the itemsets that falling supports would give.
         """
         from fastmine.data.describe import describe
+        from fastmine.mining.ladder import support_ladder
 
         top, seconds = whole_number("top", top, least=0), number_between("seconds", seconds, 0)
-        return describe(self, top, [])
+        return describe(self, top, support_ladder(self, seconds, n_threads))
 
     def to_arrow(self) -> pa.Array:
         """One list of labels for each basket."""

@@ -82,7 +82,7 @@ def number_tags(
         tag, slot = tags[i], -1
         place = np.uint64(tag - table.window_start)
         if place < np.uint64(len(window)):
-            entry = np.int64(window[place])
+            entry = window[place]
         else:
             slot = _home(slots, tag)
             while slots[slot] != tag and slots[slot + 1]:
@@ -107,7 +107,7 @@ def _short_tag(data: Bytes, start: int, length: int) -> int:
         return _word_at(data, start) & ((1 << (8 * length)) - 1) | (length << 56)
     tag = length << 56
     for i in range(length):
-        tag |= np.int64(data[start + i]) << (8 * i)
+        tag |= int(np.int64(data[start + i])) << (8 * i)
     return tag
 
 

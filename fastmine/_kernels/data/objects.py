@@ -149,7 +149,7 @@ def measure_lists(kinds: Int64s, baskets: int, first: int, offsets: Out[Int64s])
 
 
 @step
-def _items_of(block: Block, r: int) -> int:
+def _items_of(block: Block, r: int) -> Any:
     """The address of an array of the items of basket `r`, or 0 if it has changed its size."""
     kinds, slots = block.kinds, _field(block.baskets, _LIST_ITEMS) + 8 * block.first
     if r + 2 * _AHEAD + 1 < len(block.offsets):
