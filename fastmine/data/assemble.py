@@ -10,6 +10,7 @@ from fastmine.data import arrow
 from fastmine.data.cleaning import Cleaning, chained, has_case_variants
 from fastmine.data.labels import check_item_count, is_blank, is_missing, normalised
 from fastmine.data.matrix import ItemMatrix, occurrences, tidy
+from fastmine.data.names import check_is_ordered
 from fastmine.data.transactions import MAX_TOTAL_WEIGHT, Transactions
 from fastmine.errors import InputError
 
@@ -71,6 +72,7 @@ def whole_weights(weights: Any, what: str) -> NDArray[np.int64]:
 
 def as_numbers(values: Any, what: str) -> NDArray[Any]:
     """A column or a collection as a flat array of numbers, with NaN for what is missing."""
+    check_is_ordered(values, what)
     try:
         if isinstance(values, pa.Array | pa.ChunkedArray):
             return _arrow_numbers(arrow.plain(values))

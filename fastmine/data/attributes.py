@@ -83,7 +83,11 @@ def _as_items(name: str, column: pa.ChunkedArray, bins: Any, cleaning: Cleaning)
     if bins is False:
         values, codes = _categories(name, column, cleaning)
     else:
-        values, codes = _binned(as_numbers(column, f"Column {name!r}"), bins)
+        # Nulls are set aside, because NaN in their place would round large integers.
+        present = arrow.to_mask(arrow.plain(column.is_valid()))
+        values, found = _binned(as_numbers(column.drop_null(), f"Column {name!r}"), bins)
+        codes = np.full(len(column), -1, np.int32)
+        codes[present] = found
     prefix, nothing = arrow.from_strings([f"{name}=", ""])
     return pc.binary_join_element_wise(prefix, values, nothing), codes
 
@@ -111,7 +115,7 @@ def _binned(numbers: NDArray[Any], bins: Any) -> Coded:
         names = [f"(-inf, {_number(bins[0])})", *_intervals(bins), f"({_number(bins[-1])}, inf)"]
         codes = bins[:-1].searchsorted(numbers, "right") + (numbers > bins[-1])
     codes[missing] = -1
-    return arrow.from_strings(names), codes.astype(np.int32)
+    return arrow.from_strings(names), codes
 
 
 def _equal_bins(ordered: NDArray[Any], n_bins: int) -> tuple[NDArray[Any], list[str]]:

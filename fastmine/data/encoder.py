@@ -159,7 +159,12 @@ class Encoder:
                 0, None if pa.types.is_nested(self._type_if_empty) else self._type_if_empty
             )
         if kind in _BYTE_TYPES:
-            return arrow.from_bytes(*self._texts.texts, kind)
+            texts = arrow.from_bytes(*self._texts.texts, kind)
+            try:
+                texts.validate(full=True)
+            except pa.ArrowInvalid as error:
+                raise InputError(f"{self._what} holds text that is not UTF-8.") from error
+            return texts
         if not _is_word(kind):
             offsets, data = self._texts.texts
             return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(data)])

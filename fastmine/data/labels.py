@@ -1,6 +1,7 @@
 """Labels: cleaning them, putting them in order, and finding them among others."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from numbers import Real
 from typing import Any
 from unicodedata import normalize
@@ -43,6 +44,8 @@ def as_labels(values: Any, what: str) -> pa.Array:
 
 
 def _from_python(values: Sequence[Any], what: str) -> pa.Array:
+    if set(map(type, values)) == {str} and all(map(str.isascii, values)):
+        return arrow.from_strings(values)
     examples = {type(value): value for value in values if not is_missing(value)}
     if len({_family(kind) for kind in examples}) > 1:
         raise InputError(
@@ -51,17 +54,27 @@ def _from_python(values: Sequence[Any], what: str) -> pa.Array:
             "basket= and item=."
         )
     try:
-        return arrow.from_values([None if is_missing(value) else value for value in values])
+        return arrow.from_values(list(map(_builtin, values)))
     except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"{what} must be text, numbers of at most 64 bits, or dates: {error!s:.200}"
         ) from error
 
 
+def _builtin(value: Any) -> Any:
+    if isinstance(value, np.datetime64):
+        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).item()
+    if isinstance(value, np.number | np.str_):
+        value = value.item()
+    return None if is_missing(value) else value
+
+
 def _family(kind: type) -> type:
     if issubclass(kind, bool | np.bool_):
         return bool
-    return next((family for family in (str, bytes, Real) if issubclass(kind, family)), kind)
+    return next(
+        (family for family in (str, bytes, Real, datetime) if issubclass(kind, family)), kind
+    )
 
 
 def is_missing(value: Any) -> bool:
@@ -151,7 +164,8 @@ def codes_in(labels: pa.Array, names: Any, *, what: str = "The items") -> NDArra
     converted = names.cast(labels.type, safe=False)
     positions = pc.index_in(converted, value_set=labels)
     found = arrow.to_mask(positions.is_valid())
-    if names.type != labels.type:  # 2.5 is not the label 2, nor is -1 the label 255.
+    # 2.5 is not the label 2, nor is -1 the label 255. But 0.1 is 0.1 at any precision.
+    if names.type != labels.type and not pa.types.is_floating(labels.type):
         found &= arrow.to_mask(pc.equal(converted.cast(names.type, safe=False), names))
         if _kind_name(names.type) == "numbers":
             found &= _is_negative(converted) == _is_negative(names)

@@ -14,7 +14,7 @@ from fastmine.data.assemble import assemble
 from fastmine.data.cleaning import Cleaning, warn
 from fastmine.data.encoder import Encoder
 from fastmine.data.labels import as_labels, is_missing
-from fastmine.data.matrix import offsets_of
+from fastmine.data.matrix import occurrences, offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.objects import Rows, measure, read_builtins
 from fastmine.data.tables import BATCH_ROWS, column_names, library_of, whole_table
@@ -24,6 +24,8 @@ from fastmine.errors import InputError
 _COLLECTIONS = (list, tuple, set, frozenset)
 _PAIRS_TO_BE_SURE = 20
 _USE_FROM_TABLE = "For order lines, use Transactions.from_table with basket= and item=."
+_USE_FROM_ONEHOT = "For a column per item, use Transactions.from_onehot."
+_USE_SETS = "If they are baskets, give each as a set."
 
 
 def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
@@ -40,10 +42,7 @@ def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
             _check_is_not_a_table(rows)
     loaded = assemble(*rows, cleaning, weights=weights, ids=ids)
     if ids is not None and _are_columns(rows.offsets, loaded.n_entries):
-        raise InputError(
-            f"This mapping looks like the columns of a table, not like baskets. {_USE_FROM_TABLE} "
-            "If they are baskets, give each as a set."
-        )
+        raise InputError(f"These look like columns of a table. {_USE_FROM_TABLE} {_USE_SETS}")
     return loaded
 
 
@@ -59,15 +58,18 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
         if len(names) != 1:
             raise InputError(
                 f"This is a table with the columns {some_of(names)}, not a sequence of baskets. "
-                f"{_USE_FROM_TABLE} For a column per item, use Transactions.from_onehot."
+                f"{_USE_FROM_TABLE} {_USE_FROM_ONEHOT}"
             )
         column = whole_table(baskets).column(0)
     elif str(getattr(baskets, "dtype", "")).lower() == "object":
         return None
-    elif hasattr(baskets, "__arrow_c_array__"):
-        column = pa.chunked_array([baskets if isinstance(baskets, pa.Array) else pa.array(baskets)])
-    elif hasattr(baskets, "__arrow_c_stream__"):
-        column = pa.chunked_array(baskets)
+    elif isinstance(baskets, pa.Array):
+        column = pa.chunked_array([baskets])
+    elif hasattr(baskets, "__arrow_c_stream__") or hasattr(baskets, "__arrow_c_array__"):
+        try:
+            column = pa.chunked_array(baskets)
+        except pa.ArrowException as error:
+            raise InputError(f"Cannot read the column through Arrow: {error!s:.200}") from error
     else:
         return None
     if not arrow.is_list(column.type):
@@ -112,6 +114,8 @@ def _as_collection(basket: Any, row: int, *, copy: bool = False) -> Any:
         return list(basket) if basket.dtype.kind in "mM" else basket.tolist()
     if isinstance(basket, pa.Array):
         return basket.to_pylist()
+    if isinstance(basket, pa.Scalar):
+        return _as_collection(basket.as_py(), row)
     if is_missing(basket):
         return ()
     if isinstance(basket, str | bytes | Mapping | np.ndarray) or not isinstance(basket, Iterable):
@@ -135,7 +139,10 @@ def _read_any(baskets: list[Any]) -> Rows:
     items = list(chain.from_iterable(baskets))
     # Checked before equal items merge, because True equals 1.
     as_labels(list(dict(zip(map(type, items), items, strict=True)).values()), "The items")
-    code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    try:
+        code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    except TypeError as error:
+        raise InputError(f"The items must be single values: {error}.") from error
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
     lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
     return Rows(offsets_of(lengths), codes, as_labels(list(code_of), "The items"))
@@ -150,21 +157,25 @@ def _check_is_not_a_table(rows: Rows) -> None:
     if (np.diff(offsets) != width).any():
         return
     if len(labels) <= 2 and set(labels.to_pylist()) == {0, 1}:
-        if labels.type == pa.bool_() or (width > 2 and n_rows > 2):
-            warn(
-                "Every basket has the same length and holds only 0 and 1. If these are the rows "
-                "of a one-hot matrix, use Transactions.from_onehot."
-            )
-    elif width == 2 and n_rows >= _PAIRS_TO_BE_SURE and _are_order_lines(codes.reshape(-1, 2)):
-        raise InputError(
-            f"These look like (order, item) pairs rather than baskets. {_USE_FROM_TABLE} "
-            "If they are baskets, give each as a set."
-        )
+        if labels.type == pa.bool_():
+            raise InputError(f"These are rows of True and False, not baskets. {_USE_FROM_ONEHOT}")
+        if width > 2 and n_rows > 2:
+            warn(f"Every basket is equally long and holds only 0 and 1. {_USE_FROM_ONEHOT}")
+    elif width == 2:
+        _check_is_not_order_lines(codes.reshape(-1, 2), len(labels))
 
 
-def _are_order_lines(pairs: NDArray[np.int32]) -> bool:
-    """Whether no value is on both sides, both sides repeat, and whole pairs hardly ever do."""
-    left, right = np.unique(pairs[:, 0]), np.unique(pairs[:, 1])
-    if len(np.intersect1d(left, right)) or max(len(left), len(right)) > 0.8 * len(pairs):
-        return False
-    return len(np.unique(pairs.view(np.int64))) > 0.8 * len(pairs)
+def _check_is_not_order_lines(pairs: NDArray[np.int32], n_labels: int) -> None:
+    """In order lines no value is on both sides, values repeat, and whole pairs hardly ever do."""
+    left, right = (occurrences(side.copy(), n_labels) > 0 for side in pairs.T)
+    fewer, more = sorted((left.sum(), right.sum()))
+    most = 0.8 * len(pairs)
+    if (left & right).any() or not 2 <= fewer <= most or fewer * more <= most:
+        return
+    ordered = np.sort(pairs.view(np.int64), axis=None)
+    if 1 + np.count_nonzero(ordered[1:] != ordered[:-1]) <= most:
+        return
+    message = f"These look like (order, item) pairs. {_USE_FROM_TABLE} {_USE_SETS}"
+    if len(pairs) >= _PAIRS_TO_BE_SURE and more <= most:
+        raise InputError(message)
+    warn(message)

@@ -1,6 +1,6 @@
 """Finding what the user named, and suggesting what they may have meant."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
@@ -42,6 +42,12 @@ def find_column(wanted: Any, names: Sequence[Any], *, place: str = "The table") 
             f"Its columns are {some_of(names, 20)}."
         )
     return found[0]
+
+
+def check_is_ordered(values: Any, what: str) -> None:
+    """Refuse a set or a mapping where the position of each value has a meaning."""
+    if isinstance(values, set | frozenset | Mapping):
+        raise InputError(f"{what} must be in order, as in a list, not a {type(values).__name__}.")
 
 
 def as_names(option: Any) -> list[Any]:

@@ -15,7 +15,7 @@ from fastmine.data.assemble import assemble, basket_weights
 from fastmine.data.cleaning import Cleaning
 from fastmine.data.labels import as_labels, check_item_count, is_blank, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of, row_spans
-from fastmine.data.names import some_of
+from fastmine.data.names import check_is_ordered, some_of
 from fastmine.data.tables import check_was_read, column_names, library_of, open_table, small_batches
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
@@ -56,6 +56,7 @@ def from_onehot(matrix: Any, labels: Any, weights: Any, cleaning: Cleaning) -> T
 
 def _column_labels(given: Any, columns: Sequence[Any]) -> tuple[pa.Array, bool]:
     """A checked copy of the labels, and whether they are in order."""
+    check_is_ordered(given, "labels")
     labels = as_labels(given, "The labels")
     if len(labels) != len(columns):
         raise InputError(f"There are {len(labels):,} labels for {len(columns):,} columns.")
@@ -192,7 +193,7 @@ class _Reader:
         if len(kinds) == 1 and isinstance(next(iter(kinds)), np.dtype):
             return self._read_dense(frame.to_numpy())
         fills = [getattr(kind, "fill_value", None) for kind in kinds]
-        if kinds and all(not is_missing(fill) and fill == 0 for fill in fills):
+        if len(kinds) == 1 and not is_missing(fills[0]) and fills[0] == 0:
             return self._read_sparse(frame.sparse.to_coo())
         bits = _blank_bits(frame.shape[1], len(frame))
         for position, (_, column) in enumerate(frame.items()):

@@ -43,6 +43,9 @@ def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatch
 
 
 def _from_pandas(name: Any, column: Any) -> Any:
+    kind = getattr(getattr(column.dtype, "categories", None), "dtype", column.dtype)
+    if str(kind).startswith(("interval", "period")):  # In Arrow these are bare numbers.
+        column = column.astype("category").cat.rename_categories(str)
     try:
         return pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
@@ -86,6 +89,9 @@ def check_was_read(table: Any, n_rows: int) -> None:
 
 
 def from_table(table: Any, columns: Columns, cleaning: Cleaning) -> Transactions:
+    if library_of(table) == "pandas" and table.ndim == 2:
+        levels = [name for name in table.index.names if name is not None and name not in table]
+        table = table.reset_index(levels) if levels else table
     names = list(table) if isinstance(table, Mapping) else column_names(table)
     reader = open_table(table, None if names is None else columns.among(names).names)
     columns = columns.among(reader.schema.names)

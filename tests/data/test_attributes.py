@@ -60,6 +60,8 @@ def test_every_number_lies_in_the_bin_that_it_names(values, n_bins):
 def test_edges_and_columns_left_as_they_are():
     binned = ["(-inf, 0)", "[0, 18)", "[18, 65]", "[18, 65]", "(65, inf)"]
     assert items_of([-1, 0, 18, 65, 66], {"X": [0, 18, 65]}) == binned
+    assert items_of(pd.Series(pd.cut([1, 7], [0, 5, 9]))) == ["(0, 5]", "(5, 9]"]
+    assert items_of([2**62, 2**62 + 1, None]) == [str(2**62), str(2**62 + 1), None]
     assert items_of(np.float32([0.7]), [0, 0.7, 1]) == ["[0.7, 1]"]
     assert items_of(list(range(9)), {"x": False}) == list("012345678")
     assert items_of(pd.Series(range(9), dtype="category")) == list("012345678")

@@ -33,7 +33,7 @@ ITEMS = (
 BASKETS = st.one_of(st.lists(st.lists(item | MISSING, max_size=50), max_size=8) for item in ITEMS)
 
 
-@pytest.mark.filterwarnings("ignore:Every basket")
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
 @given(BASKETS, st.sampled_from([list, tuple, set, frozenset, iter]))
 def test_any_collection_of_any_items_becomes_sets(baskets, collection):
     loaded = Transactions.from_lists([collection(basket) for basket in baskets])
@@ -80,6 +80,11 @@ def test_subclasses_and_numpy_scalars():
     assert rows_of(Transactions.from_lists([np.array([2, 1]), range(2)])) == [[1, 2], [0, 1]]
 
 
+def test_numpy_dates():
+    days = np.array(["2020-01-02", "NaT"], "M8[D]")
+    assert rows_of(Transactions.from_lists([days])) == [[date(2020, 1, 2)]]
+
+
 def test_baskets_that_a_generator_reuses():
     def reusing():
         basket = []
@@ -124,6 +129,7 @@ ARROW = pa.array(LISTS)
         pa.array(LISTS, pa.list_view(pa.string())),
         ARROW.cast(pa.large_list(pa.dictionary(pa.int8(), pa.string()))),
         pa.table({"items": ARROW}),
+        list(ARROW),
         pd.Series(LISTS, index=[9, 8, 7, 6]),
         pd.Series(LISTS, dtype=pd.ArrowDtype(ARROW.type)),
         pd.DataFrame({"items": LISTS}),
@@ -174,6 +180,8 @@ ORDERS = {"order": [1, 1, 2], "sku": ["a", "b", "a"]}
         ([[1, True]], "mix types"),
         ([[["a"]]], "single values"),
         ([[("a", "b")]], "single values"),
+        ([[True, False], [False, True]], "from_onehot"),
+        ([[bytearray(1)]], "single values"),
         ([[object()]], "must be text"),
         ([[2**70]], "64 bits"),
         ([[1.5, 2**53 + 1]], "must be text"),
@@ -192,9 +200,15 @@ def test_what_is_not_baskets_is_refused_with_advice(baskets, advice):
         Transactions.from_lists(baskets)
 
 
+@pytest.mark.filterwarnings("error")
 def test_true_pairs_are_not_taken_for_order_lines():
     assert len(Transactions.from_lists([["a", "b"]] * 50 + [["c", "d"]] * 50)) == 100
     assert Transactions.from_lists([[i, i + 1] for i in range(200_000)]).n_entries == 400_000
+
+
+def test_a_few_pairs_that_may_be_order_lines_are_pointed_out():
+    with pytest.warns(DataWarning, match="basket= and item="):
+        Transactions.from_lists([("o1", "milk"), ("o1", "eggs"), ("o2", "milk")])
 
 
 def test_one_hot_rows_given_as_lists_are_pointed_out():
@@ -222,7 +236,7 @@ def test_weights(weights):
 
 @pytest.mark.parametrize(
     "weights",
-    [[1], [1, 0], [1, -1], [1, 1.5], [1, None], [1, np.inf], [2**53, 1], [1, 2**70], "ab", 3],
+    [[1], [1, 0], [1, -1], [1, 1.5], [1, None], [1, np.inf], [2**53, 1], [1, 2**70], "ab", {1, 2}],
 )
 def test_bad_weights(weights):
     with pytest.raises(InputError, match="weights"):

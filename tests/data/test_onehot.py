@@ -39,6 +39,9 @@ FORMS = {
     "pandas, sparse ones": lambda cells: pd.DataFrame(cells).astype(
         pd.SparseDtype(cells.dtype, cells.dtype.type(1).item())
     ),
+    "pandas, sparse and mixed": lambda cells: (
+        pd.DataFrame(cells).astype(pd.SparseDtype(float, 0)).astype({0: "Sparse[bool]"})
+    ),
     "arrow": arrow_table,
     "polars": lambda cells: pl.DataFrame(arrow_table(cells)),
 }
@@ -120,7 +123,13 @@ def test_a_damaged_sparse_matrix_is_refused(kind, part, values):
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [(["a"], "1 labels for 2"), (["a", "a"], "same"), (["a", None], "no label"), (["a", 1], "mix")],
+    [
+        (["a"], "1 labels for 2"),
+        (["a", "a"], "same"),
+        (["a", None], "no label"),
+        (["a", 1], "mix"),
+        ({"a": 1, "b": 0}, "in order"),
+    ],
 )
 def test_bad_labels(labels, message):
     with pytest.raises(InputError, match=message):

@@ -85,6 +85,7 @@ def test_lines_from_text_match_a_dict_of_sets(lines, basket, by, quantity, batch
         ),
         lambda columns: pd.DataFrame(columns).astype("category"),
         lambda columns: pd.DataFrame(columns).astype({"sku": object}),
+        lambda columns: pd.DataFrame(columns).set_index("Order"),
         pl.DataFrame,
         pl.LazyFrame,
         lambda columns: pl.DataFrame(columns).cast({"sku": pl.Categorical}),
@@ -267,6 +268,7 @@ def test_bad_tables():
     used.read_all()
     cases = [
         (used, "read already"),
+        (pa.table({"order": [1], "sku": pa.array([b"\xff"]).view(pa.string())}), "not UTF-8"),
         ("orders.csv", "read_transactions"),
         (pd.DataFrame({"order": [1, 2], "sku": ["a", 1]}), "'sku' must hold values of one type"),
         (pa.table({"order": [{"a": 1}], "sku": ["a"]}), "single values"),
