@@ -1,0 +1,1 @@
+"""Kernels that make the objects which mlxtend code expects."""

@@ -1,0 +1,98 @@
+"""Rows of item codes as Python frozensets and lists, or as a one-hot matrix.
+
+Objects are passed by address, and touched only through CPython's public functions.
+"""
+
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from fastmine._kernels.intrinsics import I32, I64, call_llvm, intrinsic
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.signatures import Bools, Int32s, Int64s, Matrix, Out
+
+
+class Labelled(NamedTuple):
+    """Rows of codes, and the address of the object that each code stands for."""
+
+    offsets: Int64s
+    codes: Int32s
+    labels: Int64s
+
+
+def _cpython(name: str, result: ir.Type) -> Any:
+    """An intrinsic for a function whose arguments are addresses and sizes."""
+
+    def typed(typing: Any, *arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            value = call_llvm(builder, name, result, *cgutils.unpack_tuple(builder, values[0]))
+            return I64(0) if result == _VOID else builder.sext(value, I64)
+
+        return types.int64(types.StarArgTuple.from_types([types.int64] * len(arguments))), emit
+
+    return intrinsic(typed)
+
+
+_VOID = ir.VoidType()
+_new_frozenset = _cpython("PyFrozenSet_New", I64)
+_add_to_set = _cpython("PySet_Add", I32)
+_new_list = _cpython("PyList_New", I64)
+_give_to_list = _cpython("PyList_SetItem", I32)
+_take_reference = _cpython("Py_IncRef", _VOID)
+_untrack = _cpython("PyObject_GC_UnTrack", _VOID)
+_clear_error = _cpython("PyErr_Clear", _VOID)
+
+
+@step
+def _failed() -> bool:
+    _clear_error()
+    return False
+
+
+@kernel(gil=True)
+def fill_frozensets(rows: Labelled, target: int, untracked: bool) -> bool:
+    """Put each row in its place in the list `target`. False when memory runs out.
+
+    `untracked` hides the sets from the cycle collector, which would walk them again and again.
+    """
+    offsets, codes, labels = rows
+    for r in range(len(offsets) - 1):
+        made = _new_frozenset(0)
+        if not made:
+            return _failed()
+        _give_to_list(target, r, made)
+        for position in range(offsets[r], offsets[r + 1]):
+            if _add_to_set(made, labels[codes[position]]) < 0:
+                return _failed()
+        if untracked:
+            _untrack(made)
+    return True
+
+
+@kernel(gil=True)
+def fill_lists(rows: Labelled, target: int) -> bool:
+    """As `fill_frozensets`, with lists."""
+    offsets, codes, labels = rows
+    for r in range(len(offsets) - 1):
+        start, size = offsets[r], offsets[r + 1] - offsets[r]
+        made = _new_list(size)
+        if not made:
+            return _failed()
+        for i in range(size):
+            label = labels[codes[start + i]]
+            _take_reference(label)
+            _give_to_list(made, i, label)
+        _give_to_list(target, r, made)
+    return True
+
+
+@kernel
+def mark_cells(
+    offsets: Int64s, codes: Int32s, column_of: Int32s, cells: Out[Matrix[Bools]]
+) -> None:
+    for r in range(len(offsets) - 1):
+        row = cells[r]
+        for position in range(offsets[r], offsets[r + 1]):
+            row[column_of[codes[position]]] = True

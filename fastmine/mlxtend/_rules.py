@@ -1,0 +1,227 @@
+"""From a frame of supports and itemsets to a frame of rules."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._checks import number_between, one_of
+from fastmine._threads import Pool
+from fastmine.data import arrow
+from fastmine.data.matrix import ItemMatrix, tidy
+from fastmine.errors import FastmineError, InputError, TooManyResults
+from fastmine.mining.measures import MEASURES, Counts, Floats
+from fastmine.mining.ordering import reorder
+from fastmine.mining.rows import ItemsetBlock, RuleBlock
+from fastmine.mining.sides import first_equal_rows
+from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets
+from fastmine.mlxtend._frames import check_frame, pd
+from fastmine.mlxtend._objects import coded, frozensets
+
+_METRICS: dict[str, Callable[[Counts], Floats]] = {
+    "antecedent support": lambda supports: supports.antecedent,
+    "consequent support": lambda supports: supports.consequent,
+    "support": lambda supports: supports.both,
+    "confidence": MEASURES["confidence"],
+    "lift": MEASURES["lift"],
+    "representativity": lambda supports: np.ones_like(supports.both),
+    **{
+        name: MEASURES[name]
+        for name in (
+            "leverage",
+            "conviction",
+            "zhangs_metric",
+            "jaccard",
+            "certainty",
+            "kulczynski",
+        )
+    },
+}
+_EVERY_METRIC = list(_METRICS)
+
+_ROUNDING = 2.0**-49  # Several times the relative error of a support, and of a measure's steps.
+_BLOCK_RULES = 1 << 14  # The arrays that a measure makes stay in the cache.
+
+
+class MissingSubset(FastmineError, KeyError):
+    """The frame lacks the support of an antecedent or consequent."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class _Given(NamedTuple):
+    """The distinct itemsets of a frame, with their supports in place of counts."""
+
+    itemsets: ItemsetBlock
+    labels: list[Any]
+    objects: NDArray[np.object_] | None  # The frame's own frozensets, if rules can share them.
+
+    def take(self, rows: NDArray[np.int64]) -> "_Given":
+        objects = None if self.objects is None else self.objects[rows]
+        return _Given(self.itemsets.take(rows), self.labels, objects)
+
+
+def association_rules(
+    df: Any,
+    num_itemsets: int | None = 1,
+    df_orig: Any = None,
+    null_values: bool = False,
+    metric: str = "confidence",
+    min_threshold: float = 0.8,
+    support_only: bool = False,
+    return_metrics: Sequence[str] = _EVERY_METRIC,
+) -> Any:
+    """Every split of the `itemsets` in `df` whose `metric` is at least `min_threshold`.
+
+    `support_only` goes by support and leaves the other measures NaN, so `df` may lack subsets.
+    `num_itemsets` and `df_orig` change nothing: mlxtend needs them only with `null_values`.
+    """
+    check_frame(df, null_values)
+    if not len(df):
+        raise InputError("df holds no itemsets. Search again with a lower min_support.")
+    if "support" not in df or "itemsets" not in df:
+        raise InputError("df needs the columns 'support' and 'itemsets'.")
+    metric = "support" if support_only else one_of("metric", metric, _METRICS)
+    least = number_between("min_threshold", min_threshold, -inf)
+    given = _read(df)
+    if support_only:
+        given = given.take(np.flatnonzero(given.itemsets.counts >= least))
+    rules = _split(given, metric, least, support_only)
+    rules = rules.take(_order(rules, len(given.itemsets)))
+
+    names = list(dict.fromkeys([*return_metrics, *(["support"] if support_only else [])]))
+    values = _measured(
+        rules, [_blank_unless_support(name) if support_only else _METRICS[name] for name in names]
+    )
+    if metric in names:  # A rule that meets the threshold exactly must not seem to fall short.
+        np.maximum(column := values[names.index(metric)], least, out=column)
+    return pd.concat(
+        [_sides(rules, given), pd.DataFrame(values.T, columns=names, copy=False)], axis=1
+    )
+
+
+def _read(df: Any) -> _Given:
+    objects = df["itemsets"].to_numpy(object)
+    offsets, codes, labels = coded(objects.tolist())
+    are_plain = not any(isinstance(label, np.generic) for label in labels)
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    by_label = list(range(len(labels)))
+    with suppress(TypeError):  # Mixed types stay in the order of their first sight.
+        by_label = sorted(by_label, key=labels.__getitem__)
+    offsets, codes, _ = tidy(offsets, codes, np.argsort(by_label).astype(np.int32))
+    items = ItemMatrix(offsets, codes, arrow.from_numpy(np.arange(len(labels))))
+    itemsets = ItemsetBlock(items, df["support"].to_numpy(np.float64, copy=True))
+    can_share = are_plain and set(map(type, objects)) == {frozenset}
+    return _distinct(
+        _Given(itemsets, [labels[i] for i in by_label], objects if can_share else None)
+    )
+
+
+def _distinct(given: _Given) -> _Given:
+    """A repeated itemset keeps its first row and its last support, as in a dict."""
+    with Pool() as pool:
+        first = first_equal_rows(given.itemsets, pool)
+    is_first = first == np.arange(len(first))
+    if is_first.all():
+        return given
+    supports = given.itemsets.counts
+    for row in np.flatnonzero(~is_first):
+        supports[first[row]] = supports[row]
+    return given.take(np.flatnonzero(is_first))
+
+
+def _split(given: _Given, metric: str, least: float, support_only: bool) -> RuleBlock:
+    def supports_of(missing: ItemMatrix, _groups: Any) -> Floats:
+        if support_only:
+            return np.full(len(missing), np.nan)
+        raise MissingSubset(
+            f"df has no row for {frozensets(missing.slice(0, 1), given.labels)[0]}, a side of "
+            "a rule. Give all the frequent itemsets, or pass support_only=True."
+        )
+
+    def passing(rules: RuleBlock) -> RuleBlock:
+        return rules.take(np.flatnonzero(_reaches(_METRICS[metric], _supports(rules), least)))
+
+    if support_only:
+        splitting = Splitting(max_consequent=None)
+    elif metric == "confidence" and least > 0:
+        splitting = Splitting(least * (1 - _ROUNDING), max_consequent=None)
+    else:
+        splitting = Splitting(max_consequent=None, select=passing)
+    try:
+        return split_itemsets(given.itemsets, splitting, supports_of)
+    except TooManyResults as error:
+        raise TooManyResults(
+            f"There are more than {MAX_RESULTS:,} rules or sides of rules. Raise min_threshold, "
+            "or search again with a higher min_support or a lower max_len."
+        ) from error
+
+
+def _supports(rules: RuleBlock) -> Counts:
+    sides: Any = rules.sides.counts
+    both: Any = rules.counts
+    return Counts(both, sides.take(rules.antecedents), sides.take(rules.consequents), 1.0)
+
+
+def _reaches(metric: Callable[[Counts], Floats], supports: Counts, least: float) -> Any:
+    """Whether the metric reaches `least`, or would if the supports had been rounded the other way.
+
+    Every measure of dependence rises with the support of both sides, and falls with that of one.
+    """
+    both, antecedent, consequent = (
+        np.where(
+            values == 1, 1.0, values * (1 + shift)
+        )  # 1 is exact, and some measures jump there.
+        for values, shift in zip(supports[:3], (_ROUNDING, -_ROUNDING, -_ROUNDING), strict=True)
+    )
+    favourable = Counts(both, antecedent, consequent, 1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (metric(supports) >= least) | (metric(favourable) >= least)
+
+
+def _order(rules: RuleBlock, n_given: int) -> NDArray[np.int64]:
+    """By the row of the itemset that was split, and then from the longest antecedent down."""
+    items = rules.sides.items
+    keys = np.random.default_rng(0).integers(2**64, size=len(items.labels), dtype=np.uint64)
+    sums = np.diff(np.cumulative_sum(keys.take(items.codes), include_initial=True)[items.offsets])
+    # The sums of two sides add up to that of their itemset. A clash could only change the order.
+    row_of = pd.factorize(
+        np.concatenate(
+            [sums[:n_given], sums.take(rules.antecedents) + sums.take(rules.consequents)]
+        )
+    )[0]
+    lengths = items.lengths
+    places = row_of[n_given:] * lengths.max(initial=0) + lengths.take(rules.consequents)
+    return reorder(np.arange(len(rules))[::-1], places)
+
+
+def _blank_unless_support(name: str) -> Callable[[Counts], Any]:
+    return _METRICS[name] if name == "support" else lambda _: np.nan
+
+
+def _measured(rules: RuleBlock, metrics: list[Callable[[Counts], Floats]]) -> Floats:
+    """A row for each metric, which is how pandas lays out a frame."""
+    values = np.empty((len(metrics), len(rules)))
+
+    def measure_from(start: int) -> None:
+        supports = _supports(rules.block(start, start + _BLOCK_RULES))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for row, metric in zip(values, metrics, strict=True):
+                row[start : start + _BLOCK_RULES] = metric(supports)
+
+    with Pool() as pool:
+        pool.map(measure_from, range(0, len(rules), _BLOCK_RULES))
+    return values
+
+
+def _sides(rules: RuleBlock, given: _Given) -> Any:
+    objects = given.objects
+    if objects is None or len(objects) < len(rules.sides):
+        rules = rules.compacted()
+        objects = frozensets(rules.sides.items, given.labels)
+    sides = objects.take([rules.antecedents, rules.consequents])
+    return pd.DataFrame(sides.T, columns=["antecedents", "consequents"], dtype=object, copy=False)
