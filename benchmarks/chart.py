@@ -20,7 +20,7 @@ def draw_ratios(tables: list[Table], path: Path) -> None:
 
 
 def _draw_panel(axes: Any, table: Table) -> None:
-    rows = [row for row in table.rows if "ratio" in row]
+    rows = [row for row in table.rows if isinstance(row.get("ratio"), float)]
     ratios = [row["ratio"] for row in rows]
     bars = axes.barh(range(len(rows)), ratios, tick_label=[row["case"] for row in rows])
     axes.bar_label(

@@ -76,7 +76,7 @@ def threads(cases: Sequence[Case]) -> Iterator[Table]:
 
 
 def scaling(cases: Sequence[Case]) -> Iterator[Table]:
-    """Time, and memory beyond the input's, for ten times the baskets at the same support."""
+    """Time and added memory for ten times the baskets, at the same support."""
     table = Table("Ten times the baskets", ratios=("time", "memory"))
     miners = list(map(Fastmine, ALGORITHMS))
     for name in (case.name for case in cases if case.name in GROWING):

@@ -8,11 +8,12 @@ from typing import Any
 from fastmine.bench.baskets import CodedBaskets
 from fastmine.bench.miners import Miner, Task, able
 from fastmine.bench.runner import Outcome, Settings, compare, dissenters
-from fastmine.bench.worker import OverLimit
+from fastmine.bench.table import figure
+from fastmine.bench.worker import OverLimit, OverTime
 
 _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 SETTINGS = Settings(
-    max_seconds=30,
+    max_seconds=15,
     repeats=7,
     budget=0.6,
     cut_off=1.5,
@@ -53,6 +54,9 @@ def ratio_row(name: str, task: Task, outcomes: Sequence[Outcome]) -> dict[str, A
     ours, peer = outcomes[0], fastest_peer(outcomes)
     row = {"case": name, "min count": task.min_count, "rows": ours.answer.rows, "ms": ms(ours)}
     if peer is None:
+        if outcomes[1:] and all(isinstance(other.stopped, OverTime) for other in outcomes[1:]):
+            bound = SETTINGS.max_seconds / ours.seconds  # As text, so that no mean includes it.
+            return row | {"peer": str(outcomes[1].stopped), "ratio": f"over {figure(bound)}x"}
         return row | {"peer": "none finished"}
     return row | {
         "peer": peer.miner.name,

@@ -22,7 +22,7 @@ _DECODED_CELLS = 5_000_000
 
 
 def mlxtend(cases: Sequence[Case]) -> Iterator[Table]:
-    """Each function of fastmine.mlxtend against mlxtend's, on the cases that fit a dense frame."""
+    """Each function of fastmine.mlxtend against mlxtend's."""
     from mlxtend import frequent_patterns, preprocessing
 
     theirs = SimpleNamespace(

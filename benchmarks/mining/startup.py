@@ -14,7 +14,7 @@ from benchmarks.mining.measure import WrongAnswer
 from fastmine.bench.table import Table
 from fastmine.bench.timing import race, time_once
 
-_COMMAND = ["-c", "from fastmine.cli import main; main()"]
+_COMMAND = ["-m", "fastmine"]
 
 
 def startup(_cases: Sequence[Case]) -> Iterator[Table]:

@@ -19,6 +19,8 @@ def draw_results(results: list[dict[str, Any]]) -> Any:
         (_draw_lines if is_sweep else _draw_bars)(axes, finished, key, label)
         axes.spines[["top", "right"]].set_visible(False)
     if is_sweep and finished:
+        panels[0].set_yscale("log")
+        panels[1].set_ylim(bottom=0)
         page.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")
     return page
 
@@ -41,7 +43,7 @@ def _draw_lines(axes: Any, results: list[dict[str, Any]], key: str, label: str) 
         library, algorithm = name.split(".")
         points = [(one["min_support"], one[key]) for one in results if one["miner"] == name]
         style = f"{_MARKERS[algorithms.index(algorithm)]}-C{libraries.index(library)}"
-        axes.loglog(*zip(*points, strict=True), style, label=name)
+        axes.semilogx(*zip(*points, strict=True), style, label=name)
     supports = sorted({result["min_support"] for result in results})
     axes.set_xticks(supports, [f"{support:.3g}" for support in supports])
     axes.set_xticks([], minor=True)

@@ -16,9 +16,9 @@ FORMAT_VERSION = 1
 _HEADINGS = {
     "miner": "miner",
     "rows": "rows",
-    "read_seconds": "read s",
-    "mine_seconds": "mine s",
-    "output_seconds": "output s",
+    "read_seconds": "read ms",
+    "mine_seconds": "mine ms",
+    "output_seconds": "output ms",
     "relative_time": "relative",
     "peak_mb": "peak MB",
     "status": "answer",
@@ -63,9 +63,8 @@ class Report:
             for miner in self._miners
         ]
         self.results += results
-        rows = [{heading: one.get(key) for key, heading in _HEADINGS.items()} for one in results]
         title = f"Minimum count {task.min_count:,} (support {support:.3g})"
-        return Table(title, rows, ratios=())
+        return Table(title, list(map(_shown, results)), ratios=())
 
     def _measured(self, outcome: Outcome, everyone: list[Outcome]) -> dict[str, Any]:
         if not (outcome.run and outcome.answer):
@@ -103,3 +102,8 @@ class Report:
             "answers_agree": self.answers_agree,
             "results": self.results,
         }
+
+
+def _shown(result: dict[str, Any]) -> dict[str, Any]:
+    in_ms = {key: 1000 * value for key, value in result.items() if key.endswith("_seconds")}
+    return {heading: in_ms.get(key, result.get(key)) for key, heading in _HEADINGS.items()}

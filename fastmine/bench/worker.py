@@ -20,6 +20,10 @@ class OverLimit(Stopped):
     """A call passed its limit of time or memory."""
 
 
+class OverTime(OverLimit):
+    """A call passed its limit of time."""
+
+
 class Worker:
     def __init__(self, target: object, *, max_bytes: float, start_method: str = "spawn") -> None:
         context: Any = multiprocessing.get_context(start_method)
@@ -54,7 +58,7 @@ class Worker:
         deadline = monotonic() + seconds
         while not self._pipe.poll(_POLL_SECONDS):
             if monotonic() > deadline:
-                raise OverLimit(f"over {seconds:.3g} s")
+                raise OverTime(f"over {seconds:.3g} s")
             with suppress(psutil.NoSuchProcess):
                 if psutil.Process(self._process.pid).memory_info().rss > self._max_bytes:
                     raise OverLimit(f"over {self._max_bytes / 1e6:,.0f} MB")

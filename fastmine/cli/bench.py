@@ -18,6 +18,8 @@ from fastmine.cli.options import (
     reading_options,
     threads_option,
 )
+from fastmine.cli.output import check_destination
+from fastmine.cli.search import Share
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,13 +32,9 @@ _ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
 
 def _ending_in(*suffixes: str) -> Any:
-    """Refuse a path that cannot be written now, rather than after a long run."""
-
     def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
         if path and path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"The name must end in {' or '.join(suffixes)}.")
-        if path and not path.parent.is_dir():
-            raise click.BadParameter(f"There is no folder {path.parent}.")
         return path
 
     return {"type": click.Path(dir_okay=False, path_type=Path), "callback": check}
@@ -50,7 +48,7 @@ def _in_bytes(_context: click.Context, _option: click.Parameter, megabytes: Any)
 @files_argument
 @click.option(
     "--min-support",
-    type=float,
+    type=Share(),
     multiple=True,
     metavar="X",
     help="A fraction of the baskets. Repeat it for several thresholds.",
@@ -67,7 +65,7 @@ def _in_bytes(_context: click.Context, _option: click.Parameter, megabytes: Any)
     click.option("--kind", type=click.Choice(["all", "closed", "maximal"]), help="Default: all."),
     click.option(
         "--min-confidence",
-        type=float,
+        type=Share(),
         metavar="X",
         help="Compare rules, not itemsets.",
     ),
@@ -138,6 +136,8 @@ def bench(
     limits["n_threads"] = thread_count(limits.get("n_threads"))
     settings = Settings(**limits)
     miners = _choose_miners(only, Task(1, **goal).goal, settings.n_threads)
+    for path in filter(None, (json_path, plot)):
+        check_destination(str(path), files)
     if plot:
         import_extra("matplotlib", extra="plot")
 

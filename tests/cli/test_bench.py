@@ -17,7 +17,7 @@ def bench(tmp_path, monkeypatch):
 
 def test_a_sweep_with_json_and_a_plot(bench, tmp_path):
     done = bench(
-        "--min-count 1 --min-support 0.5 --only auto --only fastmine.apriori"
+        "--min-count 1 --min-support 50% --only auto --only fastmine.apriori"
         " --json out.json --plot out.svg"
     )
     assert done.exit_code == 0, done.output
@@ -56,7 +56,7 @@ def test_differing_answers_fail_the_command(bench, monkeypatch, tmp_path):
         ("--min-count 1 --min-confidence nan", "--min-confidence"),
         ("--min-count 1 --min-confidence 0.5 --kind closed", "--kind"),
         ("--min-count 1 --json baskets.csv", ".json"),
-        ("--min-count 1 --plot nowhere/out.png", "no folder"),
+        ("--min-count 1 --plot nowhere/out.png", "does not exist"),
         ("--min-count 1 --time-limit 0", "--time-limit"),
         ("--min-count 1 --n-threads 0", "--n-threads"),
     ],
