@@ -97,7 +97,7 @@ def test_larger_inputs_reach_every_form_of_frame(shape, heaviest, kind):
         for n_threads in (2, 7):
             assert fm.frequent_itemsets(data, n_threads=n_threads, **options).to_arrow() == table
             assert fm.stream_itemsets(data, n_threads=n_threads, **options).read_all() == table
-        for top_k in (5, 700):
+        for top_k in (5, 300, 2500):
             best = fm.frequent_itemsets(data, top_k=top_k, **options)
             assert rows_of(best.to_arrow()) == expected[:top_k]
 

@@ -22,7 +22,7 @@ from fastmine.mining.search.levelwise import Levelwise
 from fastmine.mining.search.limits import StorageGuard, check_rows
 from fastmine.mining.search.miner import Miner, Watch
 from fastmine.mining.search.query import Query
-from fastmine.mining.search.top_k import best_itemsets, starting_thresholds
+from fastmine.mining.search.top_k import best_itemsets, has_enough, starting_thresholds, search_best
 
 
 class Job:
@@ -96,12 +96,9 @@ class Job:
 
     def _best(self, top_k: int, pool: Pool, watch: Watch) -> ItemsetBlock:
         census = Census(self.data, self.choice, pool)
-        found: Families
         for min_counts in starting_thresholds(census, self.query, top_k):
-            miner = self._driver(census, self.query, min_counts, pool)
-            miner.run(pool, watch)
-            found = miner.take_results()
-            if found.segments["n_rows"].sum(dtype=float) >= top_k:
+            found = search_best(self._driver(census, self.query, min_counts, pool), pool, watch)
+            if has_enough(found, top_k):
                 break
         return best_itemsets(found, top_k, self.query.max_results)
 

@@ -44,10 +44,15 @@ class Miner(ABC):
         )
         # The last owners have the most to search, so go first; the first raise a top-k bar soonest.
         owners = ranking.is_owner.nonzero()[0][:: 1 if self.goal.top_k else -1].astype(np.int32)
-        board = np.full((self.n_threads + 1) * LINE, NOTHING_OFFERED, np.int64)
-        board[0] = 0
-        self.plan = Plan(owners, ranking.is_owner, ranking.group_of, min_counts.copy(), board)
         self.root = build_root(ranking, self.goal, query.miner, pool)
+        self.begin(owners, min_counts, self.goal.top_k)
+
+    def begin(self, owners: NDArray[np.int32], min_counts: NDArray[np.int64], top_k: int) -> None:
+        """Start afresh on the same root. No threshold may be below the root's own."""
+        ranking, board = self.ranking, np.full((self.n_threads + 1) * LINE, NOTHING_OFFERED)
+        board[0] = 0
+        self.goal = self.goal._replace(top_k=top_k)
+        self.plan = Plan(owners, ranking.is_owner, ranking.group_of, min_counts.copy(), board)
         self.workers: list[Worker] = []
 
     @abstractmethod

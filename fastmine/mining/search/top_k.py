@@ -8,37 +8,75 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._threads import Pool
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import TooManyResults
 from fastmine.mining.ordering import best_of_groups, places_in_runs
 from fastmine.mining.rows import ItemsetBlock
+from fastmine.mining.search.depth_first import DepthFirst
 from fastmine.mining.search.families import Families
 from fastmine.mining.search.items import Census
+from fastmine.mining.search.miner import Miner, Watch
 from fastmine.mining.search.query import Query
 
 _FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
+_PILOT_STRIDE = 8
+_PILOT_MARGINS = (1.5, 6)
+_FEWEST_PILOTED = 256  # With fewer results or owners than this, a sample says too little.
 _SPARE_TIES = 1 << 16
 
 
 def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[NDArray[np.int64]]:
-    """Thresholds to try in turn, until one gives `top_k` itemsets. The search raises each itself.
+    """Thresholds to set up for in turn, until one gives `top_k` itemsets.
 
-    Setting up for every rare item would cost more than the search, so the first tries admit only
-    the most frequent.
+    Setting up for every rare item can cost more than the search, so the first tries admit only the
+    most frequent.
     """
     floor, counts = query.min_counts(census.totals), census.counts
-    if not query.can_raise_threshold:
-        yield floor
-        return
-    if query.kind == "all" and query.min_length == 1:
+    if query.kind == "all" and query.min_length == 1 and top_k <= len(counts):
         floor = np.maximum(floor, _kth_item_counts(census, top_k))
-    if len(floor) == 1:
+    if len(floor) == 1 and query.can_raise_threshold:
         counts = np.sort(counts[counts >= floor[0]])[::-1]
-        n_items = _FIRST_ITEMS
+        # Baskets with ten of the first items each have a thousand subsets of them.
+        row_length = counts[:_FIRST_ITEMS].sum(dtype=float) / max(census.totals[0], 1)
+        is_dense = np.log2(top_k / _FIRST_ITEMS) < row_length
+        n_items = _FIRST_ITEMS if is_dense else top_k * query.min_length
         while 1.5 * n_items < len(counts):
             yield counts[n_items : n_items + 1] + 1
-            n_items *= 16
+            n_items = max(8 * n_items, top_k * query.min_length)
     yield floor
+
+
+def has_enough(found: Families, top_k: int) -> bool:
+    return bool(found.segments["n_rows"].sum(dtype=float) >= top_k)
+
+
+def search_best(miner: Miner, pool: Pool, watch: Watch) -> Families:
+    """Run a search that raises its threshold, starting from a good guess where that pays.
+
+    Left alone, the threshold trails so far behind that ten itemsets are found for each one kept. A
+    pilot over some of the owners guesses where it will end. Too high a guess only costs a retry.
+    """
+    owners, floor, top_k = miner.plan.owners, miner.ranking.min_counts, miner.goal.top_k
+    sample = owners[_PILOT_STRIDE // 2 :: _PILOT_STRIDE].copy()
+    if (
+        isinstance(miner, DepthFirst)
+        and len(floor) == 1
+        and min(top_k, len(owners)) >= _FEWEST_PILOTED
+    ):
+        for margin in _PILOT_MARGINS:
+            share = int(margin * top_k / _PILOT_STRIDE / miner.n_threads) + 1
+            miner.begin(sample, floor, share)
+            miner.run(pool, watch)
+            guess = miner.plan.min_counts
+            miner.begin(owners, guess, top_k)
+            miner.run(pool, watch)
+            found = miner.take_results()
+            if guess[0] == floor[0] or has_enough(found, top_k):
+                return found
+        miner.begin(owners, floor, top_k)
+    miner.run(pool, watch)
+    return miner.take_results()
 
 
 def _kth_item_counts(census: Census, top_k: int) -> NDArray[np.int64]:
@@ -46,6 +84,8 @@ def _kth_item_counts(census: Census, top_k: int) -> NDArray[np.int64]:
     counts, groups, required = census.counts, census.group_of, census.choice.required
     if required is not None:
         counts = counts * required[census.code_of]
+    if len(census.totals) == 1:
+        return np.partition(counts, -top_k)[-top_k:][:1]
     order = np.lexsort((-counts, groups))
     kth = order[places_in_runs(groups[order]) == top_k - 1]
     bounds = np.zeros(len(census.totals), np.int64)
@@ -79,7 +119,10 @@ def contenders(
     """The families whose count is at least their group's k-th best."""
     if not len(counts):
         return np.arange(0)
-    order = np.lexsort((-counts, groups)) if groups.any() else np.argsort(-counts)
+    if not groups.any() and counts.max() - counts.min() <= 16 * len(counts):  # No sort is needed.
+        gaps = counts.max() - counts
+        return (gaps <= np.bincount(gaps, sizes).cumsum().searchsorted(top_k)).nonzero()[0]
+    order = np.lexsort((-counts, groups))
     before = sizes[order].cumsum() - sizes[order]
     before -= before[np.arange(len(order)) - places_in_runs(groups[order])]
     placed = order[before < top_k]
