@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.io.cells import family_of, kind_of, names_column, names_items, numbered
-from fastmine.io.dialect import Row, Sample
+from fastmine.io.dialect import Row, Sample, row_naming
 from fastmine.io.headers import Heading, extent, first_slot
 
 _MOST_TITLE_ROWS = 10
@@ -23,7 +23,7 @@ def find_basket_heading(
     rows = sample.rows
     if header is False or not rows:
         return Heading(n_comments)
-    named = sample.row_naming(names)
+    named = row_naming(names, rows)
     for at, row in enumerate(rows[: _MOST_TITLE_ROWS if has_titles else 1]):
         if at == named or _is_header(row, sample.after(at + 1)):
             return Heading(n_comments + at + 1, row)
@@ -66,9 +66,9 @@ def _is_header(row: Row, below: Sample) -> bool:
         return any(map(names_items, cells)) or all(len(other) == len(row) for other in body)
     is_regular = all(len(other) == len(row) for other in body)
     return len(body) >= (2 if is_regular else 5) and any(
-        _heads_values(cell, [other[at : at + 1] for other in body])
+        _heads_values(cell, [other[at] if at < len(other) else "" for other in body])
         for at, cell in enumerate(row[:50])
-        if len(cells) > 1 or at == 0
+        if at == 0 or (cell and len(cells) > 1)
     )
 
 
@@ -78,7 +78,7 @@ def _are_slots(row: Row, body: list[Row], is_whole: bool) -> bool:
     family = family_of(row[extent(row) - 1])
     cells = {cell for other in body for cell in other[first_slot(row) :] if cell}
     if not cells or max(map(extent, body)) > len(row):
-        return False
+        return not body and bool(first_slot(row))
     n_alike = sum(family_of(cell) == family for cell in cells)
     if all(len(other) == len(row) for other in body):
         is_padded = any(extent(other) < extent(row) for other in body)
@@ -88,11 +88,11 @@ def _are_slots(row: Row, body: list[Row], is_whole: bool) -> bool:
     return not n_alike and len(prefix) != 1 and bool(prefix) and not is_far_wider
 
 
-def _heads_values(cell: str, below: list[Row]) -> bool:
+def _heads_values(cell: str, below: list[str]) -> bool:
     """Whether a word stands above numbers, dates or codes."""
     if kind_of(cell) in ("number", "date") or not all(below):
         return False
-    families = {family_of(other) for (other,) in below if other}
+    families = set(map(family_of, below))
     if len(families) != 1 or families & {"word", "missing", family_of(cell)}:
         return False
     return kind_of(cell) != "code" or not (re.search(r"\d{3}", cell) or "code" in min(families))

@@ -17,13 +17,14 @@ MISSING_WORDS = (
     "\\N",
     "<NA>",
 )
-TRUE_WORDS = ("1", "1.0", "1,0", "1.00", "true", "t", "yes", "y", "x")
-FALSE_WORDS = ("0", "0.0", "0,0", "0.00", "false", "f", "no", "n", "?", "")
+TRUE_WORDS = ("1", "true", "t", "yes", "y", "x")
+FALSE_WORDS = ("0", "false", "f", "no", "n", "?", "")
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.I)
+_NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.I)
 _DATE = re.compile(
     r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:][\d:.+ APMZ-]+)?"
 )
+_ZERO_OR_ONE = re.compile(r"([01])([.,]0*)?([eE][+-]?0+)?")
 _UUID = re.compile(r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.I)
 _NUMBERED = re.compile(r"([^\d=]{0,30}?)(\d[\d-]{0,30})")
 
@@ -45,8 +46,14 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def as_flag(cell: str) -> str:
+    """A cell in the spelling of TRUE_WORDS and FALSE_WORDS, if it is one of them."""
+    match = _ZERO_OR_ONE.fullmatch(cell)
+    return match[1] if match else cell.lower()
+
+
 def is_flag(cell: str) -> bool:
-    return cell.lower() in TRUE_WORDS or cell.lower() in FALSE_WORDS
+    return as_flag(cell) in TRUE_WORDS or as_flag(cell) in FALSE_WORDS
 
 
 @lru_cache(1024)

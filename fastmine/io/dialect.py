@@ -10,7 +10,7 @@ from typing import Self
 from fastmine.errors import InputError
 from fastmine.io.cells import is_number
 from fastmine.io.options import TextOptions
-from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Block, Text
+from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Block, Text, cleaned
 
 Row = list[str]
 
@@ -39,11 +39,12 @@ class Sample:
     def cells(self) -> Counter[str]:
         return Counter(cell for row in self.rows for cell in row if cell)
 
-    def row_naming(self, names: Sequence[str]) -> int | None:
-        """The first row that holds all of `names`, in any letter case."""
-        wanted = {name.strip().casefold() for name in names}
-        rows = enumerate(self.rows[:MAX_TITLE_ROWS] if wanted else ())
-        return next((i for i, row in rows if wanted <= set(map(str.casefold, row))), None)
+
+def row_naming(names: Sequence[str], rows: list[Row]) -> int | None:
+    """The first row that holds all of `names`, in any letter case."""
+    wanted = {cleaned(name).strip().casefold() for name in names}
+    top = enumerate(rows[:MAX_TITLE_ROWS] if wanted else ())
+    return next((at for at, row in top if wanted <= set(map(str.casefold, row))), None)
 
 
 def sample_text(
@@ -51,7 +52,7 @@ def sample_text(
 ) -> Sample:
     """Move past what is not part of the rows, and sample those under the best separator.
 
-    `names` are columns that the caller expects. `usual` serves a file with no separator in it.
+    `names` are columns that the caller expects. `usual` is the separator of the file before.
     """
     text.skip_to(1 + int(options.skip_rows or 0))
     sep = options.sep
@@ -68,6 +69,8 @@ def sample_text(
         sep = sep or declared[1].decode()
     if sep:
         return take_sample(text, sep)
+    if usual and _has_header_with(names, sample := take_sample(text, usual, 2 * _ENOUGH_ROWS)):
+        return sample
     head = _head(text)
     samples = [take_sample(text, sep) for sep in _PUNCTUATION if sep.encode() in head]
     for sample in samples:
@@ -84,7 +87,7 @@ def sample_text(
     return take_sample(text, usual) if usual else _unpunctuated(text, spaced, suffix)
 
 
-def take_sample(text: Text, sep: str) -> Sample:
+def take_sample(text: Text, sep: str, most_rows: int = _SAMPLE_ROWS) -> Sample:
     size = _SAMPLE_BYTES
     while True:
         head = text.peek(size)
@@ -93,7 +96,7 @@ def take_sample(text: Text, sep: str) -> Sample:
         if is_last or len(block) >= _ENOUGH_ROWS or size > (1 << 20 if block else MAX_LINE_BYTES):
             break
         size *= 4
-    n_rows = min(len(block), _SAMPLE_ROWS)
+    n_rows = min(len(block), most_rows)
     starts = [*block.cells.lines[: min(len(block), n_rows + 1)].tolist(), block.n_lines]
     lines = [text.line + start for start in starts[: n_rows + 1]]
     return Sample(sep, block.to_lists(0, n_rows), lines, is_last and n_rows == len(block))
@@ -105,7 +108,7 @@ def n_fixed_in_table(sep: str) -> int:
 
 
 def _has_header_with(names: Sequence[str], sample: Sample) -> bool:
-    return (row := sample.row_naming(names)) is not None and len(sample.rows[row]) > 1
+    return (row := row_naming(names, sample.rows)) is not None and len(sample.rows[row]) > 1
 
 
 def _head(text: Text) -> bytes:
@@ -123,7 +126,7 @@ def _share_split(sample: Sample) -> float:
 def _share_regular(sample: Sample) -> float:
     """The share of rows that have the commonest number of cells above one."""
     widths = Counter(len(row) for row in sample.rows if len(row) > 1)
-    return max(widths.values(), default=0) / len(sample.rows)
+    return max(widths.values(), default=0) / max(len(sample.rows), 1)
 
 
 def _best_punctuated(samples: list[Sample]) -> Sample | None:

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from fastmine.io.cells import is_flag, kind_of, names_column, numbered
-from fastmine.io.dialect import MAX_TITLE_ROWS, Row, Sample
+from fastmine.io.dialect import MAX_TITLE_ROWS, Row, Sample, row_naming
 
 _UNIT = re.compile(r"-*|[\[(].*[\])]")
 _MOST_COLUMNS_JUDGED = 50
@@ -29,7 +29,7 @@ def find_heading(
     if not rows:
         return Heading()
     shape = Shape(rows)
-    at = sample.row_naming(names) if header is not False else None
+    at = row_naming(names, rows) if header is not False else None
     if at is not None and (at == 0 or has_titles):
         return _headed_by(at, rows, shape)
     n_above = shape.first_data_row(rows) if has_titles else 0
@@ -75,8 +75,8 @@ class Shape:
         misfits = sum(not _is_of_kind(cell, self.kinds[at]) for at, cell in cells.items())
         if len(row) != self.width:
             return not misfits and all(kind_of(cell) == "number" for cell in row)
-        has_value = any(kind_of(cell) != "missing" for cell in cells.values())
-        return 2 * misfits < len(cells) and (has_value or self.is_full(row))
+        n_filled = sum(kind_of(cell) != "missing" for cell in cells.values())
+        return 2 * misfits < n_filled if n_filled else self.is_full(row)
 
     def first_data_row(self, rows: list[Row]) -> int:
         """With only words to go by, that is the first full row, which may be the header."""
@@ -123,7 +123,7 @@ def is_numbering(row: Row) -> bool:
 
 def are_flags(rows: list[Row], start: int = 0) -> bool:
     cells = {cell for row in rows for cell in row[start:]}
-    return bool(cells) and all(map(is_flag, cells))
+    return bool(cells) and all(is_flag(cell) or kind_of(cell) == "missing" for cell in cells)
 
 
 def recurs_in_place(row: Row, body: list[Row], skipping: Container[int] = ()) -> bool:

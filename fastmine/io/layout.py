@@ -10,15 +10,16 @@ from itertools import groupby, pairwise
 
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
-from fastmine.io.cells import family_of, kind_of, names_items, names_key, numbered
+from fastmine.io.cells import as_flag, family_of, kind_of, names_items, names_key, numbered
 from fastmine.io.dialect import Row
 from fastmine.io.headers import extent, first_slot
 from fastmine.io.item_cells import separator_in
 
 _MOST_LEADING = 3  # IBM's generator writes a customer, a basket and a count.
 _NARROW = 4  # With no header, only a table this narrow is known by its repeats.
+_NO_FLAG = {"", "na", "nan", "n/a", "null"}
 _FLAG_SPELLINGS = (
-    {"0", "1", "0.0", "1.0", "0,0", "1,0", "true", "false"},
+    {"0", "1", "true", "false"},
     {"t", "f", "?"},
     {"yes", "no"},
     {"y", "n"},
@@ -77,7 +78,7 @@ def is_onehot(lines: Lines) -> bool:
         return False
     start = int(has_id_column(lines))
     rows = [row[start:] for row in lines.rows]
-    flags = {cell.lower() for cell in {cell for row in rows for cell in row}} - {""}
+    flags = {as_flag(cell) for cell in {cell for row in rows for cell in row}} - _NO_FLAG
     if len(rows[0]) < 2 or not flags or not any(flags <= words for words in _FLAG_SPELLINGS):
         return False
     header = lines.header or []
@@ -94,7 +95,7 @@ def has_id_column(lines: Lines) -> bool:
     cells = lines.column(0)
     if lines.header and (not lines.header[0] or lines.header[0] == "Unnamed: 0"):
         return True
-    is_flags = any({cell.lower() for cell in cells} - {""} <= words for words in _FLAG_SPELLINGS)
+    is_flags = any({*map(as_flag, cells)} - _NO_FLAG <= words for words in _FLAG_SPELLINGS)
     is_named = any(map(names_key, (lines.header or [])[:1]))
     are_ids = is_named or ("-" not in {cell[:1] for cell in cells} and len(cells) > 2)
     return not is_flags and are_ids and _are_distinct(cells)
@@ -148,12 +149,16 @@ def _is_leading(lines: Lines, position: int) -> bool:
     if _stands_out(lines, position):
         is_scattered = _are_distinct(cells) and len(cells) >= 6
         return _family(cells) == "date" or _rises(cells) or is_scattered
-    numbers = [parts[1] for cell in cells if (parts := numbered(cell))]
+    numbers = _numbers(cells)
     is_counter = len(numbers) >= 8 and numbers[-1] - numbers[0] == len(cells) - 1
-    is_windows = _rises(lines.column(position + 1)) and _family(lines.column(position + 1))
-    if is_windows and _is_count(lines, position + 2):
-        is_windows = False
-    return _rises(cells) and (is_counter or len(cells) >= 20) and not is_windows
+    return is_counter and _rises_alone(lines, position)
+
+
+def _rises_alone(lines: Lines, position: int) -> bool:
+    """Whether a column rises while the items after it do not, as they would in `1 2`, `2 3`."""
+    following = list(filter(None, lines.column(position + 1)))
+    is_followed = _rises(following) and not _is_count(lines, position + 2)
+    return _rises(lines.column(position)) and not is_followed
 
 
 def _is_count(lines: Lines, position: int) -> bool:
@@ -175,7 +180,8 @@ def _may_be_id(lines: Lines, position: int) -> bool:
     if len(cells) < 20 or not _are_distinct(cells):
         return False
     after = Counter(item for items in lines.items(position + 1) for item in items)
-    return 1 < len(after) < after.total() / 3 and after.keys().isdisjoint(cells)
+    is_apart = 1 < len(after) < after.total() / 3 and after.keys().isdisjoint(cells)
+    return is_apart or _rises_alone(lines, position)
 
 
 def _is_named_table(lines: Lines, n_leading: int, insists: bool) -> bool:
@@ -192,6 +198,13 @@ def _is_named_table(lines: Lines, n_leading: int, insists: bool) -> bool:
         return True
     if insists:
         return _is_unnamed_table(lines, n_leading, insists=False)
+    baskets = lines.items(n_leading)
+    is_padded = len(set(map(len, baskets))) > 1 and all(
+        all(row[: extent(row)]) for row in lines.rows
+    )
+    are_numbers = _family([item for basket in baskets for item in basket]) == "number"
+    if _repeat_items(baskets) or (are_numbers and not is_padded):
+        return True
     return not _share_items(lines, n_leading)
 
 
@@ -206,7 +219,7 @@ def _is_unnamed_table(lines: Lines, n_leading: int, insists: bool) -> bool:
     rows = lines.items(n_leading)
     if insists or n_rows < 4:
         return False
-    if 2 * sum(len(set(row)) < len(row) for row in rows) > n_rows and width > 2:
+    if _repeat_items(rows) and width > 2:
         return True
     if width - n_leading > _NARROW or any(len(row) < width - n_leading for row in rows):
         return False
@@ -214,13 +227,29 @@ def _is_unnamed_table(lines: Lines, n_leading: int, insists: bool) -> bool:
         return n_rows >= 6 and not _share_items(lines, n_leading)
     is_apart = not _share_items(lines, 0)
     columns = [lines.column(at) for at in range(width)]
-    if n_rows >= 20 and is_apart and any(_is_scattered_key(column) for column in columns):
+    if n_rows >= 20 and is_apart and any(map(_is_scattered_key, columns)):
+        return True
+    if n_rows >= 20 and _differ_in_variety(columns) and len(set(map(tuple, rows))) > 0.9 * n_rows:
         return True
     return (is_apart or n_rows >= 12) and _comes_in_orders(lines, columns[0], n_rows)
 
 
+def _repeat_items(baskets: list[Row]) -> bool:
+    return 2 * sum(len(set(basket)) < len(basket) for basket in baskets) > len(baskets)
+
+
+def _differ_in_variety(columns: list[list[str]]) -> bool:
+    """Whether one column of numbers has far fewer values than another, as quantities do."""
+    sizes = [len(set(cells)) for cells in columns if _family(cells) == "number"]
+    return len(sizes) > 1 and 4 <= 2 * min(sizes) <= max(sizes)
+
+
 def _is_scattered_key(cells: list[str]) -> bool:
-    return bool(_family(cells)) and 10 <= len(set(cells)) < len(cells)
+    """In a large, shuffled table, no key need come twice in the sample."""
+    n_keys = len(set(cells))
+    return bool(_family(cells)) and (
+        10 <= n_keys < len(cells) or (n_keys > 200 and not _rises(cells))
+    )
 
 
 def _comes_in_orders(lines: Lines, keys: list[str], n_rows: int) -> bool:
@@ -237,8 +266,9 @@ def _has_mixed_columns(lines: Lines, n_leading: int) -> bool:
     columns = [list(filter(None, lines.column(at))) for at in range(n_leading, min(width, 50))]
     families = {_family(cells) for cells in columns if 2 * len(cells) > len(lines.rows)}
     if len(families) < 2:
-        return False
-    kinds = [{kind_of(cell) for cell in set(cells)} for cells in columns]
+        has_decimals = {all("." in cell for cell in cells) for cells in columns if cells}
+        return families == {"number"} and len(has_decimals) > 1
+    kinds = [set(map(kind_of, set(cells))) for cells in columns]
     if families & {"number", "date"}:
         return "date" in families or any("number" not in kind for kind in kinds if kind)
     return width <= _NARROW and bool(_family(columns[0])) and _stands_out(lines, n_leading)
@@ -256,7 +286,8 @@ def _family(cells: list[str]) -> str | None:
     """What nearly all of the cells are, unless that is words."""
     if not cells or (family := family_of(cells[len(cells) // 2])) in ("word", "missing"):
         family = family_of(cells[0]) if cells else "word"
-    is_usual = sum(family_of(cell) == family for cell in cells) >= 0.9 * len(cells)
+    n_alike = sum(count for cell, count in Counter(cells).items() if family_of(cell) == family)
+    is_usual = n_alike >= 0.9 * len(cells)
     return family if is_usual and family not in ("word", "missing") else None
 
 
@@ -273,6 +304,10 @@ def _are_distinct(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells)
 
 
+def _numbers(cells: list[str]) -> list[int]:
+    return [parts[1] for cell in cells if (parts := numbered(cell))]
+
+
 def _rises(cells: list[str]) -> bool:
-    numbers = [parts[1] for cell in cells if (parts := numbered(cell))]
+    numbers = _numbers(cells)
     return len(numbers) == len(cells) and all(a < b for a, b in pairwise(numbers))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -165,6 +166,8 @@ class Load:
             labels, _ = self.cleaning.order(pa.concat_arrays(self.known_labels))
             if len(labels) > baskets.n_items:
                 baskets = replace(baskets, matrix=baskets.matrix.over(labels))
+        if self.cleaning.text and arrow.is_text(baskets.labels.type):
+            _warn_of_lookalikes(baskets.labels)
         if self.doubtful_first_row and baskets.groups is None:
             _warn_of_lone_first_row(self.doubtful_first_row, baskets.matrix)
         if self.ids and sum(map(len, self.ids)) == len(baskets) and not self.wanted:
@@ -176,6 +179,19 @@ def _joined_ids(parts: list[pa.Array]) -> pa.Array:
     if len({part.type for part in parts}) > 1:
         parts = [part.cast(pa.large_string()) for part in parts]
     return pa.concat_arrays(parts)
+
+
+def _warn_of_lookalikes(labels: pa.Array) -> None:
+    """Text that was pasted or typed elsewhere may have no-break spaces or full-width letters."""
+    if arrow.to_bytes(labels)[1].max(initial=0) < 128:
+        return
+    known = set(labels.to_pylist())
+    plain = ((label, normalize("NFKC", label)) for label in known)
+    if twins := sorted(pair for pair in plain if pair[0] != pair[1] and pair[1] in known):
+        warn(
+            f"Some labels differ only in the form of a character ({len(twins):,} in all), such as "
+            f"{twins[0][0]!r} and {twins[0][1]!r}. They stay apart."
+        )
 
 
 def _warn_of_lone_first_row(name: str, matrix: ItemMatrix) -> None:

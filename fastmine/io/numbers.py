@@ -1,9 +1,10 @@
 """Columns of text as numbers, with a decimal point or a decimal comma."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -23,13 +24,17 @@ _SPELLING = {
     )
     for mark, other in _OTHER_MARK.items()
 }
+_NUMBER_START = re.compile(r"[-+(\u2212]?[.,]?[0-9](?!x)")
+_OTHER_NEGATIVES = r"^(?:\x{2212}(.*)|\(([0-9.,]+)\)|([0-9.,]+)-)$"  # As accounts write them.
 _PROBE = 100
 
 
-def marks_in(cells: Iterable[str]) -> set[str]:
+def marks_in(cells: Collection[str]) -> set[str]:
     """The decimal marks that some of these cells cannot be read without."""
-    marked = {cell for cell in cells if "." in cell or "," in cell}
-    readings = ([mark for mark in ".," if re.match(_SPELLING[mark], cell)] for cell in marked)
+    marked = (islice((cell for cell in cells if mark in cell), _PROBE) for mark in ".,")
+    readings = (
+        [mark for mark in ".," if re.match(_SPELLING[mark], cell)] for cell in chain(*marked)
+    )
     return {marks[0] for marks in readings if len(marks) == 1}
 
 
@@ -41,7 +46,7 @@ class NumberReader:
     usual: str | None  # The one that the file suggests.
 
     @classmethod
-    def for_file(cls, given: str | None, sep: str, cells: Iterable[str]) -> "NumberReader":
+    def for_file(cls, given: str | None, sep: str, cells: Collection[str]) -> "NumberReader":
         marks = {given} if given else marks_in(cells)
         if len(marks) == 1:
             return cls(given, marks.pop())
@@ -52,14 +57,16 @@ class NumberReader:
 
         A stray text among numbers is an error, and so is any text where they `must` be numbers.
         """
-        probe = cells[:_PROBE].drop_null().to_pylist()
-        n_numbers = sum(bool(re.match(r"[+-]?[.,]?[0-9](?!x)", cell)) for cell in probe)
-        if not must and not n_numbers and len(set(probe) - {*MISSING_WORDS}) > 1:
+        probe = set(cells[:_PROBE].to_pylist()) - {None}
+        n_numbers = sum(bool(_NUMBER_START.match(cell)) for cell in probe)
+        if not must and not n_numbers and len(probe - {*MISSING_WORDS}) > 1:
             return None
         if n_numbers == len(probe) and (numbers := self._plain(cells, probe)) is not None:
             return numbers
         is_missing = pc.is_in(cells, arrow.from_strings(MISSING_WORDS).cast(cells.type))
         cells = arrow.take(cells, np.where(arrow.to_mask(is_missing), -1, np.arange(len(cells))))
+        if arrow.to_mask(pc.match_substring_regex(cells, _OTHER_NEGATIVES)).any():
+            cells = pc.replace_substring_regex(cells, _OTHER_NEGATIVES, r"-\1\2\3")
         misfits = {mark: _misfits(cells, mark) for mark in self.given or ".,"}
         fitting = [mark for mark, rows in misfits.items() if not len(rows)]
         if fitting:
@@ -72,7 +79,7 @@ class NumberReader:
             )
         return None
 
-    def _plain(self, cells: pa.Array, probe: list[str]) -> pa.Array | None:
+    def _plain(self, cells: pa.Array, probe: set[str]) -> pa.Array | None:
         """The usual cases, in one pass."""
         with suppress(pa.ArrowInvalid):
             if all(cell.lstrip("-").isdecimal() for cell in probe):

@@ -57,7 +57,8 @@ def open_text(
 ) -> tuple[Text, Sample]:
     """A text file or a workbook, and its first rows. `wanted` are columns to expect."""
     if file.format == "workbook":
-        text, options = Text(sheet_as_csv(file, options.sheet), "utf-8"), replace(options, sep=",")
+        sheet = sheet_as_csv(file, options.sheet, names_among(wanted))
+        text, options = Text(sheet, "utf-8"), replace(options, sep=",")
     else:
         text = Text(file.stream, options.encoding)
     return text, sample_text(text, options, file.suffix, names_among(wanted), usual_sep)
@@ -144,6 +145,8 @@ class TableReader:
         positions = np.array([position[name] for name in inside], np.int32)
         for block, rows in table.blocks():
             cells, n = block.strings(np.add.outer(positions, rows).ravel()), len(rows)
+            if 2 * len(inside) < len(table.names):  # Let go of the room made for a whole block.
+                cells = pa.concat_arrays([cells])
             self._places.append((file.name, block.lines_of(rows)))
             columns = {name: cells.slice(at * n, n) for at, name in enumerate(inside)}
             yield _completed(names, columns, file)

@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.text.convert import copy_cells, find_cell, parse_integers
+from fastmine._kernels.text.convert import copy_cells, parse_integers, pick_equal
 from fastmine._kernels.text.split import Cells, split_cells
 from fastmine._kernels.text.words import WINDOW
-from fastmine.data.arrow import allocate, from_mask
+from fastmine.data.arrow import allocate, from_bytes, from_mask, to_bytes
 from fastmine.errors import InputError
 from fastmine.io.sources import Stream
 
@@ -80,8 +80,9 @@ class Block:
 
     def to_lists(self, start: int, stop: int) -> list[list[str]]:
         bounds = self.cells.rows[start : stop + 1]
-        cells = self.strings(np.arange(bounds[0], bounds[-1], dtype=np.int32)).to_pylist()
-        cells = [cleaned(cell) if cell else "" for cell in cells]
+        strings = self.strings(np.arange(bounds[0], bounds[-1], dtype=np.int32))
+        cells = from_bytes(*to_bytes(strings), strings.type).to_pylist()  # With "" for null.
+        cells = cells if "".join(cells).isascii() else list(map(cleaned, cells))
         return [cells[first:last] for first, last in pairwise((bounds - bounds[0]).tolist())]
 
     def strings(self, picks: Picks, column: int = 0) -> pa.Array:
@@ -102,16 +103,16 @@ class Block:
 
     def copies_of(self, unwanted: list[str]) -> NDArray[np.intp]:
         """The numbers of the rows that equal `unwanted`."""
-        column = max(column for column, cell in enumerate(unwanted) if cell)
-        sign = np.frombuffer(unwanted[column].encode(), np.uint8)
-        long_enough = np.flatnonzero(self.widths > column)
-        rows = self.rows if len(long_enough) == len(self) else self.rows[long_enough]
-        filled, found, at = list(filter(None, map(cleaned, unwanted))), [], 0
-        while (ahead := find_cell(self.cells, rows[at:], column, sign)) >= 0:
-            at += ahead + 1
-            if list(filter(None, self.row_at(rows[at - 1]))) == filled:
-                found.append(at - 1)
-        return long_enough[found]
+        filled = [(column, cell) for column, cell in enumerate(unwanted) if cell]
+        is_long_enough = self.widths > filled[-1][0]
+        rows = self.rows if is_long_enough.all() else self.rows[is_long_enough]
+        for column, cell in filled[1:] or filled:  # The first may carry a byte-order mark.
+            wanted, kept = np.frombuffer(cell.encode(), np.uint8), allocate(len(rows), np.int32)
+            rows = kept[: pick_equal(self.cells, rows, column, wanted, kept)]
+            if not len(rows):
+                break
+        cells = [*filter(None, map(cleaned, unwanted))]
+        return self._rows_of([row for row in rows if [*filter(None, self.row_at(row))] == cells])
 
     def _rows_of(self, cells: Any) -> Any:
         return self.cells.rows.searchsorted(np.asarray(cells, np.int32), "right") - 1

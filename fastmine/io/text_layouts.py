@@ -16,7 +16,7 @@ from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.io.basket_headers import find_basket_heading
-from fastmine.io.cells import FALSE_WORDS, TRUE_WORDS, kind_of
+from fastmine.io.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.io.columns import TextTable, column_names, position_of, skipped_rows, start_at_data
 from fastmine.io.dialect import Row, Sample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
@@ -251,7 +251,7 @@ def _ones(table: TextTable, block: Block, rows: Picks, columns: Picks) -> NDArra
     words = [(word or "").strip() for word in coded.dictionary.to_pylist()]
     codes = arrow.to_numpy(coded.indices)
     for code, word in enumerate(words):
-        if word.lower() not in (*TRUE_WORDS, *FALSE_WORDS) and kind_of(word) != "missing":
+        if not is_flag(word) and kind_of(word) != "missing":
             row, column = divmod(int((codes == code).argmax()), len(columns))
             raise InputError(
                 f"{table.name}, line {block.lines_of(rows[row])}: column "
@@ -259,4 +259,4 @@ def _ones(table: TextTable, block: Block, rows: Picks, columns: Picks) -> NDArra
                 "true or false. For order lines, name the columns with basket= and item=. For "
                 "leading columns of ids, give skip_columns=."
             )
-    return np.array([word.lower() in TRUE_WORDS for word in words])[codes].reshape(picks.shape)
+    return np.array([as_flag(word) in TRUE_WORDS for word in words])[codes].reshape(picks.shape)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Sequence
 from datetime import datetime, time
 from functools import partial
 from typing import Any
@@ -10,15 +11,16 @@ from fastmine._extras import import_extra
 from fastmine.data.cleaning import warn
 from fastmine.data.names import some_of, suggestion
 from fastmine.errors import InputError
+from fastmine.io.dialect import MAX_TITLE_ROWS, row_naming
 from fastmine.io.sources import File, Stream, reading
 
 
-def sheet_as_csv(file: File, wanted: str | None) -> Stream:
-    """The sheet `wanted`, or else the first that has cells. Lines keep the rows' numbers."""
+def sheet_as_csv(file: File, wanted: str | None, columns: Sequence[str]) -> Stream:
+    """The sheet `wanted`, or else the first with these `columns`. Lines keep the rows' numbers."""
     calamine = import_extra("python_calamine", extra="excel")
     with reading(file.name):
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.stream.read()))
-        sheet = _chosen_sheet(file.name, book, wanted)
+        sheet = _chosen_sheet(file.name, book, wanted, columns)
         rows = sheet.to_python() if sheet else []
     text = io.StringIO()
     text.write("\n" * (sheet.start[0] if rows else 0))
@@ -26,7 +28,7 @@ def sheet_as_csv(file: File, wanted: str | None) -> Stream:
     return Stream(file.name, io.BytesIO(text.getvalue().encode()))
 
 
-def _chosen_sheet(name: str, book: Any, wanted: str | None) -> Any:
+def _chosen_sheet(name: str, book: Any, wanted: str | None, columns: Sequence[str]) -> Any:
     names = book.sheet_names
     load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
@@ -37,14 +39,19 @@ def _chosen_sheet(name: str, book: Any, wanted: str | None) -> Any:
                 f"Its sheets are {some_of(names, 20)}."
             )
         return load(found[0])
-    filled = (sheet for sheet in map(load, names) if sheet.start is not None)
-    first: Any = next(filled, None)
-    if others := [sheet.name for sheet in filled]:
+    filled = [sheet for sheet in map(load, names) if sheet.start is not None]
+    fitting = [sheet for sheet in filled if row_naming(columns, _top_rows(sheet)) is not None]
+    first, *others = fitting or filled or [None]
+    if first and others:
         warn(
-            f"Read only the sheet {first.name!r} of {name}, and not {some_of(others)}. "
-            "Choose one with sheet=."
+            f"Read only the sheet {first.name!r} of {name}, and not "
+            f"{some_of([sheet.name for sheet in others])}. Choose one with sheet=."
         )
     return first
+
+
+def _top_rows(sheet: Any) -> list[list[str]]:
+    return [[str(cell).strip() for cell in row] for row in sheet.to_python(nrows=MAX_TITLE_ROWS)]
 
 
 def _cell_text(value: Any) -> str:

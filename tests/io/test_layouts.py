@@ -48,6 +48,7 @@ ONLY_ITEMS = {
     "zero and one": [["0", "1"], ["0", "1"], ["1"]],
     "number pairs": [["1", "2"], ["1", "3"], ["2", "3"], ["1", "2"]],
     "windows": [[str(i), str(i + 1)] for i in range(50)],
+    "all different": [[str(5 * i + j) for j in range(1 + i % 3)] for i in range(50)],
     "007 and 7": [["007", "7"], ["007", "milk"], ["7", "milk"]],
     "007 first": [["007", "a"], ["7", "a"]],
     "missing words": [["NA", "None"], ["null", "NA"], ["NaN"]],
@@ -136,12 +137,21 @@ SAME_BASKETS = {
     "no-break spaces": lines([f"{item}\u00a0" for item in row] for row in WORDS) + "\u00a0\n",
 }
 ONEHOT = [[int(food in row) for food in FOODS] for row in WORDS]
-for words in [("0", "1"), ("False", "True"), ("?", "t"), ("no", "yes"), ("", "x"), ("", "1.0")]:
+for words in [
+    ("0", "1"),
+    ("False", "True"),
+    ("?", "t"),
+    ("no", "yes"),
+    ("", "x"),
+    ("NA", "1"),
+    ("", "1.0"),
+    ("0E+00", "1.00e+00"),
+]:
     cells = [[words[cell] for cell in row] for row in ONEHOT]
     SAME_BASKETS[f"one-hot {words}"] = lines([FOODS, *cells])
 SAME_BASKETS["one-hot with ids"] = lines([["order", *FOODS], *numbered(ONEHOT)])
 SAME_BASKETS["one-hot with an index"] = lines([["", *FOODS], *numbered(ONEHOT)], ";")
-SAME_BASKETS["one-hot with a title"] = "Sales in May\n\n" + lines([FOODS, *ONEHOT])
+SAME_BASKETS["one-hot with a title"] = "Sales in May,,,,,,,\n\n" + lines([FOODS, *ONEHOT])
 
 
 @pytest.mark.parametrize("content", SAME_BASKETS.values(), ids=SAME_BASKETS)
@@ -188,15 +198,20 @@ TABLES = {
     "no header, item first": lines(row[::-1] for row in ORDERS),
     "no header, coded ids": lines([f"T{order}", item] for order, item in ORDERS),
     "no header, scattered": lines([n * 7919, FOODS[n % 8]] for n in range(40, 0, -1)),
+    "no header, prices": "1,7,2.50\n2,1,0.99\n1,2,1.25\n",
     "no header, more columns": lines(["2024-01-31", *row, 1, 2.5] for row in ORDERS),
 }
 WEAK_TABLES = {
     "numbers": lines(CODED_ORDERS),
     "numbers with spaces": lines(CODED_ORDERS, " "),
     "shuffled numbers": lines(random.Random(0).sample(CODED_ORDERS, len(CODED_ORDERS))),
+    "a large shuffled table": lines([n * 7919 % 10007, n * 104729 % 60013] for n in range(999)),
+    "ids and items alike": lines([n * 7 % 40, n * 11 % 17] for n in range(99)),
     "numbers and quantities": lines([*row, 1] for row in CODED_ORDERS),
     "words": lines([chr(96 + order % 26) * (2 + order // 26), item] for order, item in ORDERS),
     "attributes": "colour,shape\nred,box\nblue,box\nred,ball\nblue,ball\nred,box\n",
+    "named counts": lines([FOODS, *([2 * cell for cell in row] for row in ONEHOT)]),
+    "ratings": "a,b,c\n1,2,3\n2,3,1\n3,1,2\n",
     "counts": lines([[2 * cell for cell in row] for row in ONEHOT]),
 }
 

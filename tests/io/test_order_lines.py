@@ -85,6 +85,11 @@ def test_case_is_merged_only_on_request(read):
     assert read(content, **NAMES, merge_case=True)[0] == ["tea"]
 
 
+def test_labels_that_look_alike_are_named(read):
+    with pytest.warns(fm.DataWarning, match="form of a character"):
+        assert len(read("order,item\n1,oat milk\n1,oat\u00a0milk\n", **NAMES)[0]) == 2
+
+
 def test_mixed_date_spellings_are_named(read):
     with pytest.warns(fm.DataWarning, match="2024-01-31"):
         assert len(read("day,item\n2024-01-31,a\n31/01/2024,b\n", basket="day", item="item")) == 2
@@ -143,6 +148,7 @@ def test_mistakes_are_named(read, content, options, message, any_block_size):
 
 def test_a_header_alone_has_no_baskets(read):
     assert read("order,item\n", **NAMES) == []
+    assert read("order,item,store,n\n", **NAMES, by="store", weight="n") == []
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "gbk"])

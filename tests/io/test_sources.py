@@ -127,7 +127,7 @@ def test_json_lines(read):
 
 def test_workbooks(read):
     rows = [["Sales"], [], ["day", "item"], [date(2024, 1, 31), 71053], [date(2024, 1, 31), "007"]]
-    content = workbook(May=rows, June=[["day", "item"], [1, "x"]])
+    content = workbook(Notes=[["By Ann"]], May=rows, June=[["day", "item"], [1, "x"]])
     with pytest.warns(fm.DataWarning, match="'May'.*not 'June'"):
         assert read(content, "data.xlsx", basket="day", item="item") == [["007", "71053"]]
     assert read(content, "data.xlsx", basket="day", item="item", sheet="june") == [["x"]]

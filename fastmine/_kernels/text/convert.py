@@ -64,13 +64,15 @@ def copy_cells(
 
 
 @kernel
-def find_cell(cells: Cells, picks: Int32s, column: int, wanted: Bytes) -> int:
-    """The first `i` whose cell holds exactly `wanted`, or -1."""
+def pick_equal(cells: Cells, picks: Int32s, column: int, wanted: Bytes, kept: Out[Int32s]) -> int:
+    """List in `kept` the picks whose cell holds exactly `wanted`. Gives their number."""
+    n_kept = 0
     for i in range(len(picks)):
         start = cells.starts[picks[i] + column]
         at = 0
         while at < len(wanted) and cells.text[start + at] == wanted[at]:
             at += 1
         if at == len(wanted) and cells.ends[picks[i] + column] - start == at:
-            return i
-    return -1
+            kept[n_kept] = picks[i]
+            n_kept += 1
+    return n_kept
