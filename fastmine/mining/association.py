@@ -92,8 +92,7 @@ def association_rules(
     with reporting(progress, "Mining") as report:
         if finds_threshold:
             return maker.result(most_frequent_rules(job, maker, report))
-        itemsets = job.rows(report)
-        rules = maker.make(itemsets.block(0, len(itemsets)), downward_closed=has_subsets(job))
+        rules = maker.make(job.rows(report), downward_closed=has_subsets(job))
     return maker.result(rules)
 
 

@@ -15,10 +15,11 @@ from fastmine.mining.counting import Counter
 from fastmine.mining.matching import label_flags
 from fastmine.mining.measures import merits
 from fastmine.mining.ordering import best_of_groups, places_in_runs
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
+from fastmine.mining.rows import ItemsetRows, Origin, RuleBlock, stacked
 from fastmine.mining.rules import RULE_NUMBERS, Rules, rule_numbers
-from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets
+from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets, too_many_rules
 
+_MANY_ITEMSETS, _SAMPLED_ITEMSETS = 1 << 22, 1 << 10
 _FEW_RULES = 1 << 12  # These are cheaper to keep for the final cut than to rank twice.
 
 
@@ -73,10 +74,12 @@ class RuleMaker:
         self._bars = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
         self._on_one_thread = replace(origin, n_threads=1)
 
-    def make(self, itemsets: ItemsetBlock, *, downward_closed: bool) -> RuleBlock:
+    def make(self, itemsets: ItemsetRows, *, downward_closed: bool) -> RuleBlock:
         options, origin = self.options, self.origin
+        if len(itemsets) > _MANY_ITEMSETS and origin.data is not None and not options.top_k:
+            self._refuse_if_hopeless(itemsets)
         rules = split_itemsets(
-            itemsets,
+            itemsets.block(0, len(itemsets)),
             self.splitting,
             self._recount,
             downward_closed=downward_closed,
@@ -93,6 +96,16 @@ class RuleMaker:
 
     def result(self, rules: RuleBlock) -> Rules:
         return Rules(rules, replace(self.origin, data=None).noting(**vars(self.options)))
+
+    def _refuse_if_hopeless(self, itemsets: ItemsetRows) -> None:
+        """Save writing out gigabytes of itemsets, if a sample shows twice the limit in rules."""
+        rows = np.random.default_rng(0).integers(len(itemsets), size=_SAMPLED_ITEMSETS)
+        sample = stacked([itemsets.block(row, row + 1) for row in rows.tolist()])
+        simplest = replace(self.splitting, max_consequent=1, max_results=None)
+        n_rules = len(split_itemsets(sample, simplest, self._recount))
+        estimate, limit = n_rules / len(rows) * len(itemsets), self.splitting.max_results
+        if limit and n_rules > len(rows) and estimate > 2 * limit:
+            raise too_many_rules(self.splitting, len(itemsets))
 
     def _contenders(self, rules: RuleBlock) -> RuleBlock:
         """Apply `min_lift` and `top_k` to some of the rules, from any thread."""

@@ -69,7 +69,7 @@ class Itemsets(Result):
         within = Itemsets(self._rows, origin, downward_closed=self._downward_closed)
         within = within._narrowed(min_support, min_count, max_length)
         maker = RuleMaker(options, within._origin)
-        return maker.result(maker.make(within._whole(), downward_closed=self._downward_closed))
+        return maker.result(maker.make(within._rows, downward_closed=self._downward_closed))
 
     def cover(self, data: Any) -> Any:
         """A SciPy CSR matrix of baskets by itemsets, with a 1 where the basket has the itemset."""

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, plain, to_mask, to_numpy
+from fastmine.data.arrow import from_numpy, plain
 from fastmine.data.cleaning import warn
 from fastmine.data.groups import Groups
 from fastmine.data.labels import codes_in
@@ -21,12 +20,20 @@ _MANY_ITEMS = 10
 
 
 def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
-    """Where each value is in `known`, or `len(known)` if it is not."""
+    """Where each value is in `known`, or `len(known)` if it is not.
+
+    Values of different kinds match by their text: a file's "7" is a table's 7.
+    """
     if values is known:
         return np.arange(len(known), dtype=np.int32)
-    values, known = _comparable(values, known)
-    found = pc.index_in(values, value_set=known)
-    return np.where(to_mask(found.is_valid()), to_numpy(found), np.int32(len(known)))
+    try:
+        found = codes_in(known, values)
+    except InputError as error:
+        try:
+            found = codes_in(known.cast(pa.large_string()), values.cast(pa.large_string()))
+        except pa.ArrowException:
+            raise error from None
+    return np.where(found < 0, np.int32(len(known)), found)
 
 
 def warn_if_unrelated(origin: Origin, data: Transactions) -> None:
@@ -58,11 +65,14 @@ def key_positions(table: pa.Table, keys: pa.Table) -> NDArray[np.int32]:
         known = plain(keys[name])
         # Each step numbers the key so far by the first row of `keys` that has it.
         wanted = ours * np.int64(len(keys) + 1) + positions_in(plain(table[name]), known)
-        present = theirs * np.int64(len(keys) + 1) + positions_in(known[:], known)
-        ours, theirs = (
-            positions_in(from_numpy(one), from_numpy(present)) for one in (wanted, present)
-        )
+        present = theirs * np.int64(len(keys) + 1) + _first_equal(known)
+        known = from_numpy(present)
+        ours, theirs = positions_in(from_numpy(wanted), known), _first_equal(known)
     return ours
+
+
+def _first_equal(values: pa.Array) -> NDArray[np.int32]:
+    return codes_in(values, values)
 
 
 def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray[np.bool_] | None:
@@ -81,13 +91,3 @@ def group_bounds(data: Transactions) -> NDArray[np.int64]:
     assert data.groups is not None
     assert data.group_of is not None
     return np.searchsorted(data.group_of, np.arange(len(data.groups) + 2, dtype=np.int32))
-
-
-def _comparable(left: pa.Array, right: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Values of different types match by their text: a file's "7" is a table's 7."""
-    if left.type == right.type:
-        return left, right
-    try:
-        return left.cast(pa.large_string()), right.cast(pa.large_string())
-    except pa.ArrowException as error:
-        raise InputError(f"Values of type {left.type} cannot match {right.type}.") from error

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.rows import pack_codes
+from fastmine._kernels.rules.rows import Alphabet, pack_codes
 from fastmine.data.arrow import allocate
-from fastmine.data.matrix import ItemMatrix
-from fastmine.mining.rows import ItemsetBlock, RuleBlock, pick_rows
+from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.mining.rows import ItemsetBlock, RuleBlock
 
 Rows = NDArray[np.int64]
 Block = ItemsetBlock | RuleBlock
@@ -102,20 +102,16 @@ def _label_order(block: Block) -> Rows:
 
 def _lexicographic(items: ItemMatrix) -> Rows:
     """Sort by the last few positions first. A row joins once the positions reach its items."""
-    used = np.zeros(len(items.labels), np.bool_)
-    used[items.codes] = True
-    digit_of = np.cumsum(used, dtype=np.int64)  # From 1, so that a prefix sorts first.
+    is_used = occurrences(items.codes, len(items.labels)) > 0
+    digit_of = np.cumsum(is_used, dtype=np.int64)  # From 1, so that a prefix sorts first.
     bits = int(digit_of.max(initial=1)).bit_length()
     per_key = max(1, (63 - len(items).bit_length()) // bits)
     lengths = items.lengths
-    keys = np.zeros(len(items), np.int64)
+    keys = allocate(len(items), np.int64)
     order = np.empty(0, np.int64)
     for first in reversed(range(0, lengths.max(initial=0), per_key)):
         rows = np.flatnonzero(lengths > first)
-        part = items if len(rows) == len(items) else pick_rows(items, rows)
-        packed = np.empty(len(rows), np.int64)
-        pack_codes(part.offsets, part.codes, digit_of, bits, first, per_key, packed)
-        keys[rows] = packed
-        joining = rows[lengths[rows] <= first + per_key]
+        pack_codes(items.offsets, items.codes, Alphabet(digit_of, bits, per_key), rows, first, keys)
+        joining = rows.compress(lengths.take(rows) <= first + per_key)
         order = reorder(np.concatenate([joining, order]), keys)
     return order

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine._kernels.rules.rows import pick_codes, picked_offsets
 from fastmine.data.arrow import allocate, from_numpy
 from fastmine.data.groups import Groups
-from fastmine.data.matrix import ItemMatrix
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
 
 
@@ -56,9 +56,7 @@ def pick_unions(
 
 def used_labels(labels: pa.Array, *codes: NDArray[np.int32]) -> tuple[pa.Array, NDArray[np.int32]]:
     """The labels that any of the `codes` stand for, and each old code's place among them."""
-    used = np.zeros(len(labels), np.bool_)
-    for part in codes:
-        used[part] = True
+    used = sum(occurrences(part, len(labels)) for part in codes) != 0
     return labels.take(from_numpy(np.flatnonzero(used))), np.cumsum(used, dtype=np.int32) - 1
 
 
@@ -80,6 +78,16 @@ class ItemsetBlock:
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of.take(rows)
         return ItemsetBlock(pick_rows(self.items, rows), self.counts.take(rows), group_of)
+
+
+def stacked(blocks: list[ItemsetBlock]) -> ItemsetBlock:
+    """The rows of one or more blocks with the same labels, in order."""
+    offsets = offsets_of(np.concatenate([block.items.lengths for block in blocks]))
+    codes = np.concatenate([block.items.codes for block in blocks])
+    counts = np.concatenate([block.counts for block in blocks])
+    groups = [block.group_of for block in blocks if block.group_of is not None]
+    items = ItemMatrix(offsets, codes, blocks[0].items.labels)
+    return ItemsetBlock(items, counts, np.concatenate(groups) if groups else None)
 
 
 class ItemsetRows(Protocol):

@@ -18,7 +18,8 @@ MAX_RESULTS = 50_000_000
 
 _ITEMSETS_PER_TASK = 1 << 14
 _MOVES_AT_ONCE = 1 << 16  # Their arrays stay in the cache.
-_MOVES_PER_RECOUNT = 1 << 20  # A recount reads all the baskets, so it should be rare.
+_ITEMS_PER_RECOUNT = 1 << 23  # A recount reads all the baskets, so it should be rare.
+_LEAST_ADDED = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,9 @@ def split_itemsets(
         sides = CompleteSides(itemsets, pool) if downward_closed else None
         if sides and sides.tags_suffice:
             return splitter.split_in_parallel(sides, pool)
-        max_added = 4 * max(splitting.max_results or float("inf"), 1 << 24)
-        return splitter.split_serially(GrowingSides(itemsets, recount, max_added, pool), pool)
+        return splitter.split_serially(
+            GrowingSides(itemsets, recount, splitter.max_added, pool), pool
+        )
 
 
 class _Splitter:
@@ -68,6 +70,7 @@ class _Splitter:
         self._n_itemsets = len(itemsets)
         lengths = itemsets.items.lengths
         self._longest = int(lengths.max(initial=0))
+        self._first_sides = float(self._longest) * len(itemsets.items.codes)
         self._deepest = min(splitting.max_consequent or self._longest, self._longest - 1)
         anything = np.ones(len(itemsets.items.labels), np.bool_)
         flags = (splitting.in_antecedent, splitting.in_consequent)
@@ -75,6 +78,12 @@ class _Splitter:
         self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
         if splitting.keeps_all:
             self._check_in_advance(np.bincount(lengths))
+
+    @property
+    def max_added(self) -> float:
+        """The limit on items in recounted sides. Moving one item needs at most `_first_sides`."""
+        limit = max(self._splitting.max_results or float("inf"), _LEAST_ADDED)
+        return min(limit + self._first_sides, 4 * limit)
 
     def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
         def split_from(start: int) -> list[RuleBlock]:
@@ -85,7 +94,8 @@ class _Splitter:
         return _joined(sides.sets, [block for part in parts for block in part])
 
     def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
-        rules = self._rules(sides, range(self._n_itemsets), _MOVES_PER_RECOUNT)
+        at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)
+        rules = self._rules(sides, range(self._n_itemsets), at_once)
         blocks = self._collect(rules, 0, pool)
         return _joined(sides.sets, blocks)
 
@@ -150,18 +160,16 @@ class _Splitter:
                 self._check_size(n_rules)
 
     def _check_size(self, n_rules: int) -> None:
-        limit = self._splitting.max_results
-        if limit is not None and n_rules > limit:
-            shorter = (
-                "max_consequent or max_length"
-                if self._splitting.max_consequent != 1
-                else "max_length"
-            )
-            raise TooManyResults(
-                f"There are more than {limit:,} rules, from {self._n_itemsets:,} itemsets of up to "
-                f"{self._longest:,} items. Raise min_support or min_confidence, lower {shorter}, "
-                "ask for the top_k, or raise max_results."
-            )
+        if n_rules > (self._splitting.max_results or n_rules):
+            raise too_many_rules(self._splitting, self._n_itemsets)
+
+
+def too_many_rules(splitting: Splitting, n_itemsets: int) -> TooManyResults:
+    shorter = "max_length" if splitting.max_consequent == 1 else "max_consequent or max_length"
+    return TooManyResults(
+        f"There are more than max_results={splitting.max_results:,} rules, from {n_itemsets:,} "
+        f"itemsets. Raise min_support or min_confidence, lower {shorter}, or ask for top_k."
+    )
 
 
 def _sliced(splits: Splits, start: int, stop: int | None) -> Splits:

@@ -29,7 +29,7 @@ _ENOUGH_TO_PREDICT = 8
 _MARGIN = 1.6  # Aiming for a few rules too many is cheaper than another round.
 _BLIND_STEP, _LONGEST_STEP = np.log(4), np.log(20)
 _SPARE_TIES = 1 << 12
-_SHARE_OF_LIMIT = 5  # Rounds add up, and the last may be in vain, so they stop short of the limit.
+_SHARE_OF_LIMIT = 10  # Rounds add up, and the last may be in vain, so they stop short of the limit.
 _NOWHERE = np.iinfo(np.int64).max
 
 
@@ -93,8 +93,7 @@ class _Descent:
         query = replace(self._job.query, top_k=self._cap, max_results=None)
         found = self._job.search(self._census, query, self._floors, self._pool)
         itemsets, self._reached, self._n_itemsets = self._within_cap(found)
-        block = itemsets.block(0, len(itemsets))
-        self.rules = self._maker.make(block, downward_closed=has_subsets(self._job))
+        self.rules = self._maker.make(itemsets, downward_closed=has_subsets(self._job))
         self._n_rules = np.bincount(self._groups_of_rules(), minlength=len(self._floors))
         return not self._is_open.any()
 
@@ -135,10 +134,10 @@ class _Descent:
         lowest = np.full(n_groups, _NOWHERE - 1)
         np.minimum.at(lowest, groups, counts)
         # A long basket makes a vast tie, which waits for a round that is large enough for it.
-        is_crowded = sizes > 4 * cap + _SPARE_TIES
+        is_crowded = sizes > 2 * cap + _SPARE_TIES
         reached = np.where(sizes >= cap, lowest + is_crowded, self._floors)
         families = families.take(np.flatnonzero(counts >= reached[groups]))
-        if families["n_rows"].sum(dtype=float) > 4 * self._limit + _SPARE_TIES:
+        if families["n_rows"].sum(dtype=float) > 2 * self._limit + _SPARE_TIES:
             raise self._giving_up()
         return found.pick(families), reached, sizes
 
@@ -152,8 +151,8 @@ class _Descent:
             f"Finding top_k={self._k:,} rules{place} would take more than {self._limit:,} "
             "itemsets. Lower top_k, min_confidence or min_lift, or set max_length."
         )
-        if reached < _NOWHERE:
-            message += (
-                f" The {self._n_rules[group]:,} rules found so far come with min_count={reached}."
-            )
+        if n_rules := self._n_rules[group]:
+            message += f" The {n_rules:,} rules found so far come with min_count={reached}."
+        elif reached < _NOWHERE:
+            message += f" No rule has a count of {reached:,} or more."
         return TooManyResults(message)

@@ -69,6 +69,14 @@ def test_stored_results_reopen_unchanged(monkeypatch, tmp_path, extension, data)
     assert reopened.prune().sort("lift").to_arrow() == rules.prune().sort("lift").to_arrow()
 
 
+def test_group_keys_survive_parquet_changing_their_unit(tmp_path):
+    table = pa.table({"hour": pa.array([0, 3600], pa.timestamp("s")), "items": [["a"], ["b"]]})
+    baskets = fm.Transactions.from_table(table, item="items", by="hour")
+    itemsets = fm.frequent_itemsets(baskets, min_count=1)
+    itemsets.write(tmp_path / "x.parquet")
+    assert fm.read_itemsets(tmp_path / "x.parquet").to_arrow() == itemsets.to_arrow()
+
+
 def test_reopened_itemsets_ask_for_the_baskets_when_they_must_recount(tmp_path):
     baskets = spelled("ab", "ab", "a")
     itemsets = fm.frequent_itemsets(baskets, min_count=2, kind="maximal")

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmine as fm
-from fastmine.mining import sides, splitting
+from fastmine.mining import generation, sides, splitting
 from tests import rule_oracles as oracle
 from tests.oracles import frequent
 from tests.rule_cases import (
@@ -110,8 +110,9 @@ def test_top_k_says_why_it_cannot_finish():
 def test_many_small_blocks_give_the_same_rules(monkeypatch, options, kind):
     itemsets = fm.frequent_itemsets(random_baskets(2500, 30, 9), min_count=3, kind=kind)
     whole = itemsets.rules(min_confidence=0.2, **options).sort("lift").to_arrow()
-    for name in ("_ITEMSETS_PER_TASK", "_MOVES_AT_ONCE", "_MOVES_PER_RECOUNT"):
+    for name in ("_ITEMSETS_PER_TASK", "_MOVES_AT_ONCE"):
         monkeypatch.setattr(splitting, name, 300)
+    monkeypatch.setattr(splitting, "_ITEMS_PER_RECOUNT", 2400)
     one, three = (itemsets.rules(min_confidence=0.2, n_threads=n, **options) for n in (1, 3))
     assert one.to_arrow() == three.to_arrow()
     assert three.sort("lift").to_arrow() == whole
@@ -160,10 +161,25 @@ def test_a_very_long_maximal_itemset():
 
 
 @pytest.mark.parametrize("options", [{}, {"min_confidence": 0.5}, {"top_k": 5}, {"min_lift": 9}])
-def test_an_explosion_of_splits_is_refused(options):
+def test_an_explosion_of_splits_is_refused(monkeypatch, options):
+    monkeypatch.setattr(generation, "MAX_RESULTS", 10_000)
     itemsets = fm.frequent_itemsets([list(range(60))], min_count=1, kind="maximal")
     with pytest.raises(fm.TooManyResults, match="max_consequent"):
         itemsets.rules(max_consequent=None, max_results=10_000, **options)
+
+
+def test_far_too_many_rules_are_refused_from_a_sample(monkeypatch):
+    itemsets = fm.frequent_itemsets([list(range(25))], min_count=1)
+    monkeypatch.delattr(splitting, "CompleteSides")  # Indexing them all would take gigabytes.
+    with pytest.raises(fm.TooManyResults, match="33,554,431 itemsets"):
+        itemsets.rules(min_confidence=0.5)
+
+
+def test_a_sample_refuses_no_rules_within_the_limit(monkeypatch):
+    itemsets = fm.frequent_itemsets(by_store({1: random_baskets(300, 20, 9)}), min_count=1)
+    n = len(itemsets.rules(min_confidence=0.5))
+    monkeypatch.setattr(generation, "_MANY_ITEMSETS", 10)
+    assert len(itemsets.rules(min_confidence=0.5, max_results=n)) == n
 
 
 def test_max_results_counts_rules_and_is_inclusive():

@@ -1,5 +1,7 @@
 """Picking and comparing rows of item codes."""
 
+from typing import NamedTuple
+
 from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel
 from fastmine._kernels.signatures import Int32s, Int64s, Out
@@ -35,21 +37,24 @@ def pick_codes(offsets: Int64s, codes: Int32s, rows: Int64s, picked: Out[Int32s]
         target += length
 
 
+class Alphabet(NamedTuple):
+    """A key has room for `per_key` digits of this many `bits`."""
+
+    digit_of: Int64s
+    bits: int
+    per_key: int
+
+
 @kernel
 def pack_codes(
-    offsets: Int64s,
-    codes: Int32s,
-    digit_of: Int64s,
-    bits: int,
-    first: int,
-    n: int,
-    keys: Out[Int64s],
+    offsets: Int64s, codes: Int32s, alphabet: Alphabet, rows: Int64s, first: int, keys: Out[Int64s]
 ) -> None:
-    """Pack `n` items of each row, from position `first`, into a key that sorts as they do."""
-    for row in range(len(keys)):
-        start = offsets[row] + first
-        present = min(n, offsets[row + 1] - start)
+    """Pack the items of `rows`, from position `first`, into keys that sort as they do."""
+    digit_of, bits, per_key = alphabet
+    for i in range(len(rows)):
+        start = offsets[rows[i]] + first
+        present = min(per_key, offsets[rows[i] + 1] - start)
         key = 0
         for position in range(start, start + present):
             key = key << bits | digit_of[codes[position]]
-        keys[row] = key << bits * (n - present)
+        keys[rows[i]] = key << bits * (per_key - present)

@@ -83,7 +83,7 @@ def write_text(
     with Pool(n_threads) as pool:
         while some := list(islice(pieces, 4 * min(pool.n_threads, 16))):
             for text in pool.map(_LINES[extension], some):
-                stream.write(memoryview(text))
+                stream.write(text.data)
 
 
 def format_of(path: FilePath, extensions: tuple[str, ...] = EXTENSIONS) -> str:
