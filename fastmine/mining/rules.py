@@ -18,7 +18,7 @@ from fastmine.mining.pruning import ADJUSTMENTS, adjusted, improving_rows
 from fastmine.mining.recommending import Recommender
 from fastmine.mining.relabelling import relabelled
 from fastmine.mining.result import Result
-from fastmine.mining.rows import Origin, RuleBlock, pick_unions
+from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, pick_unions, stacked
 
 RULE_NUMBERS = (*RULE_COUNTS, *MEASURES)
 
@@ -69,9 +69,10 @@ class Rules(Result):
         if origin.groups is not None:
             origin = replace(origin, groups=replace(origin.groups, totals=counter.totals()))
         rules = self._whole().compacted()
-        sides = replace(rules.sides, counts=counter.count(rules.sides.items, rules.sides.group_of))
-        wholes = pick_unions(sides.items, rules.antecedents, rules.consequents)
-        counts = counter.count(wholes, rules.group_of)
+        unions = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
+        sets = stacked([rules.sides, ItemsetBlock(unions, rules.counts, rules.group_of)])
+        of_sides, counts = np.split(counter.count(sets.items, sets.group_of), [len(rules.sides)])
+        sides = replace(rules.sides, counts=of_sides)
         counted = type(self)(RuleBlock(sides, rules.antecedents, rules.consequents, counts), origin)
         return counted.with_measures(*(name for name in rules.extras if name in MEASURES))
 
