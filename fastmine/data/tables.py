@@ -26,12 +26,10 @@ def library_of(value: Any) -> str:
 def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatchReader:
     """The batches of a table. Of a data frame, only the columns in `names` are converted."""
     try:
-        if isinstance(table, Mapping):
-            table = pa.table({str(name): table[name] for name in names or table})
-        elif library_of(table) == "pandas" and table.ndim == 2:
-            columns = table.items() if names is None else ((name, table[name]) for name in names)
-            converted = [(str(name), _from_pandas(name, column)) for name, column in columns]
-            table = pa.table([array for _, array in converted], [name for name, _ in converted])
+        if isinstance(table, Mapping) or (library_of(table) == "pandas" and table.ndim == 2):
+            named = table.items() if names is None else [(name, table[name]) for name in names]
+            columns = [(str(name), _as_column(name, values)) for name, values in named]
+            table = pa.table([column for _, column in columns], [name for name, _ in columns])
         elif library_of(table) == "polars" and hasattr(table, "collect_schema"):
             table = table.lazy().select(names or "*").collect()
         return pa.RecordBatchReader.from_stream(table)
@@ -42,12 +40,18 @@ def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatch
         ) from error
 
 
-def _from_pandas(name: Any, column: Any) -> Any:
-    kind = getattr(getattr(column.dtype, "categories", None), "dtype", column.dtype)
-    if str(kind).startswith(("interval", "period")):  # In Arrow these are bare numbers.
-        column = column.astype("category").cat.rename_categories(str)
+def _as_column(name: Any, values: Any) -> Any:
+    if isinstance(values, pa.Array | pa.ChunkedArray) or library_of(values) == "polars":
+        return values
+    if isinstance(values, str):
+        raise InputError(f"Column {name!r} must be a sequence of values, not one text.")
+    if library_of(values) == "pandas" and hasattr(values, "iloc"):
+        values = values.sparse.to_dense() if hasattr(values, "sparse") else values
+        kind = getattr(getattr(values.dtype, "categories", None), "dtype", values.dtype)
+        if str(kind).startswith(("interval", "period")):  # In Arrow these are bare numbers.
+            values = values.astype("category").cat.rename_categories(str)
     try:
-        return pa.array(column.sparse.to_dense() if hasattr(column, "sparse") else column)
+        return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
         raise InputError(f"Column {name!r} must hold values of one type: {error!s:.200}") from error
 
