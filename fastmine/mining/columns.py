@@ -56,10 +56,14 @@ def rule_batch(
     group_of = block.group_of
     columns = group_columns(origin.groups, group_of)
     numbers: list[NDArray[Any]] = [block.counts]
-    for rows in (block.antecedents.astype(np.int64), block.consequents.astype(np.int64)):
+    rows = allocate(len(block), np.int64)
+    for side_rows in (block.antecedents, block.consequents):
+        rows[:] = side_rows
         side = pick_rows(block.sides.items, rows)
         columns.append(lists.build(side.offsets, side.codes))
-        numbers.append(block.sides.counts.take(rows))
+        numbers.append(
+            block.sides.counts.take(rows, out=allocate(len(rows), np.int64), mode="clip")
+        )
     counts = as_counts(*numbers, origin.totals(group_of))
     numbers += [measure(name, counts) for name in RULE_MEASURES]
     columns += map(from_numpy, [*numbers, *block.extras.values()])

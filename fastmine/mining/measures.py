@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._threads import Pool
+from fastmine.data.arrow import allocate
 from fastmine.mining.rows import Origin, RuleBlock
 
 Floats = NDArray[np.float64]
@@ -42,20 +43,27 @@ def counts_of(rules: RuleBlock, origin: Origin) -> Counts:
 
 
 def as_counts(*columns: Any) -> Counts:
-    return Counts(*(np.asarray(column, np.float64) for column in columns))
+    floats: list[Any] = [_pooled(np.positive, c) if np.ndim(c) else np.float64(c) for c in columns]
+    return Counts(*floats)
+
+
+def _pooled(operation: np.ufunc, *operands: Any) -> Floats:
+    """The result in recycled memory. Fresh pages would cost more than the arithmetic."""
+    return operation(*operands, out=allocate(len(operands[0]), np.float64))
 
 
 def support(n: Counts) -> Floats:
-    return n.both / n.total
+    return _pooled(np.divide, n.both, n.total)
 
 
 def confidence(n: Counts) -> Floats:
-    return n.both / n.antecedent
+    return _pooled(np.divide, n.both, n.antecedent)
 
 
 def lift(n: Counts) -> Floats:
     # One division of whole numbers, so that a lift of exactly 1.2 meets a threshold of 1.2.
-    return (n.both * n.total) / (n.antecedent * n.consequent)
+    seen = _pooled(np.multiply, n.both, n.total)
+    return np.divide(seen, _pooled(np.multiply, n.antecedent, n.consequent), out=seen)
 
 
 def leverage(n: Counts) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
 from fastmine.errors import TooManyResults
 from fastmine.mining.rows import ItemsetBlock, RuleBlock, pick_rows
@@ -16,7 +16,8 @@ from fastmine.mining.sides import MAX_SIDES, CompleteSides, GrowingSides, Recoun
 
 MAX_RESULTS = 50_000_000
 
-_ITEMSETS_PER_TASK = 1 << 14
+_SPLITS_PER_TASK = 1 << 16
+_MOST_TASKS = 512
 _MOVES_AT_ONCE = 1 << 16  # Their arrays stay in the cache.
 _ITEMS_PER_RECOUNT = 1 << 23  # A recount reads all the baskets, so it should be rare.
 _LEAST_ADDED = 1 << 24
@@ -76,8 +77,9 @@ class _Splitter:
         flags = (splitting.in_antecedent, splitting.in_consequent)
         self._allowed = Allowed(*(anything if one is None else one for one in flags))
         self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
+        self._most_splits = _count_splits(np.bincount(lengths), self._deepest)
         if splitting.keeps_all:
-            self._check_in_advance(np.bincount(lengths))
+            self._check_size(self._most_splits)
 
     @property
     def max_added(self) -> float:
@@ -86,11 +88,13 @@ class _Splitter:
         return min(limit + self._first_sides, 4 * limit)
 
     def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
-        def split_from(start: int) -> list[RuleBlock]:
-            rows = range(start, min(start + _ITEMSETS_PER_TASK, self._n_itemsets))
-            return self._collect(self._rules(sides, rows, _MOVES_AT_ONCE), start, pool)
+        def split_span(span: tuple[int, int]) -> list[RuleBlock]:
+            return self._collect(self._rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
 
-        parts = pool.map(split_from, range(0, self._n_itemsets, _ITEMSETS_PER_TASK))
+        n_tasks = min(
+            1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
+        )
+        parts = pool.map(split_span, even_spans(self._n_itemsets, n_tasks))
         return _joined(sides.sets, [block for part in parts for block in part])
 
     def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
@@ -152,13 +156,6 @@ class _Splitter:
                 break
         return kept
 
-    def _check_in_advance(self, n_of_length: NDArray[np.int64]) -> None:
-        n_rules = 0
-        for length in map(int, np.flatnonzero(n_of_length)):
-            for size in range(1, min(self._deepest, length - 1, 64) + 1):
-                n_rules += int(n_of_length[length]) * comb(length, size)
-                self._check_size(n_rules)
-
     def _check_size(self, n_rules: int) -> None:
         if n_rules > (self._splitting.max_results or n_rules):
             raise too_many_rules(self._splitting, self._n_itemsets)
@@ -169,6 +166,15 @@ def too_many_rules(splitting: Splitting, n_itemsets: int) -> TooManyResults:
     return TooManyResults(
         f"There are more than max_results={splitting.max_results:,} rules, from {n_itemsets:,} "
         f"itemsets. Raise min_support or min_confidence, lower {shorter}, or ask for top_k."
+    )
+
+
+def _count_splits(n_of_length: NDArray[np.int64], deepest: int) -> int:
+    """The number of splits before any is filtered. Consequents past 64 items change no decision."""
+    return sum(
+        int(n_of_length[length]) * comb(length, size)
+        for length in np.flatnonzero(n_of_length).tolist()
+        for size in range(1, min(deepest, length - 1, 64) + 1)
     )
 
 

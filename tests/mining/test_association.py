@@ -110,7 +110,7 @@ def test_top_k_says_why_it_cannot_finish():
 def test_many_small_blocks_give_the_same_rules(monkeypatch, options, kind):
     itemsets = fm.frequent_itemsets(random_baskets(2500, 30, 9), min_count=3, kind=kind)
     whole = itemsets.rules(min_confidence=0.2, **options).sort("lift").to_arrow()
-    for name in ("_ITEMSETS_PER_TASK", "_MOVES_AT_ONCE"):
+    for name in ("_SPLITS_PER_TASK", "_MOVES_AT_ONCE"):
         monkeypatch.setattr(splitting, name, 300)
     monkeypatch.setattr(splitting, "_ITEMS_PER_RECOUNT", 2400)
     one, three = (itemsets.rules(min_confidence=0.2, n_threads=n, **options) for n in (1, 3))
