@@ -36,6 +36,7 @@ _PUBLIC_NAMES = {
         "LogisticRegression",
         "Ridge",
         "load_model",
+        "regularization_path",
     ),
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}

@@ -1,0 +1,217 @@
+"""Floating-point vectors as wide as the CPU's registers, and reads from strided memory."""
+
+from collections.abc import Sequence
+from math import factorial, log, sqrt
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.registry import cpu_target
+
+from fastmine._kernels.intrinsics import I32, I64, call_llvm, element_pointer, intrinsic
+from fastmine._kernels.jit import step
+from fastmine._kernels.vectors import Vector, lane_indices, lanewise, load, multiply_add, splat
+
+LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
+
+_FLOATS = Vector(types.float64, LANES)
+_DOUBLES, _WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(I64, LANES)
+
+square_root = lanewise("sqrt", 1)
+
+
+def _read(builder: Any, address: ir.Value, single: ir.Value, lanes: int) -> ir.Value:
+    wide, narrow = (
+        ir.VectorType(kind, lanes) if lanes > 1 else kind
+        for kind in (ir.DoubleType(), ir.FloatType())
+    )
+    loaded = []
+    with builder.if_else(single) as branches:
+        for branch, kind in zip(branches, (narrow, wide), strict=True):
+            with branch:
+                value = builder.load(builder.inttoptr(address, kind.as_pointer()), align=1)
+                loaded.append((builder.fpext(value, wide), builder.block))
+    result = builder.phi(wide)
+    for value, block in loaded:
+        result.add_incoming(value, block)
+    return result
+
+
+@intrinsic
+def read_one(typing: Any, address: Any, single: Any) -> Any:
+    """The float32 (if `single`) or float64 at an address, as float64."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _read(builder, values[0], values[1], 1)
+
+    return types.float64(types.int64, types.boolean), emit
+
+
+@intrinsic
+def read_lanes(typing: Any, address: Any, single: Any) -> Any:
+    """As `read_one`, for a vector of neighbours."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _read(builder, values[0], values[1], LANES)
+
+    return _FLOATS(types.int64, types.boolean), emit
+
+
+@intrinsic
+def prefetch_address(typing: Any, address: Any) -> Any:
+    """Start loading an address into the second-level cache. Any address is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], ir.IntType(8).as_pointer())
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
+
+    return types.none(types.int64), emit
+
+
+def _interleave(builder: Any, first: ir.Value, second: ir.Value, run: int) -> list[ir.Value]:
+    """The even runs of `run` lanes from both vectors in turn, then the odd runs."""
+    even = [lane + LANES - run if lane & run else lane for lane in range(LANES)]
+    masks = (lane_indices(lane + shift for lane in even) for shift in (0, run))
+    return [builder.shuffle_vector(first, second, mask) for mask in masks]
+
+
+@intrinsic
+def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: Any) -> Any:
+    """Read a vector at `base` plus each offset, subtract `centre`, and give the columns."""
+    result = types.UniTuple(_FLOATS, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = []
+        for lane in range(LANES):
+            offset = builder.load(element_pointer(context, builder, offsets, values[1], I64(lane)))
+            row = _read(builder, builder.add(values[0], offset), values[2], LANES)
+            rows.append(builder.fsub(row, values[3]))
+        for run in (1, 2, 4)[: LANES.bit_length() - 1]:
+            for at in (lane for lane in range(LANES) if not lane & run):
+                rows[at], rows[at + run] = _interleave(builder, rows[at], rows[at + run], run)
+        return context.make_tuple(builder, result, rows)
+
+    return result(types.int64, offsets, types.boolean, _FLOATS), emit
+
+
+@intrinsic
+def four_sums(typing: Any, vectors: Any) -> Any:
+    """The lane sums of four vectors, as one vector of four."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def fold(first: ir.Value, second: ir.Value, run: int) -> ir.Value:
+            return builder.fadd(*_interleave(builder, first, second, run))
+
+        a, b, c, d = (builder.extract_value(values[0], at) for at in range(4))
+        sums = fold(fold(a, b, 1), fold(c, d, 1), 2)
+        if LANES == 4:
+            return sums
+        halves = (lane_indices(range(start, start + 4)) for start in (0, 4))
+        return builder.fadd(*[builder.shuffle_vector(sums, sums, half) for half in halves])
+
+    return Vector(types.float64, 4)(vectors), emit
+
+
+@intrinsic
+def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """`then` where `left < right`, else `otherwise`, for floats or vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+
+    return left(left, left, left, left), emit
+
+
+@intrinsic
+def fused(typing: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend` with a single rounding on every CPU, for floats or vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        name = f"llvm.fma.{getattr(left, 'llvm_suffix', 'f64')}"
+        return call_llvm(builder, name, values[0].type, *values)
+
+    return left(left, left, left), emit
+
+
+@intrinsic
+def negated(typing: Any, value: Any) -> Any:
+    """`-value`, for floats or vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fneg(values[0])
+
+    return value(value), emit
+
+
+def _reinterpret(result: Vector, llvm_type: ir.Type) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], llvm_type)
+
+    return intrinsic(lambda typing, vector: (result(vector), emit))
+
+
+def _polynomial(coefficients: Sequence[float]) -> Any:
+    """An intrinsic for a polynomial, lowest power first, by Estrin's short dependency chain."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        power, name = values[0], f"llvm.fmuladd.{_FLOATS.llvm_suffix}"
+        terms = [ir.Constant(_DOUBLES, [value] * LANES) for value in coefficients]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            joined = [call_llvm(builder, name, _DOUBLES, high, power, low) for low, high in pairs]
+            terms, power = joined + terms[2 * len(joined) :], builder.fmul(power, power)
+        return terms[0]
+
+    return intrinsic(lambda typing, vector: (_FLOATS(_FLOATS), emit))
+
+
+_bits = _reinterpret(Vector(types.int64, LANES), _WORDS)
+_from_bits = _reinterpret(_FLOATS, _DOUBLES)
+_exp_series = _polynomial([1 / factorial(power) for power in range(14)])
+_atanh_series = _polynomial([2 / (2 * power + 1) for power in range(11)])
+
+_LN2, _SQRT2 = log(2), sqrt(2)
+_LN2_REST = 2.3190468138462996e-17
+_ROUNDER = 1.5 * 2**52 + 1023  # Adding this leaves a biased exponent in the low bits.
+_ROUNDER_BITS = 0x4338 << 48
+_SMALLEST_EXPONENT = -200.0  # Products of a few such probabilities are still normal numbers.
+
+
+@step
+def every(value: float) -> Any:
+    """A vector of copies of `value`."""
+    return splat(value, LANES)
+
+
+@step
+def lanes_at(array: Any, index: int) -> Any:
+    """The vector at a flat position."""
+    return load(array, index, LANES)
+
+
+@step
+def exp_of_negative(value: Any) -> Any:
+    """exp, to within rounding, of values that are at most zero."""
+    floor = every(_SMALLEST_EXPONENT)
+    value = if_less(value, floor, floor, value)
+    rounded = multiply_add(value, every(1 / _LN2), every(_ROUNDER))
+    twos = rounded - every(_ROUNDER)
+    rest = multiply_add(twos, every(-_LN2_REST), multiply_add(twos, every(-_LN2), value))
+    return _exp_series(rest) * _from_bits(_bits(rounded) << splat(52, LANES))
+
+
+@step
+def logarithm(value: Any) -> Any:
+    """log, to within rounding, of values that are at least one."""
+    exponent = _bits(value * every(_SQRT2)) >> splat(52, LANES)
+    twos = _from_bits(exponent | splat(_ROUNDER_BITS, LANES)) - every(_ROUNDER)
+    power = _from_bits(exponent << splat(52, LANES))
+    ratio = (value - power) / (value + power)
+    return multiply_add(twos, every(_LN2), ratio * _atanh_series(ratio * ratio))
+
+
+@step
+def soft_threshold(value: Any, threshold: Any) -> Any:
+    """The proximal step of an L1 penalty, for floats or vectors."""
+    floor = negated(threshold)
+    return value - if_less(value, floor, floor, if_less(threshold, value, threshold, value))

@@ -1,0 +1,207 @@
+"""One read of the data for a model's scores, or for its loss and gradient.
+
+Coefficients have a row for each column, then one for the intercept, then padding to a multiple
+of four rows. Several outputs are padded to a multiple of four as well.
+"""
+
+from typing import Any, NamedTuple
+
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.linear.floats import LANES, every, four_sums, lanes_at
+from fastmine._kernels.linear.losses import apply_loss
+from fastmine._kernels.linear.tiles import (
+    HEIGHT_STEP,
+    LINE_GAP,
+    Dense,
+    Span,
+    Sparse,
+    add_scaled,
+    dot_block,
+    fill_line,
+    first_aligned,
+    four_at,
+    four_zeros,
+    pack,
+    parts_per_turn,
+    prefetch_parts,
+)
+from fastmine._kernels.signatures import Float64s, Matrix, Out
+from fastmine._kernels.vectors import lane_sum, load, multiply_add, splat, store
+
+NO_LOSS = -1
+
+
+class Pass(NamedTuple):
+    loss: int  # NO_LOSS: only the scores are wanted.
+    n_outputs: int
+    coef: Matrix[Float64s]
+    targets: Float64s
+    weights: Float64s  # Empty: ones.
+    per_row: Out[Matrix[Float64s]]  # Outputs by rows, or empty. Takes the slopes, or the scores.
+
+
+@kernel
+def dense_pass(X: Dense, span: Span, job: Pass, gradient: Out[Matrix[Float64s]]) -> float:
+    """Give the span's loss, and add to the gradient."""
+    width, line = len(X.addresses), span.height + LINE_GAP
+    tile = span.scratch[first_aligned(span.scratch) :]
+    scores = tile[len(job.coef) * line :]
+    for at in range(0, span.height, LANES):
+        store(tile, width * line + at, every(1.0))
+    total = 0.0
+    for start in range(span.start, span.stop, span.height):
+        pack(X, span, start, tile)
+        if job.n_outputs == 1:
+            _score_one(tile, job.coef, span.height, scores)
+        else:
+            _score_many(tile, job.coef, span.height, scores)
+        total += _score_to_slope(job, span, start, scores)
+        if job.loss != NO_LOSS:
+            ahead = parts_per_turn(X, span, len(gradient) // 4)
+            for column in range(0, width + 1, 4):
+                prefetch_parts(X, span, start + span.height, column // 4 * ahead, ahead)
+                _add_gradient(tile[column * line :], scores, span.height, gradient, column)
+    return total
+
+
+@step
+def _score_one(tile: Any, coef: Any, height: int, scores: Any) -> None:
+    for at in range(0, height, HEIGHT_STEP):
+        sums = four_zeros()
+        for column in range(len(coef)):
+            values = four_at(tile, column * (height + LINE_GAP) + at, LANES)
+            sums = add_scaled(sums, every(coef[column, 0]), values)
+        _store_four(scores, at, sums)
+
+
+@step
+def _score_many(tile: Any, coef: Any, height: int, scores: Any) -> None:
+    line = height + LINE_GAP
+    for at in range(0, height, HEIGHT_STEP):
+        for output in range(0, coef.shape[1], 4):
+            a = b = c = d = four_zeros()
+            for column in range(len(coef)):
+                values = four_at(tile, column * line + at, LANES)
+                a = add_scaled(a, every(coef[column, output]), values)
+                b = add_scaled(b, every(coef[column, output + 1]), values)
+                c = add_scaled(c, every(coef[column, output + 2]), values)
+                d = add_scaled(d, every(coef[column, output + 3]), values)
+            position = output * line + at
+            for sums in (a, b, c, d):
+                _store_four(scores, position, sums)
+                position += line
+
+
+@step
+def _store_four(array: Any, index: int, vectors: Any) -> None:
+    for vector in vectors:
+        store(array, index, vector)
+        index += LANES
+
+
+@step
+def _add_gradient(lines: Any, slopes: Any, height: int, gradient: Any, column: int) -> None:
+    line, n_outputs = height + LINE_GAP, gradient.shape[1]
+    if n_outputs == 1:
+        sums = four_zeros()
+        for at in range(0, height, LANES):
+            sums = add_scaled(sums, lanes_at(slopes, at), four_at(lines, at, line))
+        store(gradient, column, load(gradient, column, 4) + four_sums(sums))
+        return
+    for output in range(0, n_outputs, 4):
+        position = column * n_outputs + output
+        for products in dot_block(lines, slopes[output * line :], line, height):
+            store(gradient, position, load(gradient, position, 4) + products)
+            position += n_outputs
+
+
+@step
+def _score_to_slope(job: Pass, span: Span, start: int, scores: Any) -> float:
+    line = span.height + LINE_GAP
+    losses = every(0.0)
+    if job.loss != NO_LOSS:
+        targets = scores[job.coef.shape[1] * line :]
+        weights = targets[line:]
+        fill_line(job.targets, 0.0, span, start, targets)
+        fill_line(job.weights, 0.0, span, start, weights)
+        for at in range(0, span.height, LANES):
+            target, weight = lanes_at(targets, at), lanes_at(weights, at)
+            losses += apply_loss(job.loss, scores[at:], (job.n_outputs, line), target, weight)
+    for output in range(len(job.per_row)):
+        for at in range(min(span.height, span.stop - start)):
+            job.per_row[output, start + at] = scores[output * line + at]
+    return lane_sum(losses)
+
+
+@kernel
+def sparse_pass(X: Sparse, span: Span, job: Pass, gradient: Out[Matrix[Float64s]]) -> float:
+    """As `dense_pass`. The intercept is the last row: there is no padding after it."""
+    line = span.height + LINE_GAP
+    scores = span.scratch[first_aligned(span.scratch) :]
+    total = 0.0
+    for start in range(span.start, span.stop, span.height):
+        count = min(span.height, span.stop - start)
+        for at in range(count):
+            _score_sparse_row(X, start + at, job.coef, scores[at:], line)
+        total += _score_to_slope(job, span, start, scores)
+        if job.loss != NO_LOSS:
+            for at in range(count):
+                _add_sparse_row(X, start + at, scores[at:], line, gradient)
+    return total
+
+
+@step
+def sparse_dot(X: Sparse, row: int, vector: Any) -> float:
+    """A row's dot product with a dense vector."""
+    entry, stop = X.starts[row], X.stops[row]
+    even = odd = 0.0
+    while entry + 1 < stop:
+        even += X.values[entry] * vector[X.columns[entry]]
+        odd += X.values[entry + 1] * vector[X.columns[entry + 1]]
+        entry += 2
+    if entry < stop:
+        even += X.values[entry] * vector[X.columns[entry]]
+    return even + odd
+
+
+@step
+def add_sparse(target: Any, factor: float, X: Sparse, row: int) -> None:
+    """`target += factor * X[row]`."""
+    for entry in range(X.starts[row], X.stops[row]):
+        target[X.columns[entry]] += factor * X.values[entry]
+
+
+@step
+def _score_sparse_row(X: Sparse, row: int, coef: Any, scores: Any, line: int) -> None:
+    last, n_outputs = len(coef) - 1, coef.shape[1]
+    if n_outputs == 1:
+        scores[0] = coef[last, 0] + sparse_dot(X, row, coef[:, 0])
+        return
+    spare = scores[n_outputs * line :]
+    for output in range(0, n_outputs, 4):
+        sums = load(coef, last * n_outputs + output, 4)
+        for entry in range(X.starts[row], X.stops[row]):
+            weights = load(coef, X.columns[entry] * n_outputs + output, 4)
+            sums = multiply_add(splat(X.values[entry], 4), weights, sums)
+        store(spare, 0, sums)
+        for lane in range(4):
+            scores[(output + lane) * line] = spare[lane]
+
+
+@step
+def _add_sparse_row(X: Sparse, row: int, slopes: Any, line: int, gradient: Any) -> None:
+    last, n_outputs = len(gradient) - 1, gradient.shape[1]
+    if n_outputs == 1:
+        gradient[last, 0] += slopes[0]
+        add_sparse(gradient[:, 0], slopes[0], X, row)
+        return
+    spare = slopes[n_outputs * line :]
+    for output in range(0, n_outputs, 4):
+        for lane in range(4):
+            spare[lane] = slopes[(output + lane) * line]
+        slope, position = load(spare, 0, 4), last * n_outputs + output
+        store(gradient, position, load(gradient, position, 4) + slope)
+        for entry in range(X.starts[row], X.stops[row]):
+            position = X.columns[entry] * n_outputs + output
+            sums = multiply_add(splat(X.values[entry], 4), slope, load(gradient, position, 4))
+            store(gradient, position, sums)

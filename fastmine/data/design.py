@@ -1,0 +1,230 @@
+"""Design matrices: the rows and columns that a linear model is fitted to, dense or sparse.
+
+Choosing rows or columns of a dense one, or centring it, copies no cell.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._kernels.linear import tiles
+from fastmine._kernels.linear.floats import LANES
+from fastmine._threads import Pool
+from fastmine.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+
+NO_FLOATS: Floats = np.empty(0)
+NO_MATRIX: Floats = np.empty((0, 0))
+NO_INDICES: Indices = np.empty(0, np.int64)
+
+BLOCK_CELLS = 1 << 18
+
+
+def round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple
+
+
+def nonfinite_error(value: float, place: str) -> InputError:
+    """The refusal of a value that is missing or infinite."""
+    what = "a missing value (NaN)" if np.isnan(value) else "infinity"
+    return InputError(f"Found {what} in {place}. Drop that row or fill in the value.")
+
+
+@dataclass(eq=False)
+class Design:
+    """Kernels see each cell less its column's `centre`."""
+
+    n_rows: int
+    n_columns: int
+    cells: Any
+    source: Any  # Owns the memory that `cells` points to.
+    centre: Floats
+    names: list[str] | None = None
+    pool: Pool = field(default_factory=lambda: Pool(1))
+
+    @property
+    def n_entries(self) -> int:
+        raise NotImplementedError
+
+    def take_rows(self, rows: Indices) -> Self:
+        """Some of the rows, at least one."""
+        raise NotImplementedError
+
+    def take_columns(self, columns: Indices) -> Self:
+        raise NotImplementedError
+
+    def centred_at(self, centre: Floats) -> Self:
+        """The same data about another centre."""
+        raise NotImplementedError
+
+    def transposed(self) -> "Design":
+        """A copy of the centred cells with rows and columns swapped."""
+        raise NotImplementedError
+
+    def block(self, start: int, stop: int) -> Floats:
+        """A dense copy of a run of centred rows, as columns by rows."""
+        raise NotImplementedError
+
+    def check_finite(self) -> None:
+        """Refuse the first cell that is NaN or infinite."""
+        raise NotImplementedError
+
+    def block_spans(self, least_rows: int = 1) -> list[tuple[int, int]]:
+        """Runs of rows that are small enough to copy."""
+        height = max(BLOCK_CELLS // self.n_columns, least_rows)
+        return [(at, min(at + height, self.n_rows)) for at in range(0, self.n_rows, height)]
+
+    def column_name(self, column: int) -> str:
+        return f"column {self.names[column]!r}" if self.names else f"column {column}"
+
+    def _cell_error(self, value: float, row: int, column: int) -> InputError:
+        return nonfinite_error(value, f"X at row {row}, {self.column_name(column)}")
+
+
+class DenseDesign(Design):
+    cells: tiles.Dense
+
+    @classmethod
+    def from_matrix(cls, matrix: NDArray[np.floating], pool: Pool) -> Self:
+        """A view of a float32 or float64 matrix with any strides."""
+        (n_rows, n_columns), (row_bytes, column_bytes) = matrix.shape, matrix.strides
+        layout = tiles.STRIDED
+        if column_bytes == matrix.itemsize and n_columns >= LANES:
+            layout = tiles.BY_ROW
+        elif row_bytes == matrix.itemsize:
+            layout = tiles.BY_COLUMN
+        addresses = np.arange(n_columns) * column_bytes + matrix.ctypes.data
+        single = np.full(n_columns, matrix.itemsize == 4)
+        cells = tiles.Dense(addresses, single, row_bytes, layout, NO_INDICES, np.zeros(n_columns))
+        return cls(n_rows, n_columns, cells, matrix, cells.centre, None, pool)
+
+    @classmethod
+    def from_columns(cls, columns: list[NDArray[np.floating]], pool: Pool) -> Self:
+        """A view of contiguous float32 or float64 columns of one length."""
+        addresses = np.array([column.ctypes.data for column in columns], np.int64)
+        single = np.array([column.itemsize == 4 for column in columns])
+        centre = np.zeros(len(columns))
+        cells = tiles.Dense(addresses, single, 0, tiles.BY_COLUMN, NO_INDICES, centre)
+        return cls(len(columns[0]), len(columns), cells, columns, centre, None, pool)
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_rows * self.n_columns
+
+    def take_rows(self, rows: Indices) -> Self:
+        chosen = self.cells.rows[rows] if len(self.cells.rows) else rows
+        return replace(self, n_rows=len(rows), cells=self.cells._replace(rows=chosen))
+
+    def take_columns(self, columns: Indices) -> Self:
+        old, centre = self.cells, self.centre[columns]
+        layout = tiles.STRIDED if old.layout == tiles.BY_ROW else old.layout
+        addresses, single = old.addresses[columns], old.single[columns]
+        cells = tiles.Dense(addresses, single, old.row_bytes, layout, old.rows, centre)
+        return replace(self, n_columns=len(columns), cells=cells, centre=centre, names=None)
+
+    def centred_at(self, centre: Floats) -> Self:
+        cells = tiles.Dense(*self.cells[:-1], centre)
+        return type(self)(
+            self.n_rows, self.n_columns, cells, self.source, centre, self.names, self.pool
+        )
+
+    def transposed(self) -> Design:
+        return self.from_matrix(self.block(0, self.n_rows), self.pool)
+
+    def row_wise(self) -> Self:
+        """The same design with each row's cells together, copied if they are far apart."""
+        if self.cells.layout == tiles.BY_ROW or 0 < self.cells.row_bytes <= 16 * LANES:
+            if self.cells.layout != tiles.BY_COLUMN or self.n_columns == 1:
+                return self
+        raw = self.centred_at(np.zeros(self.n_columns))
+        matrix = np.empty((self.n_rows, self.n_columns), "f4" if self.cells.single.all() else "f8")
+
+        def copy(span: tuple[int, int]) -> None:
+            matrix[slice(*span)] = raw.block(*span).T
+
+        self.pool.map(copy, self.block_spans())
+        return self.from_matrix(matrix, self.pool).centred_at(self.centre)
+
+    def block(self, start: int, stop: int) -> Floats:
+        height = round_up(stop - start, LANES)
+        tile = np.empty((self.n_columns, height + tiles.LINE_GAP))
+        span = tiles.Span(start, stop, height, tile.ravel(), np.empty(height, np.int64))
+        tiles.copy_tile(self.cells, span)
+        return tile[:, : stop - start]
+
+    def check_finite(self) -> None:
+        raw = self.centred_at(np.zeros(self.n_columns))
+        for start, stop in self.block_spans():
+            block = raw.block(start, stop).T
+            if not (finite := np.isfinite(block)).all():
+                row, column = np.argwhere(~finite)[0]
+                number = self.cells.rows[start + row] if len(self.cells.rows) else start + row
+                raise self._cell_error(block[row, column], number, column)
+
+
+class SparseDesign(Design):
+    """`source` is the centred SciPy matrix. Only nearly full columns should be given a centre."""
+
+    cells: tiles.Sparse
+
+    @classmethod
+    def from_csr(cls, matrix: Any, pool: Pool) -> Self:
+        """A view of a valid float64 CSR matrix with sorted, distinct columns in each row."""
+        return cls(
+            *matrix.shape, sparse_cells(matrix), matrix, np.zeros(matrix.shape[1]), None, pool
+        )
+
+    @cached_property
+    def by_column(self) -> Any:
+        return self.source.tocsc()
+
+    @property
+    def n_entries(self) -> int:
+        return int(self.source.indptr[-1])
+
+    def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
+        return type(self)(*matrix.shape, sparse_cells(matrix), matrix, centre, names, self.pool)
+
+    def take_rows(self, rows: Indices) -> Self:
+        return self._holding(self.source[rows], self.centre, self.names)
+
+    def take_columns(self, columns: Indices) -> Self:
+        by_column = self.by_column[:, columns]
+        chosen = self._holding(by_column.tocsr(), self.centre[columns], None)
+        chosen.by_column = by_column
+        return chosen
+
+    def centred_at(self, centre: Floats) -> Self:
+        shift = centre - self.centre
+        moved = np.flatnonzero(shift)
+        if not len(moved):
+            return self
+        offsets = np.arange(self.n_rows + 1) * len(moved)
+        entries = np.tile(shift[moved], self.n_rows), np.tile(moved, self.n_rows), offsets
+        shifts = type(self.source)(entries, shape=self.source.shape)
+        return self._holding(self.source - shifts, centre, self.names)
+
+    def transposed(self) -> Design:
+        return self.from_csr(self.by_column.T, self.pool)
+
+    def block(self, start: int, stop: int) -> Floats:
+        return self.source[start:stop].toarray().T
+
+    def check_finite(self) -> None:
+        values = self.cells.values[: self.n_entries]
+        if not (finite := np.isfinite(values)).all():
+            entry = int(finite.argmin())
+            row = int(np.searchsorted(self.cells.stops, entry, side="right"))
+            raise self._cell_error(values[entry], row, self.cells.columns[entry])
+
+
+def sparse_cells(matrix: Any) -> tiles.Sparse:
+    """The rows of a CSR matrix, or the columns of a CSC one."""
+    offsets = np.ascontiguousarray(matrix.indptr, np.int64)
+    columns = np.ascontiguousarray(matrix.indices, np.int32)
+    return tiles.Sparse(offsets[:-1], offsets[1:], columns, np.ascontiguousarray(matrix.data))

@@ -1,0 +1,190 @@
+"""Linear discriminant analysis."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._checks import number_between, one_of, whole_number
+from fastmine._threads import Pool
+from fastmine.data.design import Design, Floats
+from fastmine.data.design_inputs import as_design, as_floats
+from fastmine.errors import DataWarning, InputError
+from fastmine.linear.estimator import Classifier
+from fastmine.linear.moments import ClassMoments
+from fastmine.linear.sample import Sample, as_weights
+from fastmine.linear.solvers.factors import Cholesky, Spectrum, scales_of
+from fastmine.linear.solvers.shrinkage import ledoit_wolf_covariance, shrunk
+
+_LEAST_VARIANCE = 1e-8  # Within classes, as a share of that between them, where there is none.
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class LinearDiscriminantAnalysis(Classifier):
+    """Classes as normal distributions that share one covariance, and Fisher's projection."""
+
+    n_components: int | None = None
+    shrinkage: float | str | None = None
+    priors: Any = None
+    solver: str = "auto"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the class means, the pooled covariance and the discriminants."""
+        with Pool(self.n_threads) as pool:
+            design = as_design(X, pool)
+            classes, sample = self._sample(design, X, y, sample_weight, None)
+            moments = ClassMoments.of(sample, len(classes))
+            covariance = None
+            if self._shrinkage() == "auto":
+                covariance = ledoit_wolf_covariance(sample, len(classes))
+        if np.count_nonzero(moments.weights) < 2:
+            raise InputError("Only one class has any sample_weight; at least two are needed.")
+        self._forget()
+        self._note_features(design)
+        return self._solve(moments, classes, covariance)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows. The first call needs `classes`, if y lacks any."""
+        with Pool(self.n_threads) as pool:
+            design = self._same_features(X, pool)
+            classes, sample = self._sample(
+                design, X, y, sample_weight, self._promised_classes(classes)
+            )
+            moments = self._with_earlier(ClassMoments.of(sample, len(classes)))
+        self._note_features(design)
+        return self._solve(moments, classes)
+
+    def moments(self, X: Any, y: Any, classes: Any, sample_weight: Any = None) -> ClassMoments:
+        """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
+        with Pool(self.n_threads) as pool:
+            classes, sample = self._sample(as_design(X, pool), X, y, sample_weight, classes)
+            return ClassMoments.of(sample, len(classes))
+
+    def fit_moments(
+        self, moments: ClassMoments, classes: Any, feature_names: list[str] | None = None
+    ) -> Self:
+        """Fit to the rows that gave `moments`."""
+        classes = self._encode(classes, len(classes))[0]
+        if len(classes) != len(moments.weights):
+            raise InputError("classes must be those that the moments were taken with.")
+        self._forget()
+        self._name_features(len(moments.origin), feature_names)
+        return self._solve(moments, classes)
+
+    def transform(self, X: Any) -> Floats:
+        """The rows along the first `n_components` discriminants, centred on `xbar_`."""
+        self._require_fitted()
+        directions = self.scalings_.T[: len(self.explained_variance_ratio_)]
+        return self._project(X, directions, -directions @ self.xbar_).T
+
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
+        """`fit`, then `transform`."""
+        return self.fit(X, y, sample_weight).transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+        """The names of the columns that `transform` gives."""
+        self._require_fitted()
+        numbers = range(len(self.explained_variance_ratio_))
+        return np.array([f"lineardiscriminantanalysis{number}" for number in numbers], object)
+
+    def _sample(
+        self, design: Design, X: Any, y: Any, sample_weight: Any, classes: Any
+    ) -> tuple[NDArray[Any], Sample]:
+        classes, codes = self._encode(y, design.n_rows, classes)
+        return classes, Sample.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
+
+    def _shrinkage(self) -> float | str:
+        one_of("solver", self.solver, ("auto", "direct"))
+        if self.shrinkage is None or self.shrinkage == "auto":
+            return self.shrinkage or 0.0
+        return number_between("shrinkage, unless 'auto' or None,", self.shrinkage, 0, 1)
+
+    def _priors(self, weights: Floats) -> Floats:
+        if self.priors is not None:
+            priors = as_floats(self.priors, "priors").astype(np.float64)
+            if priors.shape != weights.shape or priors.min() < 0 or not 0 < priors.sum() < np.inf:
+                raise InputError(f"priors must be {len(weights)} shares, not {self.priors!r}.")
+            weights = priors * (weights > 0)
+        return weights / weights.sum()
+
+    def _n_components(self, most: int) -> int:
+        wanted = (
+            most if self.n_components is None else whole_number("n_components", self.n_components)
+        )
+        if wanted > most:
+            raise InputError(
+                f"n_components is {wanted}, but can be at most {most}: "
+                "the number of features, or one less than the number of classes."
+            )
+        return wanted
+
+    def _solve(
+        self, moments: ClassMoments, classes: NDArray[Any], covariance: Floats | None = None
+    ) -> Self:
+        if covariance is None:
+            if isinstance(shrinkage := self._shrinkage(), str):
+                raise InputError("shrinkage='auto' needs all rows at once. Give a number.")
+            covariance = shrunk(moments.scatter / moments.weights.sum(), shrinkage)
+        most = min(len(classes) - 1, len(covariance))
+        n_components, priors = self._n_components(most), self._priors(moments.weights)
+        middle = priors @ moments.offsets
+        gaps = (moments.offsets - middle) * (moments.weights > 0)[:, None]
+        factor = self._factorise(covariance, gaps, priors)
+        whitened = factor.solve(gaps, backward=False)
+        self._moments, self.classes_, self.priors_ = moments, classes, priors
+        self.means_, self.xbar_ = moments.origin + moments.offsets, moments.origin + middle
+        self.covariance_, self.n_iter_, self.converged_ = covariance, 1, True
+        self._find_discriminants(factor, whitened * np.sqrt(priors)[:, None], most, n_components)
+        weights = factor.solve(whitened, forward=False)
+        # A class without weight gets odds that nothing can overcome, yet finite ones.
+        logs = np.where(priors > 0, np.log(np.maximum(priors, 1e-300)), -1e300)
+        intercepts = logs - 0.5 * (whitened**2).sum(axis=1) - weights @ self.xbar_
+        if len(classes) == 2:
+            weights, intercepts = weights[1:] - weights[:1], intercepts[1:] - intercepts[:1]
+        self.coef_, self.intercept_ = weights.copy(), intercepts
+        return self
+
+    def _factorise(self, covariance: Floats, gaps: Floats, priors: Floats) -> Cholesky | Spectrum:
+        """The pseudo-inverse of the covariance, on columns scaled alike."""
+        variances, between = covariance.diagonal().copy(), priors @ gaps**2
+        if (is_exact := (variances <= 1e-28 * between) & (between > 0)).any():
+            variances[is_exact] = _LEAST_VARIANCE * between[is_exact]
+            column = int(is_exact.argmax())
+            name = vars(self).get("feature_names_in_", range(len(variances)))[column]
+            message = f"Column {name!r} has zero variance within the classes, so it decides alone."
+            warnings.warn(message, DataWarning, stacklevel=4)
+        factor = Cholesky(covariance, variances)
+        self.rank_ = len(variances) - factor.n_dependent
+        if factor.condition() < 1e10 and not variances[factor.is_dependent].any():
+            return factor
+        matrix = covariance + np.diag(variances - covariance.diagonal())
+        spectrum = Spectrum.of_matrix(matrix, scales_of(variances), 1e-12)
+        self.rank_ = len(spectrum.root)
+        if np.abs(gaps @ spectrum.null.T).max(initial=0.0) > 1e-4:
+            warnings.warn(
+                "The classes differ along a mix of columns that has zero variance within them, "
+                "which is ignored. Set shrinkage to use it.",
+                DataWarning,
+                stacklevel=4,
+            )
+        return spectrum
+
+    def _find_discriminants(
+        self, factor: Cholesky | Spectrum, spread: Floats, most: int, n_components: int
+    ) -> None:
+        """Solve `between @ v = value * within @ v`, given the whitened root of `between`."""
+        _, lengths, directions = np.linalg.svd(spread, full_matrices=False)
+        found = factor.solve(directions[:most], forward=False)
+        scalings, values = np.zeros((most, found.shape[1])), np.zeros(most)
+        scalings[: len(found)], values[: len(found)] = found, lengths[:most] ** 2
+        scalings[values <= 1e-20 * values[0]] = 0.0
+        # The sign is free. Put the class that lies farthest out on the positive side.
+        places = scalings @ (self.means_ - self.xbar_).T * np.sqrt(self.priors_)
+        farthest = places[
+            np.arange(most),
+            (np.abs(places) * np.linspace(1, 1.001, len(self.priors_))).argmax(axis=1),
+        ]
+        self.scalings_ = (scalings * np.where(farthest < 0, -1.0, 1.0)[:, None]).T
+        self.explained_variance_ratio_ = values[:n_components] / (values.sum() or 1.0)

@@ -1,0 +1,149 @@
+"""Smooth objectives, by L-BFGS on top of a preconditioner that is rebuilt when that pays.
+
+Where the Hessian is cheap, it is rebuilt at every step, which is Newton's method.
+"""
+
+import numpy as np
+
+from fastmine._kernels.linear.history import History, rewind, unwind
+from fastmine.data.design import Floats
+from fastmine.linear.objective import (
+    SEPARABLE,
+    Limits,
+    Objective,
+    Point,
+    Solution,
+    inner,
+    out_of_iterations,
+)
+from fastmine.linear.solvers.preconditioners import Diagonal, Factored, Recipe, recipes
+
+_MEMORY = 10
+_AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
+_GOOD_PROGRESS = 0.01  # While each step leaves at most this much of the gap, nothing is rebuilt.
+
+STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extreme values in X."
+
+
+def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solution:
+    """Stops when the gain still to be had is under `tol` of the objective."""
+    tol, max_iter = limits.or_else(1e-10, 5_000)
+    point = objective.start_at(start)
+    directions, floor = _Directions(objective, start), 1e-12 * point.value
+    direction = directions.descent(point.gradient)
+    gap = -inner(direction, point.gradient) / 2
+    losses: list[float] = []
+    for _ in range(max_iter):
+        # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
+        recent = losses[-5:][0] - point.value if losses else np.inf
+        is_sure = directions.recipe.form == "full" or recent <= 100 * tol * point.value or gap <= 0
+        if is_sure and gap <= max(tol, 1e-26) * max(point.value, floor):
+            solution = Solution(point.coef + direction, [*losses, point.value - gap])
+            is_bounded = any(objective.penalty) or objective.is_squared
+            return solution if is_bounded else _unless_running_off(objective, solution)
+        if (found := line_search(objective, point, direction, -2 * gap)) is None:
+            return Solution(point.coef, [*losses, point.value], False, STUCK)
+        (point, length), old, old_gap = found, point, gap
+        losses.append(point.value)
+        if objective.is_separated(point):
+            return Solution(point.coef, losses, False, SEPARABLE)
+        directions.remember(old, point)
+        direction = directions.descent(point.gradient)
+        gap = -inner(direction, point.gradient) / 2
+        is_slow = gap > max(_GOOD_PROGRESS * old_gap, tol * point.value)
+        if directions.refresh(point.coef, length, is_slow):
+            direction = directions.descent(point.gradient)
+            gap = -inner(direction, point.gradient) / 2
+    return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+
+
+def line_search(
+    objective: Objective, point: Point, direction: Floats, slope: float
+) -> tuple[Point, float] | None:
+    """The first of ever shorter steps that lowers the objective enough, and its length."""
+    length, rounding = 1.0, 1e-14 * point.value + (0.0 if objective.is_squared else 1e-16)
+    for _ in range(60):
+        trial = objective.at(point.coef + (direction if length == 1 else length * direction))
+        rise = trial.value - point.value
+        if rise <= 1e-4 * length * slope + rounding:
+            return trial, length
+        best = -slope * length / (2 * (rise - slope * length))  # The lowest point of a parabola.
+        length *= min(best, 0.5) if best > 0.1 else 0.1
+    return None
+
+
+class _Directions:
+    """L-BFGS's picture of the inverse Hessian."""
+
+    def __init__(self, objective: Objective, coef: Floats) -> None:
+        self._objective, self._recipes = objective, recipes(objective, len(coef))
+        while self.recipe.form != "full" and self._next_price <= _AFFORDABLE:
+            del self._recipes[0]
+        shape = _MEMORY, coef.size
+        self._history = History(np.empty(shape), np.empty(shape), *np.empty((2, _MEMORY)))
+        self._steps_taken = 0
+        self._rebuild(coef)
+
+    @property
+    def recipe(self) -> Recipe:
+        return self._recipes[0]
+
+    @property
+    def _next_price(self) -> float:
+        return self._recipes[1].price if len(self._recipes) > 1 else np.inf
+
+    def _rebuild(self, coef: Floats) -> None:
+        self._inverse: Diagonal | Factored = self.recipe.build(self._objective, coef)
+        self._n_pairs, self._scale, self._age = 0, 1.0, 0
+
+    def refresh(self, coef: Floats, length: float, is_slow: bool) -> bool:
+        """After a step, start afresh if a new Hessian is now worth its price."""
+        self._steps_taken += 1
+        self._age += 1
+        was_misled = self.recipe.share < 1 and length < 0.2 and len(self._recipes) > 1
+        if was_misled or (is_slow and self._steps_taken > self._next_price + 12):
+            del self._recipes[0]
+        elif not is_slow or self._age < self.recipe.price / 3:
+            return False
+        self._rebuild(coef)
+        return True
+
+    def remember(self, old: Point, new: Point) -> None:
+        step, change = new.coef - old.coef, new.gradient - old.gradient
+        product = inner(step, change)
+        if product > 0 and (bend := inner(change, self._inverse.solve(change))) > 0:
+            slot, history = self._n_pairs % _MEMORY, self._history
+            history.steps[slot], history.changes[slot] = step.ravel(), change.ravel()
+            history.products[slot], self._scale = product, product / bend
+            self._n_pairs += 1
+
+    def descent(self, gradient: Floats) -> Floats:
+        direction = -gradient
+        if self._n_pairs:
+            unwind(self._history, self._n_pairs, direction.ravel())
+            direction = self._inverse.solve(direction) * self._scale
+            rewind(self._history, self._n_pairs, direction.ravel())
+        else:
+            direction = self._inverse.solve(direction)
+        return _without_shared(direction)
+
+
+def _without_shared(direction: Floats) -> Floats:
+    """Softmax is blind to what all classes share."""
+    return direction - direction.sum(axis=0) / len(direction) if len(direction) > 1 else direction
+
+
+def _unless_running_off(objective: Objective, solution: Solution) -> Solution:
+    """Catch a separation that takes in only some rows, and so leaves the loss above zero.
+
+    Newton's steps then keep moving those rows' scores, though there is nothing left to gain.
+    """
+    recipe = recipes(objective, len(solution.coef))[-1]
+    gradient = objective.at(solution.coef).gradient
+    curvature = objective.curvature(solution.coef, recipe.form)
+    solution.curvature = curvature if recipe.form == "full" else None
+    step = _without_shared(recipe.invert(curvature, 0.0, solution.coef).solve(gradient))
+    movement = objective.loss.movement(step) / objective.loss.weight
+    if movement > 1e4 * inner(step, gradient) and movement * objective.loss.shape.n_rows > 1e-3:
+        solution.converged, solution.complaint = False, SEPARABLE
+    return solution

@@ -1,0 +1,163 @@
+"""Objectives with an L1 penalty, by proximal Newton steps on a growing set of columns."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastmine._kernels.linear.coordinate import Coordinates, Quadratic
+from fastmine._kernels.linear.tiles import Sparse
+from fastmine.data.design import NO_MATRIX, Design, Floats, Indices, SparseDesign, sparse_cells
+from fastmine.errors import InputError
+from fastmine.linear.objective import (
+    Limits,
+    LocalLoss,
+    Objective,
+    Point,
+    Solution,
+    full_hessian,
+    inner,
+    out_of_iterations,
+)
+from fastmine.linear.solvers.coordinate import (
+    DEFAULT_TOL,
+    NOISE,
+    duality_gap,
+    hessian_model,
+    improve,
+)
+from fastmine.linear.solvers.newton import STUCK, line_search, minimise_smooth
+from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
+
+_FIRST_COLUMNS = 100
+_NARROW = 200  # With no more columns than this, all are worked on at once.
+_MAX_ROUNDS = 100
+
+
+def minimise(objective: Objective, start: Floats, limits: Limits) -> Solution:
+    """The optimum of any objective, by the solver that suits its penalty."""
+    return (minimise_l1 if objective.penalty.l1 else minimise_smooth)(objective, start, limits)
+
+
+def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution:
+    """Stops when the duality gap is under `tol` of the objective."""
+    tol, max_iter = limits.or_else(DEFAULT_TOL, 200)
+    point = objective.start_at(start)
+    noise = NOISE * np.sqrt(objective.curvature(0 * start, "diagonal")[:, 1] * point.value)
+    if not isinstance(objective.loss, LocalLoss) or start.shape[1] <= _NARROW:
+        return _newton_steps(objective, point, noise, tol, max_iter)
+    losses: list[float] = []
+    while (gap := _relative_gap(objective, point, noise)) > tol:
+        if len(losses) == max_iter:
+            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+        columns, n_left_out = _working_set(point, objective.penalty.l1)
+        part = replace(objective, loss=objective.loss.take_columns(columns[:-1]))
+        inside = point._replace(coef=point.coef[:, columns], gradient=point.gradient[:, columns])
+        goal = max(gap * (0.03 if n_left_out else 1e-4), tol / 2)
+        found = _newton_steps(part, inside, noise[:, columns], goal, 20)
+        coef = np.zeros_like(start)
+        coef[:, columns] = found.coef
+        point = objective.at(coef)
+        losses.append(point.value)
+        if found.complaint == STUCK:
+            return Solution(coef, losses, False, STUCK)
+    return Solution(point.coef, losses or [point.value])
+
+
+def _relative_gap(objective: Objective, point: Point, noise: Floats) -> float:
+    l1, coef, gradient = objective.penalty.l1, point.coef, point.gradient
+    smooth = point.value - l1 * float(np.abs(coef[:, :-1]).sum())
+    gap = duality_gap(coef[:, :-1], gradient[:, :-1], smooth, l1, noise[:, :-1])
+    # The bound assumes the best intercept, so what is still wrong with that is added.
+    spread = point.value**0.5 if objective.is_squared else 1.0
+    gap += spread * float(np.maximum(np.abs(gradient[:, -1]) - noise[:, -1], 0.0).sum())
+    return gap / max(point.value, 1e-300)
+
+
+def _working_set(point: Point, l1: float) -> tuple[Indices, int]:
+    """The columns in use, those that most want to be, and the intercept; and how many more do."""
+    urge, in_use = np.abs(point.gradient).max(axis=0), point.coef.any(axis=0)
+    urge[in_use] = urge[-1] = np.inf
+    size = max(2 * int(np.count_nonzero(in_use)), _FIRST_COLUMNS)
+    candidates = np.flatnonzero(urge >= min(0.9 * l1, urge[:-1].max()))
+    if len(candidates) > size:
+        candidates = np.sort(candidates[np.argpartition(urge[candidates], -size)[-size:]])
+    return candidates, max(int(np.count_nonzero(urge > l1)) - size, 0)
+
+
+def _newton_steps(
+    objective: Objective, point: Point, noise: Floats, tol: float, max_iter: int
+) -> Solution:
+    l1 = objective.penalty.l1
+    losses: list[float] = []
+    while (gap := _relative_gap(objective, point, noise)) > tol:
+        if len(losses) == max_iter:
+            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+        # A quadratic is its own model. Other losses are not worth solving past the model's error.
+        accuracy = tol if objective.is_squared else max(tol, min(gap, 0.1) ** 2)
+        destination = _model_optimum(objective, point, noise, accuracy * l1 / 4)
+        direction = destination - point.coef
+        growth = np.abs(destination[:, :-1]).sum() - np.abs(point.coef[:, :-1]).sum()
+        slope = min(inner(point.gradient, direction) + l1 * growth, 0.0)
+        if (found := line_search(objective, point, direction, slope)) is None:
+            return Solution(point.coef, [*losses, point.value], False, STUCK)
+        point = found[0]
+        losses.append(point.value)
+    return Solution(point.coef, losses or [point.value])
+
+
+def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: float) -> Floats:
+    coef = point.coef
+    l1, l2 = (np.full(coef.shape, strength) for strength in objective.penalty)
+    l1[:, -1] = l2[:, -1] = 0.0
+    if isinstance(objective.loss, LocalLoss) and not _prefers_hessian(objective.loss, coef):
+        model = _column_model(objective.loss, coef)
+        curvatures = objective.curvature(coef, "diagonal")[:, 1].ravel()
+    elif coef.size <= MAX_HESSIAN_SIDE:
+        hessian = full_hessian(objective.curvature(coef, "full"), len(coef))
+        model = hessian_model(hessian, (point.gradient - l2 * coef).ravel())
+        curvatures = hessian.diagonal().copy()
+    else:
+        raise InputError(f"An L1 penalty over shards takes at most {MAX_HESSIAN_SIDE:,} weights.")
+    values = Coordinates(coef.flatten(), l1.ravel(), l2.ravel(), curvatures, noise.flatten())
+    for _ in range(_MAX_ROUNDS):
+        if improve(model, values, goal):
+            break
+    return values.values.reshape(coef.shape)
+
+
+def _prefers_hessian(loss: LocalLoss, coef: Floats) -> bool:
+    """Whether the Hessian, and sweeps over it, are cheaper than sweeps over the columns."""
+    n_outputs, side = len(coef), coef.size
+    building = n_outputs * (n_outputs + 1) / 2 * loss.shape.products_cost()
+    sweeping = 150 * n_outputs * loss.shape.n_entries + 1e6
+    return side <= MAX_HESSIAN_SIDE and building + 20 * side**2 + side**3 / 30 < sweeping
+
+
+def _column_model(loss: LocalLoss, coef: Floats) -> Quadratic:
+    n_outputs, size = coef.shape
+    slopes = np.zeros((n_outputs + 1, loss.shape.n_rows))
+    loss.evaluate(coef, slopes[:n_outputs])
+    slopes /= loss.weight
+    shares, chances = loss.sample.shares(), loss.probabilities(coef)
+    if n_outputs > 1:
+        curvatures = shares * chances
+    else:
+        curvatures = shares * chances * (1 - chances) if len(chances) else shares[None]
+    starts, stops, rows, values = _columns_and_ones(loss.sample.design)
+    columns = Sparse(np.tile(starts, n_outputs), np.tile(stops, n_outputs), rows, values)
+    outputs = np.repeat(np.arange(n_outputs), size)
+    coupling = chances if n_outputs > 1 else NO_MATRIX
+    return Quadratic(slopes, NO_MATRIX, columns, outputs, curvatures, coupling)
+
+
+def _columns_and_ones(design: Design) -> Sparse:
+    n_rows, every_row = design.n_rows, np.arange(design.n_rows, dtype=np.int32)
+    if isinstance(design, SparseDesign):
+        starts, _, rows, values = sparse_cells(design.by_column)
+        rows, values = rows[: design.n_entries], values[: design.n_entries]
+    else:
+        starts = np.arange(design.n_columns) * n_rows
+        rows, values = np.tile(every_row, design.n_columns), design.block(0, n_rows).ravel()
+    ends = np.append(starts, [len(rows), len(rows) + n_rows])
+    rows, values = np.append(rows, every_row), np.append(values, np.ones(n_rows))
+    return Sparse(ends[:-1], ends[1:], rows, values)
