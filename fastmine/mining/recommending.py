@@ -53,7 +53,7 @@ class Recommender:
         self._n_on_offer = np.count_nonzero(np.bincount(self._items))
         self._offers = Offers(np.column_stack([*screened, self._items]), offsets, codes)
 
-    def recommend(self, data: Transactions, k: int) -> pa.Table:
+    def recommend(self, data: Transactions, k: int, n_threads: int | None = None) -> pa.Table:
         k = max(1, min(k, int(self._n_on_offer)))
         code_in_rules = positions_in(data.labels, self._labels)
         baskets = Baskets(data.matrix.offsets, data.matrix.codes, code_in_rules)
@@ -68,7 +68,7 @@ class Recommender:
             columns = self._columns(data, *self._choose(baskets, task, k))
             return pa.RecordBatch.from_arrays(columns, schema=schema)
 
-        with Pool(self._origin.n_threads) as pool:
+        with Pool(n_threads or self._origin.n_threads) as pool:
             return pa.Table.from_batches(pool.map(batch, tasks if len(tiles) else []), schema)
 
     def _tiles(self, data: Transactions) -> Rows:

@@ -1,6 +1,6 @@
 """Rule generation: every confident way to split each itemset in two."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import comb
 
@@ -63,6 +63,19 @@ def split_itemsets(
         return splitter.split_serially(
             GrowingSides(itemsets, recount, splitter.max_added, pool), pool
         )
+
+
+def stream_splits(
+    itemsets: ItemsetBlock, wholes: Iterable[range], splitting: Splitting, n_threads: int | None
+) -> Iterator[RuleBlock]:
+    """The rules of some rows of `itemsets`, which include all their subsets, in bounded memory."""
+    splitter = _Splitter(itemsets, splitting)
+    with Pool(n_threads) as pool:
+        sides: CompleteSides | GrowingSides = CompleteSides(itemsets, pool)
+        if isinstance(sides, CompleteSides) and not sides.tags_suffice:
+            sides = GrowingSides(itemsets, lambda items, _: np.zeros(len(items)), np.inf, pool)
+    for rows in wholes:
+        yield from splitter._rules(sides, rows, _MOVES_AT_ONCE)
 
 
 class _Splitter:

@@ -1,0 +1,1 @@
+"""Kernels that cut baskets into the shards of a distributed search."""

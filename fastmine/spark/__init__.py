@@ -1,0 +1,11 @@
+"""Itemsets, rules, recommendations and linear models on Spark data frames.
+
+`chunks`, `planning`, `shards` and `splits` hold the method, and know nothing of Spark. The other
+modules carry it out there, and import pyspark only when they are called.
+"""
+
+from fastmine.spark.itemsets import frequent_itemsets
+from fastmine.spark.recommending import recommend
+from fastmine.spark.rules import association_rules
+
+__all__ = ["association_rules", "frequent_itemsets", "recommend"]

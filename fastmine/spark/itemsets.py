@@ -1,0 +1,197 @@
+"""Frequent itemsets of a Spark data frame."""
+
+import operator
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from fastmine._checks import whole_number
+from fastmine.data.cleaning import warn
+from fastmine.data.columns import Columns
+from fastmine.data.label_lists import LabelLists
+from fastmine.data.labels import as_labels
+from fastmine.data.names import some_of
+from fastmine.data.transactions import Transactions
+from fastmine.errors import DataWarning, InputError, TooManyResults
+from fastmine.mining.columns import itemset_batch, itemset_schema
+from fastmine.mining.frequent import MAX_RESULTS
+from fastmine.mining.search.query import Query
+from fastmine.spark.chunks import Survey, Tally, groups_among
+from fastmine.spark.planning import Layout, Question, lay_out, shards_for
+from fastmine.spark.shards import Piece, Shard, cut, open_shard
+from fastmine.spark.source import Reader, Source, refuse, spark_schema
+from fastmine.spark.spread import Frame, Spread, Tagged, sum_of, task_threads
+
+_CHUNK, _SURVEY = range(2)
+
+
+def frequent_itemsets(
+    df: Frame,
+    *,
+    item: str,
+    basket: Any = None,
+    by: Any = None,
+    quantity: str | None = None,
+    weight: str | None = None,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    kind: str = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    algorithm: str = "auto",
+    max_results: int | None = MAX_RESULTS,
+    n_shards: int | None = None,
+    **unsupported: Any,
+) -> Frame:
+    """A data frame of the group columns, `items`, `count` and `support`.
+
+    The columns are named as for `Transactions.from_table`, and the options are those of
+    `fastmine.frequent_itemsets`. `n_shards` is about how many tasks share the search.
+
+    The call reads `df`, shuffles it and checks `max_results`. Each action on the result then
+    searches the shards, in bounded memory.
+    """
+    refuse(unsupported, frequent_itemsets.__annotations__)
+    check_threshold(min_support, min_count)
+    query = Query(
+        min_support, min_count, None, kind, min_length, max_length, algorithm, max_results
+    )
+    source = Source.of(df, Columns.named(item, basket, by, quantity, weight))
+    schema = itemsets_schema(source)
+    named = named_items(require=require, exclude=exclude)
+    search = Search.start(source, Question(query, **named), named, n_shards)
+    if query.max_results is not None:
+        search.count()
+    return search.itemsets(schema)
+
+
+def check_threshold(min_support: Any, min_count: Any) -> None:
+    if min_support is None and min_count is None:
+        raise InputError("Give a threshold: min_support or min_count.")
+
+
+def named_items(**options: Any) -> dict[str, list[Any]]:
+    """The items of each option that is given."""
+    return {
+        name: as_labels(items, f"The items in {name}").to_pylist()
+        for name, items in options.items()
+        if items is not None
+    }
+
+
+def itemsets_schema(source: Source) -> Any:
+    from pyspark.sql.types import ArrayType, DoubleType, LongType
+
+    columns = {"items": ArrayType(source.item_type), "count": LongType(), "support": DoubleType()}
+    return spark_schema(source.keys, columns)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Shuffled pieces, with one shard to a partition."""
+
+    pieces: Spread
+    layout: Layout
+
+    @classmethod
+    def start(
+        cls, source: Source, question: Question, named: dict[str, list[Any]], n_shards: int | None
+    ) -> "Search":
+        n_shards = None if n_shards is None else whole_number("n_shards", n_shards)
+        n_slots = source.frame.sparkSession.sparkContext.defaultParallelism
+        with Spread.of(source.frame, partial(_load, source.reader, named)).cached() as loaded:
+            survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
+            _warn_of(survey, named)
+            chunks = loaded.tagged(_CHUNK)
+            n_shards = n_shards or shards_for(survey, n_slots)
+            layout = lay_out(survey, question, n_shards, partial(_tally_groups, chunks))
+            pieces = chunks.map(partial(_cut_all, layout)).shuffled(max(layout.n_shards, 1))
+        return cls(pieces, layout)
+
+    def count(self) -> Counter[int]:
+        """The number of itemsets of each length, which must be within `max_results`."""
+        limit = self.layout.question.query.max_results
+        try:
+            counts = self.map(lambda shard: [Counter(shard.job.counts())]).reduce(operator.add)
+        except TooManyResults:  # Its message speaks of one shard's prefixes.
+            raise _too_many(limit) from None
+        if counts and limit is not None and counts.total() > limit:
+            raise _too_many(limit)
+        return counts or Counter()
+
+    def itemsets(self, schema: Any) -> Frame:
+        return self.to_frame(_itemset_batches, schema)
+
+    def up_to(self, length: int | None) -> "Search":
+        """The search of the same pieces for the itemsets of at most this length."""
+        question = self.layout.question
+        lengths = [one for one in (length, question.query.max_length) if one is not None]
+        query = replace(question.query, max_length=min(lengths, default=None))
+        return Search(self.pieces, replace(self.layout, question=replace(question, query=query)))
+
+    def map(self, work: Callable[[Shard], Iterable[Any]]) -> Spread:
+        on_shard = partial(_on_shard, self.layout, work)
+        return self.pieces.map(lambda pieces: ((0, value) for value in on_shard(pieces)))
+
+    def to_frame(self, work: Callable[[Shard], Iterable[pa.RecordBatch]], schema: Any) -> Frame:
+        return self.pieces.to_frame(partial(_on_shard, self.layout, work), schema)
+
+
+def _load(reader: Reader, named: dict[str, list[Any]], batches: Iterator[pa.RecordBatch]) -> Tagged:
+    survey = Survey()
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        for chunk in reader.chunks(batches):
+            survey += Survey.of(chunk, named)
+            yield _CHUNK, replace(chunk, ids=None)
+    messages = (str(one.message) for one in caught if one.category is DataWarning)
+    yield _SURVEY, replace(survey, warnings=tuple(dict.fromkeys(messages)))
+
+
+def _warn_of(survey: Survey, named: dict[str, list[Any]]) -> None:
+    for message in survey.warnings:
+        warn(f"In one of the partitions: {message}")
+    for option, items in named.items():
+        if items and option not in survey.matched:
+            warn(f"No basket holds any of the items in {option}: {some_of(items)}.")
+
+
+def _tally_groups(chunks: Spread, keys: pa.Table) -> dict[int, Tally]:
+    def add(left: dict[int, Tally], right: dict[int, Tally]) -> dict[int, Tally]:
+        return left | {row: left[row] + one if row in left else one for row, one in right.items()}
+
+    def tally(chunk: Transactions) -> dict[int, Tally]:
+        return {row: Tally.of(baskets) for row, baskets in groups_among(chunk, keys)}
+
+    return chunks.map(lambda some: sum_of(map(tally, some), add)).reduce(add)
+
+
+def _cut_all(layout: Layout, chunks: Iterator[Transactions]) -> Tagged:
+    for chunk in chunks:
+        yield from cut(chunk, layout, task_threads())
+
+
+def _on_shard(
+    layout: Layout, work: Callable[[Shard], Iterable[Any]], pieces: Iterator[Piece]
+) -> Iterator[Any]:
+    if shard := open_shard(pieces, layout, task_threads()):
+        yield from work(shard)
+
+
+def _itemset_batches(shard: Shard) -> Iterator[pa.RecordBatch]:
+    lists = LabelLists(shard.origin.labels)
+    schema = itemset_schema(shard.origin, lists).remove_metadata()
+    return (itemset_batch(block, shard.origin, lists, schema) for block in shard.blocks())
+
+
+def _too_many(limit: int | None) -> TooManyResults:
+    return TooManyResults(
+        f"There are more than max_results={limit:,} itemsets. Raise min_support or min_count, set "
+        "max_length, or leave out very long baskets. max_results=None lifts the limit."
+    )

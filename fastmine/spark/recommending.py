@@ -1,0 +1,143 @@
+"""Recommendations for the baskets of a Spark data frame."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fastmine._checks import one_of, whole_number
+from fastmine._threads import Pool
+from fastmine.data import arrow
+from fastmine.data.columns import Columns
+from fastmine.data.groups import Groups
+from fastmine.data.names import find_column
+from fastmine.data.transactions import Transactions
+from fastmine.errors import InputError
+from fastmine.mining.columns import RULE_COUNTS, RULE_SIDES
+from fastmine.mining.matching import key_positions
+from fastmine.mining.recommending import Recommender
+from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
+from fastmine.mining.rules import RULE_NUMBERS, Rules, rule_numbers
+from fastmine.mining.sides import first_equal_rows
+from fastmine.spark.rules import MAX_BROADCAST
+from fastmine.spark.source import Source, check_frame, column, refuse, spark_schema
+from fastmine.spark.spread import Frame, map_batches, task_threads
+
+_ID = "rule"
+_WHOLE = pa.int64()
+
+
+def recommend(
+    rules: Any,
+    df: Frame,
+    *,
+    item: str,
+    basket: Any = None,
+    by: Any = None,
+    quantity: str | None = None,
+    k: int = 5,
+    rank_by: str = "confidence",
+    max_broadcast: int = MAX_BROADCAST,
+    **unsupported: Any,
+) -> Frame:
+    """Up to `k` new items for each basket: the group, `basket`, `rank`, `item`, `score`, `rule`.
+
+    `rules` is a `Rules` or a Spark data frame of rules, and is sent to every executor. `rule` is a
+    row's position there, or its value in a column `rule` if the frame has one. `by` defaults to
+    the rules' group columns.
+    """
+    refuse(unsupported, recommend.__annotations__)
+    k, most = whole_number("k", k), whole_number("max_broadcast", max_broadcast, least=0)
+    check_frame(df)
+    table, groups = _rules_table(rules, rank_by, most)
+    source = Source.of(df, Columns.named(item, basket, by or groups, quantity)).numbered()
+    reader = source.reader
+    named = [reader.columns.by[find_column(one, reader.columns.by, place="by=")] for one in groups]
+    table = table.rename_columns(dict(zip(groups, named, strict=True)))
+    schema = _schema(source, table)
+    if not len(table):
+        return df.sparkSession.createDataFrame([], schema)
+    block, origin = _as_rules(table, named)
+    ids = _numbers(table, _ID) if _ID in table.column_names else np.arange(len(table))
+    if rank_by in table.column_names:
+        scores = _numbers(table, rank_by, pa.float64())
+    else:
+        scores = rule_numbers(block, origin, one_of("rank_by", rank_by, RULE_NUMBERS))
+    recommender = Recommender(block, origin, rank_by, scores)
+
+    def batches(rows: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for chunk in reader.chunks(rows):
+            for batch in recommender.recommend(chunk, k, task_threads()).to_batches():
+                chosen = arrow.from_numpy(ids.take(arrow.to_numpy(batch.column(_ID))))
+                yield batch.set_column(batch.num_columns - 1, _ID, chosen)
+
+    return map_batches(source.frame, batches, schema)
+
+
+def _rules_table(rules: Any, rank_by: str, most: int) -> tuple[pa.Table, list[str]]:
+    """The rules on the driver, and their group columns: those before `antecedent`."""
+    if not isinstance(rules, Rules):
+        check_frame(rules, "rules, unless they are Rules,")
+    names = rules.schema.names
+    needed = [*RULE_SIDES, *RULE_COUNTS, "support"]
+    if missing := [name for name in needed if name not in names]:
+        raise InputError(f"The rules have no column {missing[0]!r}.")
+    groups = [name for name in names[: names.index("antecedent")] if name not in [*needed, _ID]]
+    wanted = [name for name in names if name in (*groups, *needed, _ID, rank_by)]
+    if isinstance(rules, Rules):
+        table = rules.head(most + 1).to_arrow().select(wanted)
+    else:
+        table = rules.select(list(map(column, wanted))).limit(min(most + 1, 2**31 - 1)).toArrow()
+    if len(table) > most:
+        raise InputError(
+            f"There are more than max_broadcast={most:,} rules to send to every executor. "
+            "Keep only the better ones, or raise max_broadcast."
+        )
+    return table, groups
+
+
+def _as_rules(table: pa.Table, by: list[str]) -> tuple[RuleBlock, Origin]:
+    counts, *of_sides = (_numbers(table, name) for name in RULE_COUNTS)
+    lists = [chunk for name in RULE_SIDES for chunk in table[name].chunks]
+    items = Transactions.from_lists(pa.chunked_array(lists)).matrix
+    if not items.lengths.all():
+        raise InputError("A rule has an empty antecedent or consequent.")
+    # A frame keeps no number of baskets, but every rule that occurs tells its group's.
+    supports = _numbers(table, "support", pa.float64())
+    totals = np.rint(np.divide(counts, supports, out=np.zeros(len(table)), where=supports > 0))
+    groups = group_of = None
+    if by:
+        keys = table.select(by)
+        firsts, numbers = np.unique(key_positions(keys, keys), return_inverse=True)
+        groups = Groups(arrow.take(keys, firsts), np.zeros(len(firsts), np.int64))
+        np.maximum.at(groups.totals, numbers, totals.astype(np.int64))
+        group_of = np.tile(numbers, 2).astype(np.int32)
+    sides = ItemsetBlock(items, np.concatenate(of_sides), group_of)
+    with Pool() as pool:
+        antecedents, consequents = np.split(first_equal_rows(sides, pool), 2)
+    block = RuleBlock(sides, antecedents, consequents, counts).compacted()
+    return block, Origin(items.labels, int(totals.max()), groups)
+
+
+def _numbers(table: pa.Table, name: str, kind: pa.DataType = _WHOLE) -> Any:
+    values = table[name]
+    is_number = pa.types.is_integer(values.type) or values.type == kind
+    if not is_number or values.null_count:
+        raise InputError(f"The rules' column {name!r} must hold {kind} values, with no nulls.")
+    return arrow.to_numpy(arrow.plain(values).cast(kind))
+
+
+def _schema(source: Source, rules: pa.Table) -> Any:
+    from pyspark.sql.pandas.types import from_arrow_type
+    from pyspark.sql.types import DoubleType, LongType
+
+    ids = spark_schema([source.frame.schema[name] for name in source.reader.columns.basket], {})
+    columns = {
+        "basket": ids if len(ids) > 1 else ids[0].dataType,
+        "rank": LongType(),
+        "item": from_arrow_type(rules["consequent"].type.value_type),
+        "score": DoubleType(),
+        _ID: LongType(),
+    }
+    return spark_schema(source.keys, columns)

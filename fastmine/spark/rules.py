@@ -1,0 +1,173 @@
+"""Association rules of a Spark data frame."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from math import ceil
+from typing import Any
+
+import pyarrow as pa
+
+from fastmine._checks import whole_number
+from fastmine.data.columns import Columns
+from fastmine.errors import InputError, TooManyResults
+from fastmine.mining.columns import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
+from fastmine.mining.generation import RuleOptions
+from fastmine.mining.measures import MEASURES, Counts
+from fastmine.mining.rows import ItemsetBlock, Origin
+from fastmine.mining.search.query import Query
+from fastmine.mining.splitting import MAX_RESULTS
+from fastmine.spark.itemsets import Search, check_threshold, itemsets_schema, named_items
+from fastmine.spark.planning import Question
+from fastmine.spark.shards import Shard
+from fastmine.spark.source import Source, column, refuse, spark_schema
+from fastmine.spark.splits import (
+    ITEMSETS_PER_TURN,
+    TOTAL,
+    RuleQuestion,
+    SharedItemsets,
+    candidates,
+    united,
+)
+from fastmine.spark.spread import Frame, map_batches, quiet, task_threads
+
+MAX_BROADCAST = 2_000_000
+_TRIES_PER_RESULT = 20  # How many splits a join may try, for each row that the limit allows.
+_MAX_LIMIT = 2**31 - 1  # Of Spark's `limit`.
+
+
+def association_rules(
+    df: Frame,
+    *,
+    item: str,
+    basket: Any = None,
+    by: Any = None,
+    quantity: str | None = None,
+    weight: str | None = None,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    min_confidence: float = 0.0,
+    min_lift: float | None = None,
+    max_consequent: int | None = 1,
+    antecedent: Any = None,
+    consequent: Any = None,
+    kind: str = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    algorithm: str = "auto",
+    max_results: int | None = MAX_RESULTS,
+    max_broadcast: int = MAX_BROADCAST,
+    n_shards: int | None = None,
+    **unsupported: Any,
+) -> Frame:
+    """A data frame of the group columns and those of `Rules`.
+
+    The options are those of `frequent_itemsets` here and of `fastmine.association_rules`. Up to
+    `max_broadcast` itemsets are sent to every executor. With more, a join finds each side's count.
+    """
+    refuse(unsupported, association_rules.__annotations__)
+    check_threshold(min_support, min_count)
+    max_broadcast = whole_number("max_broadcast", max_broadcast, least=0)
+    options = RuleOptions(
+        min_confidence, min_lift, max_consequent, antecedent, consequent, max_results=max_results
+    )
+    limit = options.working_limit
+    query = Query(min_support, min_count, None, kind, min_length, max_length, algorithm, limit)
+    if kind != "all":
+        raise InputError(f"fastmine.spark does not support kind={kind!r} for rules, only 'all'.")
+    source = Source.of(df, Columns.named(item, basket, by, quantity, weight))
+    schemas = itemsets_schema(source), _rules_schema(source)
+    named = named_items(
+        require=require,
+        exclude=exclude,
+        antecedent=options.antecedent,
+        consequent=options.consequent,
+    )
+    question = RuleQuestion(options, query.min_length, named.get("require"))
+    everything = Question(replace(query, min_length=1), exclude=named.get("exclude"))
+    search = Search.start(source, everything, named, n_shards)
+    lengths = search.count()
+    n_splits = sum(count * question.n_splits(length) for length, count in lengths.items())
+    if not n_splits:
+        return df.sparkSession.createDataFrame([], schemas[1])
+    if lengths.total() <= max_broadcast:
+        return _by_broadcast(search, question, schemas[1], n_splits)
+    return _by_join(search, question, schemas, n_splits)
+
+
+def _rules_schema(source: Source) -> Any:
+    from pyspark.sql.types import ArrayType, DoubleType, LongType
+
+    sides = dict.fromkeys(RULE_SIDES, ArrayType(source.item_type))
+    numbers = dict.fromkeys(RULE_COUNTS, LongType()) | dict.fromkeys(RULE_MEASURES, DoubleType())
+    return spark_schema(source.keys, sides | numbers)
+
+
+def _by_broadcast(search: Search, question: RuleQuestion, schema: Any, n_splits: int) -> Frame:
+    session, limit = search.pieces.frame.sparkSession, question.options.max_results
+    with quiet():
+        shared = SharedItemsets.of(*united(search.map(_all_itemsets).collect()), question)
+        running = accumulate(map(len, shared.rules(0, 1, 1)))
+        if limit is not None and n_splits > limit and any(n_rules > limit for n_rules in running):
+            raise _too_many(limit)
+    n_turns = max(ceil(shared.n_wholes / ITEMSETS_PER_TURN), 1)
+    n_tasks = min(session.sparkContext.defaultParallelism, n_turns)
+
+    # Spark broadcasts what a large closure holds.
+    def batches(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for task in [task for batch in numbers for task in batch.column(0).to_pylist()]:
+            yield from shared.batches(task, n_tasks, task_threads())
+
+    return map_batches(session.range(0, n_tasks, 1, n_tasks), batches, schema)
+
+
+def _all_itemsets(shard: Shard) -> list[tuple[Origin, list[ItemsetBlock]]]:
+    blocks = list(shard.blocks())
+    return [(shard.origin, blocks)] if blocks else []
+
+
+def _by_join(search: Search, question: RuleQuestion, schemas: Any, n_splits: int) -> Frame:
+    options, limit = question.options, question.options.max_results
+    if options.working_limit and n_splits > _TRIES_PER_RESULT * options.working_limit:
+        raise TooManyResults(
+            f"The join would have to try {n_splits:,} rules. Raise min_support or min_count, "
+            "lower max_consequent or max_length, or raise max_broadcast or max_results."
+        )
+    rules = _joined(search, question, *schemas)
+    if limit is not None and n_splits > limit:
+        n_rules = (rules.limit(limit + 1) if limit < _MAX_LIMIT else rules).count()
+        if n_rules > limit:
+            raise _too_many(limit)
+    return rules
+
+
+def _joined(search: Search, question: RuleQuestion, itemset_schema: Any, schema: Any) -> Frame:
+    from pyspark.sql.types import LongType, StructField, StructType
+
+    options, keys = question.options, itemset_schema.names[:-3]
+    fields = StructType([*schema[: len(keys) + 3], StructField(TOTAL, LongType())])
+    rules = search.to_frame(
+        lambda shard: candidates(shard.blocks(), shard.origin, question), fields
+    )
+    counts = Counts(*(column(name).cast("double") for name in (*RULE_COUNTS, TOTAL)))
+    measures = {name: MEASURES[name](counts) for name in RULE_MEASURES}
+
+    def with_count(rules: Frame, side: str, itemsets: Frame) -> Frame:
+        sides = itemsets.drop("support").toDF(*keys, side, f"{side}_count")
+        return rules.join(sides, [*keys, side])
+
+    rules = with_count(rules, "antecedent", search.itemsets(itemset_schema))
+    rules = rules.where(measures["confidence"] >= options.min_confidence)
+    short = search.up_to(options.max_consequent).itemsets(itemset_schema)
+    rules = with_count(rules, "consequent", short)
+    rules = rules.where(measures["lift"] >= (options.min_lift or 0.0))
+    return rules.withColumns(measures).select([column(name) for name in schema.names])
+
+
+def _too_many(limit: int) -> TooManyResults:
+    return TooManyResults(
+        f"There are more than max_results={limit:,} rules. Raise min_support or min_confidence, "
+        "or lower max_consequent or max_length. max_results=None lifts the limit."
+    )

@@ -1,0 +1,194 @@
+"""Cutting chunks of baskets into pieces, and searching the pieces of one shard.
+
+Nothing here knows of Spark.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.data.rows import copy_rows
+from fastmine._kernels.shards.prefixes import Cuts, Spans, list_cuts, merge_spans
+from fastmine.data import arrow
+from fastmine.data.cleaning import Cleaning, chained
+from fastmine.data.columns import Columns
+from fastmine.data.labels import codes_in
+from fastmine.data.lines import BasketBuilder
+from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
+from fastmine.data.transactions import Transactions
+from fastmine.mining.columns import group_columns
+from fastmine.mining.matching import key_positions
+from fastmine.mining.ordering import reorder
+from fastmine.mining.result import BATCH_ROWS
+from fastmine.mining.rows import ItemsetBlock, Origin
+from fastmine.mining.search.items import Choice
+from fastmine.mining.search.job import Job, choose_items
+from fastmine.spark.chunks import groups_among
+from fastmine.spark.planning import Layout, Plan
+
+_UNMERGED_ENTRIES = 1 << 24
+
+
+class Prefixes(NamedTuple):
+    """Weighted rows of rising ranks, each array in the narrowest type that holds it."""
+
+    plan: int
+    shard: int
+    lengths: NDArray[Any]
+    ranks: NDArray[Any]
+    weights: NDArray[Any]
+
+
+Piece: TypeAlias = Prefixes | pa.RecordBatch  # A batch has the baskets of whole groups.
+
+
+def cut(chunk: Transactions, layout: Layout, n_threads: int) -> Iterator[tuple[int, Piece]]:
+    """The piece of the chunk for each shard that needs one."""
+    if chunk.groups is None:
+        yield from _cut_prefixes(chunk, layout, 0, n_threads)
+    if layout.large_keys is not None:
+        for index, baskets in groups_among(chunk, layout.large_keys):
+            yield from _cut_prefixes(baskets, layout, index, n_threads)
+    if layout.small_keys is not None:
+        yield from _deal_groups(chunk, layout)
+
+
+def _cut_prefixes(
+    data: Transactions, layout: Layout, index: int, n_threads: int
+) -> Iterator[tuple[int, Prefixes]]:
+    plan = layout.plans[index]
+    rank_of = np.argsort(plan.code_of).astype(np.int32)
+    recode = chained(codes_in(plan.origin.labels, data.labels), rank_of)
+    offsets, ranks, _ = tidy(data.matrix.offsets, data.matrix.codes.copy(), recode, n_threads)
+    cuts = Cuts(*(arrow.allocate(len(ranks), kind) for kind in (np.int32, np.int64, np.int64)))
+    n_cuts = list_cuts(offsets, ranks, plan.shard_of, np.full(layout.n_shards, -1), cuts)
+    for shard, chosen in _by_shard(cuts.shards[:n_cuts]):
+        rows = cuts.rows.take(chosen)
+        # Whether an itemset is closed or maximal depends on the later items too.
+        is_prefix = layout.question.query.kind == "all"
+        stops = cuts.stops.take(chosen) if is_prefix else offsets[1:].take(rows)
+        weights = np.ones(len(rows), np.int64) if data.weights is None else data.weights.take(rows)
+        merged = _merged(ranks, Spans(offsets.take(rows), stops, weights))
+        yield shard, Prefixes(index, shard, *map(_narrowed, merged))
+
+
+def _deal_groups(chunk: Transactions, layout: Layout) -> Iterator[tuple[int, pa.RecordBatch]]:
+    assert chunk.groups is not None
+    assert chunk.group_of is not None
+    assert layout.homes is not None
+    homes = np.append(layout.homes, -1)[key_positions(chunk.groups.keys, layout.small_keys)]
+    wanted = np.flatnonzero(homes[chunk.group_of] >= 0)
+    for shard, chosen in _by_shard(homes[chunk.group_of[wanted]]):
+        rows = wanted[chosen]
+        keys = group_columns(chunk.groups, chunk.group_of[rows])
+        columns = dict(zip(chunk.groups.keys.column_names, keys, strict=True))
+        columns["items"] = chunk.matrix.take(rows).to_arrow()
+        if chunk.weights is not None:
+            columns["count"] = arrow.from_numpy(chunk.weights[rows])
+        yield shard, pa.record_batch(columns)
+
+
+def _by_shard(shards: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.int64]]]:
+    """Each shard that occurs, with its positions."""
+    order, bounds = reorder(np.arange(len(shards)), shards), offsets_of(np.bincount(shards))
+    for shard in np.flatnonzero(np.diff(bounds)).tolist():
+        yield shard, order[bounds[shard] : bounds[shard + 1]]
+
+
+def _merged(ranks: NDArray[np.int32], spans: Spans) -> tuple[NDArray[Any], ...]:
+    """The lengths, ranks and weights of the distinct spans."""
+    slots = np.zeros(1 << (len(spans.starts) * 3 // 2).bit_length(), np.int64)
+    n_kept = merge_spans(ranks, spans, slots)
+    starts, stops, weights = (column[:n_kept] for column in spans)
+    offsets = offsets_of(lengths := stops - starts)
+    kept = np.empty(offsets[-1], np.int32)
+    copy_rows(ranks, starts, offsets, kept)
+    return lengths, kept, weights
+
+
+def _narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
+    most = numbers.max()
+    return numbers.astype(np.min_scalar_type(most)) if most < 2**16 else numbers
+
+
+def _stacked(pieces: list[Prefixes]) -> tuple[NDArray[Any], ...]:
+    """The offsets, ranks and weights of all the pieces."""
+    _, _, lengths, ranks, weights = zip(*pieces, strict=True)
+    return (
+        offsets_of(np.concatenate(lengths)),
+        np.concatenate(ranks, dtype=np.int32),
+        np.concatenate(weights, dtype=np.int64),
+    )
+
+
+@dataclass(frozen=True)
+class Shard:
+    """A search whose itemsets no other shard finds."""
+
+    job: Job
+    origin: Origin
+    code_of: NDArray[np.int32] | None = None  # The label of each rank, if the job is on ranks.
+
+    def blocks(self) -> Iterator[ItemsetBlock]:
+        """The itemsets over `origin`, in bounded memory."""
+        for rows in self.job.parts():
+            for start in range(0, len(rows), BATCH_ROWS):
+                yield self._relabelled(rows.block(start, min(start + BATCH_ROWS, len(rows))))
+
+    def _relabelled(self, block: ItemsetBlock) -> ItemsetBlock:
+        if self.code_of is None:
+            return block
+        ranked = block.items
+        offsets, codes, _ = tidy(ranked.offsets, ranked.codes, self.code_of, self.job.n_threads)
+        group_of = None if self.origin.groups is None else np.zeros(len(block), np.int32)
+        return ItemsetBlock(ItemMatrix(offsets, codes, self.origin.labels), block.counts, group_of)
+
+
+def open_shard(pieces: Iterable[Piece], layout: Layout, n_threads: int) -> Shard | None:
+    """The search of one shard, from all its pieces in any order. None if there are none."""
+    pieces = iter(pieces)
+    if (first := next(pieces, None)) is None:
+        return None
+    if isinstance(first, Prefixes):
+        plan = layout.plans[first.plan]
+        query = replace(layout.question.query, min_support=None, min_count=plan.min_count)
+        choice = Choice(required=plan.shard_of == first.shard, codes_are_ranks=True)
+        job = Job(_joined_prefixes(first, pieces, plan), query, choice, n_threads)
+        return Shard(job, replace(plan.origin, n_threads=n_threads), plan.code_of)
+    data, question = _joined_groups(first, pieces, n_threads), layout.question
+    choice, _ = choose_items(data, question.require, question.exclude)
+    origin = Origin(data.labels, data.total_weight, data.groups, n_threads=n_threads)
+    return Shard(Job(data, question.query, choice, n_threads), origin)
+
+
+def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: Plan) -> Transactions:
+    """Different chunks repeat each other, so the pieces are merged whenever they have doubled."""
+    held, size, allowed = [first], len(first.ranks), _UNMERGED_ENTRIES
+    for piece in others:
+        held.append(piece)
+        if (size := size + len(piece.ranks)) > allowed:
+            offsets, ranks, weights = _stacked(held)
+            held.clear()
+            merged = _merged(ranks, Spans(offsets[:-1].copy(), offsets[1:], weights))
+            held.append(Prefixes(first.plan, first.shard, *map(_narrowed, merged)))
+            size = len(held[0].ranks)
+            allowed = max(allowed, 2 * size)
+            del offsets, ranks, weights, merged
+    offsets, ranks, weights = _stacked(held)
+    labels = arrow.from_numpy(np.arange(len(plan.code_of), dtype=np.int32))
+    return Transactions(ItemMatrix(offsets, ranks, labels), weights)
+
+
+def _joined_groups(first: pa.RecordBatch, others: Iterator[Any], n_threads: int) -> Transactions:
+    names = first.schema.names
+    weight = "count" if "count" in names else None
+    columns = Columns("items", by=tuple(names[: names.index("items")]), weight=weight)
+    builder = BasketBuilder(columns, Cleaning(n_threads=n_threads))
+    builder.add(first)
+    for batch in others:
+        builder.add(batch)
+    return builder.finish()

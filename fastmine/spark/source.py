@@ -1,0 +1,135 @@
+"""The user's data frame and options, checked."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from fastmine._extras import import_extra
+from fastmine.data.columns import Columns
+from fastmine.data.names import suggestion
+from fastmine.data.transactions import Transactions
+from fastmine.errors import InputError
+from fastmine.spark.chunks import read_chunks
+from fastmine.spark.spread import Frame, task_threads
+
+_INSTEAD = {
+    "top_k": "Give a threshold, and use orderBy and limit on the result.",
+    "rank_by": "Use orderBy on the result.",
+    "n_threads": "Each task uses the cores that spark.task.cpus gives it.",
+    "progress": "Spark shows the progress of its own jobs.",
+    "merge_case": "Apply lower() to the column first.",
+}
+
+
+def refuse(options: dict[str, Any], known: Iterable[str]) -> None:
+    """Raise for the first of the options, which a call has not taken."""
+    for name in options:
+        advice = f" {_INSTEAD[name]}" if name in _INSTEAD else suggestion(name, known)
+        raise InputError(f"fastmine.spark does not support the option {name}=.{advice}")
+
+
+def check_frame(frame: Any, what: str = "df") -> None:
+    if not isinstance(frame, import_extra("pyspark.sql", extra="spark").DataFrame):
+        raise InputError(f"{what} must be a Spark data frame, not a {type(frame).__name__}.")
+    if type(frame).__module__.startswith("pyspark.sql.connect"):
+        raise InputError("fastmine.spark needs a classic Spark session, not Spark Connect.")
+    if frame.isStreaming:
+        raise InputError(f"{what} is a stream. Call fastmine.spark inside foreachBatch.")
+
+
+def column(name: str) -> Any:
+    """The column with exactly this name, which may have dots and backticks."""
+    from pyspark.sql.functions import col
+
+    return col("`{}`".format(name.replace("`", "``")))
+
+
+def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
+    """The fields `keys`, then columns of the given Spark types."""
+    from pyspark.sql.types import StructField, StructType
+
+    fields = [StructField(key.name, key.dataType) for key in keys]
+    for field in fields:
+        if field.name.lower() in columns:
+            raise InputError(
+                f"The group column {field.name!r} has the name of a result column. Rename it."
+            )
+    return StructType([*fields, *(StructField(name, kind) for name, kind in columns.items())])
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The part of a source that is sent to the executors."""
+
+    columns: Columns
+    scattered: bool
+
+    def chunks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Transactions]:
+        return read_chunks(batches, self.columns, task_threads(), scattered=self.scattered)
+
+
+@dataclass(frozen=True)
+class Source:
+    """The columns that are needed, with all rows of a basket in one partition."""
+
+    frame: Frame
+    reader: Reader
+
+    @classmethod
+    def of(cls, frame: Frame, columns: Columns) -> "Source":
+        check_frame(frame)
+        columns = columns.among(frame.columns, place="The data frame")
+        frame = frame.select([_comparable(frame.schema[name]) for name in columns.names])
+        source = cls(frame, Reader(columns, scattered=bool(columns.basket)))
+        source._check_types()
+        if not columns.basket:
+            return source
+        return replace(source, frame=frame.repartition(*map(column, columns.by + columns.basket)))
+
+    @property
+    def item_type(self) -> Any:
+        kind = self.frame.schema[self.reader.columns.item].dataType
+        return getattr(kind, "elementType", kind)
+
+    @property
+    def keys(self) -> list[Any]:
+        """The fields of the `by=` columns."""
+        return [self.frame.schema[name] for name in self.reader.columns.by]
+
+    def numbered(self) -> "Source":
+        """The same, with each row's position as its id if baskets have none."""
+        columns = self.reader.columns
+        if columns.basket:
+            return self
+        name = "_".join([*columns.names, "position"])  # Longer than any that is taken.
+        reader = Reader(replace(columns, basket=(name,)), scattered=False)
+        return Source(self.frame.zipWithIndex(name), reader)
+
+    def _check_types(self) -> None:
+        from pyspark.sql.types import ArrayType, AtomicType, NullType, VariantType
+
+        columns, schema = self.reader.columns, self.frame.schema
+        kinds = {name: schema[name].dataType for name in columns.names}
+        for name, kind in (kinds | {columns.item: self.item_type}).items():
+            if not isinstance(kind, AtomicType | NullType) or isinstance(kind, VariantType):
+                raise InputError(
+                    f"Column {name!r} must hold single values such as text or numbers, "
+                    f"not {kind.simpleString()}."
+                )
+        if not columns.basket and not isinstance(kinds[columns.item], ArrayType):
+            raise InputError(
+                f"Column {columns.item!r} holds single items, not lists. "
+                "Name the column that tells the baskets apart with basket=."
+            )
+
+
+def _comparable(field: Any) -> Any:
+    """The column without a collation, under which Spark would join labels that differ."""
+    kind, values = field.dataType, column(field.name)
+    if getattr(kind, "collation", "UTF8_BINARY") != "UTF8_BINARY":
+        values = values.cast("string")
+    elif getattr(getattr(kind, "elementType", None), "collation", "UTF8_BINARY") != "UTF8_BINARY":
+        values = values.cast("array<string>")
+    return values.alias(field.name)
