@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import isqrt
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,10 @@ class Case:
     make: Callable[[], Baskets]
     min_count: int
     easy_count: int  # A higher threshold, for work that grows faster: rules and slow libraries.
+
+    @property
+    def middling_count(self) -> int:
+        return isqrt(self.min_count * self.easy_count)
 
     @cached_property
     def baskets(self) -> Baskets:

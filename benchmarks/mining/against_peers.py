@@ -1,7 +1,6 @@
 """fastmine against the fastest peer that does the same job."""
 
 from collections.abc import Callable, Iterator, Sequence
-from math import isqrt
 
 from benchmarks.cases import Case
 from benchmarks.mining.measure import fastest_peer, measure, ms, ratio_row
@@ -36,10 +35,6 @@ def _all_itemsets(case: Case) -> Task:
     return Task(case.min_count)
 
 
-def _middling_count(case: Case) -> int:
-    return isqrt(case.min_count * case.easy_count)
-
-
 def auto(cases: Sequence[Case]) -> Iterator[Table]:
     """All itemsets, against the fastest algorithm of any compiled peer."""
     yield _ratios("All itemsets: auto", cases, _all_itemsets, [AUTO, *COMPILED_PEERS])
@@ -68,7 +63,7 @@ def rules(cases: Sequence[Case]) -> Iterator[Table]:
     yield _ratios(
         f"Rules with one consequent, confidence {CONFIDENCE}",
         cases,
-        lambda case: Task(_middling_count(case), min_confidence=CONFIDENCE),
+        lambda case: Task(case.middling_count, min_confidence=CONFIDENCE),
         [AUTO, *PEERS],
     )
     yield _ratios(
@@ -91,7 +86,7 @@ def pure_python(cases: Sequence[Case]) -> Iterator[Table]:
     for name in ALGORITHMS[1:]:
         miners = [Fastmine(name), PurePython(name)]
         yield _ratios(
-            f"Plain Python: {name}", cases, lambda case: Task(_middling_count(case)), miners
+            f"Plain Python: {name}", cases, lambda case: Task(case.middling_count), miners
         )
     yield _ratios(
         "Plain Python: rules with every split",

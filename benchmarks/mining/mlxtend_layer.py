@@ -1,5 +1,6 @@
 """The same calls through mlxtend and through `fastmine.mlxtend`, frames and frozensets included."""
 
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from types import SimpleNamespace
@@ -31,39 +32,57 @@ def mlxtend(cases: Sequence[Case]) -> Iterator[Table]:
     by_function: dict[str, Table] = {}
     for case in cases:
         if len(case.baskets) * case.baskets.n_items <= _MAX_CELLS:
-            for name, call in _calls(case).items():
+            calls = _calls(case)
+            gc.freeze()  # Neither library pays for collections that walk the input.
+            for name, call in calls.items():
                 row = {"case": case.name} | _race(name, call, theirs)
                 by_function.setdefault(name, Table(f"mlxtend layer: {name}")).rows.append(row)
+            gc.unfreeze()
     yield from by_function.values()
-    means = [{"case": name, **table.means} for name, table in by_function.items()]
+    means = [
+        {"case": name, **table.means, "lowest": min(row["ratio"] for row in table.rows)}
+        for name, table in by_function.items()
+    ]
     yield Table("mlxtend layer: geometric mean of each function", means)
 
 
 def _calls(case: Case) -> dict[str, Call]:
     import pandas as pd
 
-    lists = case.baskets.to_lists(strings=True)
-    cells = fastmine.mlxtend.TransactionEncoder().fit_transform(lists)
-    frame = pd.DataFrame(cells, columns=fastmine.mlxtend.TransactionEncoder().fit(lists).columns_)
-    support = Task(case.easy_count).safe_support(len(frame))
+    # As if read from a file: each mention of an item is a string object of its own.
+    lists = [",".join(row).split(",") for row in case.baskets.to_lists(strings=True)]
+    encoder = fastmine.mlxtend.TransactionEncoder().fit(lists)
+    frame = pd.DataFrame(encoder.transform(lists), columns=encoder.columns_)
+    return _encoder_calls(lists, encoder) | _mining_calls(frame, case)
+
+
+def _encoder_calls(lists: list[list[str]], fitted: Any) -> dict[str, Call]:
+    some_cells = fitted.transform(lists[: _DECODED_CELLS // len(fitted.columns_)])
+
+    def encoder(library: Any) -> Any:
+        made = library.TransactionEncoder()
+        vars(made).update(vars(fitted))
+        return made
+
+    return {
+        "fit": lambda library: encoder(library).fit(lists).columns_,
+        "transform": lambda library: encoder(library).transform(lists),
+        "transform, sparse": lambda library: encoder(library).transform(lists, sparse=True),
+        "inverse_transform": lambda library: encoder(library).inverse_transform(some_cells),
+    }
+
+
+def _mining_calls(frame: Any, case: Case) -> dict[str, Call]:
+    support, low = (
+        Task(count).safe_support(len(frame)) for count in (case.easy_count, case.middling_count)
+    )
     itemsets = fastmine.mlxtend.apriori(frame, support, use_colnames=True)
     n_frequent = (itemsets["itemsets"].map(len) == 1).sum()
     low_memory = bool(len(frame) * max(n_frequent**2, 8 * len(itemsets)) > _MAX_APRIORI_CELLS)
-    some_cells = cells[: _DECODED_CELLS // cells.shape[1]]
-
-    def decode(library: Any) -> Any:
-        encoder = library.TransactionEncoder()
-        encoder.columns_ = list(frame.columns)
-        return encoder.inverse_transform(some_cells)
-
     return {
-        "fit_transform": lambda library: library.TransactionEncoder().fit_transform(lists),
-        "fit_transform, sparse": lambda library: library.TransactionEncoder().fit_transform(
-            lists, sparse=True
-        ),
-        "inverse_transform": decode,
         "apriori": lambda library: library.apriori(frame, support, True, low_memory=low_memory),
         "fpgrowth": lambda library: library.fpgrowth(frame, support, use_colnames=True),
+        "fpgrowth, lower support": lambda library: library.fpgrowth(frame, low, use_colnames=True),
         "fpmax": lambda library: library.fpmax(frame, support, use_colnames=True),
         "hmine": lambda library: library.hmine(frame, support, use_colnames=True),
         # Just under 0.5, because mlxtend loses some of the rules that meet a threshold exactly.
@@ -76,7 +95,8 @@ def _calls(case: Case) -> dict[str, Call]:
 def _race(name: str, call: Call, theirs: Any) -> dict[str, Any]:
     call(fastmine.mlxtend)
     calls = {"ours": partial(call, fastmine.mlxtend), "theirs": partial(call, theirs)}
-    ours, peer = race(calls, _fingerprint, rounds=5, budget=0.1).values()
+    with np.errstate(invalid="ignore"):  # mlxtend divides 0 by 0 for an item in every basket.
+        ours, peer = race(calls, _fingerprint, rounds=5, budget=0.1).values()
     if ours.answer != peer.answer:
         raise WrongAnswer(f"{name} differs from mlxtend's.")
     return {
@@ -93,6 +113,7 @@ def _fingerprint(result: Any) -> tuple[int, int]:
         return len(result), hash(tuple(map(tuple, result)))
     if hasattr(result, "columns"):
         exact = result.filter(["itemsets", "antecedents", "consequents", "support"])
-        return len(result), sum(map(hash, exact.itertuples(index=False, name=None)))
+        columns = (column.tolist() for _, column in exact.items())
+        return len(result), sum(map(hash, zip(*columns, strict=True)))
     cells = result.toarray() if hasattr(result, "toarray") else result
     return len(cells), hash(np.packbits(cells).tobytes())
