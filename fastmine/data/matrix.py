@@ -12,9 +12,10 @@ from fastmine._kernels.data.rows import (
     RISING,
     SHORT_ROW,
     SortingSpace,
-    copy_rows,
     count_codes,
     inspect_rows,
+    pick_codes,
+    picked_offsets,
     recode_items,
     sort_rows,
 )
@@ -52,11 +53,13 @@ class ItemMatrix:
 
     def take(self, rows: NDArray[np.integer]) -> "ItemMatrix":
         """The rows at these positions, in that order."""
-        starts = self.offsets[:-1].take(rows)
-        offsets = offsets_of(self.offsets[1:].take(rows) - starts)
+        rows = np.ascontiguousarray(rows, np.int64)
+        if len(rows) and rows.view(np.uint64).max() >= len(self):
+            raise IndexError(f"A row is outside the {len(self):,} that there are.")
+        offsets = allocate(len(rows) + 1, np.int64)
+        picked_offsets(self.offsets, rows, offsets)
         codes = allocate(int(offsets[-1]), np.int32)
-        for start, stop in row_spans(offsets):
-            copy_rows(self.codes, starts[start:stop], offsets[start : stop + 1], codes)
+        pick_codes(self.offsets, self.codes, rows, codes)
         return ItemMatrix(offsets, codes, self.labels)
 
     def over(self, labels: pa.Array, n_threads: int | None = None) -> "ItemMatrix":

@@ -14,7 +14,7 @@ from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
 from fastmine.mining.measures import as_counts, measure
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, pick_rows
+from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
 
 FORMAT_VERSION = 1
 METADATA_KEY = b"fastmine"
@@ -59,7 +59,7 @@ def rule_batch(
     rows = allocate(len(block), np.int64)
     for side_rows in (block.antecedents, block.consequents):
         rows[:] = side_rows
-        side = pick_rows(block.sides.items, rows)
+        side = block.sides.items.take(rows)
         columns.append(lists.build(side.offsets, side.codes))
         numbers.append(
             block.sides.counts.take(rows, out=allocate(len(rows), np.int64), mode="clip")

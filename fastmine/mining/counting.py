@@ -23,7 +23,7 @@ from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
 from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
 from fastmine.mining.ordering import stable_order
-from fastmine.mining.rows import Origin, pick_rows
+from fastmine.mining.rows import Origin
 
 Codes = NDArray[np.int32]
 
@@ -93,7 +93,7 @@ class Counter:
         baskets = Baskets(matrix.offsets, matrix.codes, weights, weight_bits, holders)
         runs = Runs(np.append(starts, len(items)), pivots, firsts, lasts)
         return _Plan(
-            baskets, pick_rows(items, order), order, runs, len(self._frequencies), self._n_threads
+            baskets, items.take(order), order, runs, len(self._frequencies), self._n_threads
         )
 
     def _holders(self, pivots: Codes) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:

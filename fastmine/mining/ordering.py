@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.rows import Alphabet, pack_codes
+from fastmine._kernels.rules.keys import Alphabet, pack_codes
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.mining.rows import ItemsetBlock, RuleBlock

@@ -9,7 +9,7 @@ from fastmine._kernels.rules.pruning import FIRST_SLOTS, Candidates, Trie, mark_
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.mining.ordering import places_in_runs, reorder, stable_order
-from fastmine.mining.rows import RuleBlock, pick_rows
+from fastmine.mining.rows import RuleBlock
 
 ADJUSTMENTS = ("holm", "bonferroni", "bh", "none")
 
@@ -36,7 +36,7 @@ def improving_rows(rules: RuleBlock, n_threads: int | None) -> NDArray[np.int64]
 
 
 def _improving(rules: RuleBlock, pool: Pool) -> NDArray[np.bool_]:
-    antecedents = pick_rows(rules.sides.items, rules.antecedents)
+    antecedents = rules.sides.items.take(rules.antecedents)
     counts = rules.sides.counts.take(rules.antecedents)
     # An antecedent that no basket has gives no confidence, which ranks below zero.
     confidences = np.divide(rules.counts, counts, out=np.full(len(rules), -1.0), where=counts > 0)

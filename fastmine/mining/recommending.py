@@ -22,7 +22,7 @@ from fastmine.mining.columns import group_columns, grouped_schema
 from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
 from fastmine.mining.measures import merits
 from fastmine.mining.ordering import best_first, places_in_runs, reorder
-from fastmine.mining.rows import Origin, RuleBlock, pick_rows, used_labels
+from fastmine.mining.rows import Origin, RuleBlock, used_labels
 
 Rows = NDArray[np.int64]
 
@@ -41,10 +41,10 @@ class Recommender:
         ]
         if (group_of := rules.group_of) is not None:
             ranked = reorder(ranked, group_of)
-        consequents = pick_rows(rules.sides.items, rules.consequents[ranked])
+        consequents = rules.sides.items.take(rules.consequents[ranked])
         self._rule_of = np.repeat(ranked, consequents.lengths)
         self._group_of = None if group_of is None else group_of[self._rule_of]
-        antecedents = pick_rows(rules.sides.items, rules.antecedents[self._rule_of])
+        antecedents = rules.sides.items.take(rules.antecedents[self._rule_of])
         self._labels, recode = used_labels(origin.labels, antecedents.codes, consequents.codes)
         offsets, codes = antecedents.offsets, recode.take(antecedents.codes)
         firsts, lasts = offsets[:-1], offsets[1:] - 1

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.rows import pick_codes, picked_offsets
-from fastmine.data.arrow import allocate, from_numpy
+from fastmine.data.arrow import from_numpy
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
@@ -36,21 +35,11 @@ class Origin:
         return self.n_transactions if self.groups is None else self.groups.totals[group_of]
 
 
-def pick_rows(items: ItemMatrix, rows: NDArray[np.integer]) -> ItemMatrix:
-    """The given rows, which must be within bounds, in the given order."""
-    rows = np.ascontiguousarray(rows, np.int64)
-    offsets = allocate(len(rows) + 1, np.int64)
-    picked_offsets(items.offsets, rows, offsets)
-    codes = allocate(int(offsets[-1]), np.int32)
-    pick_codes(items.offsets, items.codes, rows, codes)
-    return ItemMatrix(offsets, codes, items.labels)
-
-
 def pick_unions(
     items: ItemMatrix, rows: NDArray[np.int32], others: NDArray[np.int32]
 ) -> ItemMatrix:
     """Each of `rows` followed by the same one of `others`. The codes in a row need not rise."""
-    pairs = pick_rows(items, np.column_stack([rows, others]).ravel())
+    pairs = items.take(np.column_stack([rows, others]).ravel())
     return ItemMatrix(pairs.offsets[::2].copy(), pairs.codes, items.labels)
 
 
@@ -77,7 +66,7 @@ class ItemsetBlock:
 
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of.take(rows)
-        return ItemsetBlock(pick_rows(self.items, rows), self.counts.take(rows), group_of)
+        return ItemsetBlock(self.items.take(rows), self.counts.take(rows), group_of)
 
 
 def stacked(blocks: list[ItemsetBlock]) -> ItemsetBlock:

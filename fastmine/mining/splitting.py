@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from math import comb
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +13,16 @@ from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list
 from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
 from fastmine.errors import TooManyResults
-from fastmine.mining.rows import ItemsetBlock, RuleBlock, pick_rows
+from fastmine.mining.rows import ItemsetBlock, RuleBlock
 from fastmine.mining.sides import MAX_SIDES, CompleteSides, GrowingSides, Recount
+
+Columns = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[Any]]  # Those of a `RuleBlock`
 
 MAX_RESULTS = 50_000_000
 
-_SPLITS_PER_TASK = 1 << 16
+_SPLITS_PER_TASK = 1 << 18
 _MOST_TASKS = 512
-_MOVES_AT_ONCE = 1 << 16  # Their arrays stay in the cache.
+_MOVES_AT_ONCE = 1 << 17  # Their arrays stay in the cache.
 _ITEMS_PER_RECOUNT = 1 << 23  # A recount reads all the baskets, so it should be rare.
 _LEAST_ADDED = 1 << 24
 
@@ -101,20 +105,20 @@ class _Splitter:
         return min(limit + self._first_sides, 4 * limit)
 
     def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
-        def split_span(span: tuple[int, int]) -> list[RuleBlock]:
+        def split_span(span: tuple[int, int]) -> list[Columns]:
             return self._collect(self._rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
 
         n_tasks = min(
             1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
         )
         parts = pool.map(split_span, even_spans(self._n_itemsets, n_tasks))
-        return _joined(sides.sets, [block for part in parts for block in part])
+        return _joined(sides.sets, [block for part in parts for block in part], pool)
 
     def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
         at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)
         rules = self._rules(sides, range(self._n_itemsets), at_once)
         blocks = self._collect(rules, 0, pool)
-        return _joined(sides.sets, blocks)
+        return _joined(sides.sets, blocks, pool)
 
     def _rules(
         self, sides: CompleteSides | GrowingSides, rows: range, at_once: int
@@ -147,24 +151,25 @@ class _Splitter:
         return moves, n_done
 
     def _selected(self, sets: ItemsetBlock, splits: Splits) -> RuleBlock:
-        rules = RuleBlock(
-            sets, splits.antecedents, splits.consequents, sets.counts.take(splits.wholes)
+        counts = sets.counts.take(
+            splits.wholes, out=allocate(len(splits.wholes), sets.counts.dtype), mode="clip"
         )
+        rules = RuleBlock(sets, splits.antecedents, splits.consequents, counts)
         if self._splitting.in_antecedent is not None and len(rules):
-            antecedents = pick_rows(sets.items, rules.antecedents)
+            antecedents = sets.items.take(rules.antecedents)
             flags = self._splitting.in_antecedent.take(antecedents.codes)
             rules = rules.take(
                 np.flatnonzero(np.logical_and.reduceat(flags, antecedents.offsets[:-1]))
             )
         return self._splitting.select(rules) if self._splitting.select else rules
 
-    def _collect(self, blocks: Iterator[RuleBlock], task: int, pool: Pool) -> list[RuleBlock]:
+    def _collect(self, blocks: Iterator[RuleBlock], task: int, pool: Pool) -> list[Columns]:
         kept = []
         for rules in blocks:
             self._n_found[task] = self._n_found.get(task, 0) + len(rules)
             self._check_size(sum(list(self._n_found.values())))
-            # Copied out of the roomy arrays, and holding on to no outgrown table.
-            kept.append(_joined(rules.sides.block(0, 0), [rules]))
+            # Copied out of the roomy arrays, and without a table that may soon be outgrown.
+            kept.append((_copied(rules.antecedents), _copied(rules.consequents), rules.counts))
             if pool.cancelled:
                 break
         return kept
@@ -195,12 +200,21 @@ def _sliced(splits: Splits, start: int, stop: int | None) -> Splits:
     return Splits(*(column[start:stop] for column in splits))
 
 
-def _joined(sides: ItemsetBlock, blocks: list[RuleBlock]) -> RuleBlock:
-    def column(name: str, dtype: np.dtype | type) -> NDArray:
-        joined = allocate(sum(map(len, blocks)), dtype)
-        return np.concatenate([getattr(block, name) for block in blocks] or [joined], out=joined)
+def _copied(rows: NDArray[np.int32]) -> NDArray[np.int32]:
+    return np.positive(rows, out=allocate(len(rows), np.int32))
 
-    counts = column("counts", sides.counts.dtype)
-    return RuleBlock(
-        sides, column("antecedents", np.int32), column("consequents", np.int32), counts
-    )
+
+def _joined(sides: ItemsetBlock, parts: list[Columns], pool: Pool) -> RuleBlock:
+    if len(parts) == 1:
+        return RuleBlock(sides, *parts[0])
+    starts = [0, *accumulate(len(counts) for _, _, counts in parts)]
+    size = starts[-1]
+    whole = allocate(size, np.int32), allocate(size, np.int32), allocate(size, sides.counts.dtype)
+
+    def copy_parts(span: tuple[int, int]) -> None:
+        for i in range(*span):
+            for target, source in zip(whole, parts[i], strict=True):
+                target[starts[i] : starts[i + 1]] = source
+
+    pool.map(copy_parts, even_spans(len(parts), 1 + size // _SPLITS_PER_TASK))
+    return RuleBlock(sides, *whole)

@@ -8,6 +8,7 @@ is too low costs little.
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -130,7 +131,7 @@ class _Descent:
         families, counts, groups = found.singles()
         kept = contenders(np.minimum(families["n_rows"], cap), counts, groups, cap)
         families, counts, groups = families.take(kept), counts[kept], groups[kept]
-        sizes = np.bincount(groups, families["n_rows"], n_groups)
+        sizes: NDArray[Any] = np.bincount(groups, families["n_rows"], n_groups)
         lowest = np.full(n_groups, _NOWHERE - 1)
         np.minimum.at(lowest, groups, counts)
         # A long basket makes a vast tie, which waits for a round that is large enough for it.

@@ -4,12 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import intrinsic, lowest_bit
+from fastmine._kernels.intrinsics import intrinsic, lowest_bit, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
-from fastmine._kernels.vectors import lane_indices, lane_max, lane_min, splat, store
+from fastmine._kernels.vectors import lane_indices, lane_max, lane_min, load, splat, store
 
 SHORT_ROW = 32
+_COPY_LANES = _AHEAD = 16
 _LAST_CODE = 2**31 - 1
 
 
@@ -102,11 +103,29 @@ def count_codes(codes: Int32s, counts: Out[Int64s]) -> None:
 
 
 @kernel
-def copy_rows(codes: Int32s, starts: Int64s, offsets: Int64s, taken: Out[Int32s]) -> None:
-    """Fill row `r` of (`offsets`, `taken`) with the codes from `starts[r]`."""
-    for r in range(len(starts)):
-        for i in range(offsets[r + 1] - offsets[r]):
-            taken[offsets[r] + i] = codes[starts[r] + i]
+def picked_offsets(offsets: Int64s, rows: Int64s, picked: Out[Int64s]) -> None:
+    """The offsets that `rows` have when laid end to end."""
+    picked[0] = total = 0
+    for i in range(len(rows)):
+        total += offsets[rows[i] + 1] - offsets[rows[i]]
+        picked[i + 1] = total
+
+
+@kernel
+def pick_codes(offsets: Int64s, codes: Int32s, rows: Int64s, picked: Out[Int32s]) -> None:
+    """Lay the codes of `rows` end to end."""
+    target = 0
+    for i in range(len(rows)):
+        prefetch(codes, offsets[rows[min(i + _AHEAD, len(rows) - 1)]])
+        source = offsets[rows[i]]
+        length = offsets[rows[i] + 1] - source
+        # One whole vector has no loop to mispredict, and the next row overwrites the excess.
+        if length <= _COPY_LANES <= min(len(codes) - source, len(picked) - target):
+            store(picked, target, load(codes, source, _COPY_LANES))
+        else:
+            for position in range(length):
+                picked[target + position] = codes[source + position]
+        target += length
 
 
 RISING, UNORDERED, OUT_OF_RANGE = range(3)

@@ -4,7 +4,7 @@ For one consequent at a time, shortest antecedents first, the rules kept so far 
 dropped rule need not be in it: whatever it would beat, the rule that beat it beats too.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,9 +40,8 @@ class Trie(NamedTuple):
 @step
 def _slot_of(trie: Trie, n_slots: int, edge: int) -> int:
     """The slot that holds `edge`, or the empty one where it belongs."""
-    at = np.int64(
-        (np.uint64(edge) * _GOLDEN >> np.uint64(32)) * np.uint64(n_slots) >> np.uint64(32)
-    )
+    fraction = np.uint64(edge) * _GOLDEN >> np.uint64(32)
+    at: Any = np.int64(fraction * np.uint64(n_slots) >> np.uint64(32))
     while trie.slots[at] and trie.edges[trie.slots[at]] != edge:
         at = (at + 1) & (n_slots - 1)
     return at
