@@ -31,8 +31,10 @@ def separator_in(cells: Sequence[str]) -> str | None:
     if 4 * sum(sep in cell for cell in cells) >= len(cells):
         return sep
     words = {word for cell in cells for word in cell.split()}
-    are_words = len(words) < len(set(cells)) or all(kind_of(word) != "word" for word in words)
-    return " " if are_words and 4 * sum(" " in cell for cell in cells) >= len(cells) else None
+    # Names of products share words too, but they differ less in length than baskets do.
+    are_reused = len(words) < len(set(cells)) and len({len(cell.split()) for cell in cells}) > 2
+    are_items = are_reused or all(kind_of(word) != "word" for word in words)
+    return " " if are_items and 4 * sum(" " in cell for cell in cells) >= len(cells) else None
 
 
 def split_items(column: pa.Array, sep: str) -> pa.Array:

@@ -1,10 +1,11 @@
 """What the files of one call to `read_transactions` share, and how they become baskets."""
 
+import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain
 from typing import Any
 from unicodedata import normalize
 
@@ -13,9 +14,11 @@ import pyarrow as pa
 
 from fastmine._threads import Pool
 from fastmine.data import arrow
+from fastmine.data.assemble import assemble
 from fastmine.data.cleaning import Cleaning, warn
+from fastmine.data.encoder import Encoder
 from fastmine.data.lines import BasketBuilder, Columns
-from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
@@ -25,9 +28,13 @@ from fastmine.io.options import BasketOptions, TextOptions
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
 
+read_log = logging.getLogger("fastmine.read")
+
 ITEMS = "(items)"  # The column that holds each row's items, where no column of the file does.
 
 _CELLS_SAMPLED = 300
+_MOST_THREADS = 6  # Cutting pieces is a sixth of the work or more, so others would only wait.
+_MANY_PIECES = 64
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,6 @@ class Load:
     def __post_init__(self) -> None:
         self._columns: Columns | None = None
         self._item_sep: str | None = None
-        self._n_split_rows = 0
 
     @property
     def wanted(self) -> list[Any]:
@@ -87,57 +93,58 @@ class Load:
 
     def build(self, pieces: Iterator[Piece]) -> Transactions | None:
         """The baskets of all pieces, or None if no file had so much as a header."""
-        numbered, lock = zip(count(), pieces, strict=False), threading.Lock()
-        _, first = next(numbered, (0, None))
-        if first is None:
-            return None if self._columns is None else self._finish(self._builder())
-        builder, columns = self._builder(), first.columns()
-        self._item_sep = self._find_item_sep(columns)
+        first = next(pieces, None)
+        if self._columns is None:
+            return None
+        builder = BasketBuilder(self.columns, self.cleaning)
+        if first is not None:
+            columns = first.columns()
+            self._item_sep = self._find_item_sep(columns.get(self.columns.item))
+            self._add_all(builder, chain([Piece(first.file, lambda: columns)], pieces))
+        for phrase, n in self.counts.items():
+            self.cleaning.note(phrase, n)
+        self.cleaning.text |= bool(self._item_sep)
+        baskets = builder.finish()
+        if self.n_pieces > _MANY_PIECES:  # Or mining would add its memory to that of reading.
+            pa.default_memory_pool().release_unused()
+        baskets = self._completed(baskets)
+        if self.cleaning.text and arrow.is_text(baskets.labels.type):
+            _warn_of_lookalikes(baskets.labels)
+        if self.doubtful_first_row and baskets.groups is None:
+            _warn_of_lone_first_row(self.doubtful_first_row, baskets.matrix)
+        return baskets
 
-        def add(position: int, piece: Piece, columns: dict[str, pa.Array]) -> None:
-            batch = self._as_batch(piece.file, columns)
-            try:
-                builder.add(batch, position)
-            except InputError as error:
-                raise InputError(f"{piece.file.name}: {error}") from error
-            with lock:
-                self._n_split_rows += len(batch) if self._item_sep else 0
+    def _add_all(self, builder: BasketBuilder, pieces: Iterator[Piece]) -> None:
+        numbered, lock = enumerate(pieces), threading.Lock()
 
         def add_next() -> bool:
             with lock:
                 position, piece = next(numbered, (0, None))
-            if piece:
-                add(position, piece, piece.columns())
-            return piece is not None
+            if piece is None:
+                return False
+            batch = self._as_batch(piece.file, piece.columns())
+            try:
+                builder.add(batch, position)
+            except InputError as error:
+                raise InputError(f"{piece.file.name}: {error}") from error
+            return True
 
         def add_rest(_: int) -> None:
             while not pool.cancelled and add_next():
                 pass
 
-        add(0, first, columns)
         with Pool(self.cleaning.n_threads) as pool:
-            if add_next():  # A small file starts no thread.
-                pool.map(add_rest, range(pool.n_threads))
-        return self._finish(builder)
+            if add_next() and add_next():  # A small file starts no thread.
+                pool.map(add_rest, range(min(pool.n_threads, _MOST_THREADS)))
 
-    def _builder(self) -> BasketBuilder:
-        return BasketBuilder(self.columns, self.cleaning)
-
-    def _find_item_sep(self, columns: dict[str, pa.Array]) -> str | None:
-        """What splits the cells of the item column, if each row is a whole basket."""
-        given, item = self.baskets.item_sep, self.baskets.columns.item
-        if item is None or given is False or self.columns.item not in columns:
+    def _find_item_sep(self, cells: pa.Array | None) -> str | None:
+        """What splits the cells of the item column. With `basket=`, a guess waits for all rows."""
+        given = self.baskets.item_sep
+        if self.baskets.columns.item is None or cells is None or given is False:
             return None
-        cells = arrow.plain(columns[self.columns.item][:_CELLS_SAMPLED])
-        if isinstance(given, str) or not arrow.is_text(cells.type):
-            return given if isinstance(given, str) else None
-        names = [name for name in (*self.columns.by, *self.columns.basket) if name in columns]
-        keys = list(
-            zip(*(columns[name][:_CELLS_SAMPLED].to_pylist() for name in names), strict=True)
-        )
-        if self.columns.basket and (self.baskets.layout == "long" or len(set(keys)) < len(keys)):
-            return None
-        return separator_in(cells.drop_null().to_pylist())
+        if isinstance(given, str):
+            return given
+        return None if self.columns.basket else _separator_of(cells)
 
     def _as_batch(self, file: File, columns: dict[str, pa.Array]) -> pa.RecordBatch:
         n_rows = len(next(iter(columns.values())))
@@ -150,29 +157,38 @@ class Load:
             columns[self.columns.item] = split_items(columns[self.columns.item], self._item_sep)
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
-    def _finish(self, builder: BasketBuilder) -> Transactions:
-        self.cleaning.text |= bool(self._item_sep)
-        for phrase, n in self.counts.items():
-            self.cleaning.note(phrase, n)
-        baskets = builder.finish()
-        is_guess = self.baskets.item_sep is None and self.columns.basket
-        if is_guess and len(baskets) < 0.95 * self._n_split_rows:
-            raise InputError(
-                f"Column {self.columns.item!r} has cells with {self._item_sep!r} in them, and yet "
-                f"baskets take several rows. Give item_sep={self._item_sep!r} to split these "
-                "cells into items, or item_sep=False if each is one item."
-            )
+    def _completed(self, baskets: Transactions) -> Transactions:
+        """`baskets` with what the builder could not know."""
+        options = self.baskets
+        may_hold_cells = options.columns.item is not None and options.columns.basket
+        if may_hold_cells and options.item_sep is None and options.layout != "long":
+            return _with_cells_split(baskets, self.cleaning)
         if self.known_labels and not self.cleaning.merge_case:
             labels, _ = self.cleaning.order(pa.concat_arrays(self.known_labels))
             if len(labels) > baskets.n_items:
                 baskets = replace(baskets, matrix=baskets.matrix.over(labels))
-        if self.cleaning.text and arrow.is_text(baskets.labels.type):
-            _warn_of_lookalikes(baskets.labels)
-        if self.doubtful_first_row and baskets.groups is None:
-            _warn_of_lone_first_row(self.doubtful_first_row, baskets.matrix)
         if self.ids and sum(map(len, self.ids)) == len(baskets) and not self.wanted:
             return replace(baskets, ids=_joined_ids(self.ids))
         return baskets
+
+
+def _separator_of(cells: pa.Array) -> str | None:
+    cells = arrow.plain(cells[:_CELLS_SAMPLED])
+    return separator_in(cells.drop_null().to_pylist()) if arrow.is_text(cells.type) else None
+
+
+def _with_cells_split(baskets: Transactions, cleaning: Cleaning) -> Transactions:
+    """If every basket turned out to be one cell, and these hold several items, those items."""
+    matrix = baskets.matrix
+    if baskets.n_entries > len(baskets) or matrix.lengths.max(initial=0) != 1:
+        return baskets
+    sep = _separator_of(arrow.take(matrix.labels, matrix.codes[:_CELLS_SAMPLED]))
+    if sep is None:
+        return baskets
+    lengths, items = arrow.unnested(split_items(matrix.to_arrow(), sep))
+    encoder, cleaning.text = Encoder("The items"), True
+    split = assemble(offsets_of(lengths), encoder.encode(items), encoder.values(), cleaning)
+    return replace(baskets, matrix=split.matrix, cleaned=split.cleaned)
 
 
 def _joined_ids(parts: list[pa.Array]) -> pa.Array:

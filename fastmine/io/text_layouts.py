@@ -22,7 +22,7 @@ from fastmine.io.dialect import Row, Sample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
 from fastmine.io.item_cells import BRACKETS, lists_of, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading, has_id_column, id_column, is_onehot
-from fastmine.io.load import ITEMS, Load, Piece
+from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.numbers import NumberReader
 from fastmine.io.sources import File, Stream
 from fastmine.io.tables import as_table, names_among, number_reader, open_text
@@ -47,6 +47,7 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     if load.baskets.columns.item is not None:
         table = as_table(text, sample, load.text, wanted, load.counts)
         positions = load.locate(file, table.names)
+        read_log.info("%s: a table, sep=%r, columns %s", file.name, sample.sep, table.names)
         for block, rows in table.blocks():
             yield Piece(file, partial(named.read, block, rows, positions))
     elif heading := _onehot_heading(text.name, sample, load, names_among(wanted)):
@@ -105,6 +106,9 @@ def _line_pieces(
     if options.header is None and has_titles and not heading.n_rows and not n_leading:
         _note_first_row(sample, load, text.name)
     load.counts["leading columns skipped"] = n_leading - len(positions)
+
+    found = sample.sep, item_sep, heading.header is not None, n_leading
+    read_log.info("%s: baskets, sep=%r, item_sep=%r, header=%s, skip_columns=%d", file.name, *found)
 
     def columns(block: Block, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
         items = _item_lists(block, unwanted, n_leading)
@@ -228,6 +232,7 @@ def _onehot_pieces(table: TextTable, named: _NamedColumns) -> Iterator[Piece]:
         raise InputError(f"{table.name} has several columns called {some_of(repeated)}.")
     dictionary = arrow.from_strings(labels)
     load.known_labels.append(dictionary)
+    read_log.info("%s: one-hot, sep=%r, skip_columns=%d", file.name, table.body.sep, n_leading)
 
     def columns(block: Block, rows: Picks) -> dict[str, pa.Array]:
         ones = _ones(table, block, rows, np.array(picked, np.int32))

@@ -15,7 +15,7 @@ from fastmine.io.cells import names_key
 from fastmine.io.headers import first_slot
 from fastmine.io.item_cells import lists_of, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading
-from fastmine.io.load import ITEMS, Load, Piece
+from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.sources import File
 from fastmine.io.stored import description_in
 from fastmine.io.tables import TableReader
@@ -45,7 +45,9 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
         found = {name: batch.column(column) for name, column in named.items()}
         return found | {ITEMS: items_of(batch)} if items_of else found
 
-    for batch in table.batches(list(dict.fromkeys([*named.values(), *others]))):
+    needed = list(dict.fromkeys([*named.values(), *others]))
+    read_log.info("%s: %s, columns %s", file.name, file.format, needed)
+    for batch in table.batches(needed):
         if others and not items_of:
             items_of = _item_reader(file.name, batch.select(others), load)
         yield Piece(file, partial(columns, batch, items_of))

@@ -108,8 +108,32 @@ def test_a_basket_in_one_named_cell(read):
     assert read(content, item="item") == read(content, **NAMES) == BASKETS
     assert read(content + "3,Tue,a\n", **NAMES)[0] == ["a, b"]
     scattered = "order,item\n" + "".join(f'{n % 400},"Doe, J{n % 7}"\n' for n in range(800))
-    with pytest.raises(fm.InputError, match="item_sep=False"):
-        read(scattered, **NAMES)
+    assert read(scattered, **NAMES)[0] == ["Doe, J0", "Doe, J1"]
+    assert read(content, **NAMES, item_sep=False)[0] == ["a, b"]
+    assert read(content + "3,Tue,d\n", **NAMES, item_sep=",")[2] == ["a", "c", "d"]
+
+
+def test_names_that_share_words_are_not_split(read):
+    names = [
+        f"{colour} {thing}" for colour in ("red", "blue", "tan") for thing in ("cap", "tie", "bag")
+    ]
+    content = "order,item\n" + "".join(f"{n},{name}\n" for n, name in enumerate(names))
+    assert read(content, **NAMES) == [[name] for name in names]
+
+
+def test_too_many_labels_are_refused_before_the_rest_is_read(monkeypatch):
+    monkeypatch.setattr("fastmine.data.labels.MAX_ITEMS", 1000)
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 1 << 12)
+    source = io.BytesIO(b"order,item\n" + b"".join(b"1,%d\n" % n for n in range(100_000)))
+    with pytest.raises(fm.InputError, match="more than 1,000 distinct items"):
+        fm.read_transactions(source, **NAMES)
+    assert source.tell() < 100_000
+
+
+def test_the_log_says_what_was_found(read, caplog):
+    with caplog.at_level("INFO", "fastmine.read"):
+        read("tid;items\n1;a;b\n2;a\n")
+    assert "baskets, sep=';', item_sep=None, header=True, skip_columns=1" in caplog.text
 
 
 def test_json_arrays_in_a_cell(read):
