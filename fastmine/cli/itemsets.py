@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fastmine
+from fastmine._checks import one_of
 from fastmine.cli.emptiness import why_no_itemsets
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
@@ -15,8 +16,7 @@ from fastmine.errors import InputError
 
 if TYPE_CHECKING:
     from fastmine.data.transactions import Transactions
-
-_SORTED_WHOLE = 1_000_000  # To show the best of more rows than this, searching again is cheaper.
+    from fastmine.mining.itemsets import Itemsets
 
 
 @click.command(cls=SectionedCommand)
@@ -44,44 +44,48 @@ def itemsets(
       fastmine itemsets orders.csv --basket order_id --item sku --min-count 20 -o out.parquet
     """
     require_threshold(search)
+    one_of("sort", output.get("sort", "count"), ("count", "support"))
     if count and output.keys() - {"paths", "format"}:
         raise InputError("--count gives no itemsets to sort or relabel.")
     out = Output(**output, shows_all="top_k" in search)
     out.check(files)
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))
-    wants_bar = search.pop("progress", None)
+    shows_bar = search.pop("progress", None)
 
-    if count:
-        n_found = _count(baskets, search, out, wants_bar)
-    elif out.keeps_rows_as_found:
-        with progress_bar("Mining", wants_bar) as advance:
-            options = {"max_results": MAX_RESULTS, "progress": advance} | search
-            reader = fastmine.stream_itemsets(baskets, **options)
+    with progress_bar("Counting" if count else "Mining", shows_bar) as advance:
+        options = search | {"progress": advance}
+        if count:
+            n_found = _send_counts(fastmine.count_itemsets(baskets, **options), baskets, out)
+        elif out.keeps_rows_as_found:
+            reader = fastmine.stream_itemsets(baskets, **{"max_results": MAX_RESULTS} | options)
             n_found = out.stream(reader.schema, reader, "itemset", search.get("n_threads"))
-    else:
-        with progress_bar("Mining", wants_bar) as advance:
-            found = fastmine.frequent_itemsets(baskets, **search, progress=advance)
-        n_found = len(found)
-        if n_found > _SORTED_WHOLE and (out.is_table or out.head is not None):
-            most = max(out.head or 0, SCREEN_ROWS)
-            found = fastmine.frequent_itemsets(baskets, **({"top_k": most} | search))
-        found = out.arranged(found, "count")
-        found = found if names is None else found.relabel(names)
-        out.send(found, "itemset", "count", total=n_found)
+        else:
+            found, n_found = _wanted_rows(baskets, options, out)
+            found = out.arranged(found, "count")
+            found = found if names is None else found.relabel(names)
+            out.send(found, "itemset", "count", total=n_found)
     if not n_found:
         note(why_no_itemsets(baskets, search), kind="Note")
 
 
-def _count(
-    baskets: "Transactions", search: dict[str, Any], out: Output, wants_bar: bool | None
-) -> int:
+def _wanted_rows(
+    baskets: "Transactions", options: dict[str, Any], out: Output
+) -> tuple["Itemsets", int]:
+    """The itemsets and their number. If only the best are wanted, the rest are just counted."""
+    if "top_k" in options or (out.head is None and not out.is_table):
+        found = fastmine.frequent_itemsets(baskets, **options)
+        return found, len(found)
+    counts = fastmine.count_itemsets(baskets, **{"max_results": MAX_RESULTS} | options)
+    best = fastmine.frequent_itemsets(baskets, **options, top_k=out.head or SCREEN_ROWS)
+    return best, sum(counts.values())
+
+
+def _send_counts(counts: dict[int, int], baskets: "Transactions", out: Output) -> int:
     import pyarrow as pa
 
     from fastmine.data.arrow import from_strings
 
-    with progress_bar("Counting", wants_bar) as advance:
-        counts = fastmine.count_itemsets(baskets, **search, progress=advance)
     total = sum(counts.values())
     columns = {"length": list(counts), "itemsets": list(counts.values())}
     if out.is_table:

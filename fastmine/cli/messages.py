@@ -1,7 +1,9 @@
 """What the command line says on standard error."""
 
 import re
+import shutil
 import sys
+from textwrap import TextWrapper
 
 import click
 
@@ -30,8 +32,12 @@ _MENTION = re.compile(
 def note(text: str, *, kind: str | None = None) -> None:
     """Print `text` on standard error, over any progress bar."""
     lead = click.style(f"{kind}: ", fg=_COLOURS[kind], bold=True) if kind else ""
-    clear = _CLEAR_LINE if sys.stderr.isatty() else ""
-    click.echo(clear + lead + "\n".join(map(inert, text.split("\n"))), err=True)
+    lines = [inert(line) for line in text.split("\n")]
+    if sys.stderr.isatty():
+        lead, width = _CLEAR_LINE + lead, shutil.get_terminal_size().columns - len("Error: ")
+        whole_words = TextWrapper(max(width, 20), break_long_words=False, break_on_hyphens=False)
+        lines = list(map(whole_words.fill, lines))
+    click.echo(lead + "\n".join(lines), err=True)
 
 
 def counted(number: int, noun: str) -> str:

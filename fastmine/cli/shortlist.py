@@ -34,7 +34,7 @@ def shortlist(
     candidates: "Rules", best_by: str, n_rows: int, test: dict[str, Any]
 ) -> tuple["Rules", str]:
     """The best `n_rows` of each group, and how they were chosen."""
-    kept = _every_item_matters(candidates.significant(**test), candidates)
+    kept = _convincing(candidates, candidates.significant(**test))
     how = "dropped those that chance or a shorter rule explains"
     if not len(kept):
         kept, best_by = candidates.prune(), "count"
@@ -49,8 +49,8 @@ def shortlist(
     )
 
 
-def _every_item_matters(rules: "Rules", candidates: "Rules") -> "Rules":
-    """The `rules` that are significantly more confident than each candidate one item shorter.
+def _convincing(candidates: "Rules", significant: "Rules") -> "Rules":
+    """The `significant` candidates that also beat, significantly, each one that is an item shorter.
 
     Without this, the top places go to a real rule plus an item that was there by luck.
     """
@@ -59,21 +59,21 @@ def _every_item_matters(rules: "Rules", candidates: "Rules") -> "Rules":
     from fastmine.mining.measures import as_counts, p_value
 
     row_of = {key: row for row, key in enumerate(_keys(candidates))}
+    keys = _keys(significant)
     pairs = [
-        (row, row_of.get(key._replace(antecedent=key.antecedent - {item}), -1))
-        for row, key in enumerate(_keys(rules))
+        (row_of[key], row_of.get(key._replace(antecedent=key.antecedent - {item}), -1))
+        for key in keys
         for item in key.antecedent
     ]
     longer, shorter = np.array([pair for pair in pairs if pair[1] >= 0], np.intp).reshape(-1, 2).T
     # Fisher's test of the added item, among the baskets that hold the shorter antecedent.
-    counts = [
-        table.column(name)[rows]
-        for table, rows in ((rules, longer), (candidates, shorter))
-        for name in ("count", "antecedent_count")
-    ]
-    tests_per_group = max(len(longer) / len(rules._origin.groups or [0]), 1)
-    is_luck = p_value(as_counts(*counts)) > rules.settings["alpha"] / tests_per_group
-    return rules.filter(np.bincount(longer[is_luck], minlength=len(rules)) == 0)
+    both, antecedent = candidates.column("count"), candidates.column("antecedent_count")
+    counts = as_counts(both[longer], antecedent[longer], both[shorter], antecedent[shorter])
+    tests_per_group = max(len(longer) / len(candidates._origin.groups or [0]), 1)
+    is_kept = np.zeros(len(candidates), np.bool_)
+    is_kept[[row_of[key] for key in keys]] = True
+    is_kept[longer[p_value(counts) > significant.settings["alpha"] / tests_per_group]] = False
+    return candidates.filter(is_kept)
 
 
 def _one_per_itemset(rules: "Rules") -> "Rules":

@@ -9,17 +9,46 @@ import click
 from fastmine._text import figure, inert, shortened, width
 
 _GAP = "  "
-_NARROWEST = 12
+_NARROWEST, _READABLE = 8, 20  # For a column of text
 _MAX_LINES = 6  # For one cell
 
 
 def table_lines(columns: dict[str, list[Any]], screen_width: int) -> Iterator[str]:
-    """A header and the rows. Lists of items wrap, so that numbers are never cut."""
-    is_number = [
-        all(type(value) in (int, float) for value in values) for values in columns.values()
-    ]
+    """A header and the rows. Lists of items wrap, and numbers that do not fit go below."""
+    for number, names in enumerate(_panels(columns, screen_width)):
+        if number:
+            yield ""
+        yield from _panel_lines({name: columns[name] for name in names}, screen_width)
+
+
+def _panels(columns: dict[str, list[Any]], screen_width: int) -> Iterator[list[str]]:
+    """Each panel has all the columns of text, and as many of numbers as leave them readable."""
+    texts = [name for name, values in columns.items() if not _is_number(values)]
+    room = screen_width + len(_GAP)
+    room -= sum(min(_width_of(name, columns[name]), _READABLE) + len(_GAP) for name in texts)
+    panels: list[list[str]] = [[]]
+    used = 0
+    for name in (name for name in columns if name not in texts):
+        needed = _width_of(name, columns[name]) + len(_GAP)
+        if used and used + needed > room:
+            panels, used = [*panels, []], 0
+        panels[-1].append(name)
+        used += needed
+    return ([name for name in columns if name in texts + panel] for panel in panels)
+
+
+def _is_number(values: list[Any]) -> bool:
+    return all(type(value) in (int, float) for value in values)
+
+
+def _width_of(name: str, values: list[Any]) -> int:
+    return max(width(" ".join(_pieces(value))) for value in (name, *values))
+
+
+def _panel_lines(columns: dict[str, list[Any]], screen_width: int) -> Iterator[str]:
+    is_number = list(map(_is_number, columns.values()))
     cells = [[[inert(name)], *map(_pieces, values)] for name, values in columns.items()]
-    widths = [max(width(" ".join(pieces)) for pieces in column) for column in cells]
+    widths = list(map(_width_of, columns, columns.values()))
     widths = _fitted(widths, is_number, screen_width - len(_GAP) * (len(cells) - 1))
 
     for number, row in enumerate(zip(*cells, strict=True)):
