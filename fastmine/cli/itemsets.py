@@ -1,5 +1,6 @@
 """`fastmine itemsets`."""
 
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +16,12 @@ from fastmine.cli.search import MAX_RESULTS, require_threshold, search_options
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from fastmine.data.transactions import Transactions
     from fastmine.mining.itemsets import Itemsets
+
+_WRITTEN_ON_TRUST = 2_000_000
 
 
 @click.command(cls=SectionedCommand)
@@ -52,14 +57,17 @@ def itemsets(
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))
     shows_bar = search.pop("progress", None)
+    if not count:
+        search.setdefault("max_results", MAX_RESULTS)
 
     with progress_bar("Counting" if count else "Mining", shows_bar) as advance:
         options = search | {"progress": advance}
         if count:
             n_found = _send_counts(fastmine.count_itemsets(baskets, **options), baskets, out)
         elif out.keeps_rows_as_found:
-            reader = fastmine.stream_itemsets(baskets, **{"max_results": MAX_RESULTS} | options)
-            n_found = out.stream(reader.schema, reader, "itemset", search.get("n_threads"))
+            reader = fastmine.stream_itemsets(baskets, **options)
+            batches = _refused_early(reader, baskets, search)
+            n_found = out.stream(reader.schema, batches, "itemset", search.get("n_threads"))
         else:
             found, n_found = _wanted_rows(baskets, options, out)
             found = out.arranged(found, "count")
@@ -69,6 +77,20 @@ def itemsets(
         note(why_no_itemsets(baskets, search), kind="Note")
 
 
+def _refused_early(
+    batches: Iterable["pa.RecordBatch"], baskets: "Transactions", search: dict[str, Any]
+) -> Iterator["pa.RecordBatch"]:
+    """Once a result proves large, count it: passing the limit by writing takes far longer."""
+    is_checked = search["max_results"] is None or "top_k" in search
+    n_rows = 0
+    for batch in batches:
+        n_rows += len(batch)
+        if n_rows > _WRITTEN_ON_TRUST and not is_checked:
+            fastmine.count_itemsets(baskets, **search | {"algorithm": "auto"})
+            is_checked = True
+        yield batch
+
+
 def _wanted_rows(
     baskets: "Transactions", options: dict[str, Any], out: Output
 ) -> tuple["Itemsets", int]:
@@ -76,7 +98,7 @@ def _wanted_rows(
     if "top_k" in options or (out.head is None and not out.is_table):
         found = fastmine.frequent_itemsets(baskets, **options)
         return found, len(found)
-    counts = fastmine.count_itemsets(baskets, **{"max_results": MAX_RESULTS} | options)
+    counts = fastmine.count_itemsets(baskets, **options)
     best = fastmine.frequent_itemsets(baskets, **options, top_k=out.head or SCREEN_ROWS)
     return best, sum(counts.values())
 

@@ -102,6 +102,8 @@ class Output:
             raise InputError("--format is for standard output. A file's extension sets its format.")
         if self.relabel_columns and not self.relabel:
             raise InputError("--relabel-columns needs the file that has them, as --relabel FILE.")
+        if self.title and not any(path.lower().endswith(".html") for path in self.paths):
+            raise InputError("--title is the heading of a report. Write one with -o report.html.")
         for path in self.paths:
             if path == "-":
                 raise InputError("To write to standard output, leave out -o. See also --format.")

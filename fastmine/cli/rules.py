@@ -112,7 +112,8 @@ def rules(
     """
     out = Output(**output, shows_all="top_k" in search)
     out.check([*files, *refining.get("evaluate", ())], reports=True)
-    measures = _measures(refining, out.sort)
+    measures = _measures(refining)
+    _check_ranking(out.sort, search.get("rank_by"))
     test: dict[str, Any] = {
         name: refining[name] for name in ("alpha", "adjust") if name in refining
     }
@@ -148,12 +149,17 @@ def rules(
     out.send(found, "rule", best_by, total=total)
 
 
-def _measures(refining: dict[str, Any], sort: str | None) -> list[str]:
-    """The measures to add. Their names, and that of `--sort`, are checked before any work."""
-    from fastmine.mining.measures import MEASURES
+def _check_ranking(sort: str | None, rank_by: str | None) -> None:
+    """Catch a misspelt measure before the work, not after it."""
     from fastmine.mining.rules import RULE_NUMBERS
 
     one_of("sort", sort or "lift", [*RULE_NUMBERS, "p_adjusted"])
+    one_of("rank_by", rank_by or "lift", RULE_NUMBERS)
+
+
+def _measures(refining: dict[str, Any]) -> list[str]:
+    from fastmine.mining.measures import MEASURES
+
     wanted = [name.strip() for text in refining.get("measures", ()) for name in text.split(",")]
     if "all" in wanted:
         return [function.__name__ for function in dict.fromkeys(MEASURES.values())]

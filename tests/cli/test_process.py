@@ -1,0 +1,125 @@
+"""The command as a process: terminals, signals, pipes and start-up."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+resource = pytest.importorskip("resource", reason="These tests need a POSIX system")
+
+ENDLESS = "itemsets long.csv --no-header --min-count 1 --max-results none"
+
+
+@pytest.fixture(autouse=True)
+def long_basket(folder):
+    Path("long.csv").write_text(",".join(f"i{number}" for number in range(40)))
+    Path("out.csv").write_text("before")
+
+
+def drafts():
+    return list(Path().glob(".out.*"))
+
+
+def imported(start, line):
+    _, log = start(line, env={"PYTHONPROFILEIMPORTTIME": "1"}).communicate()
+    return {entry.rpartition("|")[2].strip() for entry in log.splitlines()}
+
+
+@pytest.mark.parametrize("line", ["--help", "rules --help"])
+def test_help_loads_nothing_heavy(start, line):
+    modules = imported(start, line)
+    assert "click" in modules
+    assert not modules & {"numpy", "numba", "pyarrow"}
+
+
+@pytest.mark.parametrize("options", ["--min-count 10", "--format table"])
+def test_rules_load_neither_pandas_nor_scipy_proper(start, cli, options):
+    cli(f"rules baskets.csv {options}")  # Compiling may load anything.
+    modules = imported(start, f"rules baskets.csv {options}")
+    assert "numba" in modules
+    assert not modules & {"pandas", "scipy.sparse", "scipy.special", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
+def test_a_stopped_run_leaves_the_previous_file(start, sent, status):
+    process = start(f"{ENDLESS} -o out.csv", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
+    while not any(draft.stat().st_size for draft in drafts()):
+        assert process.poll() is None
+        time.sleep(0.01)
+    process.send_signal(sent)
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == status
+    assert Path("out.csv").read_text() == "before"
+    for draft in drafts():
+        draft.unlink()
+        assert sent == signal.SIGKILL
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_full_disk_leaves_the_previous_file(start, name):
+    Path(name).write_text("before")
+    process = start(
+        f"{ENDLESS} -o {name}",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20)),
+    )
+    message = process.communicate()[1]
+    assert (process.returncode, drafts(), Path(name).read_text()) == (2, [], "before")
+    assert message.splitlines()[-1].startswith(f"Error: Cannot write {name}")
+
+
+def test_a_closed_pipe_ends_the_run_quietly(start, cli):
+    cli("itemsets baskets.csv --min-count 100")  # So that nothing is left to compile.
+    process = start(ENDLESS)
+    assert process.stdout.readline() == "items,count,support\n"
+    process.stdout.close()
+    assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
+def test_redirected_input_is_not_overwritten(start):
+    with open("out.csv") as source:
+        process = start("itemsets - --min-count 1 -o out.csv", stdin=source)
+    assert (process.wait(), Path("out.csv").read_text()) == (2, "before")
+
+
+def test_a_terminal_gets_a_table_with_inert_labels(start):
+    Path("odd.csv").write_text("a\x1b]0;title\x07z,b\u202ec,d\x9b2Je\n" * 3, encoding="utf-8")
+    screen, terminal = os.openpty()
+    process = start("rules odd.csv --no-header --sep , --min-count 1", stdout=terminal)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError), open(screen, "rb", buffering=0) as reader:
+        while more := reader.read(4096):
+            shown += more
+    text = shown.decode().replace("\x1b[1m", "").replace("\x1b[0m", "")
+    assert process.wait() == 0
+    assert "9 rules from 3 baskets" in text
+    assert r"a\x1b]0;title\x07z" in text
+    assert not set(text) & set("\x1b\x07\u202e\x9b")
+
+
+def test_the_first_compile_is_announced_once(start):
+    line, cache = "describe long.csv --no-header --seconds 0", {"FASTMINE_CACHE_DIR": "cache"}
+    assert [start(line, env=cache).communicate()[1].count("Compiling") for _ in "12"] == [1, 0]
+
+
+def test_warmup_fills_the_cache(cli, monkeypatch):
+    from fastmine._kernels import jit
+    from fastmine._kernels.rules.rows import pick_codes, picked_offsets
+
+    monkeypatch.setattr(jit, "all_kernels", lambda: [pick_codes, picked_offsets])
+    monkeypatch.setenv("FASTMINE_CACHE_DIR", "cache")
+    assert "2 kernels ready" in cli("warmup --processes 2").stderr
+    assert {name.partition("-")[0] for name in os.listdir("cache")} == {
+        "pick_codes",
+        "picked_offsets",
+    }
+
+
+def test_warmup_needs_a_folder_that_it_can_write(cli, monkeypatch):
+    monkeypatch.setenv("FASTMINE_CACHE_DIR", "out.csv/cache")
+    assert "FASTMINE_CACHE_DIR" in cli("warmup", status=2).stderr
