@@ -7,13 +7,17 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```(python|console)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
-COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)", re.MULTILINE)
+COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+ESCAPE = re.compile(r"\x1b\[[\d;?]*\w|\r")
+# On these pages, the lines under a command must be in its output. "..." stands for any lines.
+QUOTING_PAGES = ("cli.md", "tutorial.md", "page.md")
 PIPE_CLOSED = 141  # What `... | head` gives.
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,9 +33,23 @@ def run_blocks(page):
             lines_above = "\n" * text.count("\n", 0, block.start(2))
             exec(compile(lines_above + code, str(page), "exec"), names)
             continue
-        for command in COMMAND.findall(code):
-            status = subprocess.run(["bash", "-o", "pipefail", "-c", command]).returncode
-            assert status in (0, PIPE_CLOSED), f"Exit status {status} from: {command}"
+        for command, quoted in COMMAND.findall(code):
+            status, shown = run_on_terminal(command)
+            assert status in (0, PIPE_CLOSED), f"Exit status {status} from: {command}\n{shown}"
+            missing = set(quoted.splitlines()) - {"...", *shown.splitlines()}
+            assert not missing or page.name not in QUOTING_PAGES, f"{missing} not in:\n{shown}"
+
+
+def run_on_terminal(command):
+    screen, terminal = os.openpty()
+    shell = ["bash", "-o", "pipefail", "-c", command]
+    process = subprocess.Popen(shell, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError), open(screen, "rb", buffering=0) as reader:  # Linux ends with an error.
+        while more := reader.read(1 << 16):
+            shown += more
+    return process.wait(), ESCAPE.sub("", shown.decode(errors="replace"))
 
 
 def run_page(page, folder):
@@ -45,6 +63,7 @@ def run_page(page, folder):
     settings = {
         "PATH": os.pathsep.join(path),
         "PYTHONPATH": str(ROOT),
+        "COLUMNS": "100",
         "MPLBACKEND": "agg",
         "SPARK_LOCAL_IP": "127.0.0.1",
     }
@@ -73,7 +92,11 @@ def test_the_examples_run(page, tmp_path):
 
 @pytest.mark.parametrize(
     ("block", "complaint"),
-    [("python\nassert x == 2", "line 5"), ("console\n$ fastmine nonsense | cat", "status 2")],
+    [
+        ("python\nassert x == 2", "line 5"),
+        ("console\n$ fastmine nonsense | cat", "status 2"),
+        ("console\n$ echo one\ntwo", "{'two'} not in"),
+    ],
 )
 def test_a_broken_example_is_caught(block, complaint, tmp_path):
     page = tmp_path / "page.md"

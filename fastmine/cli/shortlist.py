@@ -1,5 +1,6 @@
 """Choosing rules for someone who gave no threshold."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmine.cli.messages import counted
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 SHORTLIST_ROWS = 50
 _LENGTH = 3
+_ENOUGH_APPEARANCES = 2
 _CANDIDATES_OF_A_GROUP = 5000
 _CANDIDATES_IN_ALL = 200_000
 
@@ -41,10 +43,11 @@ def shortlist(
         how = "found that chance could explain any of them"
     taken = counted(len(candidates), "most frequent rule")
     least = counted(int(candidates.column("count").min()), "basket")
-    return _one_per_itemset(kept).sort(best_by).head(n_rows, per_group=True), (
+    best = _varied(_one_per_itemset(kept).sort(best_by)).head(n_rows, per_group=True)
+    return type(best)(best._whole(), best._origin.noting(shortlist=f"best by {best_by}")), (
         f"No threshold was given. fastmine took the {taken} "
         f"of up to {candidates.settings['max_length']} items (in {least} or more), {how}, and kept "
-        f"up to {n_rows:,}{' for each group' if candidates.by else ''} with the best {best_by}. "
+        f"up to {n_rows:,} varied ones{' for each group' if candidates.by else ''}, by {best_by}. "
         "To choose for yourself, give --min-support and --min-confidence."
     )
 
@@ -85,6 +88,20 @@ def _one_per_itemset(rules: "Rules") -> "Rules":
     for row, key in enumerate(_keys(rules)):
         firsts.setdefault((key.group, key.antecedent | key.consequent), row)
     return rules.filter(np.bincount(list(firsts.values()), minlength=len(rules)) > 0)
+
+
+def _varied(rules: "Rules") -> "Rules":
+    """Skip a rule when better ones have covered its items, or one product range fills the list."""
+    import numpy as np
+
+    appearances: Counter[Any] = Counter()
+    is_kept = np.zeros(len(rules), np.bool_)
+    for row, key in enumerate(_keys(rules)):
+        items = [(key.group, item) for item in key.antecedent | key.consequent]
+        if min(appearances[item] for item in items) < _ENOUGH_APPEARANCES:
+            appearances.update(items)
+            is_kept[row] = True
+    return rules.filter(is_kept)
 
 
 def _keys(rules: "Rules") -> list[_Key]:

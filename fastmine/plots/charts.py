@@ -11,7 +11,8 @@ from fastmine.plots.selecting import Rule
 Floats = NDArray[np.float64]
 
 _MAX_DOTS = 3000
-_MAX_CONSEQUENTS = 14
+_MAX_CONSEQUENTS = 12
+_FULL = 1.015  # The end of an axis of shares, with room for a dot at 100%.
 
 
 def draw_items(ax: Axes, shares: list[tuple[str, float]]) -> None:
@@ -46,6 +47,7 @@ def draw_scatter(ax: Axes, support: Floats, confidence: Floats, lift: Floats) ->
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(style.round_log_ticks(low, high))
         ax.minorticks_off()
+    ax.set(xlim=(None, min(ax.get_xlim()[1], _FULL)), ylim=(None, min(ax.get_ylim()[1], _FULL)))
     ax.set(xlabel="Support", ylabel="Confidence")
     ax.xaxis.set_major_formatter(style.percent_ticks())
     ax.yaxis.set_major_formatter(style.percent_ticks())

@@ -1,5 +1,6 @@
 """Rules as a network: arrows run from a rule's antecedent to its dot, and on to its consequent."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fastmine.plots.layout import Points, place_nodes
 from fastmine.plots.selecting import Rule
 
 _EDGES_PER_RULE = 3  # On average: fewer rules are drawn when they are long.
+_ENOUGH_EDGES = 3  # For an item.
 _PADDING = 3  # Points between a label and the edge of its box.
 _CLEARANCE = 10  # Points between nodes, for the arrowheads.
 
@@ -51,13 +53,16 @@ def draw_network(ax: Axes, rules: list[Rule], top: int) -> None:
 
 
 def _varied(rules: list[Rule], top: int) -> list[Rule]:
-    """The best rule of each itemset: other splits of the same items would only add tangle."""
+    """Without what would only add tangle: other splits of an itemset, and well-covered items."""
     best: dict[frozenset[Any], Rule] = {}
+    degrees: Counter[Any] = Counter()
     for rule in rules:
         itemset = frozenset(rule.antecedent + rule.consequent)
-        if len(best) == top or sum(map(len, best)) >= _EDGES_PER_RULE * top:
+        if len(best) == top or degrees.total() >= _EDGES_PER_RULE * top:
             break
-        best.setdefault(itemset, rule)
+        if itemset not in best and min(degrees[item] for item in itemset) < _ENOUGH_EDGES:
+            best[itemset] = rule
+            degrees.update(itemset)
     return list(best.values())
 
 

@@ -10,7 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from numpy.typing import NDArray
 
-from fastmine._text import inert, shortened
+from fastmine._text import inert, shortened, width
 
 INK, FAINT, GRID, BLUE, PALE_BLUE = "#1f2933", "#8793a0", "#e6eaee", "#2f7fb0", "#e6f0f7"
 LABEL_POINTS = 9
@@ -32,8 +32,12 @@ _CJK_FONTS = (
 
 
 def label(value: object, columns: int = 32) -> str:
-    """A user's label, on one line and short enough for a chart."""
-    return shortened(inert(str(value)), columns)
+    """A user's label on one line. A long one loses its middle: product names differ at the ends."""
+    text = inert(str(value))
+    if width(text) <= columns:
+        return text
+    start = shortened(text, columns // 2 + 1)
+    return start + shortened(text[::-1], columns - width(start) + 1)[-2::-1]
 
 
 def label_style() -> dict[str, Any]:

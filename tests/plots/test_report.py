@@ -93,7 +93,7 @@ def test_a_group_gets_its_own_rows_and_charts(show):
     baskets = fm.read_transactions(
         EXAMPLES / "orders.csv", basket="order_id", item="sku", by="store"
     )
-    rules = fm.association_rules(baskets, min_count=15).relabel({"P032": "newspaper"})
+    rules = fm.association_rules(baskets, min_count=15).relabel({"P031": "newspaper"})
     page = show(rules, max_rows=150)
     assert "up to 50 for each group" in visible(page, "#scope")[0]
     for store, sells_papers in (("north", False), ("station", True)):
