@@ -24,6 +24,7 @@ from fastmine.data.keys import (
     sort_groups,
     with_groups,
 )
+from fastmine.data.labels import check_item_count
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.transactions import MAX_BASKETS, Transactions
@@ -70,6 +71,7 @@ class BasketBuilder:
             kept = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}") > 0
             batch = batch if kept.all() else _filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
+        check_item_count(int(items.max(initial=-1)) + 1)
         baskets, weights = self._encode_baskets(batch, columns), None
         if columns.weight is not None:
             weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")

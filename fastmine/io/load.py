@@ -16,8 +16,9 @@ from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.assemble import assemble
 from fastmine.data.cleaning import Cleaning, warn
+from fastmine.data.columns import Columns
 from fastmine.data.encoder import Encoder
-from fastmine.data.lines import BasketBuilder, Columns
+from fastmine.data.lines import BasketBuilder
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.transactions import Transactions

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastmine._checks import one_of, whole_number
-from fastmine.data.lines import Columns
+from fastmine.data.columns import Columns
 from fastmine.errors import InputError
 
 LAYOUTS = ("auto", "baskets", "long", "onehot", "attributes")

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from fastmine.data.cleaning import Cleaning
-from fastmine.data.lines import Columns
+from fastmine.data.columns import Columns
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 from fastmine.io.load import Load, Piece
