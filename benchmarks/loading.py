@@ -6,6 +6,7 @@ The baselines do less: they check nothing, and leave labels unsorted and repeats
 """
 
 import argparse
+import gc
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -93,6 +94,7 @@ def _line_trial(name: str, baskets: Baskets, table: Any, **keys: list[str]) -> T
 def measure(title: str, trials: Iterator[Trial]) -> Table:
     table = Table(title)
     for name, baskets, ours, baseline in trials:
+        gc.freeze()  # Or collecting before each run walks the input, and empties the caches.
         loaded = ours()
         if (len(loaded), loaded.n_entries) != (len(baskets), len(baskets.items)):
             raise AssertionError(f"{name}: {loaded} is not what was generated")

@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
+BYTE_STRINGS = (pa.large_string(), pa.string(), pa.large_binary(), pa.binary())
+
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
 _POOLED_BYTES = 1 << 16
 

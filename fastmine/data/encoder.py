@@ -23,7 +23,6 @@ from fastmine.errors import InputError
 _FIRST_CAPACITY = 256
 _WINDOW_PER_TAG = 8  # At this spread, a window takes no more memory than hashing.
 _BLOCK = 1 << 20
-_BYTE_TYPES = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 
 class TagNumbers:
@@ -158,7 +157,7 @@ class Encoder:
             return pa.nulls(
                 0, None if pa.types.is_nested(self._type_if_empty) else self._type_if_empty
             )
-        if kind in _BYTE_TYPES:
+        if kind in arrow.BYTE_STRINGS:
             texts = arrow.from_bytes(*self._texts.texts, kind)
             try:
                 texts.validate(full=True)
@@ -227,7 +226,7 @@ class IdEncoder(Encoder):
 
 
 def _is_word(kind: pa.DataType) -> bool:
-    return kind not in _BYTE_TYPES and kind.bit_width in (1, 8, 16, 32, 64)
+    return kind not in arrow.BYTE_STRINGS and kind.bit_width in (1, 8, 16, 32, 64)
 
 
 def _as_words(column: pa.Array) -> NDArray[np.int64]:
@@ -240,7 +239,7 @@ def _as_words(column: pa.Array) -> NDArray[np.int64]:
 
 
 def _as_texts(column: pa.Array) -> Texts:
-    if column.type in _BYTE_TYPES:
+    if column.type in arrow.BYTE_STRINGS:
         return Texts(*arrow.to_bytes(column))
     offsets = (column.offset + np.arange(len(column) + 1)) * column.type.byte_width
     return Texts(offsets, np.frombuffer(column.buffers()[1], np.uint8))

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.encoding import Texts
+from fastmine._kernels.data.text_order import Sorting, sort_texts
 from fastmine.data import arrow
 from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
@@ -19,6 +21,9 @@ MAX_ITEMS = 50_000_000
 MAX_LABEL_BYTES = 2**31 - 2
 
 _SMALL_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
+_MANY_TEXTS = 1000  # Arrow sorts fewer at once, and no kernel has to be compiled for them.
+
+_Order = tuple[NDArray[np.int64], NDArray[np.bool_]]  # Rows, and where each new value starts.
 
 
 def check_item_count(n_items: int) -> None:
@@ -101,7 +106,7 @@ def is_blank(labels: pa.Array) -> NDArray[np.bool_]:
     """Where a label is null, NaN or empty."""
     if pa.types.is_floating(labels.type):
         blank = np.isnan(arrow.to_numpy(labels))
-    elif labels.type in _SMALL_OFFSETS or labels.type in _SMALL_OFFSETS.values():
+    elif labels.type in arrow.BYTE_STRINGS:
         offsets, _ = arrow.to_bytes(labels)
         blank = offsets[1:] == offsets[:-1]
     else:
@@ -114,25 +119,52 @@ def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> tuple[pa.Array, NDArr
     kept = wanted.nonzero()[0]
     codes = np.full(len(labels), -1, np.int32)
     if not len(kept):
-        return _storable(labels[:0]), codes
+        return _storable(pa.nulls(0, labels.type)), codes
     if arrow.is_number(labels.type):
-        numbers = arrow.to_numpy(labels)[kept]
-        if (numbers[1:] > numbers[:-1]).all():
-            codes[kept] = np.arange(len(kept), dtype=np.int32)
-            return arrow.from_numpy(numbers), codes
-        positions = numbers.argsort()
-        order, numbers = kept[positions], numbers[positions]
-        ordered, differs = arrow.from_numpy(numbers), numbers[1:] != numbers[:-1]
+        order, is_first = _sort_numbers(arrow.to_numpy(labels), kept)
+    elif labels.type in arrow.BYTE_STRINGS and len(kept) >= _MANY_TEXTS:
+        order, is_first = _sort_texts(labels, kept)
     else:
-        if len(kept) < len(labels):
-            labels = arrow.take(labels, kept)
-        positions = pc.array_sort_indices(labels)
-        order, ordered = kept[arrow.to_numpy(positions)], labels.take(positions)
-        differs = arrow.to_mask(pc.not_equal(ordered[1:], ordered[:-1]))
-    is_first = np.concatenate(([True], differs))
-    codes[order] = is_first.cumsum() - 1
-    distinct = ordered if differs.all() else ordered.filter(arrow.from_mask(is_first))
-    return _storable(distinct), codes
+        order, is_first = _sort_any(labels, kept)
+    codes[order] = is_first.cumsum(dtype=np.int32) - 1
+    firsts = order[is_first]
+    if arrow.is_number(labels.type):
+        return arrow.from_numpy(arrow.to_numpy(labels)[firsts]), codes
+    return _storable(labels.take(arrow.from_numpy(firsts))), codes
+
+
+def _sort_numbers(numbers: NDArray[Any], rows: NDArray[np.int64]) -> _Order:
+    numbers, is_first = numbers[rows], np.ones(len(rows), bool)
+    if (numbers[1:] > numbers[:-1]).all():
+        return rows, is_first
+    positions = numbers.argsort()
+    numbers = numbers[positions]
+    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
+    return rows[positions], is_first
+
+
+def _sort_texts(labels: pa.Array, rows: NDArray[np.int64]) -> _Order:
+    n_rows = len(rows)
+    sorting = Sorting(
+        rows=rows,
+        is_first=np.ones(n_rows, bool),
+        keys=arrow.allocate(n_rows, np.uint64),
+        spare_rows=arrow.allocate(n_rows, np.int64),
+        spare_keys=arrow.allocate(n_rows, np.uint64),
+        ends=np.empty(256, np.int64),
+        pending=np.empty((n_rows // 2 + 1, 3), np.int64),
+    )
+    sort_texts(Texts(*arrow.to_bytes(labels)), sorting)
+    return rows, sorting.is_first
+
+
+def _sort_any(labels: pa.Array, rows: NDArray[np.int64]) -> _Order:
+    if len(rows) < len(labels):
+        labels = arrow.take(labels, rows)
+    positions = pc.array_sort_indices(labels)
+    ordered = labels.take(positions)
+    differs = arrow.to_mask(pc.not_equal(ordered[1:], ordered[:-1]))
+    return rows[arrow.to_numpy(positions)], np.concatenate(([True], differs))
 
 
 def _storable(labels: pa.Array) -> pa.Array:
@@ -141,7 +173,7 @@ def _storable(labels: pa.Array) -> pa.Array:
         return pa.nulls(0, pa.string())
     if labels.type not in _SMALL_OFFSETS:
         return labels
-    if labels.nbytes - 8 * len(labels) > MAX_LABEL_BYTES:
+    if labels.get_total_buffer_size() - 8 * len(labels) > MAX_LABEL_BYTES:
         raise InputError("The distinct labels take more than 2 GiB, which is the limit.")
     return labels.cast(_SMALL_OFFSETS[labels.type])
 

@@ -113,7 +113,7 @@ def tidy(
     shifted = np.empty(len(recode) + 1, np.int32)
     shifted[0], shifted[1:] = -1, recode
     n_codes = int(shifted.max()) + 1
-    is_identity = n_codes == len(recode) and bool((shifted[1:] > shifted[:-1]).all())
+    is_identity = np.array_equal(recode[:n_codes], np.arange(n_codes))
     lengths = offsets[1:] - offsets[:-1]
 
     def tidy_span(span: tuple[int, int]) -> tuple[int, bool]:

@@ -21,6 +21,7 @@ from fastmine.data.matrix import row_spans
 
 _BLOCK_BASKETS = 1 << 20
 _BLOCK_ITEMS = 1 << 15  # A block stays in the cache from one step to the next.
+_CACHED_OBJECTS = 1 << 17
 _CACHE_WORDS = 1 << 17
 _MAX_COPIES = 2**31 - 2
 
@@ -63,13 +64,21 @@ def _blocks(
     baskets: list[Any], rows: Rows, n_items: int = _BLOCK_ITEMS
 ) -> Iterator[tuple[objects.Block, NDArray[np.int32]]]:
     offsets, members = rows.offsets, np.empty(0, np.int64)
+    n_lines = min(len(rows.codes) // (8 * len(offsets)) + 2, 8)
+    hints = n_lines, len(rows.codes) > _CACHED_OBJECTS and _are_many_objects(baskets)
     for start, stop in row_spans(offsets, n_items):
-        codes = rows.codes[offsets[start] : offsets[stop]]
+        spanned = offsets[start : stop + 1]
+        codes = rows.codes[spanned[0] : spanned[-1]]
         members = with_room(members, len(codes) + 1)
-        yield (
-            objects.Block(objects.KINDS, id(baskets), start, offsets[start : stop + 1], members),
-            codes,
-        )
+        block = objects.Block(objects.KINDS, id(baskets), start, spanned, members, *hints)
+        yield block, codes
+
+
+def _are_many_objects(baskets: list[Any]) -> bool:
+    """Whether hardly any object recurs in a sample of the items."""
+    spread = baskets[:: len(baskets) // 64 + 1]
+    sample = [id(item) for basket in spread for item in tuple(basket)[:8]]
+    return len(set(sample)) > 0.95 * len(sample)
 
 
 def _read_small_ints(baskets: list[Any], rows: Rows) -> pa.Array | None:

@@ -1,3 +1,5 @@
+from itertools import compress
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,7 +10,7 @@ from fastmine import InputError, Transactions
 from fastmine.data import encoder
 from fastmine.data.assemble import assemble
 from fastmine.data.cleaning import Cleaning
-from fastmine.data.labels import codes_in
+from fastmine.data.labels import codes_in, ranked
 from tests.data.baskets import as_sets, rows_of
 
 BASKETS = st.lists(st.sets(st.integers(0, 60), max_size=50), min_size=1, max_size=8)
@@ -33,6 +35,18 @@ def test_a_million_labels_in_rows_of_every_length(n_threads):
     rows = np.arange(len(matrix)).repeat(matrix.lengths)
     found = rows * len(labels) + matrix.labels.to_numpy()[matrix.codes]
     assert np.array_equal(found, np.unique(pairs[codes >= 0]))
+
+
+@given(st.lists(st.binary(max_size=9), min_size=1, max_size=6), st.integers(0, 99))
+def test_many_texts_are_put_in_byte_order(pieces, seed):
+    pieces, random = [b"", b"\0", b"\xff", *pieces], np.random.default_rng(seed)
+    texts = [b"".join(pieces[i] for i in row) for row in random.integers(0, len(pieces), (1500, 4))]
+    wanted = random.random(len(texts)) < 0.9
+    labels, codes = ranked(pa.array([b"sliced off", *texts])[1:], wanted)
+    expected = sorted({text for text, is_wanted in zip(texts, wanted, strict=True) if is_wanted})
+    assert labels.to_pylist() == expected
+    assert [expected[code] for code in codes[wanted]] == list(compress(texts, wanted))
+    assert (codes[~wanted] == -1).all()
 
 
 @given(BASKETS, st.data())

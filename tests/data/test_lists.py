@@ -22,6 +22,7 @@ from tests.data.baskets import as_sets, rows_of
 MISSING = st.sampled_from([None, float("nan")])
 ITEMS = (
     st.integers(0, 100),
+    st.integers(-6, 2) | st.integers(254, 258),
     st.integers(-(2**63), 2**63 - 1) | st.integers(2**30 - 2, 2**30 + 2),
     st.integers(2**63 - 2, 2**64 - 1),
     st.text("ab\0 é漢😀", max_size=20),

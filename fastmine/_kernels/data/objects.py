@@ -31,7 +31,8 @@ _ASCII_DATA = sys.getsizeof("") - 1
 _COMPACT_ASCII = 0b1100000
 # The size field of an int from 1 to 2**30 - 1, and the bits of that field that tell so.
 _ONE_DIGIT, _SIZE_BITS = (1, -1) if sys.version_info < (3, 12) else (8, ~0b100)
-_AHEAD = 8
+_SMALL_INTS_ARE_AN_ARRAY = all(id(i) == id(0) + 32 * i for i in range(256))
+_AHEAD = 16
 
 MISSING = -(2**63)  # Stands for None and NaN among ints.
 
@@ -49,6 +50,8 @@ class Block(NamedTuple):
     first: int
     offsets: Int64s
     members: Out[Int64s]  # Room for the items of any one of them.
+    n_lines: int  # The cache lines that a usual basket's item array takes.
+    is_scattered: bool  # Whether the items are too many objects to stay in the cache.
 
 
 class Copies(NamedTuple):
@@ -149,16 +152,27 @@ def measure_lists(kinds: Int64s, baskets: int, first: int, offsets: Out[Int64s])
 
 
 @step
+def _look_ahead(block: Block, slot: int) -> None:
+    """Ask for a far basket, the item array of a nearer one, and the items of the nearest."""
+    _fetch(_field(slot, 8 * _AHEAD) + _SIZE)
+    nearer, nearest = _field(slot, 8 * (_AHEAD // 2)), _field(slot, 8 * (_AHEAD // 8))
+    if _field(nearer, _TYPE) == block.kinds[_LIST]:
+        for line in range(block.n_lines):
+            _fetch(_field(nearer, _LIST_ITEMS) + 64 * line)
+    if block.is_scattered and _field(nearest, _TYPE) == block.kinds[_LIST]:
+        for i in range(min(_field(nearest, _SIZE), 64)):
+            item = _field(_field(nearest, _LIST_ITEMS), 8 * i)
+            _fetch(item + _TYPE)
+            _fetch(item + _ASCII_DATA)
+
+
+@step
 def _items_of(block: Block, r: int) -> Any:
     """The address of an array of the items of basket `r`, or 0 if it has changed its size."""
-    kinds, slots = block.kinds, _field(block.baskets, _LIST_ITEMS) + 8 * block.first
-    if r + 2 * _AHEAD + 1 < len(block.offsets):
-        _fetch(_field(slots, 8 * (r + 2 * _AHEAD)) + _SIZE)
-        coming = _field(slots, 8 * (r + _AHEAD))
-        if _field(coming, _TYPE) == kinds[_LIST]:
-            _fetch(_field(coming, _LIST_ITEMS))
-            _fetch(_field(coming, _LIST_ITEMS) + 64)
-    basket, size = _field(slots, 8 * r), block.offsets[r + 1] - block.offsets[r]
+    kinds, slot = block.kinds, _field(block.baskets, _LIST_ITEMS) + 8 * (block.first + r)
+    if r + _AHEAD + 1 < len(block.offsets):
+        _look_ahead(block, slot)
+    basket, size = _field(slot, 0), block.offsets[r + 1] - block.offsets[r]
     kind = _field(basket, _TYPE)
     if kind == kinds[_LIST] or kind == kinds[_TUPLE]:
         if _field(basket, _SIZE) != size:
@@ -180,17 +194,38 @@ def _is_one_digit(number: int) -> bool:
     return _field(number, _SIZE) & _SIZE_BITS == _ONE_DIGIT
 
 
+@step
+def _read_by_address(items: int, zero: int, codes: Int32s) -> Any:
+    """Read ints from their places in CPython's array of small ints, without touching them.
+
+    Gives a bound on the values, which is below 256 only if all are in that array.
+    """
+    bits = np.uint64(0)
+    for i in range(len(codes)):
+        distance = np.uint64(_field(items, 8 * i) - zero)
+        codes[i] = distance >> np.uint64(5)
+        bits |= distance
+    return np.int64(bits >> np.uint64(5))
+
+
 @kernel(gil=True)
 def read_small_ints(block: Block, codes: Out[Int32s]) -> int:
     """Write each item's value, or -1 if it is missing.
 
-    Gives one more than the greatest, or -1 unless all are ints from 0 to 2**30 - 1.
+    Gives a number above the greatest, or -1 unless all are ints from 0 to 2**30 - 1.
     """
     int_type, done, greatest = block.kinds[_INT], 0, -1
+    by_address = _SMALL_INTS_ARE_AN_ARRAY
     for r in range(len(block.offsets) - 1):
         items, size = _items_of(block, r), block.offsets[r + 1] - block.offsets[r]
         if not items:
             return -1
+        if by_address:
+            bound = _read_by_address(items, block.kinds[_ZERO], codes[done : done + size])
+            by_address = bound < 256
+            if by_address:
+                done, greatest = done + size, max(greatest, bound)
+                continue
         for i in range(size):
             item = _field(items, 8 * i)
             if _field(item, _TYPE) == int_type:
