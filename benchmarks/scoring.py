@@ -1,5 +1,6 @@
 """`python -m benchmarks.scoring [TABLE]...`: the work after a search, with answers checked."""
 
+import inspect
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -79,7 +80,10 @@ class SparseProduct:
 
 
 def top_k(case: Case, baskets: fm.Transactions) -> Iterator[Row]:
-    """top_k with no threshold, against a search that is given the threshold it arrives at."""
+    """top_k with no threshold, against a search that is given the threshold it arrives at.
+
+    That search gives its rules unsorted. "Cut" is with them sorted and cut to the same k rows.
+    """
     matrix = case.baskets.to_scipy()
     for k, confidence in ((100, 0.5), (10_000, 0.5), (1_000, 0.9)):
         mined = partial(_mined, matrix, min_confidence=confidence)
@@ -87,9 +91,11 @@ def top_k(case: Case, baskets: fm.Transactions) -> Iterator[Row]:
         min_count = _last_count(best)
         every = fm.association_rules(matrix, min_count=min_count, min_confidence=confidence)
         _check(every.sort("count").head(k).to_arrow() == best.to_arrow(), case)
-        ms = _race({"ms": partial(mined, top_k=k), "given ms": partial(mined, min_count=min_count)})
-        row = {"k": k, "confidence": confidence, "min count": min_count}
-        yield {**row, **ms, "cost": ms["ms"] / ms["given ms"]}
+        given = partial(mined, min_count=min_count)
+        cut = partial(given, top_k=k, rank_by="count")
+        ms = _race({"ms": partial(mined, top_k=k), "given ms": given, "given, cut ms": cut})
+        row = {"k": k, "confidence": confidence, "min count": min_count, **ms}
+        yield row | {"cost": ms["ms"] / ms["given ms"], "cost, cut": ms["ms"] / ms["given, cut ms"]}
 
 
 def constraints(case: Case, baskets: fm.Transactions) -> Iterator[Row]:
@@ -168,7 +174,8 @@ def main(names: Sequence[str], chosen: Sequence[str]) -> None:
             for case in cases
             for row in TABLES[name](case, fm.Transactions.from_onehot(case.baskets.to_scipy()))
         ]
-        click.echo(f"\n{Table(TABLES[name].__doc__ or name, rows, ratios=('ratio', 'cost'))}")
+        title = inspect.getdoc(TABLES[name]) or name
+        click.echo(f"\n{Table(title, rows, ratios=('ratio', 'cost', 'cost, cut'))}")
 
 
 if __name__ == "__main__":

@@ -130,12 +130,20 @@ def test_fimi_lines():
 
 
 def test_no_csv_cell_is_a_formula():
-    keys = ["+cmd", "-5", "=1+1", "@SUM(1,2)", "a;=1", "plain"]
-    table = pa.table({"=store": keys, "items": [["=2+2"]] * len(keys)})
+    keys = ["+cmd", "-5", "=1+1", "@SUM(1,2)", "a;=1", "b;c"]
+    table = pa.table({"=store": keys, "items": [["=2;=3"]] * len(keys)})
     baskets = fm.Transactions.from_table(table, item="items", by="=store")
     rows = csv_rows(fm.frequent_itemsets(baskets, min_count=1).sort())
-    assert [row["'=store"] for row in rows] == ["'+cmd", "-5", "'=1+1", "'@SUM(1,2)", *keys[4:]]
-    assert {row["items"] for row in rows} == {'["=2+2"]'}
+    assert [row["'=store"] for row in rows] == [
+        "'+cmd",
+        "-5",
+        "'=1+1",
+        "'@SUM(1,2)",
+        "a;'=1",
+        "b;c",
+    ]
+    assert {row["items"] for row in rows} == {r'["=2\u003b=3"]'}
+    assert json.loads(rows[0]["items"]) == ["=2;=3"]
 
 
 def test_any_flat_table_can_be_written():

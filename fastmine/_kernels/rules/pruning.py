@@ -58,7 +58,9 @@ def _rehash(trie: Trie, n_nodes: int, n_slots: int) -> None:
 @step
 def _is_beaten(trie: Trie, n_slots: int, items: Int32s, confidence: float) -> bool:
     """Whether the trie has a subset of `items` with at least this confidence."""
-    node = position = depth = 0
+    node = position = depth = held = 0
+    for i in range(len(items)):
+        held |= 1 << (items[i] & 63)
     while True:
         children = trie.children[node]
         while position < len(items) and not (children >> (items[position] & 63)) & 1:
@@ -69,8 +71,9 @@ def _is_beaten(trie: Trie, n_slots: int, items: Int32s, confidence: float) -> bo
             if child and trie.best[child] >= confidence:
                 if trie.own[child] >= confidence:
                     return True
-                trie.path[depth] = node << 32 | position
-                node, depth = child, depth + 1
+                if trie.children[child] & held:
+                    trie.path[depth] = node << 32 | position
+                    node, depth = child, depth + 1
         elif depth:
             depth -= 1
             node, position = trie.path[depth] >> 32, trie.path[depth] & 0xFFFFFFFF

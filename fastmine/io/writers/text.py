@@ -16,6 +16,8 @@ Text = NDArray[np.uint8]
 # What a spreadsheet would run. A plain signed number is harmless, and stays as it is.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
+# Where spreadsheets split at semicolons, they ignore our quotes, and a cell can start inside one.
+_FORMULA_START = r'[\s"]*[=+\-@]'
 _NEEDS_JSON_ESCAPE = b'\\"' + bytes(range(32))  # The backslash must be replaced first.
 
 
@@ -76,6 +78,7 @@ def _csv_cells(values: pa.Array) -> pa.Array:
         is_number = pc.match_substring_regex(texts, _NUMBER)
         is_formula = pc.and_not(pc.match_substring_regex(texts, _FORMULA), is_number)
         texts = pc.if_else(is_formula, _joined("'", texts), texts)
+        texts = pc.replace_substring_regex(texts, rf"([;\r\n])({_FORMULA_START})", r"\1'\2")
     return _quoted(texts, ',;\t"\r\n')
 
 
@@ -134,6 +137,8 @@ def _escaped(values: pa.Array, quote: str) -> pa.Array:
     for character in (chr(byte) for byte in _NEEDS_JSON_ESCAPE if byte in present):
         escape = json.dumps(character)[1:-1].replace('"', quote)
         texts = pc.replace_substring(texts, character, escape)
+    if _has_any(texts, b";"):
+        texts = pc.replace_substring_regex(texts, f";({_FORMULA_START})", r"\\u003b\1")
     return texts
 
 
