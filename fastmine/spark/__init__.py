@@ -1,11 +1,12 @@
 """Itemsets, rules, recommendations and linear models on Spark data frames.
 
-`chunks`, `planning`, `shards` and `splits` hold the method, and know nothing of Spark. The other
-modules carry it out there, and import pyspark only when they are called.
+`chunks`, `planning`, `shards`, `splits` and `sums` hold the method, and know nothing of Spark. The
+other modules carry it out there, and import pyspark only when they are called.
 """
 
 from fastmine.spark.itemsets import frequent_itemsets
+from fastmine.spark.models import fit
 from fastmine.spark.recommending import recommend
 from fastmine.spark.rules import association_rules
 
-__all__ = ["association_rules", "frequent_itemsets", "recommend"]
+__all__ = ["association_rules", "fit", "frequent_itemsets", "recommend"]

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.rows import copy_rows
+from fastmine._kernels.data.rows import pick_codes
 from fastmine._kernels.shards.prefixes import Cuts, Spans, list_cuts, merge_spans
 from fastmine.data import arrow
 from fastmine.data.cleaning import Cleaning, chained
@@ -104,9 +104,9 @@ def _merged(ranks: NDArray[np.int32], spans: Spans) -> tuple[NDArray[Any], ...]:
     slots = np.zeros(1 << (len(spans.starts) * 3 // 2).bit_length(), np.int64)
     n_kept = merge_spans(ranks, spans, slots)
     starts, stops, weights = (column[:n_kept] for column in spans)
-    offsets = offsets_of(lengths := stops - starts)
-    kept = np.empty(offsets[-1], np.int32)
-    copy_rows(ranks, starts, offsets, kept)
+    lengths, bounds = stops - starts, np.column_stack([starts, stops]).ravel()
+    kept = np.empty(lengths.sum(), np.int32)
+    pick_codes(bounds, ranks, np.arange(0, len(bounds), 2), kept)
     return lengths, kept, weights
 
 

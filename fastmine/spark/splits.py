@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
-from fastmine.data.labels import codes_in, ranked
+from fastmine.data.labels import ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.mining.columns import group_columns, rule_batch, rule_schema
 from fastmine.mining.generation import RuleMaker, RuleOptions
 from fastmine.mining.matching import key_positions, label_flags
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
+from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.mining.splitting import split_itemsets, stream_splits
 
 ITEMSETS_PER_TURN = 1 << 13
@@ -54,22 +54,14 @@ def united(parts: list[tuple[Origin, list[ItemsetBlock]]]) -> tuple[ItemsetBlock
     labels = pa.concat_arrays([origin.labels for origin in origins])
     labels, _ = ranked(labels, np.ones(len(labels), bool))
     groups = _united_groups([origin.groups for origin in origins if origin.groups is not None])
-    codes, group_of = [], []
+    shared = []
     for origin, blocks in parts:
-        recode = codes_in(labels, origin.labels)  # It rises, so every row stays in order.
-        codes += [recode.take(block.items.codes) for block in blocks]
+        block, group_of = stacked(blocks), None
         if groups is not None and origin.groups is not None:
-            regroup = key_positions(origin.groups.keys, groups.keys)
-            group_of += [regroup[block.group_of] for block in blocks]
-    blocks = [block for _, blocks in parts for block in blocks]
-    offsets = offsets_of(np.concatenate([block.items.lengths for block in blocks]))
-    itemsets = ItemsetBlock(
-        ItemMatrix(offsets, np.concatenate(codes), labels),
-        np.concatenate([block.counts for block in blocks]),
-        np.concatenate(group_of) if group_of else None,
-    )
+            group_of = key_positions(origin.groups.keys, groups.keys)[block.group_of]
+        shared.append(ItemsetBlock(block.items.over(labels, 1), block.counts, group_of))
     total = origins[0].n_transactions if groups is None else int(groups.totals.sum())
-    return itemsets, Origin(labels, total, groups)
+    return stacked(shared), Origin(labels, total, groups)
 
 
 def _united_groups(parts: list[Groups]) -> Groups | None:

@@ -3,12 +3,13 @@
 A value is large (a chunk of baskets, a piece of a shard), so Spark handles few rows.
 """
 
+import gc
 import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from math import isqrt
 from typing import Any
 
@@ -55,7 +56,7 @@ class Spread:
     """
 
     frame: Frame
-    n_partitions: int | None = None  # Known once pinned.
+    n_partitions: int = 0  # Until it is known.
 
     @classmethod
     def of(cls, frame: Frame, work: Callable[[Iterator[pa.RecordBatch]], Tagged]) -> "Spread":
@@ -104,9 +105,9 @@ class Spread:
 
     def reduce(self, add: Callable[[Any, Any], Any]) -> Any:
         """All values, one to a partition at most, added up. None if there are none."""
-        spread = self
-        if (self.n_partitions or 0) > _FAN_IN:
-            fewer = Spread(self.frame.repartition(isqrt(self.n_partitions or 0)))
+        spread = self if self.n_partitions else self._over(self.frame._jdf.toJavaRDD())
+        if spread.n_partitions > _FAN_IN:
+            fewer = Spread(spread.frame.repartition(isqrt(spread.n_partitions)))
             spread = fewer.map(lambda values: sum_of(values, add))
         values = spread.collect()
         return reduce(add, values) if values else None
@@ -136,8 +137,23 @@ def quiet() -> Any:
 def _map_in_arrow(frame: Frame, task: Callable[[Any], Any], schema: Any) -> Frame:
     """`mapInArrow` fails on an input column with a dot or a backtick in its name."""
     names = frame.columns
-    numbered = frame.toDF(*(f"column{i}" for i in range(len(names))))
-    return numbered.mapInArrow(lambda rows: task(one.rename_columns(names) for one in rows), schema)
+    if not all(name.isidentifier() for name in names):
+        frame = frame.toDF(*(f"column{i}" for i in range(len(names))))
+
+    def named_task(batches: Iterator[pa.RecordBatch]) -> Any:
+        _spare_the_collector()
+        return task(batch.rename_columns(names) for batch in batches)
+
+    return frame.mapInArrow(named_task, schema)
+
+
+@cache
+def _spare_the_collector() -> None:
+    """Spark's worker collects garbage after every task, walking all that Numba has imported.
+
+    That takes longer than a small task itself, so what is alive at the first task is set aside.
+    """
+    gc.freeze()
 
 
 def _packed(tag: int, value: Any) -> pa.RecordBatch:

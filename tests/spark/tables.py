@@ -10,6 +10,13 @@ def rows(table):
     return sorted(table.to_pylist(), key=repr)
 
 
+def skewed(spark, table):
+    """Three partitions, in order: nearly all rows, none, and a few."""
+    parts = table[:-20], table[:0], table[-20:]
+    first, second, third = (spark.createDataFrame(part).coalesce(1) for part in parts)
+    return first.union(second).union(third)
+
+
 def order_lines(n_lines=2500, seed=0):
     """Shuffled lines with repeats and blanks. One store is huge, and many are tiny."""
     random = np.random.default_rng(seed)

@@ -9,17 +9,10 @@ import pytest
 import fastmine as fm
 import fastmine.spark as fs
 from fastmine.spark import spread
-from tests.spark.tables import basket_lists, order_lines, rows
+from tests.spark.tables import basket_lists, order_lines, rows, skewed
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 LINES = {"item": "sku", "basket": ["till", "order"]}
-
-
-def skewed(spark, table):
-    """Three partitions, in order: nearly all rows, none, and a few."""
-    parts = table[:-20], table[:0], table[-20:]
-    first, second, third = (spark.createDataFrame(part).coalesce(1) for part in parts)
-    return first.union(second).union(third)
 
 
 @pytest.fixture(scope="module")
