@@ -84,7 +84,7 @@ def _are_slots(row: Row, body: list[Row], is_whole: bool) -> bool:
         is_padded = any(extent(other) < extent(row) for other in body)
         from_zero = not prefix and row[first_slot(row) or 0] == "0" and len(row) > 2
         return not n_alike or (from_zero and is_padded and len(body) >= 5)
-    is_far_wider = is_whole and len(row) > 2 * max(map(extent, body)) + 2
+    is_far_wider = len(row) > (2 if is_whole else 8) * max(map(extent, body)) + 2
     return not n_alike and len(prefix) != 1 and bool(prefix) and not is_far_wider
 
 
@@ -120,9 +120,12 @@ def _count_titles(sample: Sample) -> int:
 def _may_be_header(row: Row, below: Sample) -> bool:
     """Whether only the first row of a regular file has nothing in common with the others."""
     body = below.rows
-    if len(body) < 4 or len(row) < 2 or any(len(other) != len(row) for other in body):
+    if len(body) < 5 or len(row) < 2 or any(len(other) != len(row) for other in body):
         return False
     if any(kind_of(cell) != "word" or cell in below.cells for cell in row):
+        return False
+    n_places = len({(at, cell) for other in body for at, cell in enumerate(other) if cell})
+    if n_places > len(below.cells) and len(body) < 12:  # Items move about, so these are baskets.
         return False
     n_linked = sum(any(below.cells[cell] > 1 for cell in other) for other in body)
     return n_linked >= 0.95 * len(body) and len({tuple(other) for other in body}) > 2

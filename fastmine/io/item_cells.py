@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +23,11 @@ _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\.")
 _NOTHING = ("nan", "NaN", "None", "null", "NULL")
 
 
-def separator_in(cells: Sequence[str]) -> str | None:
-    """What separates items inside these cells, or None if each is one item."""
+def separator_in(cells: Sequence[str], *, are_baskets: bool = False) -> str | None:
+    """What separates items inside these cells, or None if each is one item.
+
+    `are_baskets` says that each is known to be a whole basket, so weaker evidence will do.
+    """
     if not cells:
         return None
     if all(_LIST.fullmatch(cell) for cell in cells):
@@ -30,11 +35,16 @@ def separator_in(cells: Sequence[str]) -> str | None:
     sep = max("\t;|,", key=lambda sep: sum(sep in cell for cell in cells))
     if 4 * sum(sep in cell for cell in cells) >= len(cells):
         return sep
-    words = {word for cell in cells for word in cell.split()}
-    # Names of products share words too, but they differ less in length than baskets do.
-    are_reused = len(words) < len(set(cells)) and len({len(cell.split()) for cell in cells}) > 2
-    are_items = are_reused or all(kind_of(word) != "word" for word in words)
-    return " " if are_items and 4 * sum(" " in cell for cell in cells) >= len(cells) else None
+    if 4 * sum(" " in cell for cell in cells) < len(cells):
+        return None
+    baskets = [cell.split() for cell in set(cells)]
+    words, n_lengths = Counter(chain(*baskets)), len(set(map(len, baskets)))
+    # Names of products share words too, but fewer, and they differ less in length.
+    if are_baskets:
+        are_reused = n_lengths > 1 and 2 * sum(n for n in words.values() if n > 1) > words.total()
+    else:
+        are_reused = n_lengths > 2 and len(words) < len(baskets)
+    return " " if are_reused or all(kind_of(word) != "word" for word in words) else None
 
 
 def split_items(column: pa.Array, sep: str) -> pa.Array:

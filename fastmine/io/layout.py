@@ -46,7 +46,9 @@ class Lines:
         baskets = self.items(n_leading)
         if any(len(basket) > 1 for basket in baskets):
             return None
-        sep = separator_in([basket[0] for basket in baskets if basket])
+        name = self.header[-1].lower() if self.header else ""
+        is_plural = names_items(name) and name.endswith(("s", "list"))
+        sep = separator_in([basket[0] for basket in baskets if basket], are_baskets=is_plural)
         return None if sep == " " and not n_leading and not self.header else sep
 
     @property
@@ -214,7 +216,7 @@ def _is_unnamed_table(lines: Lines, n_leading: int, insists: bool) -> bool:
         return False
     if n_leading and width - n_leading == 1:
         return True
-    if n_rows >= 3 and _has_mixed_columns(lines, n_leading):
+    if len(set(map(tuple, lines.rows))) >= 3 and _has_mixed_columns(lines, n_leading):
         return True
     rows = lines.items(n_leading)
     if insists or n_rows < 4:

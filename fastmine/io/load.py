@@ -173,9 +173,11 @@ class Load:
         return baskets
 
 
-def _separator_of(cells: pa.Array) -> str | None:
+def _separator_of(cells: pa.Array, are_baskets: bool = False) -> str | None:
     cells = arrow.plain(cells[:_CELLS_SAMPLED])
-    return separator_in(cells.drop_null().to_pylist()) if arrow.is_text(cells.type) else None
+    if not arrow.is_text(cells.type):
+        return None
+    return separator_in(cells.drop_null().to_pylist(), are_baskets=are_baskets)
 
 
 def _with_cells_split(baskets: Transactions, cleaning: Cleaning) -> Transactions:
@@ -183,7 +185,7 @@ def _with_cells_split(baskets: Transactions, cleaning: Cleaning) -> Transactions
     matrix = baskets.matrix
     if baskets.n_entries > len(baskets) or matrix.lengths.max(initial=0) != 1:
         return baskets
-    sep = _separator_of(arrow.take(matrix.labels, matrix.codes[:_CELLS_SAMPLED]))
+    sep = _separator_of(arrow.take(matrix.labels, matrix.codes[:_CELLS_SAMPLED]), are_baskets=True)
     if sep is None:
         return baskets
     lengths, items = arrow.unnested(split_items(matrix.to_arrow(), sep))

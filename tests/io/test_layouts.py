@@ -50,6 +50,8 @@ ONLY_ITEMS = {
     "windows": [[str(i), str(i + 1)] for i in range(50)],
     "all different": [[str(5 * i + j) for j in range(1 + i % 3)] for i in range(50)],
     "007 and 7": [["007", "7"], ["007", "milk"], ["7", "milk"]],
+    "007 again and again": [["007", "milk"]] * 3,
+    "a lone first basket": [list(row) for row in ["abc", "def", "deg", "dfg", "def", "efg"]],
     "007 first": [["007", "a"], ["7", "a"]],
     "missing words": [["NA", "None"], ["null", "NA"], ["NaN"]],
     "one item first": [["tea"], *shop(items=["a", "b", "c", "d", "tea"])],
@@ -78,6 +80,13 @@ def test_ordinary_baskets_are_read_as_they_are(read, rows, sep):
 def test_one_long_basket_of_numbered_items_is_no_header(read):
     rows = [[f"item{n}" for n in range(40)], ["a", "b"], ["a"]]
     assert read(lines(rows)) == as_sets(rows)
+    assert len(read(lines(rows + rows[1:] * 400))) == 803
+
+
+def test_words_in_the_cell_of_a_textbook_table(read):
+    content = "TID,Items\n1,bread milk\n2,bread jam tea\n3,milk jam\n"
+    expected = [["bread", "milk"], ["bread", "jam", "tea"], ["jam", "milk"]]
+    assert read(content) == read(content, basket="TID", item="Items") == expected
 
 
 def test_random_baskets_are_never_misread_and_seldom_refused(read):
