@@ -276,7 +276,8 @@ def load_class(goal: Goal, plan: Plan, root: Root, record: Int32s, space: Worksp
             bits, target = own.entries[slot_of[path[at]]].place, owner.words_end + at * owner.stride
             intersect(own.words, target - owner.stride, bits, own.words, target, owner.stride)
         owner.child = depth
-    copy_items(record, SIZES + depth, frame.n_perfect, space.sink.perfect, 0)
+    for at in range(frame.n_perfect):
+        space.sink.perfect[at] = record[SIZES + depth + at]
     state.unfinished = True
     return True
 

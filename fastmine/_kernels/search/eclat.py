@@ -22,6 +22,7 @@ from fastmine._kernels.search.frames import (
     needs_baskets,
     slots_to_test,
 )
+from fastmine._kernels.search.last_four import count_subsets_of_few, few_left, report_subsets
 from fastmine._kernels.search.masks import WORD_LANES, mask_rows, powers_in
 from fastmine._kernels.search.rows import build_rows, project_rows, rows_size
 from fastmine._kernels.search.schedule import finish_visit, next_visit
@@ -55,14 +56,16 @@ def eclat(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
             return status
         depth = state.depth
         parent, frame = space.frames[depth], space.frames[depth + 1]
-        n_tested = slots_to_test(goal, parent, depth)
+        source = own if depth else root.store
+        n_tested, n_few = slots_to_test(goal, parent, depth), 0
         if n_tested:
             n_found = count_beside_child(root, space, n_tested)
             if n_found == NO_ROOM:
                 return NEEDS_ROOM
-            source = own.entries if depth else root.store.entries
-            fill_frame(space.found, n_found, parent, frame, source, own.entries, perfect)
+            fill_frame(space.found, n_found, parent, frame, source.entries, own.entries, perfect)
             parent.work_mark = state.work
+            n_few = few_left(goal, parent, frame, depth)
+            frame.n_candidates -= n_few
             if needs_baskets(goal, frame, depth):
                 if not give_baskets(root, space, parent, frame):
                     return NEEDS_ROOM
@@ -70,6 +73,11 @@ def eclat(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
                     count = count_all_candidates(frame, own.entries, own.words, state.min_count)
                     absorb_candidates(frame, own.entries, perfect, count)
         finish_visit(goal, plan, state, frame, space.sink)
+        if n_few:
+            few, cells = own.entries[frame.entries :], space.found.counts
+            frequent = count_subsets_of_few(source, parent, few, n_few, state.min_count, cells)
+            report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
+            state.work += (1 << n_few) * (parent.stride // WORD_LANES + 8) // 2
 
 
 @step
@@ -79,7 +87,7 @@ def count_beside_child(root: Root, space: Workspace, n_tested: int) -> int:
     depth = state.depth
     parent, frame = space.frames[depth], space.frames[depth + 1]
     source = own if depth else root.store
-    if not has_room(needs, ENTRIES, own.entries, frame.entries + n_tested):
+    if not has_room(needs, ENTRIES, own.entries, frame.entries + n_tested + 4):
         return NO_ROOM
     if parent.form == BITSETS:
         state.work += n_tested * (parent.stride // WORD_LANES + 2)

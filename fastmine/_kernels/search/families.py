@@ -4,19 +4,20 @@ A *family* is a count, some fixed items, and optional items of which any subset 
 record is the count (two integers), the two sizes, then the items. A *segment* is a run of records.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.intrinsics import ints_at, read_long, shift_in
+from fastmine._kernels.search.intrinsics import ints_at, lanes_below, read_long, shift_in
 from fastmine._kernels.search.state import LANES, NO_SLOT, Segments
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out
 from fastmine._kernels.vectors import lane_max, lane_min, load, splat, store
 
 HEADER = 4
 MAX_ROWS = 1 << 46  # Sizes stop growing here, far past what anyone can read, so cannot overflow.
+SHORT_STACK = (LANES + 1) * LANES
 BEFORE_ALL = np.int32(-1)
 
 
@@ -58,7 +59,7 @@ def family_size(decoding: Decoding, n_fixed: int, n_optional: int) -> int:
 
 
 @step
-def inserted(before: np.int32, codes: np.int32, code: np.int32) -> np.int32:
+def inserted(before: Any, codes: Any, code: np.int32) -> Any:
     """A vector of sorted codes with `code` put in its place. `before` is the vector before it."""
     return lane_min(codes, lane_max(shift_in(before, codes), splat(code, LANES)))
 
@@ -77,28 +78,61 @@ def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.i
 
 
 @step
+def sort_fixed(family: Int32s, previous: Any, n_sorted: int, code_of: Int32s, sorts: Int32s) -> Any:
+    """The codes of a short family's fixed items, in order.
+
+    `sorts` keeps each prefix of the `previous` family's items sorted, as far as `n_sorted`. Most
+    are shared with this family.
+    """
+    items, before = load(family, HEADER, LANES), splat(BEFORE_ALL, LANES)
+    n_shared = lowest_bit(lanes_below(items, previous) | lanes_below(previous, items))
+    at = min(n_shared, n_sorted, family[2] - 1)
+    codes = load(sorts, at * LANES, LANES)
+    while at < family[2]:
+        codes = inserted(before, codes, code_of[family[HEADER + at]])
+        at += 1
+        store(sorts, at * LANES, codes)
+    return codes
+
+
+@step
 def write_short(
-    family: Int32s, code_of: Int32s, n_rows: int, stack: Int32s, block: Block, row: int
+    family: Int32s, codes: Any, code_of: Int32s, stack: Int32s, block: Block, row: int
 ) -> None:
-    """Write a whole family whose itemsets each fit a vector.
+    """Write a whole family whose itemsets each fit a vector, given its sorted fixed `codes`.
 
     Member `i` has the optional items named by the bits of `i`, so it is an earlier member and one
-    more item.
+    more item. Members are made four at a time.
     """
-    n_fixed, end, before = family[2], block.offsets[row], splat(BEFORE_ALL, LANES)
-    codes = splat(NO_SLOT, LANES)
-    for at in range(HEADER, HEADER + n_fixed):
-        codes = inserted(before, codes, code_of[family[at]])
-    count = read_long(family, 0)
-    for member in range(n_rows):
+    n_fixed, n_optional, optional = np.int64(family[2]), family[3], HEADER + family[2]
+    end, count, before = block.offsets[row], read_long(family, 0), splat(BEFORE_ALL, LANES)
+    store(block.codes, end, codes)
+    block.offsets[row + 1], block.counts[row] = end + n_fixed, count
+    if n_optional == 0:
+        return
+    first, second = code_of[family[optional]], code_of[family[optional + min(n_optional - 1, 1)]]
+    if n_optional == 1:
+        store(block.codes, end + n_fixed, inserted(before, codes, first))
+        block.offsets[row + 2], block.counts[row + 1] = end + 2 * n_fixed + 1, count
+        return
+    member = 0
+    while member < 1 << n_optional:
         n_added = popcount(member)
         if member:
-            code = code_of[family[HEADER + n_fixed + lowest_bit(member)]]
+            code = code_of[family[optional + lowest_bit(member)]]
             codes = inserted(before, load(stack, (n_added - 1) * LANES, LANES), code)
         store(stack, n_added * LANES, codes)
+        length, with_second = n_fixed + n_added, inserted(before, codes, second)
         store(block.codes, end, codes)
-        end += n_fixed + n_added
-        block.offsets[row + member + 1], block.counts[row + member] = end, count
+        store(block.codes, end + length, inserted(before, codes, first))
+        store(block.codes, end + 2 * length + 1, with_second)
+        store(block.codes, end + 3 * length + 2, inserted(before, with_second, first))
+        at = row + member
+        block.offsets[at + 1], block.offsets[at + 2] = end + length, end + 2 * length + 1
+        block.offsets[at + 3], block.offsets[at + 4] = end + 3 * length + 2, end + 4 * length + 4
+        store(block.counts, at, splat(count, 4))
+        end += 4 * length + 4
+        member += 4
 
 
 @step
@@ -156,18 +190,20 @@ def stack_width(n_items: int, max_length: int) -> int:
 
 @kernel
 def write_block(
-    segments: Segments, n_skipped: int, decoding: Decoding, stack: Out[Int32s], block: Block
+    segments: Segments, n_skipped: int, decoding: Decoding, room: Out[Int32s], block: Block
 ) -> int:
     """Fill the block with the members after the first `n_skipped`, with their codes in order.
 
-    Gives 0, or the larger size of stack that it needs.
+    Gives 0, or the larger size of `room` that it needs.
     """
-    row, n_rows = 0, len(block.counts)
+    row, n_rows, sorts, stack = 0, len(block.counts), room[:SHORT_STACK], room[SHORT_STACK:]
+    previous, n_sorted = splat(NO_SLOT, LANES), 0
+    store(sorts, 0, previous)
     block.offsets[0] = 0
     for index in range(len(segments)):
-        records, at = ints_at(segments[index].address, segments[index].n_ints), 0
-        while at < len(records) and row < n_rows:
-            family = ints_at(segments[index].address + 4 * at, len(records) - at)
+        address, n_ints, at = segments[index].address, segments[index].n_ints, 0
+        while at < n_ints and row < n_rows:
+            family = ints_at(address + 4 * at, n_ints - at + LANES)
             n_fixed, n_optional = family[2], family[3]
             at += HEADER + n_fixed + n_optional
             size = family_size(decoding, n_fixed, n_optional)
@@ -176,12 +212,14 @@ def write_block(
                 continue
             stop = min(row + size - n_skipped, n_rows)
             if n_fixed + n_optional <= LANES and stop - row == 1 << n_optional:
-                write_short(family, decoding.code_of, size, stack, block, row)
+                codes = sort_fixed(family, previous, n_sorted, decoding.code_of, sorts)
+                previous, n_sorted = load(family, HEADER, LANES), np.int64(n_fixed)
+                write_short(family, codes, decoding.code_of, stack, block, row)
             else:
                 n_levels = min(n_optional, decoding.max_length - n_fixed) + 1
                 needed = n_levels * stack_width(n_fixed + n_optional, decoding.max_length)
                 if needed > len(stack):
-                    return needed
+                    return SHORT_STACK + needed
                 write_part(family, decoding, n_skipped, stack, block, row, stop)
             if len(block.groups):
                 for member in range(row, stop):

@@ -22,6 +22,7 @@ from fastmine._kernels.search.state import (
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, store
 
+SPARE_INTS = 16 * (HEADER + 3 * LANES)  # One visit can write 16 families (see `last_four.py`).
 SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 
 
@@ -31,11 +32,11 @@ def sink_status(goal: Goal, sink: Sink, state: Any, needs: Int64s) -> int:
     if state.work >= state.pause_at:
         return PAUSED
     if goal.shape_stride:
-        size = (state.depth + 3) * goal.shape_stride
+        size = (state.depth + 7) * goal.shape_stride
         return RUNNING if has_room(needs, SHAPES, sink.shapes, size) else NEEDS_ROOM
-    if state.n_ints + HEADER + len(sink.path) > len(sink.page):
+    if state.n_ints + len(sink.path) + SPARE_INTS > len(sink.page):
         return PAGE_FULL
-    if state.n_segments == len(sink.segments) or state.n_rows == MAX_ROWS:
+    if state.n_segments + 2 > len(sink.segments) or state.n_rows >= MAX_ROWS:
         return PAGE_FULL
     return RUNNING if has_room(needs, HEAP, sink.heap, state.heap_size + 2) else NEEDS_ROOM
 

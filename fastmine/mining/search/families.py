@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.search.families import (
     HEADER,
+    SHORT_STACK,
     Block,
     Decoding,
     split_segments,
@@ -20,7 +21,6 @@ from fastmine.mining.rows import ItemsetBlock
 from fastmine.mining.search.workspace import Page
 
 _NO_GROUPS = np.empty(0, np.int32)
-_SHORT_STACK = (LANES + 1) * LANES
 
 
 class Families:
@@ -58,7 +58,7 @@ class Families:
             allocate(n_rows, np.int64),
             allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
         )
-        stack_size = 4 * _SHORT_STACK
+        stack_size = 4 * SHORT_STACK
         while stack_size:
             stack = np.empty(stack_size, np.int32)
             stack_size = 2 * write_block(segments, n_skipped, self.decoding, stack, block)

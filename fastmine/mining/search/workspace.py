@@ -63,7 +63,7 @@ class Worker:
         n_items, size, padded = len(root.store.entries), _FIRST_SIZE, longest + 2 * LANES
         frames = np.zeros(longest + 4, FRAME)
         frames[0] = root.shards[0]
-        longs = np.zeros((4, n_items + 1), np.int64)
+        longs = np.zeros((4, n_items + LANES), np.int64)
         self.space = Workspace(
             np.zeros(1, STATE),
             np.zeros(len(GROWING), np.int64),
