@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import types
 from numba.np.arrayobj import populate_array
 
-from fastmine._kernels.intrinsics import I64, element_pointer, intrinsic
+from fastmine._kernels.intrinsics import I64, call_llvm, element_pointer, intrinsic
 from fastmine._kernels.vectors import Vector, lane_indices
 
 
@@ -30,6 +30,31 @@ def shift_in(typing: Any, before: Any, vector: Any) -> Any:
         return builder.shuffle_vector(*values, lane_indices(range(lanes - 1, 2 * lanes - 1)))
 
     return vector(before, vector), emit
+
+
+@intrinsic
+def sorted_lanes(typing: Any, vector: Any) -> Any:
+    """The lanes in rising order, by a bitonic network: no branch, and no use of memory."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result, lanes = values[0], range(vector.lanes)
+        for run in (2 << level for level in range(vector.lanes.bit_length() - 1)):
+            # Each lane meets its mirror image in the run, then partners at halving distances.
+            for flip in (run - 1, *(run >> shift for shift in range(2, run.bit_length()))):
+                other = builder.shuffle_vector(
+                    result, result, lane_indices(i ^ flip for i in lanes)
+                )
+                low, high = (
+                    call_llvm(
+                        builder, f"llvm.{name}.{vector.llvm_suffix}", other.type, result, other
+                    )
+                    for name in ("smin", "smax")
+                )
+                picks = lane_indices(i + len(lanes) * (i > i ^ flip) for i in lanes)
+                result = builder.shuffle_vector(low, high, picks)
+        return result
+
+    return vector(vector), emit
 
 
 @intrinsic

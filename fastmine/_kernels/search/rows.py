@@ -1,27 +1,35 @@
 """Sparse frames: sorted rows, and for each slot the list of rows that hold it.
 
-A frame's integers are the list starts (one per slot, and two more), the rows, then the lists. A
-row is its weight (two integers), its slots in rising order, and NO_SLOT.
+A frame's integers are the list starts (one per slot, and some spare), the rows, then the lists. A
+row is two *marks*, which hold its weight and are above every slot, then its slots in rising order.
 """
+
+from typing import Any
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, prefetch
+from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.intrinsics import lanes_below, read_long, write_long
+from fastmine._kernels.search.intrinsics import lanes_below, sorted_lanes
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.state import ITEMS, LANES, NO_SLOT, Base, Baskets, Frames, has_room
 from fastmine._kernels.signatures import Int32s, Int64s, Out
-from fastmine._kernels.vectors import load, splat, store
+from fastmine._kernels.vectors import lane_max, load, splat, store
 
 LOOK_AHEAD = 24  # Rows are fetched this many turns before they are read.
+MARK_BITS = 30
+MARK = 1 << MARK_BITS
+N_SPARE_LISTS = 8  # Marks are listed like slots, to spare a branch, in turn, to spare a wait.
+WIDE = 2 * LANES
+# From position `WIDE - n`, a vector that turns all lanes but the first `n` into NO_SLOT.
+BEYOND = np.repeat(np.array([0, NO_SLOT], np.int32), WIDE)
 
 
 @step
 def rows_size(n_slots: int, n_rows: int, n_entries: int) -> int:
     """The most integers that `build_rows` can use."""
-    return n_slots + 2 + 3 * min(n_rows, n_entries // 2) + 2 * n_entries + LANES + LOOK_AHEAD
+    return n_slots + N_SPARE_LISTS + 2 * (n_rows + n_entries) + 3 * WIDE + LOOK_AHEAD
 
 
 @step
@@ -46,31 +54,65 @@ def add_to_list(ints: Int32s, slot: int, value: int) -> None:
 
 
 @step
+def put_sorted(slots: Any, no_slots: Any, ints: Int32s, at: int) -> int:
+    """Write a vector in order, and give the number of its lanes that hold a slot."""
+    store(ints, at, sorted_lanes(slots))
+    return popcount(lanes_below(slots, no_slots))
+
+
+@step
+def write_rows(
+    baskets: Baskets, n_rows: int, slot_of: Int32s, kept: Int32s, ints: Int32s, end: int
+) -> int:
+    """Write the rows that keep two slots or more, from `end`. Single slots are counted already."""
+    offsets = baskets.offsets
+    # All slots are looked up first, into room that the rows reach only after it has been read.
+    ahead = end + 2 * n_rows + WIDE - offsets[0]
+    for at in range(offsets[0], offsets[n_rows]):
+        ints[ahead + at] = slot_of[baskets.items[at]]
+    for row in range(n_rows):
+        length, weight = offsets[row + 1] - offsets[row], weight_of(baskets, row)
+        ints[end], ints[end + 1] = MARK + weight % MARK, MARK + (weight >> MARK_BITS)
+        at = ahead + offsets[row]
+        if length <= LANES:
+            slots = lane_max(load(ints, at, LANES), load(BEYOND, WIDE - length, LANES))
+            n_kept = put_sorted(slots, splat(NO_SLOT, LANES), ints, end + 2)
+        elif length <= WIDE:
+            n_kept = put_sorted(
+                lane_max(load(ints, at, WIDE), load(BEYOND, WIDE - length, WIDE)),
+                splat(NO_SLOT, WIDE),
+                ints,
+                end + 2,
+            )
+        else:
+            n_kept = keep_slots(baskets, row, slot_of, kept)
+            for index in range(n_kept):
+                ints[end + 2 + place_in_order(kept, n_kept, kept[index])] = kept[index]
+        end += (n_kept + 2) * (n_kept > 1)
+    ints[end] = MARK
+    return end
+
+
+@step
 def build_rows(
     baskets: Baskets, n_rows: int, slot_of: Int32s, n_slots: int, kept: Int32s, ints: Int32s
 ) -> int:
     """Write a frame at the start of `ints`, and give its size."""
-    for at in range(n_slots + 2):
+    first = n_slots + N_SPARE_LISTS + 2
+    end = write_rows(baskets, n_rows, slot_of, kept, ints, first)
+    for at in range(first):
         ints[at] = 0
-    end = first_row = n_slots + 2
-    for row in range(n_rows):
-        n_kept = keep_slots(baskets, row, slot_of, kept)
-        if n_kept > 1:  # Single slots are counted already.
-            write_long(ints, end, weight_of(baskets, row))
-            for index in range(n_kept):
-                slot = kept[index]
-                ints[end + 2 + place_in_order(kept, n_kept, slot)] = slot
-                ints[slot + 2] += 1
-            ints[end + 2 + n_kept] = NO_SLOT
-            end += n_kept + 3
-
-    size = start_lists(ints, n_slots, end)
-    while first_row < end:
-        at = first_row + 2
-        while ints[at] != NO_SLOT:
-            add_to_list(ints, ints[at], first_row)
-            at += 1
-        first_row = at + 1
+    for at in range(first, end):
+        ints[min(ints[at], n_slots + at % N_SPARE_LISTS) + 2] += 1
+    size = start_lists(ints, n_slots, end + 1)
+    for spare in range(n_slots + 1, first):
+        ints[spare] = size
+    row = first
+    for at in range(first, end):
+        is_slot, cursor = ints[at] < MARK, min(ints[at], n_slots + at % N_SPARE_LISTS) + 1
+        place = ints[cursor]
+        ints[place], ints[cursor] = row, place + is_slot
+        row = row if is_slot else at + 1
     return size
 
 
@@ -96,10 +138,10 @@ def project_rows(
         for listed in range(first, min(first + LOOK_AHEAD, stop)):
             prefetch(ints, ints[listed])
         for listed in range(first, stop):
-            prefetch(ints, ints[listed + LOOK_AHEAD])
-            prefetch(ints, ints[listed + LOOK_AHEAD] + LANES + 1)
-            at = ints[listed] + 2
-            base.weights[n_rows] = read_long(ints, at - 2)
+            prefetch(ints, ints[listed + LOOK_AHEAD] - 2)
+            prefetch(ints, ints[listed + LOOK_AHEAD] + LANES - 1)
+            at = np.int64(ints[listed])
+            base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
             n_taken = LANES
             while n_taken == LANES:
                 if not has_room(needs, ITEMS, base.items, end + LANES):
