@@ -108,8 +108,9 @@ def test_the_first_compile_is_announced_once(start):
 
 
 def test_warmup_fills_the_cache(cli, monkeypatch):
-    from fastmine._kernels import jit
     from fastmine._kernels.rules.rows import pick_codes, picked_offsets
+
+    from fastmine._kernels import jit
 
     monkeypatch.setattr(jit, "all_kernels", lambda: [pick_codes, picked_offsets])
     monkeypatch.setenv("FASTMINE_CACHE_DIR", "cache")

@@ -121,7 +121,9 @@ def test_each_group_has_its_own_threshold(algorithm, rows, kind, top_k):
     mined = fm.frequent_itemsets(
         data, min_support=0.25, kind=kind, top_k=top_k, algorithm=algorithm
     )
-    assert sorted(rows_of(mined.to_arrow(), "store")) == sorted(expected)
+    rows = rows_of(mined.to_arrow(), "store")
+    assert sorted(rows) == sorted(expected)
+    assert algorithm == "apriori" or [row[0] for row in rows] == [row[0] for row in expected]
 
 
 @pytest.mark.parametrize("lengths", [(1, 18), (1, 4), (7, 9), (16, 18)])

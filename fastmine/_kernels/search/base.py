@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import popcount
+from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
 from fastmine._kernels.search.intrinsics import lanes_below
@@ -43,15 +43,34 @@ def tally_base(base: Base, state: Any, found: Found, n_tested: int, child: int, 
     tally[child] = 0
     state.work += 4 * n_entries + 16 * n_rows
 
-    # Sweep the table or the base, whichever is shorter, and leave the table blank.
-    n_found, blocked, sweep_table = 0, False, n_tested < n_entries
-    for at in range(min(n_tested, n_entries)):
-        slot = at if sweep_table else np.int64(base.items[at])
-        together, tally[slot] = tally[slot], 0
-        if together >= min_count:
-            note_found(found, n_found, by_count(slot, together, child), together, slot)
-            n_found += 1
-            blocked |= (slot > child) & (together == count)
+    # Sweep the table or the base, whichever is quicker, and leave the table blank.
+    n_found = 0
+    if n_tested < 8 * n_entries:
+        for first in range(0, n_tested, LANES):
+            counts = load(tally, first, LANES)
+            store(tally, first, splat(0, LANES))
+            frequent = np.int64(lanes_below(splat(min_count - 1, LANES), counts))
+            if frequent:
+                store(found.counts, first, counts)
+            while frequent:
+                found.keys[n_found] = first + lowest_bit(frequent)
+                n_found += 1
+                frequent &= frequent - 1
+    else:
+        for at in range(n_entries):
+            slot = base.items[at]
+            if tally[slot] >= min_count:
+                found.keys[n_found], found.counts[slot] = slot, tally[slot]
+                n_found += 1
+            tally[slot] = 0
+
+    blocked = False
+    for index in range(n_found):
+        slot = found.keys[index]
+        note_found(
+            found, index, by_count(slot, found.counts[slot], child), found.counts[slot], slot
+        )
+        blocked |= (slot > child) & (found.counts[slot] == count)
     return BLOCKED if blocked else n_found
 
 

@@ -128,7 +128,7 @@ def project_rows(
     shards: Frames, source: Int32s, child: int, n_tested: int, base: Base, needs: Int64s
 ) -> int:
     """Gather the rows that hold the child, cut to the slots below `n_tested`. Gives their number."""
-    limit = splat(np.int32(n_tested), LANES)
+    limit = splat(np.int32(n_tested), WIDE)
     n_rows = end = base.offsets[0] = 0
     for shard in range(len(shards)):
         ints = source[shards[shard].ints :]
@@ -140,17 +140,18 @@ def project_rows(
         for listed in range(first, stop):
             prefetch(ints, ints[listed + LOOK_AHEAD] - 2)
             prefetch(ints, ints[listed + LOOK_AHEAD] + LANES - 1)
+            prefetch(ints, ints[listed + LOOK_AHEAD] + WIDE - 1)
             at = np.int64(ints[listed])
             base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
-            n_taken = LANES
-            while n_taken == LANES:
-                if not has_room(needs, ITEMS, base.items, end + LANES):
+            n_taken = WIDE
+            while n_taken == WIDE:
+                if not has_room(needs, ITEMS, base.items, end + WIDE):
                     return NO_ROOM
-                slots = load(ints, at, LANES)
+                slots = load(ints, at, WIDE)
                 store(base.items, end, slots)
-                store(base.rows, end, splat(np.uint8(n_rows), LANES))
+                store(base.rows, end, splat(np.uint8(n_rows), WIDE))
                 n_taken = lowest_bit(~lanes_below(slots, limit))
-                at += LANES
+                at += WIDE
                 end += n_taken
             n_rows += 1
             base.offsets[n_rows] = end

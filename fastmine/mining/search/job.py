@@ -22,7 +22,7 @@ from fastmine.mining.search.levelwise import Levelwise
 from fastmine.mining.search.limits import StorageGuard, check_rows
 from fastmine.mining.search.miner import Miner, Watch
 from fastmine.mining.search.query import Query
-from fastmine.mining.search.top_k import best_itemsets, has_enough, starting_thresholds, search_best
+from fastmine.mining.search.top_k import best_itemsets, has_enough, search_best, starting_thresholds
 
 
 class Job:

@@ -44,6 +44,8 @@ class Miner(ABC):
         )
         # The last owners have the most to search, so go first; the first raise a top-k bar soonest.
         owners = ranking.is_owner.nonzero()[0][:: 1 if self.goal.top_k else -1].astype(np.int32)
+        if len(min_counts) > 1:
+            owners = owners[ranking.group_of[owners].argsort(kind="stable")]
         self.root = build_root(ranking, self.goal, query.miner, pool)
         self.begin(owners, min_counts, self.goal.top_k)
 
