@@ -87,9 +87,9 @@ def named_items(**options: Any) -> dict[str, list[Any]]:
 
 
 def itemsets_schema(source: Source) -> Any:
-    from pyspark.sql.types import ArrayType, DoubleType, LongType
+    from pyspark.sql.types import DoubleType, LongType
 
-    columns = {"items": ArrayType(source.item_type), "count": LongType(), "support": DoubleType()}
+    columns = {"items": source.list_type, "count": LongType(), "support": DoubleType()}
     return spark_schema(source.keys, columns)
 
 

@@ -13,7 +13,6 @@ from fastmine.data.columns import Columns
 from fastmine.errors import InputError, TooManyResults
 from fastmine.mining.columns import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.mining.generation import RuleOptions
-from fastmine.mining.measures import MEASURES, Counts
 from fastmine.mining.rows import ItemsetBlock, Origin
 from fastmine.mining.search.query import Query
 from fastmine.mining.splitting import MAX_RESULTS
@@ -27,6 +26,7 @@ from fastmine.spark.splits import (
     RuleQuestion,
     SharedItemsets,
     candidates,
+    measured,
     united,
 )
 from fastmine.spark.spread import Frame, map_batches, quiet, task_threads
@@ -98,9 +98,9 @@ def association_rules(
 
 
 def _rules_schema(source: Source) -> Any:
-    from pyspark.sql.types import ArrayType, DoubleType, LongType
+    from pyspark.sql.types import DoubleType, LongType
 
-    sides = dict.fromkeys(RULE_SIDES, ArrayType(source.item_type))
+    sides = dict.fromkeys(RULE_SIDES, source.list_type)
     numbers = dict.fromkeys(RULE_COUNTS, LongType()) | dict.fromkeys(RULE_MEASURES, DoubleType())
     return spark_schema(source.keys, sides | numbers)
 
@@ -151,19 +151,17 @@ def _joined(search: Search, question: RuleQuestion, itemset_schema: Any, schema:
     rules = search.to_frame(
         lambda shard: candidates(shard.blocks(), shard.origin, question), fields
     )
-    counts = Counts(*(column(name).cast("double") for name in (*RULE_COUNTS, TOTAL)))
-    measures = {name: MEASURES[name](counts) for name in RULE_MEASURES}
 
     def with_count(rules: Frame, side: str, itemsets: Frame) -> Frame:
         sides = itemsets.drop("support").toDF(*keys, side, f"{side}_count")
         return rules.join(sides, [*keys, side])
 
     rules = with_count(rules, "antecedent", search.itemsets(itemset_schema))
-    rules = rules.where(measures["confidence"] >= options.min_confidence)
+    rules = rules.where(column("count") / column("antecedent_count") >= options.min_confidence)
     short = search.up_to(options.max_consequent).itemsets(itemset_schema)
     rules = with_count(rules, "consequent", short)
-    rules = rules.where(measures["lift"] >= (options.min_lift or 0.0))
-    return rules.withColumns(measures).select([column(name) for name in schema.names])
+    rules = rules.select([*map(column, schema.names[: -len(RULE_MEASURES)]), TOTAL])
+    return map_batches(rules, lambda some: (measured(one, options) for one in some), schema)
 
 
 def _too_many(limit: int) -> TooManyResults:

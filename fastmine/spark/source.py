@@ -47,16 +47,16 @@ def column(name: str) -> Any:
 
 
 def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
-    """The fields `keys`, then columns of the given Spark types."""
+    """The fields `keys`, then columns of the given types. Without nulls, rows are read faster."""
     from pyspark.sql.types import StructField, StructType
 
-    fields = [StructField(key.name, key.dataType) for key in keys]
-    for field in fields:
-        if field.name.lower() in columns:
+    groups = {key.name: key.dataType for key in keys}
+    for name in groups:
+        if name.lower() in columns:
             raise InputError(
-                f"The group column {field.name!r} has the name of a result column. Rename it."
+                f"The group column {name!r} has the name of a result column. Rename it."
             )
-    return StructType([*fields, *(StructField(name, kind) for name, kind in columns.items())])
+    return StructType([StructField(*named, nullable=False) for named in (groups | columns).items()])
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,13 @@ class Source:
     def item_type(self) -> Any:
         kind = self.frame.schema[self.reader.columns.item].dataType
         return getattr(kind, "elementType", kind)
+
+    @property
+    def list_type(self) -> Any:
+        """That of an itemset."""
+        from pyspark.sql.types import ArrayType
+
+        return ArrayType(self.item_type, containsNull=False)
 
     @property
     def keys(self) -> list[Any]:

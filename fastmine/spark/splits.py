@@ -15,9 +15,16 @@ from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of
-from fastmine.mining.columns import group_columns, rule_batch, rule_schema
+from fastmine.mining.columns import (
+    RULE_COUNTS,
+    RULE_MEASURES,
+    group_columns,
+    rule_batch,
+    rule_schema,
+)
 from fastmine.mining.generation import RuleMaker, RuleOptions
 from fastmine.mining.matching import key_positions, label_flags
+from fastmine.mining.measures import as_counts, measure
 from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.mining.splitting import split_itemsets, stream_splits
 
@@ -122,6 +129,16 @@ def candidates(
             *map(arrow.from_numpy, (rules.counts, totals)),
         ]
         yield pa.record_batch(columns, [*names, "antecedent", "consequent", "count", TOTAL])
+
+
+def measured(joined: pa.RecordBatch, options: RuleOptions) -> pa.RecordBatch:
+    """Candidates that have all their counts, as the rules that reach `min_lift`."""
+    counts = as_counts(*(arrow.to_numpy(joined.column(name)) for name in (*RULE_COUNTS, TOTAL)))
+    rules = joined.drop_columns([TOTAL])
+    for name in RULE_MEASURES:
+        rules = rules.append_column(name, arrow.from_numpy(measure(name, counts)))
+    lifts = arrow.to_numpy(rules.column("lift"))
+    return rules.filter(arrow.from_mask(lifts >= (options.min_lift or 0)))
 
 
 def _portions(block: ItemsetBlock, question: RuleQuestion) -> Iterator[ItemsetBlock]:

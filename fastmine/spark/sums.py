@@ -145,7 +145,7 @@ class LogLoss:
         weights = self.factors[codes] * (1.0 if rows.weights is None else rows.weights)
         if not weights.any():
             return None
-        targets = (np.cumsum(is_kept) - 1.0)[codes][None]
+        targets = (np.cumsum(is_kept, dtype=np.float64) - 1)[codes][None]
         design = as_design(rows.X, pool).centred_at(self.centre)
         n_classes = int(is_kept.sum())
         return LocalLoss.for_outputs(
