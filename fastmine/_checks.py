@@ -6,6 +6,8 @@ from typing import Any
 
 from fastmine.errors import InputError
 
+MAX_RESULTS = 50_000_000  # The default of `max_results`, for itemsets and for rules.
+
 
 def whole_number(name: str, value: Any, *, least: int = 1) -> int:
     """`value` as an int of at least `least`. A float such as 1e6 counts when it is whole."""

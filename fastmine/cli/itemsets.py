@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import fastmine
-from fastmine._checks import one_of
+from fastmine._checks import MAX_RESULTS, one_of
 from fastmine.cli.emptiness import why_no_itemsets
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
 from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options, print_table
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import MAX_RESULTS, require_threshold, search_options
+from fastmine.cli.search import require_threshold, search_options
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:

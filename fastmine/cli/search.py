@@ -4,10 +4,9 @@ from typing import Any
 
 import click
 
+from fastmine._checks import MAX_RESULTS
 from fastmine.cli.options import NO_LIMIT, Decorator, bundle, threads_option
 from fastmine.errors import InputError
-
-MAX_RESULTS = 50_000_000
 
 
 class Limit(click.ParamType):

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._checks import MAX_RESULTS
 from fastmine._progress import Progress, reporting
 from fastmine.data.transactions import Transactions, as_transactions
 from fastmine.mining.generation import RuleMaker, RuleOptions
@@ -13,7 +14,7 @@ from fastmine.mining.rules import Rules
 from fastmine.mining.search.items import Choice
 from fastmine.mining.search.job import Job, choose_items
 from fastmine.mining.search.query import Query
-from fastmine.mining.splitting import MAX_RESULTS, Splitting
+from fastmine.mining.splitting import Splitting
 from fastmine.mining.top_rules import has_subsets, most_frequent_rules
 
 # Requiring items saves searching but leaves subsets to recount. That pays when they are a small

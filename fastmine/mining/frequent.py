@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from fastmine._checks import MAX_RESULTS
 from fastmine._progress import Progress, reporting
 from fastmine._threads import Pool
 from fastmine.data.label_lists import LabelLists
@@ -18,7 +19,6 @@ from fastmine.mining.search.items import Choice
 from fastmine.mining.search.job import Job, choose_items
 from fastmine.mining.search.query import Query
 
-MAX_RESULTS = 50_000_000
 _BATCHES_PER_THREAD = 4
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._checks import number_between, one_of, whole_number
+from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
 from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError, TooManyResults
@@ -17,7 +17,7 @@ from fastmine.mining.measures import merits
 from fastmine.mining.ordering import best_of_groups, places_in_runs
 from fastmine.mining.rows import ItemsetRows, Origin, RuleBlock, stacked
 from fastmine.mining.rules import RULE_NUMBERS, Rules, rule_numbers
-from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets, too_many_rules
+from fastmine.mining.splitting import Splitting, split_itemsets, too_many_rules
 
 _MANY_ITEMSETS, _SAMPLED_ITEMSETS = 1 << 22, 1 << 10
 _FEW_RULES = 1 << 12  # These are cheaper to keep for the final cut than to rank twice.

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._checks import number_between, one_of, whole_number
+from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
 from fastmine.data.transactions import Transactions, as_transactions
 from fastmine.errors import InputError
 from fastmine.mining.columns import ITEMSET_NUMBERS, itemset_batch, itemset_schema, supports
@@ -18,7 +18,6 @@ from fastmine.mining.relabelling import relabelled
 from fastmine.mining.result import Result
 from fastmine.mining.rows import ItemsetBlock, ItemsetRows, Origin
 from fastmine.mining.rules import Rules
-from fastmine.mining.splitting import MAX_RESULTS
 
 _CHECKED_ITEMSETS = 1000
 

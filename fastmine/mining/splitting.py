@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._checks import MAX_RESULTS
 from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
 from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
@@ -18,7 +19,6 @@ from fastmine.mining.sides import MAX_SIDES, CompleteSides, GrowingSides, Recoun
 
 Columns = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[Any]]  # Those of a `RuleBlock`
 
-MAX_RESULTS = 50_000_000
 
 _SPLITS_PER_TASK = 1 << 18
 _MOST_TASKS = 512

@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._checks import whole_number
+from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.data import arrow
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError, TooManyResults
 from fastmine.mining.frequent import frequent_itemsets
 from fastmine.mining.ordering import best_first
 from fastmine.mining.rows import ItemsetBlock
-from fastmine.mining.splitting import MAX_RESULTS
 from fastmine.mlxtend._frames import check_frame, pd
 from fastmine.mlxtend._objects import frozensets
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._checks import number_between, one_of
+from fastmine._checks import MAX_RESULTS, number_between, one_of
 from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix, tidy
@@ -17,7 +17,7 @@ from fastmine.mining.measures import MEASURES, Counts, Floats
 from fastmine.mining.ordering import reorder
 from fastmine.mining.rows import ItemsetBlock, RuleBlock
 from fastmine.mining.sides import first_equal_rows
-from fastmine.mining.splitting import MAX_RESULTS, Splitting, split_itemsets
+from fastmine.mining.splitting import Splitting, split_itemsets
 from fastmine.mlxtend._frames import check_frame, pd
 from fastmine.mlxtend._objects import coded, frozensets
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmine._checks import whole_number
+from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.data.cleaning import warn
 from fastmine.data.columns import Columns
 from fastmine.data.label_lists import LabelLists
@@ -19,7 +19,6 @@ from fastmine.data.names import some_of
 from fastmine.data.transactions import Transactions
 from fastmine.errors import DataWarning, InputError, TooManyResults
 from fastmine.mining.columns import itemset_batch, itemset_schema
-from fastmine.mining.frequent import MAX_RESULTS
 from fastmine.mining.search.query import Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
 from fastmine.spark.planning import Layout, Question, lay_out, shards_for

@@ -8,14 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmine._checks import whole_number
+from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.data.columns import Columns
 from fastmine.errors import InputError, TooManyResults
 from fastmine.mining.columns import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.mining.generation import RuleOptions
 from fastmine.mining.rows import ItemsetBlock, Origin
 from fastmine.mining.search.query import Query
-from fastmine.mining.splitting import MAX_RESULTS
 from fastmine.spark.itemsets import Search, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
 from fastmine.spark.shards import Shard

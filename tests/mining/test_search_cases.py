@@ -142,7 +142,7 @@ def test_a_basket_past_the_limit_is_refused():
         ({"min_count": 1, "algorithm": "lcm"}, "algorithm must be one of"),
         ({"min_count": 1, "min_length": 3, "max_length": 2}, "below min_length"),
         ({"min_count": 1, "n_threads": 0}, "n_threads"),
-        ({"min_count": 1, "require": [1]}, "items to require"),
+        ({"min_count": 1, "require": [1]}, "items in require"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -51,6 +51,7 @@ from fastmine._kernels.search.state import (
     Root,
     Workspace,
     has_room,
+    signed,
 )
 from fastmine._kernels.signatures import Bytes, Int32s, Out, Words
 
@@ -142,7 +143,7 @@ def record_size(record: Int32s) -> int:
 
 @step
 def hash_cell(known: Bytes, hashed: np.uint64) -> int:
-    return np.int64(hashed & np.uint64(len(known) - 1))
+    return signed(hashed & np.uint64(len(known) - 1))
 
 
 @step

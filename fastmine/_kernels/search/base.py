@@ -20,6 +20,7 @@ from fastmine._kernels.search.state import (
     Entries,
     Found,
     has_room,
+    signed,
 )
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, splat, store
@@ -49,7 +50,7 @@ def tally_base(base: Base, state: Any, found: Found, n_tested: int, child: int, 
         for first in range(0, n_tested, LANES):
             counts = load(tally, first, LANES)
             store(tally, first, splat(0, LANES))
-            frequent = np.int64(lanes_below(splat(min_count - 1, LANES), counts))
+            frequent = signed(lanes_below(splat(min_count - 1, LANES), counts))
             if frequent:
                 store(found.counts, first, counts)
             while frequent:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from fastmine._kernels.intrinsics import lowest_bit
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
@@ -31,6 +29,7 @@ from fastmine._kernels.search.state import (
     Scratch,
     Store,
     has_room,
+    signed,
 )
 from fastmine._kernels.signatures import Int64s, Words
 from fastmine._kernels.vectors import lane_popcount, lane_sum, load, splat, store
@@ -68,7 +67,7 @@ def count_both(words: Words, frame: Any, left: int, right: int) -> int:
         bits, shifts = load(words, left + at, WORD_LANES), load(words, frame.words + at, WORD_LANES)
         counts += weighed(words, right + at, bits, shifts)
         at += WORD_LANES
-    return np.int64(lane_sum(counts))
+    return signed(lane_sum(counts))
 
 
 @step
@@ -99,7 +98,7 @@ def tally_bitsets(
         frequent = lanes_below(splat(min_count - 1, 4), four)
         for lane in range(4):
             found.keys[n_found] = slot + lane
-            n_found += (np.int64(frequent) >> lane) & 1
+            n_found += (signed(frequent) >> lane) & 1
         slot += 4
     while slot < n_tested:
         counts[slot] = count_both(source.words, parent, child_bits, entries[slot].place)

@@ -11,7 +11,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.intrinsics import ints_at, lanes_below, read_long, shift_in
-from fastmine._kernels.search.state import LANES, NO_SLOT, Segments
+from fastmine._kernels.search.state import LANES, NO_SLOT, Segments, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out
 from fastmine._kernels.vectors import lane_max, lane_min, load, splat, store
 
@@ -104,7 +104,7 @@ def write_short(
     Member `i` has the optional items named by the bits of `i`, so it is an earlier member and one
     more item. Members are made four at a time.
     """
-    n_fixed, n_optional, optional = np.int64(family[2]), family[3], HEADER + family[2]
+    n_fixed, n_optional, optional = signed(family[2]), family[3], HEADER + family[2]
     end, count, before = block.offsets[row], read_long(family, 0), splat(BEFORE_ALL, LANES)
     store(block.codes, end, codes)
     block.offsets[row + 1], block.counts[row] = end + n_fixed, count
@@ -155,7 +155,7 @@ def write_part(
     for length in range(n_fixed):
         insert_long(stack, 1, 1, length, decoding.code_of[family[HEADER + length]])
     stack[0] = family[3]
-    level, length = 0, np.int64(n_fixed)
+    level, length = 0, signed(n_fixed)
     while True:
         if length >= decoding.min_length:
             if n_skipped:
@@ -213,7 +213,7 @@ def write_block(
             stop = min(row + size - n_skipped, n_rows)
             if n_fixed + n_optional <= LANES and stop - row == 1 << n_optional:
                 codes = sort_fixed(family, previous, n_sorted, decoding.code_of, sorts)
-                previous, n_sorted = load(family, HEADER, LANES), np.int64(n_fixed)
+                previous, n_sorted = load(family, HEADER, LANES), signed(n_fixed)
                 write_short(family, codes, decoding.code_of, stack, block, row)
             else:
                 n_levels = min(n_optional, decoding.max_length - n_fixed) + 1

@@ -1,4 +1,4 @@
-"""FP-growth: for each item of a tree, its conditional pattern base and then its conditional tree."""
+"""FP-growth: for each item of a tree, its conditional pattern base, then its conditional tree."""
 
 from typing import Any
 

@@ -19,7 +19,7 @@ from fastmine._kernels.search.intrinsics import read_long, write_long
 from fastmine._kernels.search.masks import GOLDEN
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.rows import LOOK_AHEAD, add_to_list, start_lists
-from fastmine._kernels.search.state import ITEMS, Base, Baskets, Frames, Scratch, has_room
+from fastmine._kernels.search.state import ITEMS, Base, Baskets, Frames, Scratch, has_room, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Out
 
 NODE = 4
@@ -43,7 +43,7 @@ def blank_table(table: Int32s, n_keys: int) -> int:
 
 @step
 def first_cell(key: int, table_bits: int) -> int:
-    return np.int64((np.uint64(key) * GOLDEN) >> np.uint64(64 - table_bits))
+    return signed((np.uint64(key) * GOLDEN) >> np.uint64(64 - table_bits))
 
 
 @step
@@ -57,7 +57,7 @@ def child_of(ints: Int32s, node: int, slot: int, end: int, table: Int32s, table_
         return beside
     cell = first_cell((node << 32) + slot, table_bits)
     while table[cell]:
-        child = np.int64(table[cell])
+        child = signed(table[cell])
         if (ints[child] == slot) & (ints[child + PARENT] == node):
             return child
         cell = (cell + 1) & ((1 << table_bits) - 1)

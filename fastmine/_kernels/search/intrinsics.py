@@ -69,7 +69,7 @@ def four_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
             )
             return builder.add(*halves)
 
-        pairs = [fold(*two, [0, 8, 2, 10, 4, 12, 6, 14], 1) for two in (values[:2], values[2:])]
+        pairs = [fold(values[i], values[i + 1], [0, 8, 2, 10, 4, 12, 6, 14], 1) for i in (0, 2)]
         all_four = fold(pairs[0], pairs[1], [0, 1, 8, 9, 4, 5, 12, 13], 2)
         return fold(all_four, all_four, [0, 1, 2, 3], 4)
 

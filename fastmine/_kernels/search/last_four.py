@@ -14,7 +14,7 @@ from fastmine._kernels.search.families import HEADER
 from fastmine._kernels.search.intrinsics import four_sums, lanes_below, write_long
 from fastmine._kernels.search.masks import WORD_LANES, ZERO
 from fastmine._kernels.search.sink import extend_segment
-from fastmine._kernels.search.state import ALL, BITSETS, LANES, Entries, Goal, Sink, Store
+from fastmine._kernels.search.state import ALL, BITSETS, LANES, Entries, Goal, Sink, Store, signed
 from fastmine._kernels.signatures import Int64s
 from fastmine._kernels.vectors import lane_popcount, load, splat, store
 
@@ -64,7 +64,7 @@ def count_subsets_of_few(
         at += WORD_LANES
     counts = four_sums(ab, ac, bc, abc)
     store(cells, 4, counts)
-    frequent |= (np.int64(lanes_below(too_few, counts)) & (15 if n_few > 2 else 1)) << 4
+    frequent |= (signed(lanes_below(too_few, counts)) & (15 if n_few > 2 else 1)) << 4
     if n_few < 4:
         return frequent
 
@@ -90,8 +90,8 @@ def count_subsets_of_few(
     store(cells, 8, without_c)
     store(cells, 12, with_c)
     cells[8] = d.count
-    frequent |= (np.int64(lanes_below(too_few, without_c)) | 1) << 8
-    return frequent | np.int64(lanes_below(too_few, with_c)) << 12
+    frequent |= (signed(lanes_below(too_few, without_c)) | 1) << 8
+    return frequent | signed(lanes_below(too_few, with_c)) << 12
 
 
 @step
@@ -105,7 +105,7 @@ def report_subsets(
     while frequent:
         cell = lowest_bit(frequent)
         frequent &= frequent - 1
-        subset = np.int64(SUBSET_IN_CELL >> np.uint64(4 * cell)) & 15
+        subset = signed(SUBSET_IN_CELL >> np.uint64(4 * cell)) & 15
         n_fixed = n_path + popcount(subset)
         n_fixed_in_all += n_fixed
         if goal.shape_stride:

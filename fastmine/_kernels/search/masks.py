@@ -9,7 +9,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.state import NO_SLOT, Baskets, Scratch
+from fastmine._kernels.search.state import NO_SLOT, Baskets, Scratch, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import load, splat, store
 
@@ -73,8 +73,8 @@ def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int) -> int:
         for block in range(n_blocks):
             masks[n_left * n_blocks + block] = word = masks[row * n_blocks + block]
             hashed = (hashed ^ word ^ (word >> np.uint64(29))) * GOLDEN
-        cell = np.int64(hashed >> np.uint64(64 - table_bits))
-        twin, difference = np.int64(table[cell]), ZERO
+        cell = signed(hashed >> np.uint64(64 - table_bits))
+        twin, difference = signed(table[cell]), ZERO
         for block in range(n_blocks):
             difference |= masks[twin * n_blocks + block] ^ masks[n_left * n_blocks + block]
         is_new = difference != ZERO
@@ -131,7 +131,7 @@ def transpose(tile: Words, n_wanted: int) -> None:
 
 @step
 def assign_places(scratch: Scratch, n_masks: int, shifts: Words) -> int:
-    """List in `scratch.table` the row behind each bit, and weigh each word. Gives the words used."""
+    """List the row behind each bit in `scratch.table`, and weigh each word. Gives their number."""
     weights, row_at = scratch.mask_weights, scratch.table
     place, powers = 0, powers_in(weights, n_masks)
     while powers:

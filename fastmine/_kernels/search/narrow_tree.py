@@ -18,7 +18,7 @@ from fastmine._kernels.search.bitsets import has_masks
 from fastmine._kernels.search.fptree import blank_table, first_cell
 from fastmine._kernels.search.frames import note_found
 from fastmine._kernels.search.masks import ONE, WORD_LANES, ZERO
-from fastmine._kernels.search.state import Entries, Found, Frames, Scratch
+from fastmine._kernels.search.state import Entries, Found, Frames, Scratch, signed
 from fastmine._kernels.signatures import Int64s, Out, Words
 from fastmine._kernels.vectors import load, splat, store
 
@@ -58,7 +58,7 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Wo
             return NO_ROOM
         bit, first = bit_length(bits) - 1, end
         bits ^= ONE << np.uint64(bit)
-        below = np.int64(waiting[bit + 1])
+        below = signed(waiting[bit + 1])
         while below:
             path = words[below] & bits
             cell = first_cell(path, table_bits)
@@ -72,7 +72,7 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Wo
                 end += NODE
             else:
                 words[node + COUNT] += words[below + COUNT]
-            below = np.int64(words[below + NEXT])
+            below = signed(words[below + NEXT])
         words[2 * bit], words[2 * bit + 1] = first, end
     return end
 
@@ -95,7 +95,7 @@ def narrow_base(shards: Frames, store: Words, bit: int, scratch: Scratch, needs:
     n_masks = 0
     for shard in range(len(shards)):
         words = store[shards[shard].words :]
-        node, stop = np.int64(words[2 * bit]), np.int64(words[2 * bit + 1])
+        node, stop = signed(words[2 * bit]), signed(words[2 * bit + 1])
         if not has_masks(scratch, needs, n_masks + (stop - node) // NODE, 1):
             return NO_ROOM
         while node < stop:
@@ -123,6 +123,6 @@ def tally_masks(scratch: Scratch, state: Any, parent: Any, entries: Entries, fou
     n_found = 0
     for slot in range(parent.child):
         bit = entries[parent.entries + slot].place
-        note_found(found, n_found, slot, np.int64(counts[bit]), bit)
-        n_found += np.int64(counts[bit]) >= state.min_count
+        note_found(found, n_found, slot, signed(counts[bit]), bit)
+        n_found += signed(counts[bit]) >= state.min_count
     return n_found

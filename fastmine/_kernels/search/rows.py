@@ -13,7 +13,16 @@ from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
 from fastmine._kernels.search.intrinsics import lanes_below, sorted_lanes
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.state import ITEMS, LANES, NO_SLOT, Base, Baskets, Frames, has_room
+from fastmine._kernels.search.state import (
+    ITEMS,
+    LANES,
+    NO_SLOT,
+    Base,
+    Baskets,
+    Frames,
+    has_room,
+    signed,
+)
 from fastmine._kernels.signatures import Int32s, Int64s, Out
 from fastmine._kernels.vectors import lane_max, load, splat, store
 
@@ -127,7 +136,7 @@ def build_rows_shard(
 def project_rows(
     shards: Frames, source: Int32s, child: int, n_tested: int, base: Base, needs: Int64s
 ) -> int:
-    """Gather the rows that hold the child, cut to the slots below `n_tested`. Gives their number."""
+    """Gather the child's rows, cut to the slots below `n_tested`. Gives their number."""
     limit = splat(np.int32(n_tested), WIDE)
     n_rows = end = base.offsets[0] = 0
     for shard in range(len(shards)):
@@ -141,7 +150,7 @@ def project_rows(
             prefetch(ints, ints[listed + LOOK_AHEAD] - 2)
             prefetch(ints, ints[listed + LOOK_AHEAD] + LANES - 1)
             prefetch(ints, ints[listed + LOOK_AHEAD] + WIDE - 1)
-            at = np.int64(ints[listed])
+            at = signed(ints[listed])
             base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
             n_taken = WIDE
             while n_taken == WIDE:

@@ -26,6 +26,8 @@ BARE, ROWS, BITSETS, TREE, SINGLE_PATH, NARROW_TREE = range(6)
 LANES = 16  # 32-bit items are moved this many at a time, so their buffers have as much slack.
 NO_SLOT = np.int32(2**31 - 1)  # Sorts after every slot, and ends a row.
 
+signed: Any = np.int64  # In Numba, `int` leaves the width and the sign of an integer as they are.
+
 
 def record(*fields: str) -> np.dtype[np.void]:
     return np.dtype([(field, np.int64) for field in fields], align=True)

@@ -93,5 +93,5 @@ def in_order(pages: list[Page]) -> NDArray[Any]:
         return np.empty(0, SEGMENT)
     # As plain integers: NumPy moves records many times more slowly.
     table = np.concatenate([page.segments.view(np.int64) for page in pages])
-    table = table.reshape(-1, len(SEGMENT))
+    table = table.reshape(-1, SEGMENT.itemsize // table.itemsize)
     return table.take(table[:, 0].argsort(kind="stable"), axis=0).ravel().view(SEGMENT)

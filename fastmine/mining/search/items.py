@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,7 +76,9 @@ class Census:
         is_grouped, required = len(min_counts) > 1, self.choice.required
         needed = min_counts[self.group_of] if is_grouped else min_counts
         items = (self.counts >= needed).nonzero()[0]
-        keys = [self.code_of[items] if self.choice.codes_are_ranks else -self.counts[items]]
+        keys: list[Any] = [
+            self.code_of[items] if self.choice.codes_are_ranks else -self.counts[items]
+        ]
         if required is not None and not self.choice.codes_are_ranks:
             keys.append(required[self.code_of[items]])
         if is_grouped:

@@ -10,10 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._threads import Pool, thread_count
-from fastmine.data.cleaning import warn
-from fastmine.data.labels import as_labels, codes_in
-from fastmine.data.names import some_of
+from fastmine.data.labels import as_labels
 from fastmine.data.transactions import Transactions
+from fastmine.mining.matching import label_flags
 from fastmine.mining.rows import ItemsetBlock, ItemsetRows, Origin
 from fastmine.mining.search.depth_first import DepthFirst
 from fastmine.mining.search.families import Families
@@ -105,19 +104,12 @@ class Job:
 
 def choose_items(data: Transactions, require: Any, exclude: Any) -> tuple[Choice, dict[str, Any]]:
     """The item options as flags, and as settings to store."""
-    flags: dict[str, NDArray[np.bool_]] = {}
-    settings: dict[str, Any] = {"require": None, "exclude": None}
-    for option, names in (("require", require), ("exclude", exclude)):
-        if names is None:
-            continue
-        what = f"The items to {option}"
-        labels = as_labels(names, what)
-        codes, settings[option] = codes_in(data.labels, labels, what=what), labels.to_pylist()
-        flags[option] = np.zeros(data.n_items, np.bool_)
-        flags[option][codes[codes >= 0]] = True
-        if len(codes) and not flags[option].any():
-            warn(f"No basket holds any of the items to {option}: {some_of(settings[option])}.")
-    return Choice(flags.get("require"), flags.get("exclude")), settings
+    settings = {
+        option: None if names is None else as_labels(names, f"The items in {option}").to_pylist()
+        for option, names in (("require", require), ("exclude", exclude))
+    }
+    required, excluded = (label_flags(*option, data.labels) for option in settings.items())
+    return Choice(required, excluded), settings
 
 
 def _with_progress(check: Watch, progress: Callable[[float], None] | None) -> Watch:

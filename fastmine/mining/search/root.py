@@ -121,7 +121,8 @@ class _Builder:
             n_rows = len(shard.offsets)
             n_words = n_rows * blocks_for(self.n_items) + WORD_LANES
             scratch = new_scratch(0, n_rows, n_words, table_size(n_rows, 0))
-            return scratch, *mask_shard(shard, self.ranking.rank_of, self.n_items, fewest, scratch)
+            n_masks, width = mask_shard(shard, self.ranking.rank_of, self.n_items, fewest, scratch)
+            return scratch, n_masks, width
 
         return self.pool.map(mask, self.shards)
 
