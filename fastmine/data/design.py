@@ -138,9 +138,9 @@ class DenseDesign(Design):
 
     def row_wise(self) -> Self:
         """The same design with each row's cells together, copied if they are far apart."""
-        if self.cells.layout == tiles.BY_ROW or 0 < self.cells.row_bytes <= 16 * LANES:
-            if self.cells.layout != tiles.BY_COLUMN or self.n_columns == 1:
-                return self
+        is_narrow = self.cells.layout == tiles.STRIDED and abs(self.cells.row_bytes) <= 8 * LANES
+        if self.cells.layout == tiles.BY_ROW or is_narrow or self.n_columns == 1:
+            return self
         raw = self.centred_at(np.zeros(self.n_columns))
         matrix = np.empty((self.n_rows, self.n_columns), "f4" if self.cells.single.all() else "f8")
 

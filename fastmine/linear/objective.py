@@ -5,6 +5,7 @@ Coefficients have a row for each output, with the intercept, which is never pena
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import isfinite
 from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
@@ -191,9 +192,9 @@ class Objective:
         """The first point of a fit, whose gradient shows whether the data is finite."""
         with np.errstate(invalid="ignore", over="ignore"):
             point = self.at(coef)
-        if isinstance(self.loss, LocalLoss):
-            if not np.isfinite(point.value + inner(point.gradient, point.gradient)):
-                raise self.loss.sample.overflow_error()
+        is_finite = isfinite(point.value + inner(point.gradient, point.gradient))
+        if not is_finite and isinstance(self.loss, LocalLoss):
+            raise self.loss.sample.overflow_error()
         return point
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:

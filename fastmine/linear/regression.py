@@ -235,7 +235,10 @@ class Lasso(Regressor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNet(Regressor):
-    """Minimises `|y - Xw|^2 / (2 * n) + alpha * (r * |w|_1 + (1 - r) * |w|^2 / 2)`, r = l1_ratio."""
+    """Minimises `|y - Xw|^2 / (2 * n) + alpha * (r * |w|_1 + (1 - r) * |w|^2 / 2)`.
+
+    r is `l1_ratio`.
+    """
 
     alpha: float = field(default=1.0, kw_only=False)
     l1_ratio: float = 0.5

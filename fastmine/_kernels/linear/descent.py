@@ -51,6 +51,7 @@ class Epoch(NamedTuple):
     loss: int
     order: Int64s
     batch_size: int
+    least_divisor: int  # A batch's gradient is divided by its size, or by this if it is more.
     targets: Float64s
     weights: Float64s  # Empty: ones.
 
@@ -168,6 +169,7 @@ def dense_epoch(
     n_outputs, width = state.coef.shape
     for batch in range(0, len(epoch.order), epoch.batch_size):
         end = min(batch + epoch.batch_size, len(epoch.order))
+        share = 1 / max(end - batch, epoch.least_divisor)
         for group in range(batch, end, LANES):
             count = min(LANES, end - group)
             for lane in range(count):
@@ -182,9 +184,9 @@ def dense_epoch(
                     slope = state.scores[output * LANES + lane]
                     add_multiple(state.gradient[output], slope, rows[lane], width)
         if len(adam.first):
-            _update_adam(state, steps, 1 / (end - batch), adam)
+            _update_adam(state, steps, share, adam)
         else:
-            _update(state, steps, 1 / (end - batch))
+            _update(state, steps, share)
 
 
 @kernel
@@ -200,6 +202,7 @@ def sparse_epoch(
     is_lazy = len(adam.first) == 0
     for batch in range(0, len(epoch.order), epoch.batch_size):
         end = min(batch + epoch.batch_size, len(epoch.order))
+        share = 1 / max(end - batch, epoch.least_divisor)
         for group in range(batch, end, LANES):
             count = min(LANES, end - group)
             for lane in range(count):
@@ -216,7 +219,7 @@ def sparse_epoch(
                     slope = state.scores[output * LANES + lane]
                     add_sparse(state.gradient[output], slope, X, epoch.order[group + lane])
                     state.gradient[output, last] += slope
-        number, share = number + 1, 1 / (end - batch)
+        number += 1
         if is_lazy:
             for row in epoch.order[batch:end]:
                 for entry in range(X.starts[row], X.stops[row]):

@@ -83,7 +83,7 @@ class Descent:
                 fresh[:] = kept
             progress.adam = self._rows.adam[:3]
         if self._settings.rate is None:  # No chunk's loss can tell when to slow down.
-            self._rate = min(self._rate, self._top_rate / (1 + progress.n_batches / 200) ** 0.75)
+            self._rate = min(self._rate, self._top_rate / (1 + progress.n_batches / 20) ** 0.75)
         point = self._epoch(point)
         progress.n_batches += 1 if self._is_batch else self._n_rows // self._batch_size
         return Solution(point.coef, [point.value], False).uncentred(self._centre)

@@ -124,9 +124,11 @@ class RowEpochs:
         per_row = sample.design.n_entries / len(self._order) + 16
         per_row += size / self._batch_size if len(self.adam.first) else 0
         height = round_up(int(_CELLS_PER_CALL / (per_row * len(coef))) + 1, self._batch_size)
+        # A full step on a short last batch would leave its noise in the answer.
+        least = self._batch_size if self._geometry.is_standardised else 1
         for start in range(0, len(self._order), height):
-            order, kind = self._order[start : start + height], self._geometry.loss.kind
-            epoch = descent.Epoch(kind, order, self._batch_size, sample.targets[0], sample.weights)
+            order, rows = self._order[start : start + height], (sample.targets[0], sample.weights)
+            epoch = descent.Epoch(self._geometry.loss.kind, order, self._batch_size, least, *rows)
             arguments = sample.design.cells, epoch, state, steps, self.adam
             if len(self._rows):
                 descent.dense_epoch(*arguments, self._rows)

@@ -1,0 +1,1 @@
+"""Benchmarks of the linear models. Run `python -m benchmarks.models`."""

@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+import fastmine as fm
+from tests.linear.problems import (
+    assert_same_fit,
+    classification,
+    logistic_objective,
+    net_objective,
+    regression,
+)
+
+each_solver = pytest.mark.parametrize("solver", ["gd", "sgd", "minibatch", "adam"])
+dense_and_sparse = pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+
+
+@pytest.mark.parametrize("solver", ["gd", "minibatch"])
+def test_a_number_means_the_textbook_update(solver):
+    X, y = regression()
+    rows, w, losses = np.c_[X, np.ones(200)], np.zeros(12), []
+    for _ in range(7):
+        w -= 0.05 * rows.T @ (rows @ w - y) / 200
+        losses.append(((rows @ w - y) ** 2).mean() / 2)
+    options = {"learning_rate": 0.05, "batch_size": 200, "max_iter": 7, "tol": 0}
+    model = fm.LinearRegression(solver=solver, **options).fit(X, y)
+    np.testing.assert_allclose([*model.coef_, model.intercept_], w, rtol=1e-12)
+    np.testing.assert_allclose(model.loss_history_, losses, rtol=1e-12)
+    assert (model.n_iter_, model.converged_) == (7, False)
+
+
+def test_sgd_steps_once_for_each_row():
+    options = {"solver": "sgd", "learning_rate": 0.1, "max_iter": 2, "tol": 0}
+    model = fm.LinearRegression(fit_intercept=False, **options).fit(np.ones((5, 1)), np.ones(5))
+    assert model.coef_[0] == pytest.approx(1 - 0.9**10)
+
+
+def test_adam_is_kingma_and_bas():
+    X, y = classification()
+    rows, (w, first, second) = np.c_[X, np.ones(300)], np.zeros((3, 12))
+    for step in range(1, 21):
+        gradient = rows.T @ (1 / (1 + np.exp(-rows @ w)) - y) / 300
+        first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
+        w -= 0.01 * first / (1 - 0.9**step) / (np.sqrt(second / (1 - 0.999**step)) + 1e-8)
+    options = {"learning_rate": 0.01, "batch_size": 300, "max_iter": 20, "tol": 0}
+    model = fm.LogisticRegression(C=np.inf, solver="adam", **options).fit(X, y)
+    np.testing.assert_allclose(np.append(model.coef_, model.intercept_), w, rtol=1e-9)
+
+
+@each_solver
+@pytest.mark.parametrize("C", [0.05, 50])
+@pytest.mark.parametrize("form", [np.asfortranarray, sparse.csr_array])
+def test_every_layout_takes_the_same_steps(solver, C, form):
+    X, y = classification(p=30, n_classes=3, density=0.1)
+    options = {"solver": solver, "learning_rate": 0.05, "batch_size": 11, "max_iter": 3, "tol": 0}
+    model = fm.LogisticRegression(C=C, l1_ratio=0.03, **options)
+    other = fm.LogisticRegression(**model.get_params())
+    assert_same_fit(model.fit(form(X), y, 1 + y), other.fit(X, y, 1 + y), 1e-11)
+
+
+@each_solver
+@dense_and_sparse
+@pytest.mark.parametrize(("alpha", "l1_ratio"), [(0, 0), (0.1, 0), (0.1, 1)])
+def test_the_automatic_rate_converges_on_raw_features(solver, form, alpha, l1_ratio):
+    X, y = regression(500)
+    X = X * 10.0 ** np.arange(-4, 7) + 1e6 * (np.arange(11) == 5)
+    model = fm.ElasticNet(alpha, l1_ratio=l1_ratio, solver=solver).fit(form(X), y)
+    best = net_objective(fm.ElasticNet(alpha, l1_ratio=l1_ratio).fit(X, y), X, y, alpha, l1_ratio)
+    assert model.converged_
+    assert net_objective(model, X, y, alpha, l1_ratio) == pytest.approx(best, rel=1e-4)
+    assert model.loss_history_[-1] == pytest.approx(best, rel=1e-4)
+
+
+@each_solver
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_every_solver_fits_the_log_loss(solver, n_classes, l1_ratio):
+    X, y = classification(n_classes=n_classes)
+    fits = [
+        fm.LogisticRegression(l1_ratio=l1_ratio, solver=s).fit(X * 40, y) for s in (solver, "auto")
+    ]
+    ours, best = (logistic_objective(fit, X * 40, y, 1, l1_ratio) for fit in fits)
+    assert (fits[0].converged_, ours) == (True, pytest.approx(best, rel=1e-4))
+
+
+@each_solver
+def test_large_inputs_do_not_blow_up(solver):
+    x = np.array([[100.0], [200], [300], [400]])
+    assert fm.LinearRegression(solver=solver).fit(x, 2 * x[:, 0]).coef_ == pytest.approx([2], 1e-3)
+
+
+@pytest.mark.parametrize("solver", ["gd", "sgd", "minibatch"])
+@pytest.mark.parametrize("rate", [1.5, 1e200])
+def test_too_large_a_rate_is_an_error(solver, rate):
+    with pytest.raises(fm.InputError, match="too large"):
+        fm.LinearRegression(solver=solver, learning_rate=rate).fit(*regression())
+
+
+@each_solver
+def test_a_crawl_is_not_convergence(solver):
+    with pytest.warns(fm.ConvergenceWarning):
+        model = fm.Ridge(solver=solver, learning_rate=1e-12, max_iter=20).fit(*regression())
+    assert not model.converged_
+
+
+def test_a_shallow_valley_is_not_convergence():
+    x, hidden = np.random.default_rng(0).normal(size=(2, 200))
+    with pytest.warns(fm.ConvergenceWarning):
+        model = fm.LinearRegression(solver="sgd").fit(np.c_[x, x + 1e-4 * hidden], x + hidden)
+    assert not model.converged_
+
+
+@each_solver
+def test_stops_at_the_target_loss(solver):
+    model = fm.LinearRegression(solver=solver, learning_rate=0.01, target_loss=0.6)
+    history = model.fit(*regression()).loss_history_
+    assert history[-1] <= 0.6 < history[:-1].min(initial=1)
+
+
+def test_the_seed_decides_the_order():
+    X, y = regression()
+    first, again, other = (
+        fm.Ridge(solver="sgd", random_state=s).fit(X, y).coef_ for s in (1, 1, 2)
+    )
+    assert first.tolist() == again.tolist() != other.tolist()
+
+
+@pytest.mark.parametrize("solver", ["auto", "gd", "sgd", "adam"])
+def test_partial_fit_approaches_the_optimum(solver):
+    X, y = classification(4_000, n_classes=3)
+    model = fm.LogisticRegression(solver=solver)
+    for rows in np.array_split(np.arange(4_000), 10) * 5:
+        model.partial_fit(X[rows] * 100, y[rows], classes=[0, 1, 2])
+    best = logistic_objective(fm.LogisticRegression().fit(X * 100, y), X * 100, y, 1)
+    assert logistic_objective(model, X * 100, y, 1) < best * 1.03
+    assert model.n_iter_ == 50
+
+
+def test_partial_fit_goes_on_from_a_fit():
+    X, y = regression()
+    options = {"solver": "gd", "learning_rate": 0.05, "tol": 0}
+    model = fm.LinearRegression(max_iter=3, **options).fit(X, y).partial_fit(X, y)
+    assert_same_fit(model, fm.LinearRegression(max_iter=4, **options).fit(X, y))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model
+
+import fastmine as fm
+from tests.linear.problems import assert_same_fit, net_objective, regression
+
+SHAPES = [(200, 11, 0.6), (30, 60, 1.0), (60, 900, 1.0), (400, 3_000, 0.01)]
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csc_array])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.2])
+@pytest.mark.parametrize(("n", "p", "density"), SHAPES)
+def test_matches_scikit_learn_with_the_same_zeros(form, fit_intercept, l1_ratio, n, p, density):
+    X, y = regression(n, p, density=density)
+    options = {"alpha": 0.3 * density, "l1_ratio": l1_ratio, "fit_intercept": fit_intercept}
+    ours = fm.ElasticNet(**options).fit(form(X), y)
+    theirs = linear_model.ElasticNet(**options, tol=1e-13, max_iter=10**5).fit(form(X), y)
+    assert ours.converged_
+    assert_same_fit(ours, theirs, 1e-5)
+    np.testing.assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)
+    expected = net_objective(theirs, X, y, options["alpha"], l1_ratio)
+    assert ours.loss_history_[-1] == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [1e-1, 1e-4, 1e-9])
+def test_nearly_collinear_raw_columns_reach_the_optimum(alpha):
+    x = np.linspace(1, 20, 100)
+    X, y = np.column_stack([x[:, None] ** np.arange(1, 6), x]), np.sin(x / 3) * 10
+    model = fm.Lasso(alpha).fit(X, y)
+    slopes = (X - X.mean(axis=0)).T @ (model.predict(X) - y) / 100
+    breaches = np.where(model.coef_, slopes + alpha * np.sign(model.coef_), 0) / X.std(axis=0)
+    assert model.converged_
+    assert np.abs(breaches).max() < 1e-7
+    assert (np.abs(slopes) < alpha + 1e-7 * X.std(axis=0)).all()
+
+
+def test_stopping_early_is_reported():
+    with pytest.warns(fm.ConvergenceWarning, match="max_iter"):
+        model = fm.Lasso(0.001, max_iter=1).fit(*regression(60, 900))
+    assert not model.converged_
+
+
+def test_a_constant_target_gives_only_an_intercept():
+    for p in (5, 900):
+        model = fm.Lasso(0.1).fit(regression(60, p)[0], np.full(60, 0.1))
+        assert (model.coef_.any(), model.intercept_) == (False, pytest.approx(0.1))
+
+
+def test_l1_has_no_closed_form():
+    with pytest.raises(fm.InputError, match="closed form"):
+        fm.Lasso(solver="direct").fit(*regression())
+
+
+@pytest.mark.parametrize(("n", "p", "density"), SHAPES)
+def test_the_path_runs_from_all_zeros_through_each_optimum(n, p, density):
+    X, y = regression(n, p, density=density)
+    X = sparse.csr_array(X) if density < 0.1 else X
+    path = fm.regularization_path(X, y, l1_ratio=0.9, alphas=8, min_ratio=0.02)
+    assert path.converged.all()
+    assert (path.coefs[0].any(), path.coefs[1].any()) == (False, True)
+    for alpha, coef, intercept in zip(*path[:3], strict=True):
+        model = fm.ElasticNet(alpha, l1_ratio=0.9).fit(X, y)
+        np.testing.assert_allclose([*coef, intercept], [*model.coef_, model.intercept_], atol=1e-5)
