@@ -104,7 +104,7 @@ def _categories(name: str, column: pa.ChunkedArray, cleaning: Cleaning) -> Coded
     return arrow.from_strings([*map(str, values.to_pylist())]), codes
 
 
-def _binned(numbers: NDArray[Any], bins: Any) -> Coded:
+def _binned(numbers: NDArray[Any], bins: Any) -> tuple[pa.Array, NDArray[np.intp]]:
     missing = np.isnan(numbers)
     if isinstance(bins, int):
         starts, names = _equal_bins(np.sort(numbers[~missing]), bins)
