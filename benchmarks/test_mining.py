@@ -33,7 +33,7 @@ def timed(benchmark, case, task, miner):
 
     benchmark.group = f"{case.name}, {task.goal}, count {task.min_count}"
     result = benchmark.pedantic(
-        run, rounds=1 if miner.is_peer else 5, warmup_rounds=int(not miner.is_peer)
+        run, rounds=2 if miner.is_peer else 5, warmup_rounds=int(not miner.is_peer)
     )
     found = answer_of(result if miner.is_lazy else miner.output(result, task, n_baskets), n_baskets)
     judge = Fastmine("eclat" if miner.algorithm == "fpgrowth" else "fpgrowth")
@@ -48,7 +48,7 @@ def test_all_itemsets(benchmark, case, miner):
     timed(benchmark, case, Task(case.min_count), miner)
 
 
-@each([AUTO, COMPILED_PEERS[0]])
+@each([AUTO, COMPILED_PEERS[1]])
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_closed_and_maximal(benchmark, case, miner, kind):
     timed(benchmark, case, Task(case.min_count, kind), miner)

@@ -77,12 +77,16 @@ def _mining_calls(frame: Any, case: Case) -> dict[str, Call]:
         Task(count).safe_support(len(frame)) for count in (case.easy_count, case.middling_count)
     )
     itemsets = fastmine.mlxtend.apriori(frame, support, use_colnames=True)
+    sparse = frame.astype("Sparse[bool]")
     n_frequent = (itemsets["itemsets"].map(len) == 1).sum()
     low_memory = bool(len(frame) * max(n_frequent**2, 8 * len(itemsets)) > _MAX_APRIORI_CELLS)
     return {
         "apriori": lambda library: library.apriori(frame, support, True, low_memory=low_memory),
         "fpgrowth": lambda library: library.fpgrowth(frame, support, use_colnames=True),
         "fpgrowth, lower support": lambda library: library.fpgrowth(frame, low, use_colnames=True),
+        "fpgrowth, sparse frame": lambda library: library.fpgrowth(
+            sparse, support, use_colnames=True
+        ),
         "fpmax": lambda library: library.fpmax(frame, support, use_colnames=True),
         "hmine": lambda library: library.hmine(frame, support, use_colnames=True),
         # Just under 0.5, because mlxtend loses some of the rules that meet a threshold exactly.

@@ -158,14 +158,17 @@ class Rusket(Miner):
         return goal in ("all", "every split")
 
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
-        return baskets.to_scipy()
+        return baskets.to_scipy(), baskets.names  # Without names, it makes some on each call.
 
     def mine(self, data: Any, task: Task) -> Any:
         import rusket
 
-        n_baskets = data.shape[0]
+        matrix, names = data
+        n_baskets = matrix.shape[0]
         search = getattr(rusket, self.algorithm)
-        itemsets = search(data, min_support=task.safe_support(n_baskets), use_colnames=False)
+        itemsets = search(
+            matrix, task.safe_support(n_baskets), use_colnames=False, column_names=names
+        )
         if task.min_confidence is None or itemsets.empty:
             return itemsets
         return rusket.association_rules(
@@ -259,8 +262,8 @@ ALGORITHMS = ("auto", "apriori", "fpgrowth", "eclat")
 
 # The usually faster come first, which lets the others be cut off sooner.
 COMPILED_PEERS = (
-    Pyfim("fpgrowth"),
     Rusket("fpgrowth"),
+    Pyfim("fpgrowth"),
     Pyfim("eclat"),
     Rusket("eclat"),
     Pyfim("apriori"),

@@ -59,24 +59,23 @@ class Outcome:
 def compare(
     baskets: CodedBaskets, task: Task, miners: Iterable[Miner], settings: Settings
 ) -> list[Outcome]:
-    """Run and check each miner once, and then let the quick ones take turns."""
+    """Run and check each miner once, and then let those in contention take turns."""
+    outcomes = [Outcome(miner) for miner in miners]
     with ExitStack() as stack:
-        entrants: list[_Entrant] = []
-        for miner in miners:
-            entrant = _Entrant(miner, task, settings)
+        running: list[_Entrant] = []
+        for outcome in outcomes:
+            entrant = _Entrant(outcome, task, settings)
             stack.callback(entrant.worker.close)
-            entrant.start(baskets, _allowance(miner, entrants, settings))
-            entrants.append(entrant)
-            if miner.is_peer and entrant.outcome.seconds > settings.budget:
-                entrant.retire()
-        again = {
-            str(place): entrant.repeat
-            for place, entrant in enumerate(entrants)
-            if entrant.is_running
-            and entrant.outcome.seconds <= _allowance(entrant.outcome.miner, entrants, settings)
-        }
-        take_turns(again, rounds=settings.repeats - 1, budget=settings.budget)
-    return [entrant.outcome for entrant in entrants]
+            entrant.start(baskets, _cut_off(outcome, outcomes, settings))
+            running.append(entrant)
+            for beaten in [
+                one for one in running if not _contends(one.outcome, outcomes, settings)
+            ]:
+                beaten.worker.close()
+                running.remove(beaten)
+        trials = {str(place): entrant.repeat for place, entrant in enumerate(running)}
+        take_turns(trials, rounds=settings.repeats - 1, budget=settings.budget)
+    return outcomes
 
 
 def dissenters(outcomes: Iterable[Outcome]) -> list[Outcome]:
@@ -85,35 +84,47 @@ def dissenters(outcomes: Iterable[Outcome]) -> list[Outcome]:
     return [outcome for outcome in answered if not outcome.agrees_with(answered[0])]
 
 
-def _allowance(miner: Miner, entrants: list["_Entrant"], settings: Settings) -> float:
-    peers = (entrant.outcome for entrant in entrants if entrant.outcome.miner.is_peer)
-    fastest = min((peer.seconds for peer in peers if miner.is_peer), default=inf)
-    return min(settings.max_seconds, settings.cut_off * fastest + _CUT_OFF_SLACK)
+def _peer_record(outcomes: list[Outcome]) -> float:
+    return min((one.seconds for one in outcomes if one.miner.is_peer and one.answer), default=inf)
+
+
+def _cut_off(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> float:
+    if not outcome.miner.is_peer:
+        return inf
+    return settings.cut_off * _peer_record(outcomes) + _CUT_OFF_SLACK
+
+
+def _contends(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> bool:
+    """Whether to run it again: fastmine, a peer that may be the fastest, or one that is quick."""
+    if outcome.stopped or not outcome.run:
+        return False
+    # Touching new memory can make a first run ten times as slow as the later ones.
+    hope = outcome.seconds - outcome.run.system_seconds
+    is_quick = hope <= min(settings.budget, _cut_off(outcome, outcomes, settings))
+    return not outcome.miner.is_peer or hope <= _peer_record(outcomes) or is_quick
 
 
 class _Entrant:
     """A miner's process, and its outcome so far."""
 
-    def __init__(self, miner: Miner, task: Task, settings: Settings) -> None:
-        trial = Trial(miner, task, settings.n_threads)
+    def __init__(self, outcome: Outcome, task: Task, settings: Settings) -> None:
+        trial = Trial(outcome.miner, task, settings.n_threads)
         self.worker = Worker(
             trial, max_bytes=settings.max_bytes, start_method=settings.start_method
         )
-        self.outcome = Outcome(miner)
-        self.is_running = True
+        self.outcome = outcome
         self._max_seconds = settings.max_seconds
 
-    def start(self, baskets: CodedBaskets, seconds: float) -> None:
+    def start(self, baskets: CodedBaskets, cut_off: float) -> None:
         outcome, call = self.outcome, self.worker.call
         try:
             call("warm_up")
             outcome.load_seconds = call("load", baskets, seconds=self._max_seconds)
-            outcome.run = run = call("run", seconds=seconds)
+            outcome.run = run = call("run", seconds=self._max_seconds, cut_off=cut_off)
             outcome.peak_bytes, outcome.added_bytes = run.peak_bytes, run.added_bytes
             outcome.answer, outcome.late_output_seconds = call("check", seconds=self._max_seconds)
         except Stopped as reason:
             outcome.stopped = reason
-            self.retire()
 
     def repeat(self) -> Timing:
         try:
@@ -123,7 +134,3 @@ class _Entrant:
         if run.seconds < self.outcome.seconds:
             self.outcome.run = run
         return Timing(run.seconds)
-
-    def retire(self) -> None:
-        self.worker.close()
-        self.is_running = False

@@ -22,6 +22,7 @@ class Run:
 
     mine_seconds: float
     output_seconds: float
+    system_seconds: float
     peak_bytes: int
     added_bytes: int  # How far the peak is above what the process held with only its input.
 
@@ -56,14 +57,15 @@ class Trial:
     def run(self) -> Run:
         gc.collect()
         reset_peak()
-        before, start = resident_bytes(), perf_counter()
+        before, system_before = resident_bytes(), os.times().system
+        start = perf_counter()
         self._result = self._miner.mine(self._data, self._task)
         mined = finished = perf_counter()
         if self._miner.is_lazy:
             self._result = self._output()
             finished = perf_counter()
-        peak = peak_bytes()
-        return Run(mined - start, finished - mined, peak, peak - before)
+        system, peak = os.times().system - system_before, peak_bytes()
+        return Run(mined - start, finished - mined, system, peak, peak - before)
 
     def rerun(self) -> Run:
         """A run whose result is freed at once."""

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 from contextlib import suppress
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -33,11 +34,15 @@ class Worker:
         self._process.start()
         far_end.close()
 
-    def call(self, method: str, *arguments: Any, seconds: float = float("inf")) -> Any:
-        """What the target's `method` returns. Raises `Stopped` otherwise."""
+    def call(self, method: str, *arguments: Any, seconds: float = inf, cut_off: float = inf) -> Any:
+        """What the target's `method` returns. Raises `Stopped` otherwise.
+
+        `cut_off` is a second time limit, which leaves out the time spent in the operating system.
+        """
         try:
             self._pipe.send((method, arguments))
-            self._wait(seconds)
+            with suppress(psutil.NoSuchProcess):  # Then `recv` fails.
+                self._wait(seconds, cut_off)
             reply = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
@@ -54,14 +59,17 @@ class Worker:
         self._process.join()
         self._pipe.close()
 
-    def _wait(self, seconds: float) -> None:
-        deadline = monotonic() + seconds
+    def _wait(self, seconds: float, cut_off: float) -> None:
+        process = psutil.Process(self._process.pid)
+        start, system_before = monotonic(), process.cpu_times().system
         while not self._pipe.poll(_POLL_SECONDS):
-            if monotonic() > deadline:
+            elapsed = monotonic() - start
+            if elapsed > seconds:
                 raise OverTime(f"over {seconds:.3g} s")
-            with suppress(psutil.NoSuchProcess):
-                if psutil.Process(self._process.pid).memory_info().rss > self._max_bytes:
-                    raise OverLimit(f"over {self._max_bytes / 1e6:,.0f} MB")
+            if elapsed - (process.cpu_times().system - system_before) > cut_off:
+                raise OverLimit("cut off")
+            if process.memory_info().rss > self._max_bytes:
+                raise OverLimit(f"over {self._max_bytes / 1e6:,.0f} MB")
 
 
 def _serve(target: object, pipe: Any) -> None:

@@ -2,11 +2,19 @@
 
 import os
 import time
+from functools import cache
 
 import numpy as np
 
 from fastmine.bench.baskets import CodedBaskets
 from fastmine.bench.miners import Miner, as_batches
+
+COLD_SECONDS = 0.5
+
+
+@cache
+def _start_cold():
+    time.sleep(COLD_SECONDS)
 
 
 def coded(rows):
@@ -30,6 +38,8 @@ class Fake(Miner):
         match self.algorithm if len(data) > 3 else "right":
             case "wrong":
                 counts[-1] += 1
+            case "cold":
+                _start_cold()
             case "slow":
                 time.sleep(600)
             case "greedy":

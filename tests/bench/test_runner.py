@@ -3,7 +3,7 @@ import multiprocessing
 from fastmine.bench.miners import Task
 from fastmine.bench.report import Report
 from fastmine.bench.runner import Settings, compare, dissenters
-from tests.bench.fakes import Fake, Forgetful, coded
+from tests.bench.fakes import COLD_SECONDS, Fake, Forgetful, coded
 
 BASKETS = coded([[0, 1], [0], [0, 2], [0, 1]])
 
@@ -40,5 +40,10 @@ def test_a_peer_that_cannot_be_the_fastest_is_cut_off():
     settings = Settings(max_seconds=600, cut_off=2)
     right, slow = outcomes = compare(BASKETS, Task(1), [Fake("right"), Fake("slow")], settings)
     assert right.answer.rows == 3
-    assert str(slow.stopped).startswith("over")
+    assert str(slow.stopped) == "cut off"
     assert not dissenters(outcomes)
+
+
+def test_the_fastest_peer_is_never_judged_by_its_first_run_alone():
+    [cold] = compare(BASKETS, Task(1), [Fake("cold")], Settings(budget=0.01, repeats=2))
+    assert cold.run.mine_seconds < COLD_SECONDS
