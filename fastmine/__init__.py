@@ -40,7 +40,7 @@ _PUBLIC_NAMES = {
     ),
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}
-_SUBMODULES = ("mlxtend", "spark")
+_SUBMODULES = ("mlxtend", "plots", "spark")
 
 __all__ = sorted(_MODULE_OF)
 

@@ -5,6 +5,7 @@ functions. A command raises the library's errors and warnings as they are: they 
 """
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -49,6 +50,8 @@ class _Commands(click.Group):
         while it loads and as the process ends.
         """
         gc.set_threshold(200_000)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a label's letters.
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().__call__(*arguments, **options)
         finally:

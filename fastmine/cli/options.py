@@ -1,7 +1,9 @@
 """Options that several commands share."""
 
+import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -90,10 +92,32 @@ def _columns(_context: click.Context, _option: click.Parameter, names: tuple[str
     return names[0] if len(names) == 1 else list(names) or None
 
 
+def _limit_threads(context: click.Context, _option: click.Parameter, n: int | None) -> int | None:
+    """Set the default too, for the steps that have no option of their own."""
+    if n is not None and n > 0:
+        context.with_resource(_variable_set("FASTMINE_NUM_THREADS", str(n)))
+    return n
+
+
+@contextmanager
+def _variable_set(name: str, value: str) -> Iterator[None]:
+    previous = os.environ.get(name)
+    os.environ[name] = value
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if previous is None else {name: previous})
+
+
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 
 threads_option = click.option(
-    "--n-threads", type=int, metavar="N", help="Threads to use. Default: all CPUs."
+    "--n-threads",
+    type=int,
+    metavar="N",
+    callback=_limit_threads,
+    help="Threads to use. Default: all CPUs.",
 )
 
 TEXT_OPTIONS = (

@@ -202,8 +202,7 @@ def print_table(columns: dict[str, list[Any]], *, labels: Iterable[str] = ()) ->
         columns[name] = [one if isinstance(one, dict) else str(one) for one in columns[name]]
     if any(columns.values()):
         text = "\n".join(table_lines(columns, shutil.get_terminal_size((120, 24)).columns))
-        encoding = sys.stdout.encoding or "utf-8"
-        click.echo(text.encode(encoding, "replace").decode(encoding) + "\n")
+        click.echo(text + "\n")
 
 
 def check_destination(path: str, inputs: Iterable[str]) -> None:

@@ -209,3 +209,10 @@ def test_recommend_reads_the_groups_that_the_rules_have(cli):
     assert len(expected) == 2
     cli(f"{line} -o a.jsonl -o b.jsonl")
     assert list(map(json.loads, Path("b.jsonl").read_text().splitlines())) == expected.to_pylist()
+
+
+def test_the_thread_limit_reaches_saved_rules(cli, monkeypatch):
+    cli("rules baskets.csv --min-count 20 -o r.parquet")
+    monkeypatch.setenv("FASTMINE_NUM_THREADS", "not a number")
+    cli("recommend r.parquet baskets.csv --n-threads 1")
+    cli("recommend r.parquet baskets.csv", status=2)

@@ -124,3 +124,9 @@ def test_warmup_fills_the_cache(cli, monkeypatch):
 def test_warmup_needs_a_folder_that_it_can_write(cli, monkeypatch):
     monkeypatch.setenv("FASTMINE_CACHE_DIR", "out.csv/cache")
     assert "FASTMINE_CACHE_DIR" in cli("warmup", status=2).stderr
+
+
+def test_a_narrow_output_encoding_is_no_error(start):
+    Path("zh.csv").write_text("牛奶,茶\n" * 3, encoding="utf-8")
+    line = "rules zh.csv --no-header --min-count 1 --format table"
+    assert r"\u8336" in start(line, env={"PYTHONIOENCODING": "latin-1"}).communicate()[0]
