@@ -50,6 +50,9 @@ class _Commands(click.Group):
         while it loads and as the process ends.
         """
         gc.set_threshold(200_000)
+        for name in ("stdin", "stdout", "stderr"):
+            if getattr(sys, name) is None:  # A scheduler may have closed it.
+                setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
         if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a label's letters.
             sys.stdout.reconfigure(errors="backslashreplace")
         try:

@@ -13,6 +13,8 @@ _COLOURS = {"Error": "red", "Note": "yellow"}
 _CLEAR_LINE = "\r\x1b[K"
 
 _COMMAND_FOR = {
+    "read_itemsets": "fastmine.read_itemsets in Python",
+    "read_rules": "`fastmine recommend`, or fastmine.read_rules in Python",
     "count_itemsets": "`fastmine itemsets --count`",
     "stream_itemsets": "`fastmine itemsets --max-results none -o FILE`",
 }

@@ -122,6 +122,12 @@ def rules(
     baskets = read_baskets(files, reading, search.get("n_threads"))
 
     best_by = _best_by(search)
+    if search.get("rank_by", best_by) != best_by:
+        note(
+            "--top-k alone gives the most frequent rules. "
+            "For the best by --rank-by, give --min-support or --min-count too.",
+            kind="Note",
+        )
     if is_shortlist := not has_threshold(search):
         search = candidate_options(baskets, search)
     with progress_bar("Mining", search.pop("progress", None)) as advance:

@@ -2,11 +2,10 @@
 
 from html import escape
 from typing import Any
-from unicodedata import east_asian_width
 
 import pyarrow as pa
 
-from fastmine._text import inert
+from fastmine._text import inert, width
 
 PREVIEW_ROWS = 10
 _LONGEST_CELL = 60
@@ -15,9 +14,9 @@ _LONGEST_CELL = 60
 def as_text(heading: str, table: pa.Table, n_rows: int) -> str:
     columns = []
     for field, cells in zip(table.schema, _cells(table), strict=True):
-        width = max(map(_width, cells))
+        widest = max(map(width, cells))
         is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        gaps = [" " * (width - _width(cell)) for cell in cells]
+        gaps = [" " * (widest - width(cell)) for cell in cells]
         columns.append([g + c if is_number else c + g for g, c in zip(gaps, cells, strict=True)])
     lines = [heading, *map("  ".join, zip(*columns, strict=True)), _rest(table, n_rows)]
     return "\n".join(lines).rstrip()
@@ -54,7 +53,3 @@ def _cell(value: Any) -> str:
     else:
         text = f"{value:.4g}" if isinstance(value, float) else str(value)
     return inert(text if len(text) <= _LONGEST_CELL else text[: _LONGEST_CELL - 3] + "...")
-
-
-def _width(text: str) -> int:
-    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)

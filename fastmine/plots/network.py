@@ -7,11 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
+from fastmine._text import width
 from fastmine.plots import style
 from fastmine.plots.layout import Points, place_nodes
 from fastmine.plots.selecting import Rule
 
-_EDGES_PER_RULE = 3  # On average: fewer rules are drawn when they are long.
+# On average: fewer rules are drawn when they, or their labels, are long.
+_EDGES_PER_RULE, _LETTERS_PER_RULE = 3, 16
 _ENOUGH_EDGES = 3  # For an item.
 _PADDING = 3  # Points between a label and the edge of its box.
 _CLEARANCE = 10  # Points between nodes, for the arrowheads.
@@ -34,7 +36,7 @@ def draw_network(ax: Axes, rules: list[Rule], top: int) -> None:
     areas = style.dot_areas(support, largest=240)
     box = {"boxstyle": f"round,pad={_PADDING / style.LABEL_POINTS}", "fc": style.PALE_BLUE, "lw": 0}
     boxed = {"ha": "center", "va": "center", "bbox": box, "color": style.INK, **style.label_style()}
-    texts = [ax.text(0, 0, style.label(item, 24), **boxed) for item in node_of]
+    texts = [ax.text(0, 0, style.label(item), **boxed) for item in node_of]
 
     points_per_pixel = 72 / ax.figure.dpi
     boxes = np.array([text.get_window_extent().size for text in texts]) * points_per_pixel
@@ -56,12 +58,16 @@ def _varied(rules: list[Rule], top: int) -> list[Rule]:
     """Without what would only add tangle: other splits of an itemset, and well-covered items."""
     best: dict[frozenset[Any], Rule] = {}
     degrees: Counter[Any] = Counter()
+    n_letters = 0
     for rule in rules:
         itemset = frozenset(rule.antecedent + rule.consequent)
         if len(best) == top or degrees.total() >= _EDGES_PER_RULE * top:
             break
+        if n_letters >= _LETTERS_PER_RULE * top:
+            break
         if itemset not in best and min(degrees[item] for item in itemset) < _ENOUGH_EDGES:
             best[itemset] = rule
+            n_letters += sum(width(style.label(item)) for item in itemset - degrees.keys())
             degrees.update(itemset)
     return list(best.values())
 

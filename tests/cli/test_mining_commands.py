@@ -216,3 +216,9 @@ def test_the_thread_limit_reaches_saved_rules(cli, monkeypatch):
     monkeypatch.setenv("FASTMINE_NUM_THREADS", "not a number")
     cli("recommend r.parquet baskets.csv --n-threads 1")
     cli("recommend r.parquet baskets.csv", status=2)
+
+
+def test_a_ranking_that_top_k_cannot_use_gets_a_note(cli):
+    line = "rules baskets.csv --top-k 3 --rank-by lift"
+    assert "most frequent" in cli(line).stderr
+    assert "most frequent" not in cli(f"{line} --min-count 5").stderr

@@ -108,17 +108,15 @@ def test_the_first_compile_is_announced_once(start):
 
 
 def test_warmup_fills_the_cache(cli, monkeypatch):
-    from fastmine._kernels.rules.rows import pick_codes, picked_offsets
 
-    from fastmine._kernels import jit
-
-    monkeypatch.setattr(jit, "all_kernels", lambda: [pick_codes, picked_offsets])
+    smallest = sorted(jit.all_kernels(), key=lambda kernel: len(kernel.py_func.__code__.co_code))[
+        :2
+    ]
+    monkeypatch.setattr(jit, "all_kernels", lambda: smallest)
     monkeypatch.setenv("FASTMINE_CACHE_DIR", "cache")
     assert "2 kernels ready" in cli("warmup --processes 2").stderr
-    assert {name.partition("-")[0] for name in os.listdir("cache")} == {
-        "pick_codes",
-        "picked_offsets",
-    }
+    cached = {name.partition("-")[0] for name in os.listdir("cache")}
+    assert cached == {kernel.py_func.__name__ for kernel in smallest}
 
 
 def test_warmup_needs_a_folder_that_it_can_write(cli, monkeypatch):
@@ -130,3 +128,9 @@ def test_a_narrow_output_encoding_is_no_error(start):
     Path("zh.csv").write_text("牛奶,茶\n" * 3, encoding="utf-8")
     line = "rules zh.csv --no-header --min-count 1 --format table"
     assert r"\u8336" in start(line, env={"PYTHONIOENCODING": "latin-1"}).communicate()[0]
+
+
+def test_closed_standard_streams_are_no_error(start):
+    line = "itemsets baskets.csv --min-count 100 -o out.csv"
+    assert start(line, preexec_fn=lambda: os.closerange(0, 3)).wait() == 0
+    assert Path("out.csv").read_text().startswith("items,count,support")

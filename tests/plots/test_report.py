@@ -9,6 +9,7 @@ import matplotlib
 import pytest
 
 import fastmine as fm
+from fastmine.plots import style
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ODD_LABELS = ["全脂牛奶", "</script><b>x</b>", "<img src=x>", "$5 & $6", "{{ 7 * 7 }}"]
@@ -77,7 +78,8 @@ def test_the_table_sorts_and_searches(show):
 
 
 @pytest.mark.filterwarnings("error")
-def test_labels_stay_text(show):
+def test_labels_stay_text(show, monkeypatch):
+    monkeypatch.setattr(style, "_installed_cjk_fonts", list)  # Only the browser needs one.
     rules = fm.association_rules([ODD_LABELS, ODD_LABELS[:2]], min_count=1, max_length=2)
     page = show(rules, title="<i>Q1</i>")
     assert visible(page, "h1") == ["<i>Q1</i>"]
