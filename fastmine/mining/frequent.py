@@ -10,12 +10,11 @@ from fastmine._checks import MAX_RESULTS
 from fastmine._progress import Progress, reporting
 from fastmine._threads import Pool
 from fastmine.data.label_lists import LabelLists
-from fastmine.data.transactions import Transactions, as_transactions
+from fastmine.data.transactions import as_transactions
 from fastmine.mining.columns import itemset_batch, itemset_schema
 from fastmine.mining.itemsets import Itemsets
 from fastmine.mining.result import BATCH_ROWS
 from fastmine.mining.rows import ItemsetRows, Origin
-from fastmine.mining.search.items import Choice
 from fastmine.mining.search.job import Job, choose_items
 from fastmine.mining.search.query import Query
 
@@ -96,11 +95,6 @@ def count_itemsets(
     job, _ = _prepare(data, Query(**options), require, exclude, n_threads)
     with reporting(progress, "Counting") as report:
         return job.counts(report)
-
-
-def count_within(data: Transactions, min_count: int, seconds: float) -> int | None:
-    """The number of frequent itemsets, or None if counting them takes longer than `seconds`."""
-    return Job(data, Query(min_count=min_count), Choice()).count_within(seconds)
 
 
 def stream_itemsets(

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 import fastmine as fm
-from fastmine.mining.frequent import count_within
 from fastmine.mining.search import depth_first
+from fastmine.mining.search.items import Choice
+from fastmine.mining.search.job import Job
+from fastmine.mining.search.query import Query
 
 each_algorithm = pytest.mark.parametrize("algorithm", ["apriori", "fpgrowth", "eclat"])
 
@@ -69,8 +71,11 @@ def test_ctrl_c_ends_an_endless_search_and_its_threads(algorithm):
 
 
 def test_a_count_can_be_given_a_deadline():
-    assert count_within(coin_flips(5000, 200), 1, 0.01) is None
-    assert count_within(fm.Transactions.from_lists([["a", "b"]]), 1, 60) == 3
+    assert Job(coin_flips(5000, 200), Query(min_count=1), Choice()).count_within(0.01) is None
+    assert (
+        Job(fm.Transactions.from_lists([["a", "b"]]), Query(min_count=1), Choice()).count_within(60)
+        == 3
+    )
 
 
 @each_algorithm

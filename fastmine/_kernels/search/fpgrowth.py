@@ -78,7 +78,7 @@ def fpgrowth(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
 @step
 def count_pattern_base(goal: Goal, root: Root, space: Workspace, n_tested: int) -> int:
     """Gather the child's conditional pattern base, and give the number of its frequent slots."""
-    states, needs, frames, own, base, found, scratch, sink = space
+    states, needs, frames, own, base, found, scratch, _ = space
     state = states[0]
     depth = state.depth
     parent, frame = frames[depth], frames[depth + 1]
@@ -95,8 +95,9 @@ def count_pattern_base(goal: Goal, root: Root, space: Workspace, n_tested: int) 
         if state.n_base_rows == NO_ROOM:
             return NO_ROOM
         return tally_masks(scratch, state, parent, source.entries, found)
-    longest, whole_paths = len(sink.path), goal.kind != ALL
-    state.n_base_rows = pattern_base(shards, source.ints, parent, longest, whole_paths, base, needs)
+    state.n_base_rows = pattern_base(
+        shards, source.ints, parent.child, goal.kind != ALL, base, scratch.tile, needs
+    )
     if state.n_base_rows == NO_ROOM:
         return NO_ROOM
     return tally_base(base, state, found, n_tested, parent.child, frame.count)

@@ -1,14 +1,12 @@
 """FP-trees of any width, as nodes with parent links.
 
 A frame's integers are the header table (as in `rows.py`, the start of each slot's list), the nodes,
-then the lists of nodes. A node is its slot, its parent and its count (two integers). Node 0 is the
-root.
+then the lists of nodes. A node is its slot, its parent, its depth and its count (two integers).
+Node 0 is the root.
 
 Closed and maximal sets need what lies below a node too. Their trees hold *whole paths*: a count
 sits only where its baskets end, and the header lists the ends of the paths through each slot.
 """
-
-from typing import Any
 
 import numpy as np
 
@@ -18,18 +16,19 @@ from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_i
 from fastmine._kernels.search.intrinsics import read_long, write_long
 from fastmine._kernels.search.masks import GOLDEN
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.rows import LOOK_AHEAD, add_to_list, start_lists
+from fastmine._kernels.search.rows import add_to_list, start_lists
 from fastmine._kernels.search.state import ITEMS, Base, Baskets, Frames, Scratch, has_room, signed
-from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 
-NODE = 4
-PARENT, COUNT = 1, 2
+NODE = 5
+PARENT, DEPTH, COUNT = 1, 2, 3
+WALKERS = 128  # Paths are climbed this many at a time, so that their cache misses overlap.
 
 
 @step
 def tree_size(n_slots: int, n_entries: int) -> int:
     """The most integers that `build_tree` can use."""
-    return n_slots + 2 + (NODE + 1) * n_entries + LOOK_AHEAD
+    return n_slots + 2 + (NODE + 1) * n_entries
 
 
 @step
@@ -88,7 +87,7 @@ def insert_rows(
             child = end if is_new else child_of(ints, node, slot, end, scratch.table, table_bits)
             is_new = child == end
             if is_new:
-                ints[child], ints[child + PARENT] = slot, node
+                ints[child], ints[child + PARENT], ints[child + DEPTH] = slot, node, index + 1
                 write_long(ints, child + COUNT, 0)
                 end += NODE
             if not whole_paths or index == length - 1:
@@ -155,32 +154,48 @@ def is_single_path(ints: Int32s, n_slots: int) -> bool:
 
 
 @step
+def climb(ints: Int32s, walkers: Words, n_walkers: int, items: Int32s) -> None:
+    """Copy the slots from each walker's node up to the root. A walker is a node and a position."""
+    while n_walkers:
+        n_left = 0
+        for walker in range(n_walkers):
+            node, at = signed(walkers[2 * walker]), signed(walkers[2 * walker + 1])
+            items[at], parent = ints[node], ints[node + PARENT]
+            prefetch(ints, parent)
+            walkers[2 * n_left], walkers[2 * n_left + 1] = parent, at + 1
+            n_left += parent != 0
+        n_walkers = n_left
+
+
+@step
 def pattern_base(
     shards: Frames,
     store: Int32s,
-    parent: Any,
-    longest: int,
+    child: int,
     whole_paths: bool,
     base: Base,
+    walkers: Words,
     needs: Int64s,
 ) -> int:
     """Gather the path above each of the child's nodes. Gives the number of rows."""
     n_rows = end = base.offsets[0] = 0
     for shard in range(len(shards)):
         ints = store[shards[shard].ints :]
-        first, stop = ints[parent.child], ints[parent.child + 1]
+        first, stop = ints[child], ints[child + 1]
         if not has_rows(base, needs, n_rows + stop - first):
             return NO_ROOM
-        for listed in range(first, stop):
-            prefetch(ints, ints[listed + LOOK_AHEAD])
-            if not has_room(needs, ITEMS, base.items, end + longest):
+        for batch in range(first, stop, WALKERS):
+            n_walkers = 0
+            for listed in range(batch, min(batch + WALKERS, stop)):
+                node = ints[listed]
+                start = node if whole_paths else ints[node + PARENT]
+                prefetch(ints, start)
+                walkers[2 * n_walkers], walkers[2 * n_walkers + 1] = start, end
+                n_walkers += start != 0
+                end += ints[node + DEPTH] - 1 + whole_paths
+                base.weights[n_rows], base.offsets[n_rows + 1] = read_long(ints, node + COUNT), end
+                n_rows += 1
+            if not has_room(needs, ITEMS, base.items, end):
                 return NO_ROOM
-            node = ints[listed]
-            base.weights[n_rows] = read_long(ints, node + COUNT)
-            node = node if whole_paths else ints[node + PARENT]
-            while node:
-                base.items[end], node = ints[node], ints[node + PARENT]
-                end += 1
-            n_rows += 1
-            base.offsets[n_rows] = end
+            climb(ints, walkers, n_walkers, base.items)
     return n_rows

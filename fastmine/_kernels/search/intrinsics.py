@@ -22,6 +22,23 @@ def lanes_below(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def lanes_in(typing: Any, vector: Any) -> Any:
+    """The number of lanes, which is a constant of the vector's type."""
+    return types.int64(vector), lambda *_: I64(vector.lanes)
+
+
+@intrinsic
+def load_like(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """`vectors.load`, with as many lanes as `vector`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = element_pointer(context, builder, array, values[0], values[1], vector.lanes)
+        return builder.load(builder.bitcast(pointer, values[2].type.as_pointer()), align=1)
+
+    return vector(array, types.int64, vector), emit
+
+
+@intrinsic
 def shift_in(typing: Any, before: Any, vector: Any) -> Any:
     """`vector` moved up one lane, with the last lane of `before` entering at the bottom."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.intrinsics import lanes_below, sorted_lanes
+from fastmine._kernels.search.intrinsics import lanes_below, lanes_in, load_like, sorted_lanes
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.state import (
     ITEMS,
@@ -133,35 +133,46 @@ def build_rows_shard(
 
 
 @step
+def copy_prefixes(
+    ints: Int32s, child: int, limit: Any, base: Base, n_rows: int, needs: Int64s
+) -> int:
+    """Append the child's rows to the base, each as far as its slots are below the vector `limit`."""
+    first, stop, end, width = ints[child], ints[child + 1], base.offsets[n_rows], lanes_in(limit)
+    if not has_rows(base, needs, n_rows + stop - first):
+        return NO_ROOM
+    for listed in range(first, min(first + LOOK_AHEAD, stop)):
+        prefetch(ints, ints[listed])
+    for listed in range(first, stop):
+        for line in range(0, width + 1, LANES):
+            prefetch(ints, ints[listed + LOOK_AHEAD] + line - 1)
+        at, n_taken = signed(ints[listed]), width
+        base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
+        while n_taken == width:
+            if not has_room(needs, ITEMS, base.items, end + WIDE):
+                return NO_ROOM
+            slots = load_like(ints, at, limit)
+            store(base.items, end, slots)
+            store(base.rows, end, splat(np.uint8(n_rows), WIDE))
+            n_taken = lowest_bit(~lanes_below(slots, limit))
+            at += width
+            end += n_taken
+        n_rows += 1
+        base.offsets[n_rows] = end
+    return n_rows
+
+
+@step
 def project_rows(
     shards: Frames, source: Int32s, child: int, n_tested: int, base: Base, needs: Int64s
 ) -> int:
     """Gather the child's rows, cut to the slots below `n_tested`. Gives their number."""
-    limit = splat(np.int32(n_tested), WIDE)
-    n_rows = end = base.offsets[0] = 0
+    n_rows = base.offsets[0] = 0
     for shard in range(len(shards)):
-        ints = source[shards[shard].ints :]
-        first, stop = ints[child], ints[child + 1]
-        if not has_rows(base, needs, n_rows + stop - first):
-            return NO_ROOM
-        for listed in range(first, min(first + LOOK_AHEAD, stop)):
-            prefetch(ints, ints[listed])
-        for listed in range(first, stop):
-            prefetch(ints, ints[listed + LOOK_AHEAD] - 2)
-            prefetch(ints, ints[listed + LOOK_AHEAD] + LANES - 1)
-            prefetch(ints, ints[listed + LOOK_AHEAD] + WIDE - 1)
-            at = signed(ints[listed])
-            base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
-            n_taken = WIDE
-            while n_taken == WIDE:
-                if not has_room(needs, ITEMS, base.items, end + WIDE):
-                    return NO_ROOM
-                slots = load(ints, at, WIDE)
-                store(base.items, end, slots)
-                store(base.rows, end, splat(np.uint8(n_rows), WIDE))
-                n_taken = lowest_bit(~lanes_below(slots, limit))
-                at += WIDE
-                end += n_taken
-            n_rows += 1
-            base.offsets[n_rows] = end
+        ints, limit = source[shards[shard].ints :], np.int32(n_tested)
+        if shards[0].has_long_rows:  # One copy should take most rows, yet touch little memory.
+            n_rows = copy_prefixes(ints, child, splat(limit, WIDE), base, n_rows, needs)
+        else:
+            n_rows = copy_prefixes(ints, child, splat(limit, LANES), base, n_rows, needs)
+        if n_rows == NO_ROOM:
+            break
     return n_rows

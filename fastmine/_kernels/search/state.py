@@ -47,6 +47,7 @@ FRAME = record(
     "words_end",
     "words",  # Where its bitsets' weights, or its narrow tree's header, start.
     "stride",  # Words in a bitset.
+    "has_long_rows",
     "work_mark",  # `STATE.work` when the previous child's subtree began.
 )
 STATE = record(

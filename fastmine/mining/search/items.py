@@ -69,7 +69,8 @@ class Census:
             self.counts[choice.excluded[self.code_of]] = 0
 
     def _tally(self, shard: Baskets) -> tuple[NDArray[np.int64], int]:
-        counts = np.zeros(len(self.code_of), np.int64)
+        counts = allocate(len(self.code_of), np.int64)
+        counts.fill(0)
         return counts, count_items(shard, counts)
 
     def rank(self, min_counts: NDArray[np.int64]) -> Ranking:
@@ -84,7 +85,8 @@ class Census:
         if is_grouped:
             keys.append(self.group_of[items])
         items = items[np.lexsort(keys)]
-        rank_of = np.full(len(self.counts), NO_SLOT)
+        rank_of = allocate(len(self.counts), np.int32)
+        rank_of.fill(NO_SLOT)
         rank_of[items] = np.arange(len(items))
         counts, code_of = self.counts[items], self.code_of[items]
         return Ranking(

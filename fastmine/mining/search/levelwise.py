@@ -93,7 +93,8 @@ class _Round:
         self.kernel = join_classes if depth else count_pairs
 
     def run(self, pool: Pool) -> None:
-        self.kernel.compile_all()  # On the calling thread, where it can be interrupted.
+        if not self.kernel.overloads:
+            self.kernel.compile_all()  # On the calling thread, where it can be interrupted.
         idle: SimpleQueue[Worker] = SimpleQueue()
         for worker in self.miner.hire(min(pool.n_threads, len(self.pieces))):
             idle.put(worker)

@@ -24,6 +24,7 @@ from fastmine._kernels.search.state import (
     BITSETS,
     ENTRY,
     FRAME,
+    LANES,
     NARROW_TREE,
     ROWS,
     TREE,
@@ -78,6 +79,7 @@ class _Builder:
             kept = new_scratch(self.ranking.longest).row
             build_rows_shard(shard, self.ranking.rank_of, self.n_items, kept, ints)
 
+        self.frames[0]["has_long_rows"] = self.ranking.row_length > LANES
         sizes = [rows_size(self.n_items, *_sizes(shard)) for shard in self.shards]
         return self.root(ROWS, ints=self._fill("ints", sizes, build, self.shards))
 
