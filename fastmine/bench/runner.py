@@ -68,6 +68,8 @@ def compare(
             stack.callback(entrant.worker.close)
             entrant.start(baskets, _cut_off(outcome, outcomes, settings))
             running.append(entrant)
+            if settings.cut_off < inf and _is_cold_leader(outcome, outcomes):
+                entrant.repeat()  # Its true time cuts the others off sooner.
             for beaten in [
                 one for one in running if not _contends(one.outcome, outcomes, settings)
             ]:
@@ -86,6 +88,11 @@ def dissenters(outcomes: Iterable[Outcome]) -> list[Outcome]:
 
 def _peer_record(outcomes: list[Outcome]) -> float:
     return min((one.seconds for one in outcomes if one.miner.is_peer and one.answer), default=inf)
+
+
+def _is_cold_leader(outcome: Outcome, outcomes: list[Outcome]) -> bool:
+    is_cold = outcome.run is not None and outcome.run.system_seconds > outcome.seconds / 2
+    return is_cold and outcome.miner.is_peer and outcome.seconds == _peer_record(outcomes)
 
 
 def _cut_off(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> float:

@@ -71,7 +71,7 @@ def hmine(
 def _baskets(df: Any, null_values: bool = False) -> Transactions:
     """The frame's rows, with each column's position as its label."""
     check_frame(df, null_values)
-    if not all(map(_is_never_missing, set(df.dtypes))) and (missing := df.isna().any()).any():
+    if not all(map(_is_never_missing, df.dtypes)) and (missing := df.isna().any()).any():
         raise InputError(
             f"Column {missing.idxmax()!r} has missing values (NaN). "
             "Use df.fillna(False) if they mean absent."
@@ -80,7 +80,7 @@ def _baskets(df: Any, null_values: bool = False) -> Transactions:
 
 
 def _is_never_missing(dtype: Any) -> bool:
-    return dtype.kind in "biu" and isinstance(dtype, np.dtype | pd.SparseDtype)
+    return dtype.kind in "biu" and isinstance(dtype, (np.dtype, pd.SparseDtype))
 
 
 def _search(
