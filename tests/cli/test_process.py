@@ -108,6 +108,7 @@ def test_the_first_compile_is_announced_once(start):
 
 
 def test_warmup_fills_the_cache(cli, monkeypatch):
+    from fastmine._kernels import jit
 
     smallest = sorted(jit.all_kernels(), key=lambda kernel: len(kernel.py_func.__code__.co_code))[
         :2
