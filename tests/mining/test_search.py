@@ -1,5 +1,6 @@
 """Every algorithm and option against brute force."""
 
+import os
 import pickle
 from collections import Counter
 
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastmine as fm
+from fastmine.mining.search import workspace
 from tests.oracles import frequent
 
 ALGORITHMS = ["apriori", "fpgrowth", "eclat"]
@@ -153,3 +155,26 @@ def test_a_result_survives_pickling():
     stored, table = pickle.dumps(mined), mined.to_arrow()
     del mined
     assert pickle.loads(stored).to_arrow() == table
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FASTMINE_FUZZ_SEEDS", 12))))
+def test_a_search_that_keeps_running_out_of_room(seed, monkeypatch):
+    """Inputs too large for brute force, on which the algorithms must agree with each other."""
+    rng = np.random.default_rng(seed)
+    n_items, length = [(40, 25), (90, 40), (700, 45), (5000, 20)][seed % 4]
+    baskets = skewed(rng.integers(50, 2500), n_items, length, seed, skew=rng.uniform(0.3, 1.3))
+    weights = 1 + rng.integers(1000 if seed % 3 else 1, size=len(baskets)) ** 3
+    data = fm.Transactions.from_lists(baskets, weights=weights)
+    options = {"kind": KINDS[seed // 4 % 3], "min_count": data.total_weight // 3}
+    while options["min_count"] > 2 and sum(fm.count_itemsets(data, **options).values()) < 3000:
+        options["min_count"] = options["min_count"] * 9 // 10
+    options["max_length"] = 4 if options["kind"] == "all" else None
+    expected = fm.eclat(data, **options).sort().to_arrow()
+
+    monkeypatch.setattr(workspace, "_FIRST_SIZE", 1)
+    for algorithm in ALGORITHMS:
+        found = fm.frequent_itemsets(data, algorithm=algorithm, n_threads=3, **options)
+        assert found.sort().to_arrow() == expected
+    sets = list(map(set, baskets))
+    for itemset, count in rows_of(expected.take(rng.integers(len(expected), size=20))):
+        assert count == weights[[basket.issuperset(itemset) for basket in sets]].sum()
