@@ -24,10 +24,10 @@ from fastmine.bench.timing import race
 MIN_COUNTS = {
     "chess": 1598,
     "mushroom": 813,
-    "retail": 44,
-    "T10I4D100K": 100,
+    "retail": 88,
+    "T10I4D100K": 250,
     "dense": 3000,
-    "sparse": 200,
+    "sparse": 400,
 }
 
 
@@ -114,7 +114,7 @@ def compare(spark: Any, case: Case, min_count: int, budget: float) -> dict[str, 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="NAME[:MIN_COUNT]", help=", ".join(CASES))
-    parser.add_argument("--budget", type=float, default=5, help="seconds of repeats for each side")
+    parser.add_argument("--budget", type=float, default=10, help="seconds of repeats for each side")
     arguments = parser.parse_args()
     wanted = arguments.cases or [name for name in MIN_COUNTS if name in CASES]
     warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")

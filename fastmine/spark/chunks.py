@@ -4,7 +4,7 @@ Nothing here knows of Spark.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -111,7 +111,7 @@ class Survey:
     tally: Tally | None = None  # Only without groups: with them it could be as large as the data.
     groups: pa.Table | None = None  # The keys, and as `count` each group's entries plus baskets.
     matched: frozenset[str] = frozenset()  # The options that name an item of these baskets.
-    warnings: tuple[str, ...] = ()
+    warnings: dict[str, str] = field(default_factory=dict)  # One of each kind, by its first words.
 
     @classmethod
     def of(cls, chunk: Transactions, named: dict[str, list[Any]]) -> "Survey":
@@ -136,5 +136,5 @@ class Survey:
             self.tally + other.tally if self.tally and other.tally else self.tally or other.tally,
             _summed(groups) if groups else None,
             self.matched | other.matched,
-            self.warnings or other.warnings,
+            other.warnings | self.warnings,
         )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from math import inf
 from typing import Any
 
 import pyarrow as pa
@@ -22,7 +23,7 @@ from fastmine.mining.columns import itemset_batch, itemset_schema
 from fastmine.mining.search.query import Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
 from fastmine.spark.planning import Layout, Question, lay_out, shards_for
-from fastmine.spark.shards import Piece, Shard, cut, open_shard
+from fastmine.spark.shards import Piece, Shard, cut, itemset_bound, open_shard
 from fastmine.spark.source import Reader, Source, refuse, spark_schema
 from fastmine.spark.spread import Frame, Spread, Tagged, sum_of, task_threads
 
@@ -66,7 +67,7 @@ def frequent_itemsets(
     schema = itemsets_schema(source)
     named = named_items(require=require, exclude=exclude)
     search = Search.start(source, Question(query, **named), named, n_shards)
-    if query.max_results is not None:
+    if query.max_results is not None and search.most_itemsets > query.max_results:
         search.count()
     return search.itemsets(schema)
 
@@ -98,21 +99,24 @@ class Search:
 
     pieces: Spread
     layout: Layout
+    most_itemsets: float = inf
 
     @classmethod
     def start(
         cls, source: Source, question: Question, named: dict[str, list[Any]], n_shards: int | None
     ) -> "Search":
         n_shards = None if n_shards is None else whole_number("n_shards", n_shards)
-        n_slots = source.frame.sparkSession.sparkContext.defaultParallelism
+        context = source.frame.sparkSession.sparkContext
+        bound = context.accumulator(0.0)  # A task that runs twice only loosens it.
         with Spread.of(source.frame, partial(_load, source.reader, named)).cached() as loaded:
             survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
             _warn_of(survey, named)
             chunks = loaded.tagged(_CHUNK)
-            n_shards = n_shards or shards_for(survey, n_slots)
+            n_shards = n_shards or shards_for(survey, context.defaultParallelism)
             layout = lay_out(survey, question, n_shards, partial(_tally_groups, chunks))
-            pieces = chunks.map(partial(_cut_all, layout)).shuffled(max(layout.n_shards, 1))
-        return cls(pieces, layout)
+            pieces = chunks.map(partial(_cut_all, layout, bound)).shuffled(max(layout.n_shards, 1))
+        # Without adaptive execution the shuffle is still to come, and the bound still zero.
+        return cls(pieces, layout, bound.value or inf)
 
     def count(self) -> Counter[int]:
         """The number of itemsets of each length, which must be within `max_results`."""
@@ -150,11 +154,11 @@ def _load(reader: Reader, named: dict[str, list[Any]], batches: Iterator[pa.Reco
             survey += Survey.of(chunk, named)
             yield _CHUNK, replace(chunk, ids=None)
     messages = (str(one.message) for one in caught if one.category is DataWarning)
-    yield _SURVEY, replace(survey, warnings=tuple(dict.fromkeys(messages)))
+    yield _SURVEY, replace(survey, warnings={message[:16]: message for message in messages})
 
 
 def _warn_of(survey: Survey, named: dict[str, list[Any]]) -> None:
-    for message in survey.warnings:
+    for message in survey.warnings.values():
         warn(f"In one of the partitions: {message}")
     for option, items in named.items():
         if items and option not in survey.matched:
@@ -171,9 +175,11 @@ def _tally_groups(chunks: Spread, keys: pa.Table) -> dict[int, Tally]:
     return chunks.map(lambda some: sum_of(map(tally, some), add)).reduce(add)
 
 
-def _cut_all(layout: Layout, chunks: Iterator[Transactions]) -> Tagged:
+def _cut_all(layout: Layout, bound: Any, chunks: Iterator[Transactions]) -> Tagged:
     for chunk in chunks:
-        yield from cut(chunk, layout, task_threads())
+        for shard, piece in cut(chunk, layout, task_threads()):
+            bound.add(itemset_bound(piece, layout))
+            yield shard, piece
 
 
 def _on_shard(

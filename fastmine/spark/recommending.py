@@ -54,6 +54,8 @@ def recommend(
     source = Source.of(df, Columns.named(item, basket, by or groups, quantity)).numbered()
     reader = source.reader
     named = [reader.columns.by[find_column(one, reader.columns.by, place="by=")] for one in groups]
+    if groups and len(groups) != len(reader.columns.by):
+        raise InputError(f"The rules are in groups, so by= must be {groups!r}.")
     table = table.rename_columns(dict(zip(groups, named, strict=True)))
     schema = _schema(source, table)
     if not len(table):

@@ -31,6 +31,7 @@ from fastmine.spark.chunks import groups_among
 from fastmine.spark.planning import Layout, Plan
 
 _UNMERGED_ENTRIES = 1 << 24
+_ENDLESS_LENGTH = 200  # Its subsets pass any limit, yet their sum stays finite.
 
 
 class Prefixes(NamedTuple):
@@ -55,6 +56,17 @@ def cut(chunk: Transactions, layout: Layout, n_threads: int) -> Iterator[tuple[i
             yield from _cut_prefixes(baskets, layout, index, n_threads)
     if layout.small_keys is not None:
         yield from _deal_groups(chunk, layout)
+
+
+def itemset_bound(piece: Piece, layout: Layout) -> float:
+    """Summed over all pieces, at least the number of itemsets.
+
+    A row has under 2^length subsets, and a frequent one takes `min_count` of them.
+    """
+    if not isinstance(piece, Prefixes):
+        return np.inf
+    subsets = np.exp2(np.minimum(piece.lengths, _ENDLESS_LENGTH), dtype=np.float64)
+    return float((subsets * piece.weights).sum()) / layout.plans[piece.plan].min_count
 
 
 def _cut_prefixes(

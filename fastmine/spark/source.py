@@ -133,10 +133,9 @@ class Source:
 
 
 def _comparable(field: Any) -> Any:
-    """The column without a collation, under which Spark would join labels that differ."""
-    kind, values = field.dataType, column(field.name)
-    if getattr(kind, "collation", "UTF8_BINARY") != "UTF8_BINARY":
-        values = values.cast("string")
-    elif getattr(getattr(kind, "elementType", None), "collation", "UTF8_BINARY") != "UTF8_BINARY":
-        values = values.cast("array<string>")
-    return values.alias(field.name)
+    """Plain text in place of nulls of no type, and of a collation, which joins unequal labels."""
+    kind = getattr(field.dataType, "elementType", field.dataType)
+    if kind.typeName() != "void" and getattr(kind, "collation", "UTF8_BINARY") == "UTF8_BINARY":
+        return column(field.name)
+    plain = "string" if kind is field.dataType else "array<string>"
+    return column(field.name).cast(plain).alias(field.name)

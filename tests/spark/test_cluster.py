@@ -61,9 +61,17 @@ def test_retried_tasks_change_nothing(cluster, tmp_path):
 def test_each_search_has_its_tasks_cores(cluster):
     source = Source.of(cluster.createDataFrame(basket_lists()), Columns("items"))
     search = Search.start(source, Question(Query(min_count=2)), {}, 2)
-    seen = search.map(lambda shard: [(shard.job.n_threads, os.getpid())]).collect()
-    assert [n_threads for n_threads, _ in seen] == [CORES, CORES]
-    assert os.getpid() not in [process for _, process in seen]
+    seen = search.map(
+        lambda shard: [(shard.job.n_threads, os.environ["FASTMINE_NUM_THREADS"])]
+    ).collect()
+    assert seen == [(CORES, "not to be used")] * 2
+
+
+def test_a_model(cluster):
+    table = order_lines().select(["till", "order", "repeats"])
+    frame, X = cluster.createDataFrame(table), table.drop_columns("repeats")
+    found = fs.fit(fm.Ridge(), frame, features=X.column_names, target="repeats")
+    assert found.coef_ == pytest.approx(fm.Ridge().fit(X, table["repeats"].to_numpy()).coef_)
 
 
 def test_rules_and_recommendations_by_group(cluster):

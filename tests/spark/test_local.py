@@ -103,6 +103,8 @@ def test_dirty_keys_and_labels_warn_on_the_driver(spark):
 def test_empty_results_have_the_usual_columns(lines):
     nothing = fs.frequent_itemsets(lines.limit(0), **LINES, by="store", min_count=1)
     assert (nothing.columns, nothing.count()) == (["store", "items", "count", "support"], 0)
+    untyped = lines.selectExpr("array() as items")
+    assert fs.frequent_itemsets(untyped, item="items", min_count=1).count() == 0
     no_rules = fs.association_rules(lines, **LINES, min_support=1)
     assert (len(no_rules.columns), no_rules.count()) == (8, 0)
     assert fs.recommend(no_rules, lines, **LINES).count() == 0
@@ -124,6 +126,14 @@ def test_rules(lines, columns, options, max_broadcast):
     assert_same(found, single(fm.association_rules, order_lines(), columns, **options))
 
 
+@pytest.fixture(params=[True, False], ids=["adaptive", "static"])
+def either_planner(spark, request):
+    spark.conf.set("spark.sql.adaptive.enabled", request.param)
+    yield
+    spark.conf.unset("spark.sql.adaptive.enabled")
+
+
+@pytest.mark.usefixtures("either_planner")
 def test_an_exploding_search_is_refused_by_the_call_or_else_streams(spark):
     frame = spark.createDataFrame([(list(range(40)),)], "items array<int>")
     with pytest.raises(fm.TooManyResults, match="max_results=50,000,000 itemsets"):
@@ -150,6 +160,8 @@ def test_recommend_from_a_frame_of_rules(spark, lines, rank_by):
     frame = spark.createDataFrame(rules.to_arrow())
     found = fs.recommend(frame, lines, **LINES, k=3, rank_by=rank_by)
     assert_same(found, rules.recommend(data, 3, rank_by))
+    with pytest.raises(fm.InputError, match=r"by= must be \['store'\]"):
+        fs.recommend(rules, lines, **LINES, by=["store", "repeats"])
 
 
 def test_recommend_gives_positions_for_lists_and_keeps_the_ids_of_rules(spark, lists):

@@ -127,6 +127,19 @@ def test_tiny_chunks_and_repeated_merging_change_nothing(table, columns, monkeyp
     assert sharded(table, columns, 4, min_support=0.02) == single(table, columns, min_support=0.02)
 
 
+@pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
+@pytest.mark.parametrize(("name", "min_count"), [("chess", 1598), ("retail", 9)])
+def test_public_data_gives_the_published_figures(public_data, name, min_count, kind):
+    table = pa.table(
+        {"items": fm.read_transactions(public_data / f"fimi/{name}.dat.gz").to_arrow()}
+    )
+    found = open_shards(table, {"item": "items"}, 7, min_count=min_count, kind=kind)
+    blocks = (block for shard in found for block in shard.blocks())
+    sums = np.sum([(len(one), one.counts.sum(), len(one.items.codes)) for one in blocks], axis=0)
+    expected = (public_data / "fimi/expected.csv").read_text().splitlines()
+    assert ",".join(map(str, [name, min_count, kind, *sums])) in expected
+
+
 def test_the_threshold_is_one_integer_for_all_partitions():
     table = pa.table({"items": [["a", "b"]] * 7 + [["c"]] * 93})
     found = sharded(table, {"item": "items"}, 3, min_support=0.07)
@@ -140,6 +153,15 @@ def test_equal_prefixes_are_merged_before_the_shuffle():
     sent = [piece for some in pieces for piece in some]
     assert max(len(piece.lengths) for piece in sent) == 1
     assert [sum(int(one.weights[0]) for one in some) for some in pieces] == [70_000, 70_050, 70_051]
+
+
+@given(st.lists(st.lists(st.integers(0, 6), max_size=7), max_size=12), st.integers(1, 4))
+def test_the_bound_is_never_below_the_number_of_itemsets(baskets, min_count):
+    table = pa.table({"items": pa.array(baskets * 2, pa.list_(pa.int8()))})
+    question = planning.Question(Query(min_count=min_count))
+    layout, pieces = shuffle(table, Columns("items"), question, 2)
+    bound = sum(shards.itemset_bound(piece, layout) for some in pieces for piece in some)
+    assert len(oracles.frequent(baskets * 2, min_count)) <= bound <= 2 * 24 * 2**7
 
 
 def test_only_the_huge_group_is_divided():
