@@ -52,7 +52,6 @@ def _peers(problem: Problem, X: Any) -> dict[str, Peer]:
         if is_tall and not is_sparse:
             gram = options | {"max_iter": _PATIENT, "precompute": True}
             peers["precompute"] = Peer("sklearn.linear_model.Lasso", gram, True)
-            peers["intelex"] = Peer("sklearnex.linear_model.Lasso", options)
         return peers
     if problem.task in ("least-squares", "ridge"):
         name = "Ridge" if problem.task == "ridge" else "LinearRegression"

@@ -1,4 +1,4 @@
-"""The descent loops in plain Python, on lists: what the kernels do, and what they are timed against."""
+"""The descent loops in plain Python, on lists, to time the kernels against."""
 
 import math
 import random

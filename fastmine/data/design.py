@@ -118,7 +118,10 @@ class DenseDesign(Design):
 
     def take_rows(self, rows: Indices) -> Self:
         chosen = self.cells.rows[rows] if len(self.cells.rows) else rows
-        return replace(self, n_rows=len(rows), cells=self.cells._replace(rows=chosen))
+        cells = tiles.Dense(*self.cells[:-2], chosen, self.centre)
+        return type(self)(
+            len(rows), self.n_columns, cells, self.source, self.centre, self.names, self.pool
+        )
 
     def take_columns(self, columns: Indices) -> Self:
         old, centre = self.cells, self.centre[columns]

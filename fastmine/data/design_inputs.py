@@ -193,18 +193,18 @@ def _from_arrow(X: Any, pool: Pool, wanted: list[str] | None) -> Design:
 
 
 def arrow_floats(name: str, column: Any) -> NDArray[Any]:
-    """A chunked Arrow column of numbers as floats, with NaN for null."""
+    """An Arrow column of numbers as floats, with NaN for null."""
     import pyarrow as pa
 
-    from fastmine.data.arrow import to_numpy
+    from fastmine.data.arrow import plain, to_mask, to_numpy
 
-    kind, is_type = column.type, pa.types
+    array = plain(column)
+    kind, is_type = array.type, pa.types
     if kind not in (pa.float32(), pa.float64()):
         tests = is_type.is_integer, is_type.is_floating, is_type.is_boolean, is_type.is_decimal
         if not any(test(kind) for test in (*tests, is_type.is_null)):
             raise _not_numeric(name, kind)
-        column = column.cast(pa.float64(), safe=False)
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        array = array.cast(pa.float64(), safe=False)
     if not array.null_count:
         return to_numpy(array)
-    return np.where(to_numpy(array.is_null().cast(pa.uint8())), np.nan, to_numpy(array))
+    return np.where(to_mask(array.is_null()), np.nan, to_numpy(array))

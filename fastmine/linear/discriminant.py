@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,19 @@ from fastmine.data.design import Design, Floats
 from fastmine.data.design_inputs import as_design, as_floats
 from fastmine.errors import DataWarning, InputError
 from fastmine.linear.estimator import Classifier
-from fastmine.linear.moments import ClassMoments
+from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
 from fastmine.linear.sample import Sample, as_weights
 from fastmine.linear.solvers.factors import Cholesky, Spectrum, scales_of
+from fastmine.linear.solvers.row_space import WideCovariance
 from fastmine.linear.solvers.shrinkage import ledoit_wolf_covariance, shrunk
 
+_Factor: TypeAlias = Cholesky | Spectrum | WideCovariance
+
+_IGNORED_MIX = (
+    "The classes differ along a mix of columns that has zero variance within them, which is "
+    "ignored. Set shrinkage to use it."
+)
+_NARROW = 128
 _LEAST_VARIANCE = 1e-8  # Within classes, as a share of that between them, where there is none.
 
 
@@ -35,15 +43,21 @@ class LinearDiscriminantAnalysis(Classifier):
         with Pool(self.n_threads) as pool:
             design = as_design(X, pool)
             classes, sample = self._sample(design, X, y, sample_weight, None)
-            moments = ClassMoments.of(sample, len(classes))
-            covariance = None
-            if self._shrinkage() == "auto":
+            if not np.ptp(sample.targets):
+                raise InputError("Only one class has any sample_weight; at least two are needed.")
+            self._forget()
+            self._note_features(design)
+            shrinkage, n_rows = self._shrinkage(), sample.design.n_rows
+            if isinstance(shrinkage, str):
                 covariance = ledoit_wolf_covariance(sample, len(classes))
-        if np.count_nonzero(moments.weights) < 2:
-            raise InputError("Only one class has any sample_weight; at least two are needed.")
-        self._forget()
-        self._note_features(design)
-        return self._solve(moments, classes, covariance)
+                return self._solve(ClassMoments.of(sample, len(classes)), classes, covariance)
+            if design.n_columns <= max(n_rows, _NARROW) or n_rows > MAX_SCATTER_COLUMNS:
+                return self._solve(ClassMoments.of(sample, len(classes)), classes)
+            factor = WideCovariance(sample, len(classes), shrinkage)
+            self.rank_ = factor.rank
+            if not shrinkage:
+                warnings.warn(_IGNORED_MIX, DataWarning, stacklevel=2)
+            return self._adopt(factor.moments, classes, factor)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call needs `classes`, if y lacks any."""
@@ -127,15 +141,23 @@ class LinearDiscriminantAnalysis(Classifier):
             if isinstance(shrinkage := self._shrinkage(), str):
                 raise InputError("shrinkage='auto' needs all rows at once. Give a number.")
             covariance = shrunk(moments.scatter / moments.weights.sum(), shrinkage)
-        most = min(len(classes) - 1, len(covariance))
-        n_components, priors = self._n_components(most), self._priors(moments.weights)
+        _, gaps, priors = self._about_middle(moments)
+        self._adopt(moments, classes, self._factorise(covariance, gaps, priors))
+        self._moments, self.covariance_ = moments, covariance
+        return self
+
+    def _about_middle(self, moments: ClassMoments) -> tuple[Floats, Floats, Floats]:
+        """The mean under the priors, each class's distance from it, and the priors."""
+        priors = self._priors(moments.weights)
         middle = priors @ moments.offsets
-        gaps = (moments.offsets - middle) * (moments.weights > 0)[:, None]
-        factor = self._factorise(covariance, gaps, priors)
+        return middle, (moments.offsets - middle) * (moments.weights > 0)[:, None], priors
+
+    def _adopt(self, moments: ClassMoments, classes: NDArray[Any], factor: _Factor) -> Self:
+        most = min(len(classes) - 1, len(moments.origin))
+        n_components, (middle, gaps, priors) = self._n_components(most), self._about_middle(moments)
         whitened = factor.solve(gaps, backward=False)
-        self._moments, self.classes_, self.priors_ = moments, classes, priors
+        self.classes_, self.priors_, self.n_iter_, self.converged_ = classes, priors, 1, True
         self.means_, self.xbar_ = moments.origin + moments.offsets, moments.origin + middle
-        self.covariance_, self.n_iter_, self.converged_ = covariance, 1, True
         self._find_discriminants(factor, whitened * np.sqrt(priors)[:, None], most, n_components)
         weights = factor.solve(whitened, forward=False)
         # A class without weight gets odds that nothing can overcome, yet finite ones.
@@ -146,7 +168,7 @@ class LinearDiscriminantAnalysis(Classifier):
         self.coef_, self.intercept_ = weights.copy(), intercepts
         return self
 
-    def _factorise(self, covariance: Floats, gaps: Floats, priors: Floats) -> Cholesky | Spectrum:
+    def _factorise(self, covariance: Floats, gaps: Floats, priors: Floats) -> _Factor:
         """The pseudo-inverse of the covariance, on columns scaled alike."""
         variances, between = covariance.diagonal().copy(), priors @ gaps**2
         if (is_exact := (variances <= 1e-28 * between) & (between > 0)).any():
@@ -163,16 +185,11 @@ class LinearDiscriminantAnalysis(Classifier):
         spectrum = Spectrum.of_matrix(matrix, scales_of(variances), 1e-12)
         self.rank_ = len(spectrum.root)
         if np.abs(gaps @ spectrum.null.T).max(initial=0.0) > 1e-4:
-            warnings.warn(
-                "The classes differ along a mix of columns that has zero variance within them, "
-                "which is ignored. Set shrinkage to use it.",
-                DataWarning,
-                stacklevel=4,
-            )
+            warnings.warn(_IGNORED_MIX, DataWarning, stacklevel=4)
         return spectrum
 
     def _find_discriminants(
-        self, factor: Cholesky | Spectrum, spread: Floats, most: int, n_components: int
+        self, factor: _Factor, spread: Floats, most: int, n_components: int
     ) -> None:
         """Solve `between @ v = value * within @ v`, given the whitened root of `between`."""
         _, lengths, directions = np.linalg.svd(spread, full_matrices=False)
@@ -180,11 +197,7 @@ class LinearDiscriminantAnalysis(Classifier):
         scalings, values = np.zeros((most, found.shape[1])), np.zeros(most)
         scalings[: len(found)], values[: len(found)] = found, lengths[:most] ** 2
         scalings[values <= 1e-20 * values[0]] = 0.0
-        # The sign is free. Put the class that lies farthest out on the positive side.
-        places = scalings @ (self.means_ - self.xbar_).T * np.sqrt(self.priors_)
-        farthest = places[
-            np.arange(most),
-            (np.abs(places) * np.linspace(1, 1.001, len(self.priors_))).argmax(axis=1),
-        ]
-        self.scalings_ = (scalings * np.where(farthest < 0, -1.0, 1.0)[:, None]).T
+        # The sign is free. The first class goes on the negative side.
+        signs = np.where(scalings @ (self.means_[0] - self.xbar_) > 0, -1.0, 1.0)
+        self.scalings_ = scalings.T * signs
         self.explained_variance_ratio_ = values[:n_components] / (values.sum() or 1.0)

@@ -4,7 +4,7 @@ Coefficients have a row for each output, with the intercept, which is never pena
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import isfinite
 from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
 
@@ -13,7 +13,7 @@ import numpy as np
 from fastmine._checks import number_between
 from fastmine._kernels.linear.history import inner_product
 from fastmine._kernels.linear.losses import LOGISTIC, SOFTMAX, SQUARED
-from fastmine.data.design import NO_MATRIX, Floats, Indices
+from fastmine.data.design import NO_FLOATS, NO_MATRIX, Floats, Indices
 from fastmine.data.design_passes import (
     Shape,
     column_sums,
@@ -25,6 +25,7 @@ from fastmine.linear.sample import Sample
 Form: TypeAlias = Literal["full", "pooled", "diagonal"]
 
 _RUN = 8  # Sampled rows come in runs, which share cache lines when the data is column-wise.
+_MOST_REMEMBERED = 1 << 17
 _MOST_PROBABILITIES = 1 << 22
 
 
@@ -74,6 +75,7 @@ class LocalLoss:
 
     sample: Sample
     kind: int
+    _latest: tuple[Floats, Floats] | None = None  # Coefficients, and the rows' slopes there.
 
     @classmethod
     def for_outputs(cls, sample: Sample, n_outputs: int) -> Self:
@@ -90,6 +92,10 @@ class LocalLoss:
 
     def evaluate(self, coef: Floats, slopes: Floats = NO_MATRIX) -> tuple[float, Floats]:
         rows = self.sample.targets[0], self.sample.weights
+        is_small = len(coef) * len(rows[0]) <= _MOST_REMEMBERED
+        if is_small and self.kind != SQUARED and not len(slopes) and not len(rows[1]):
+            slopes = np.empty((len(coef), len(rows[0])))
+            self._latest = coef, slopes
         return loss_and_gradient(self.sample.design, self.kind, coef, rows, slopes)
 
     def probabilities(self, coef: Floats) -> Floats:
@@ -97,12 +103,14 @@ class LocalLoss:
         if self.kind == SQUARED:
             return NO_MATRIX
         design, codes = self.sample.design, self.sample.targets[0]
-        slopes = np.empty((len(coef), design.n_rows))
-        loss_and_gradient(design, self.kind, coef, (codes, codes[:0]), slopes)
+        if self._latest and self._latest[0] is coef:
+            slopes = self._latest[1]
+        else:
+            slopes = np.empty((len(coef), design.n_rows))
+            loss_and_gradient(design, self.kind, coef, (codes, NO_FLOATS), slopes)
         if self.kind == LOGISTIC:
-            return np.abs(slopes, out=slopes)
-        slopes[codes.astype(np.intp), np.arange(len(codes))] += 1.0
-        return slopes
+            return np.abs(slopes)
+        return slopes + (codes == np.arange(len(coef))[:, None])
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
         n_rows = self.shape.n_rows
@@ -146,13 +154,18 @@ def _scattered_rows(n_rows: int, share: float) -> Indices:
     return (starts.astype(np.int64)[:, None] + np.arange(_RUN)).ravel()
 
 
+@lru_cache(4)
+def _pair_numbers(n_outputs: int) -> Indices:
+    codes = np.arange(n_outputs)
+    larger, smaller = np.maximum.outer(codes, codes), np.minimum.outer(codes, codes)
+    return larger * (larger + 1) // 2 + smaller
+
+
 def full_hessian(blocks: Floats, n_outputs: int) -> Floats:
     """One matrix, for flattened coefficients, from the blocks of the "full" form."""
     if n_outputs == 1:
         return np.ascontiguousarray(blocks[0])
-    codes = np.arange(n_outputs)
-    larger, smaller = np.maximum.outer(codes, codes), np.minimum.outer(codes, codes)
-    square = blocks[larger * (larger + 1) // 2 + smaller].transpose(0, 2, 1, 3)
+    square = blocks[_pair_numbers(n_outputs)].transpose(0, 2, 1, 3)
     return square.reshape(n_outputs * blocks.shape[1], -1)
 
 

@@ -133,7 +133,7 @@ class Regressor(Minimiser):
             return _joined([run.run(part.mean_only(self.fit_intercept)) for run, part in runs])
         if not penalty.l1:
             return self._solve_smooth(sample, penalty.l2, limits)
-        if prefers_moments(Shape.of(sample.design), 20):
+        if prefers_moments(Shape.of(sample.design), 30):
             return self._solve_moments(Moments.of(sample), limits)
         solutions = []
         for part in (sample.roughly_centred() if self.fit_intercept else sample).each_target():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastmine._checks import number_between
+from fastmine._text import inert
 from fastmine.data.design import Floats
 from fastmine.errors import InputError
 from fastmine.linear.objective import full_hessian
@@ -92,23 +93,26 @@ class Summary:
         test = "z tests" if np.isinf(self.degrees_of_freedom) else "t tests"
         if test == "t tests":
             test += f" on {self.degrees_of_freedom:,.10g} degrees of freedom"
-        return f"{as_text(self.columns)}\n{test}; {100 * self.confidence:g}% intervals"
+        return f"{table_text(self.columns)}\n{test}; {100 * self.confidence:g}% intervals"
 
 
-def as_text(columns: dict[str, Any]) -> str:
+def table_text(columns: dict[str, Any]) -> str:
     """Aligned columns under their names: numbers to the right, and the rest to the left."""
     aligned = []
     for name, values in columns.items():
-        cells = [name, *(f"{value:.6g}" if name in _NUMBERS else str(value) for value in values)]
+        cells = [
+            name,
+            *(f"{value:.6g}" if name in _NUMBERS else inert(str(value)) for value in values),
+        ]
         justify = str.rjust if name in _NUMBERS else str.ljust
         width = max(map(len, cells))
         aligned.append([justify(cell, width) for cell in cells])
     return "\n".join(map("  ".join, zip(*aligned, strict=True)))
 
 
-def coefficient_columns(model: Any, coef: Floats) -> tuple[dict[str, Any], Any]:
+def coefficient_columns(model: Any, coef: Floats | None = None) -> tuple[dict[str, Any], Any]:
     """The columns that name and give each coefficient, and the order that lays out others."""
-    size = model.n_features_in_
+    size, coef = model.n_features_in_, model._coefficients() if coef is None else coef
     names = vars(model).get("feature_names_in_", [f"x{at}" for at in range(size)])
     order = np.arange(-1 if getattr(model, "fit_intercept", True) else 0, size)
     columns: dict[str, Any] = {}

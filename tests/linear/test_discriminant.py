@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as Reference
 
 import fastmine as fm
@@ -37,6 +38,14 @@ def test_more_columns_than_rows_match_scikit_learn(p):
     with pytest.warns(fm.DataWarning, match="shrinkage"):
         ours = fm.LinearDiscriminantAnalysis().fit(X, y)
     assert_same_fit(ours, Reference().fit(X, y))
+
+
+def test_a_wide_sparse_matrix_needs_no_covariance():
+    X, y = classification(60, 20_000, n_classes=3, density=0.01)
+    model = fm.LinearDiscriminantAnalysis(shrinkage=0.5)
+    scores = model.fit(sparse.csr_array(X), y, 1 + y).decision_function(X)
+    repeated = model.fit(X.repeat(1 + y, axis=0), y.repeat(1 + y)).decision_function(X)
+    np.testing.assert_allclose(scores, repeated, rtol=1e-8)
 
 
 def test_the_discriminants_solve_the_generalised_eigenproblem():

@@ -108,6 +108,15 @@ def test_a_column_that_a_row_sample_misses_is_still_fitted():
     assert logistic_objective(ours, X, y, 1) <= logistic_objective(theirs, X, y, 1) * (1 + 1e-9)
 
 
+def test_wide_data_with_a_huge_column_and_a_repeated_row_reaches_the_optimum():
+    X, y = classification(60, 500)
+    X[1], X[:, 0] = X[0], X[:, 0] * 1e7
+    model = fm.LogisticRegression().fit(X, y)
+    slopes = (model.predict_proba(X)[:, 1] - y) @ X + model.coef_[0]
+    assert model.converged_
+    assert np.abs(slopes / X.std(axis=0)).max() < 1e-3
+
+
 def test_stopping_early_is_reported():
     with pytest.warns(fm.ConvergenceWarning, match="max_iter"):
         assert not fm.LogisticRegression(max_iter=1).fit(*classification()).converged_

@@ -85,8 +85,9 @@ def duality_gap(coef: Floats, gradient: Floats, smooth: float, l1: float, noise:
     objective without its L1 part. Slopes get the benefit of their rounding `noise`.
     """
     scale = l1 / max(float((np.abs(gradient) - noise).max()), l1)
-    breaches = np.maximum(l1 + scale * gradient * np.sign(coef) - noise, 0.0)
-    return smooth * (1 - scale) ** 2 + inner(np.abs(coef), breaches)
+    used = np.nonzero(coef != 0)
+    breaches = np.maximum(l1 + scale * gradient[used] * np.sign(coef[used]) - noise[used], 0.0)
+    return smooth * (1 - scale) ** 2 + inner(np.abs(coef[used]), breaches)
 
 
 class MomentLasso:

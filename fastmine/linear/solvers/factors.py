@@ -34,6 +34,15 @@ class Cholesky:
     def is_dependent(self) -> NDArray[np.bool_]:
         return self._factor.reciprocals == 0
 
+    def lower(self) -> Floats:
+        """The factor itself."""
+        lower, reciprocals = (
+            self._factor.below[: self.size, : self.size].copy(),
+            self._factor.reciprocals,
+        )
+        np.fill_diagonal(lower, 1 / np.where(self.is_dependent, np.inf, reciprocals))
+        return lower
+
     def condition(self) -> float:
         """About the factor by which errors grow, once the columns are scaled alike."""
         return cholesky.inverse_norm(self._factor, np.zeros(self._factor.below.shape[1]))

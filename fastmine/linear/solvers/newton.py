@@ -20,6 +20,7 @@ from fastmine.linear.solvers.preconditioners import Diagonal, Factored, Recipe, 
 
 _MEMORY = 10
 _AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
+_NEWTON_PATIENCE = 0.5  # A Hessian this cheap costs less than learning from the steps.
 _GOOD_PROGRESS = 0.01  # While each step leaves at most this much of the gap, nothing is rebuilt.
 
 STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extreme values in X."
@@ -30,8 +31,7 @@ def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solu
     tol, max_iter = limits.or_else(1e-10, 5_000)
     point = objective.start_at(start)
     directions, floor = _Directions(objective, start), 1e-12 * point.value
-    direction = directions.descent(point.gradient)
-    gap = -inner(direction, point.gradient) / 2
+    direction, gap = directions.descent(point.gradient)
     losses: list[float] = []
     for _ in range(max_iter):
         # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
@@ -43,17 +43,13 @@ def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solu
             return solution if is_bounded else _unless_running_off(objective, solution)
         if (found := line_search(objective, point, direction, -2 * gap)) is None:
             return Solution(point.coef, [*losses, point.value], False, STUCK)
-        (point, length), old, old_gap = found, point, gap
+        (point, length), old = found, point
         losses.append(point.value)
         if objective.is_separated(point):
             return Solution(point.coef, losses, False, SEPARABLE)
-        directions.remember(old, point)
-        direction = directions.descent(point.gradient)
-        gap = -inner(direction, point.gradient) / 2
-        is_slow = gap > max(_GOOD_PROGRESS * old_gap, tol * point.value)
-        if directions.refresh(point.coef, length, is_slow):
-            direction = directions.descent(point.gradient)
-            gap = -inner(direction, point.gradient) / 2
+        direction, gap = directions.after(
+            old, point, length, max(_GOOD_PROGRESS * gap, tol * point.value)
+        )
     return Solution(point.coef, losses, False, out_of_iterations(max_iter))
 
 
@@ -81,7 +77,7 @@ class _Directions:
             del self._recipes[0]
         shape = _MEMORY, coef.size
         self._history = History(np.empty(shape), np.empty(shape), *np.empty((2, _MEMORY)))
-        self._steps_taken = 0
+        self._steps_taken = self._n_pairs = 0
         self._rebuild(coef)
 
     @property
@@ -92,32 +88,59 @@ class _Directions:
     def _next_price(self) -> float:
         return self._recipes[1].price if len(self._recipes) > 1 else np.inf
 
+    @property
+    def _patience(self) -> float:
+        """The steps before a rebuild. A rough preconditioner gains less and less from one."""
+        return self.recipe.price / 3 + (0 if self.recipe.form == "full" else self._steps_taken / 2)
+
     def _rebuild(self, coef: Floats) -> None:
         self._inverse: Diagonal | Factored = self.recipe.build(self._objective, coef)
-        self._n_pairs, self._scale, self._age = 0, 1.0, 0
+        self._age = 0
+        if self.recipe.form == "full":  # It knows more than the steps before it do.
+            self._n_pairs = 0
+        elif self._n_pairs:
+            slot = (self._n_pairs - 1) % _MEMORY
+            self._rescale(
+                self._history.changes[slot].reshape(coef.shape), self._history.products[slot]
+            )
 
-    def refresh(self, coef: Floats, length: float, is_slow: bool) -> bool:
+    def _rescale(self, change: Floats, product: float) -> None:
+        bend = inner(change, self._inverse.solve(change))
+        self._scale = product / bend if bend > 0 else 1.0
+
+    def after(self, old: Point, new: Point, length: float, hoped: float) -> tuple[Floats, float]:
+        """The descent that follows a step, which it was hoped would leave only so much to gain."""
+        if self.recipe.share == 1 and self._patience < _NEWTON_PATIENCE:
+            self._rebuild(new.coef)
+            return self.descent(new.gradient)
+        self._remember(old, new)
+        direction, gap = self.descent(new.gradient)
+        is_fresh = self._refresh(new.coef, length, is_slow=gap > hoped)
+        return self.descent(new.gradient) if is_fresh else (direction, gap)
+
+    def _refresh(self, coef: Floats, length: float, is_slow: bool) -> bool:
         """After a step, start afresh if a new Hessian is now worth its price."""
         self._steps_taken += 1
         self._age += 1
         was_misled = self.recipe.share < 1 and length < 0.2 and len(self._recipes) > 1
         if was_misled or (is_slow and self._steps_taken > self._next_price + 12):
             del self._recipes[0]
-        elif not is_slow or self._age < self.recipe.price / 3:
+        elif not is_slow or self._age < self._patience:
             return False
         self._rebuild(coef)
         return True
 
-    def remember(self, old: Point, new: Point) -> None:
+    def _remember(self, old: Point, new: Point) -> None:
         step, change = new.coef - old.coef, new.gradient - old.gradient
-        product = inner(step, change)
-        if product > 0 and (bend := inner(change, self._inverse.solve(change))) > 0:
+        if (product := inner(step, change)) > 0:
             slot, history = self._n_pairs % _MEMORY, self._history
             history.steps[slot], history.changes[slot] = step.ravel(), change.ravel()
-            history.products[slot], self._scale = product, product / bend
+            history.products[slot] = product
+            self._rescale(change, product)
             self._n_pairs += 1
 
-    def descent(self, gradient: Floats) -> Floats:
+    def descent(self, gradient: Floats) -> tuple[Floats, float]:
+        """A direction, and the gain that it promises."""
         direction = -gradient
         if self._n_pairs:
             unwind(self._history, self._n_pairs, direction.ravel())
@@ -125,7 +148,8 @@ class _Directions:
             rewind(self._history, self._n_pairs, direction.ravel())
         else:
             direction = self._inverse.solve(direction)
-        return _without_shared(direction)
+        direction = _without_shared(direction)
+        return direction, -inner(direction, gradient) / 2
 
 
 def _without_shared(direction: Floats) -> Floats:
@@ -142,7 +166,7 @@ def _unless_running_off(objective: Objective, solution: Solution) -> Solution:
     gradient = objective.at(solution.coef).gradient
     curvature = objective.curvature(solution.coef, recipe.form)
     solution.curvature = curvature if recipe.form == "full" else None
-    step = _without_shared(recipe.invert(curvature, 0.0, solution.coef).solve(gradient))
+    step = _without_shared(recipe.invert(curvature, objective, solution.coef).solve(gradient))
     movement = objective.loss.movement(step) / objective.loss.weight
     if movement > 1e4 * inner(step, gradient) and movement * objective.loss.shape.n_rows > 1e-3:
         solution.converged, solution.complaint = False, SEPARABLE

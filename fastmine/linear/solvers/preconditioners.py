@@ -15,9 +15,9 @@ _ROWS_PER_COEFFICIENT = 200
 
 
 class Diagonal:
-    """Each column's own curvature, as if it were centred. `evenly` only centres."""
+    """Each column's own curvature as if it were centred, or `floor` if that is more."""
 
-    def __init__(self, curvature: Floats, l2: float, *, evenly: bool = False) -> None:
+    def __init__(self, curvature: Floats, l2: float, floor: float = 0.0) -> None:
         sums, squares = curvature[:, 0], curvature[:, 1]
         totals = sums[:, -1:]
         self._means = sums / np.where(totals > 0, totals, np.inf)
@@ -25,8 +25,7 @@ class Diagonal:
         spreads = squares - self._means * sums
         spreads[:, :-1] += l2
         is_curved = spreads > 1e-13 * squares
-        if evenly:
-            spreads[:, :-1] = spreads[:, :-1].max()
+        np.maximum(spreads[:, :-1], floor, out=spreads[:, :-1])
         self._inverse = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=is_curved)
 
     def solve(self, gradient: Floats) -> Floats:
@@ -35,6 +34,19 @@ class Diagonal:
         step *= self._inverse
         step[:, -1] -= np.einsum("kj,kj->k", self._means, step)
         return step
+
+
+def usual_curvature(curvature: Floats, l2: float, n_rows: int) -> float:
+    """A floor for `Diagonal`: about the mean of the Hessian's n large eigenvalues.
+
+    With fewer rows than columns, most directions curve by the penalty alone, and so all alike.
+    Scaling would undo that, so it is kept for the columns that stand out.
+    """
+    squares = curvature[:, 1, :-1].mean(axis=0)
+    if not l2 or n_rows >= len(squares):
+        return 0.0
+    kept = len(squares) - n_rows // 10 - 1
+    return float((np.partition(squares, kept)[:kept] + l2).sum()) / n_rows
 
 
 class Factored:
@@ -58,11 +70,14 @@ class Recipe(NamedTuple):
 
     def build(self, objective: Objective, coef: Floats) -> Diagonal | Factored:
         curvature = objective.curvature(coef, self.form, self.share)
-        return self.invert(curvature, objective.penalty.l2, coef)
+        return self.invert(curvature, objective, coef)
 
-    def invert(self, curvature: Floats, l2: float, coef: Floats) -> Diagonal | Factored:
+    def invert(self, curvature: Floats, objective: Objective, coef: Floats) -> Diagonal | Factored:
+        l2 = objective.penalty.l2
         if self.form == "diagonal":
-            return Diagonal(curvature, l2)
+            return Diagonal(
+                curvature, l2, usual_curvature(curvature, l2, objective.loss.shape.n_rows)
+            )
         matrix = full_hessian(curvature, len(coef) if self.form == "full" else 1)
         return Factored(matrix, l2, coef.shape[1])
 

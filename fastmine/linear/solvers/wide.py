@@ -3,8 +3,7 @@
 import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
-from fastmine.data.design import NO_FLOATS, Design, Floats
-from fastmine.data.design_passes import curved_products, loss_and_gradient
+from fastmine.data.design import Floats
 from fastmine.linear.objective import (
     Limits,
     LocalLoss,
@@ -16,7 +15,8 @@ from fastmine.linear.objective import (
 )
 from fastmine.linear.sample import Sample
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum
-from fastmine.linear.solvers.preconditioners import Diagonal
+from fastmine.linear.solvers.preconditioners import Diagonal, usual_curvature
+from fastmine.linear.solvers.row_space import combine_rows, row_products
 
 _MAX_REFINEMENTS = 4
 _LOOK_BACK = 5
@@ -24,17 +24,6 @@ _LOOK_BACK = 5
 _TOO_UNEVEN = (
     "The columns differ too much in scale to solve accurately with so few rows. Rescale them."
 )
-
-
-def row_products(design: Design) -> Floats:
-    """The products of all pairs of rows."""
-    return curved_products(design.transposed(), NO_FLOATS)[0, :-1, :-1]
-
-
-def combine_rows(design: Design, multiples: Floats) -> Floats:
-    """The sum of the rows, each times its multiple."""
-    zero = np.zeros((1, design.n_columns + 1))
-    return loss_and_gradient(design, SQUARED, zero, (-multiples, NO_FLOATS))[1][0, :-1]
 
 
 def solve_dual(sample: Sample, l2: float, fit_intercept: bool) -> tuple[Solution, int]:
@@ -52,9 +41,7 @@ class _DualSystem:
         size, self.l2, self.fit_intercept = sample.design.n_rows, l2, fit_intercept
         self.shares = sample.shares()
         self.roots = np.sqrt(self.shares)
-        products = row_products(sample.design)
-        if not np.isfinite(products.trace()):
-            raise sample.overflow_error()
+        products = row_products(sample)
         self.pull = np.einsum("ab,b->a", products, self.shares)  # Products with the mean row.
         if fit_intercept:
             # Centring makes the matrix singular. Adding a constant mends that, and changes nothing
@@ -84,7 +71,7 @@ class _DualSystem:
             step = self.factor.solve(shortfall)[0] * self.roots
             step -= step.sum() * self.shares * self.fit_intercept
             multiples += step
-            coef[0, :-1] += combine_rows(design, step)
+            coef[0, :-1] += combine_rows(design, step[None])[0]
             coef[0, -1] += level - inner(self.pull, step) * self.fit_intercept
             total, _gradient = loss.evaluate(coef, slopes)
             slopes /= loss.weight
@@ -108,8 +95,10 @@ def solve_conjugate(sample: Sample, l2: float, fit_intercept: bool, limits: Limi
     coef, value, _, gradient = objective.start_at(sample.mean_only(fit_intercept))
     curvature = objective.curvature(coef, "diagonal")
     scaled = Diagonal(curvature, l2)
+    n_rows, n_columns = loss.shape[:2]
+    least = usual_curvature(curvature, l2, n_rows) * n_columns / n_rows
     # Without a penalty, scaling the columns would change which optimum is found.
-    inverse = scaled if l2 else Diagonal(curvature, l2, evenly=True)
+    inverse = Diagonal(curvature, l2, least if l2 else curvature[0, 1, :-1].max())
     solution, floor = Solution(coef, [], False, out_of_iterations(max_iter)), 1e-8 * value
     direction, previous, gains = np.zeros_like(coef), 1.0, [np.inf]
     for _ in range(max_iter):

@@ -1,0 +1,120 @@
+"""The work of `fastmine predict`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import click
+import numpy as np
+import pyarrow as pa
+
+from fastmine.cli.messages import counted, note
+from fastmine.cli.options import source_of
+from fastmine.cli.output import SCREEN_ROWS, Output, print_table
+from fastmine.data import arrow
+from fastmine.data.design_tables import Encoding, complete_rows, holds_text
+from fastmine.errors import InputError
+from fastmine.io.columns import position_of
+from fastmine.io.tables import names_among, read_table
+
+
+@dataclass(frozen=True)
+class Choices:
+    keep: Sequence[str] = ()
+    probabilities: bool = False
+    drop_missing: bool = False
+
+
+def predict_table(
+    model: Any, files: Sequence[str], choices: Choices, out: Output, reading: dict[str, Any]
+) -> None:
+    if choices.probabilities and not hasattr(model, "predict_proba"):
+        raise InputError(f"{type(model).__name__} predicts a quantity, which has no probabilities.")
+    encoding, columns, target = _layout(model)
+    reading = reading | {"n_threads": model.n_threads}
+    if names_among(columns):
+        table = _by_name(source_of(files), encoding, choices.keep, reading)
+    else:
+        table = _by_position(read_table(source_of(files), **reading), columns, target)
+    inputs = table.select([_place(name, table) for name in encoding.columns])
+    inputs = inputs.rename_columns(encoding.columns)
+    if text := next((name for name in encoding.numbers if _has_text(inputs[name])), None):
+        raise InputError(f"Column {text!r} holds text, but the model was fitted to numbers there.")
+    is_complete = complete_rows(inputs, drop_missing=choices.drop_missing)
+    if not is_complete.any():
+        raise InputError("The table has no complete rows.")
+    if not is_complete.all():
+        note(f"No prediction for {counted(int((~is_complete).sum()), 'row')}.", kind="Note")
+        inputs = inputs.filter(arrow.from_mask(is_complete))
+
+    result = table.select([_place(name, table) for name in choices.keep])
+    if choices.drop_missing:  # Without this, a row's line would be empty, and easily lost.
+        result = result.add_column(0, "row", arrow.from_numpy(np.arange(1, len(table) + 1)))
+    places = np.where(is_complete, is_complete.cumsum() - 1, -1)
+    for name, values in _predictions(model, encoding.features(inputs), choices).items():
+        result = result.append_column(name, arrow.take(values, places))
+    _send(result, out, model.n_threads)
+
+
+def _place(name: str, table: pa.Table) -> int:
+    return position_of(name, table.column_names, "The table")
+
+
+def _has_text(column: pa.ChunkedArray) -> bool:
+    return holds_text(column) and column.null_count < len(column)
+
+
+def _layout(model: Any) -> tuple[Encoding, list[str], str | None]:
+    """How to encode a table, the columns of the one that was fitted, and its target."""
+    if layout := vars(model).get("table_layout_"):
+        try:
+            return Encoding(**layout["encoding"]), layout["columns"], layout["target"]
+        except (KeyError, TypeError) as error:
+            raise InputError("The model's description of its table is damaged.") from error
+    unnamed = [f"column_{at}" for at in range(model.n_features_in_)]
+    names = list(vars(model).get("feature_names_in_", unnamed))
+    return Encoding(names, {}, False), names, None
+
+
+def _by_name(source: Any, encoding: Encoding, keep: Sequence[str], reading: Any) -> pa.Table:
+    """Columns that are only copied are read as text, so that an id such as 007 stays as it is."""
+    known = {name.casefold() for name in encoding.columns}
+    others = [name for name in dict.fromkeys(keep) if name.casefold() not in known]
+    text = [*encoding.categories, *others]
+    return read_table(source, columns=[*encoding.columns, *others], text=text, **reading)
+
+
+def _by_position(table: pa.Table, columns: list[str], target: str | None) -> pa.Table:
+    """A model that knows no names takes the fitted table's columns, with or without its target."""
+    for names in (columns, [name for name in columns if name != target]):
+        if len(names) == table.num_columns:
+            return table.rename_columns(names)
+    raise InputError(
+        f"The model was fitted to {len(columns)} columns without names"
+        f"{', its target among them' if target else ''}, and this table has {table.num_columns}."
+    )
+
+
+def _predictions(model: Any, X: Any, choices: Choices) -> dict[str, pa.Array]:
+    predicted = model.predict(X)
+    if not hasattr(model, "classes_"):
+        if predicted.ndim == 1:
+            return {"prediction": arrow.from_numpy(predicted)}
+        return {f"prediction_{at}": arrow.from_numpy(one) for at, one in enumerate(predicted.T)}
+    classes = model.classes_.tolist()
+    codes = np.searchsorted(model.classes_, predicted)
+    columns = {"prediction": arrow.take(arrow.from_values(classes), codes)}
+    if choices.probabilities:
+        for label, values in zip(classes, model.predict_proba(X).T, strict=True):
+            columns[f"probability_{label}"] = arrow.from_numpy(values)
+    return columns
+
+
+def _send(result: pa.Table, out: Output, n_threads: int | None) -> None:
+    if not out.is_table:
+        out.stream(result.schema, result.to_batches(), "prediction", n_threads)
+        return
+    shown = result.slice(0, SCREEN_ROWS).to_pydict()
+    print_table({name: ["" if v is None else v for v in values] for name, values in shown.items()})
+    more = " These are the first; -o FILE saves all." if len(result) > SCREEN_ROWS else ""
+    click.echo(f"{counted(len(result), 'prediction')}.{more}")
