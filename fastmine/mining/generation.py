@@ -81,18 +81,29 @@ class RuleMaker:
         rules = split_itemsets(
             itemsets.block(0, len(itemsets)),
             self.splitting,
-            self._recount,
+            self.recount,
             downward_closed=downward_closed,
             n_threads=origin.n_threads,
         )
-        if options.top_k:
-            rules = self._best(rules, options.top_k).compacted()
-            if options.max_results and len(rules) > options.max_results:
-                raise TooManyResults(
-                    f"top_k gives more than {options.max_results:,} rules. "
-                    "Lower it, or raise max_results."
-                )
+        return self.final_cut(rules)
+
+    def final_cut(self, rules: RuleBlock) -> RuleBlock:
+        """With `top_k`, that many of each group, best first."""
+        if not self.options.top_k:
+            return rules
+        rules, limit = self._best(rules, self.options.top_k).compacted(), self.options.max_results
+        if limit and len(rules) > limit:
+            raise TooManyResults(
+                f"top_k gives more than {limit:,} rules. Lower it, or raise max_results."
+            )
         return rules
+
+    def with_lift(self, rules: RuleBlock) -> RuleBlock:
+        """The rules that meet `min_lift`."""
+        if not self.options.min_lift:
+            return rules
+        lifts = rule_numbers(rules, self._on_one_thread, "lift")
+        return rules.take(np.flatnonzero(lifts >= self.options.min_lift))
 
     def result(self, rules: RuleBlock) -> Rules:
         return Rules(rules, replace(self.origin, data=None).noting(**vars(self.options)))
@@ -102,17 +113,14 @@ class RuleMaker:
         rows = np.random.default_rng(0).integers(len(itemsets), size=_SAMPLED_ITEMSETS)
         sample = stacked([itemsets.block(row, row + 1) for row in rows.tolist()])
         simplest = replace(self.splitting, max_consequent=1, max_results=None)
-        n_rules = len(split_itemsets(sample, simplest, self._recount))
+        n_rules = len(split_itemsets(sample, simplest, self.recount))
         estimate, limit = n_rules / len(rows) * len(itemsets), self.splitting.max_results
         if limit and n_rules > len(rows) and estimate > 2 * limit:
             raise too_many_rules(self.splitting, len(itemsets))
 
     def _contenders(self, rules: RuleBlock) -> RuleBlock:
         """Apply `min_lift` and `top_k` to some of the rules, from any thread."""
-        least, k = self.options.min_lift, self.options.top_k
-        if least:
-            lifts = rule_numbers(rules, self._on_one_thread, "lift")
-            rules = rules.take(np.flatnonzero(lifts >= least))
+        rules, k = self.with_lift(rules), self.options.top_k
         return self._best(rules, k) if k and len(rules) > max(4 * k, _FEW_RULES) else rules
 
     def _best(self, rules: RuleBlock, k: int) -> RuleBlock:
@@ -125,7 +133,7 @@ class RuleMaker:
         self._bars[groups[kth]] = scores[rows[kth]]  # Whichever thread writes last, it is true.
         return rules.take(rows)
 
-    def _recount(self, items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
+    def recount(self, items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
         if self._counter is None:
             raise InputError(
                 f"These rules need the count of {items.slice(0, 1).to_arrow()[0].as_py()}, which "

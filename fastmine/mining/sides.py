@@ -20,7 +20,7 @@ from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import TooManyResults
-from fastmine.mining.rows import ItemsetBlock
+from fastmine.mining.rows import ItemsetBlock, RuleBlock, stacked
 
 Codes = NDArray[np.int32]
 Recount = Callable[[ItemMatrix, Codes | None], NDArray[Any]]  # (itemsets, their groups) to counts
@@ -110,6 +110,19 @@ def first_equal_rows(sets: ItemsetBlock, pool: Pool) -> Codes:
         part = rows[start : start + _INSERTED_AT_ONCE]
         table.toggle(part, np.full(len(part), -1, np.int32), part)
     return rows
+
+
+def merged_rules(blocks: list[RuleBlock], pool: Pool) -> RuleBlock:
+    """The rules of several blocks, over one table of sides."""
+    sides = stacked([block.sides for block in blocks])
+    ends = np.cumsum([len(block.sides) for block in blocks])
+    parts = list(zip(np.split(first_equal_rows(sides, pool), ends[:-1]), blocks, strict=True))
+    return RuleBlock(
+        sides,
+        np.concatenate([rows[block.antecedents] for rows, block in parts]),
+        np.concatenate([rows[block.consequents] for rows, block in parts]),
+        np.concatenate([block.counts for block in blocks]),
+    )
 
 
 def _hashes(sets: ItemsetBlock, pool: Pool) -> NDArray[np.uint64]:

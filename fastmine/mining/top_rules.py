@@ -3,7 +3,7 @@
 A round makes the rules of all itemsets down to some count. Once a group has k, no rarer itemset
 can give it a more frequent rule. Otherwise the counts of the rules so far predict the next
 threshold. Each search also raises its threshold past a cap on itemsets, so that a prediction that
-is too low costs little.
+is too low costs little. A vast tie is never listed: only its first rules are made.
 """
 
 from collections.abc import Callable
@@ -22,6 +22,8 @@ from fastmine.mining.search.items import Census
 from fastmine.mining.search.job import Job
 from fastmine.mining.search.query import Query
 from fastmine.mining.search.top_k import contenders, starting_thresholds
+from fastmine.mining.sides import merged_rules
+from fastmine.mining.ties import Tie
 
 Counts = NDArray[np.int64]
 
@@ -30,6 +32,7 @@ _ENOUGH_TO_PREDICT = 8
 _MARGIN = 1.6  # Aiming for a few rules too many is cheaper than another round.
 _BLIND_STEP, _LONGEST_STEP = np.log(4), np.log(20)
 _SPARE_TIES = 1 << 12
+_VAST_TIE = 64  # Listing this many itemsets costs about as much as making one rule of a `Tie`.
 _SHARE_OF_LIMIT = 10  # Rounds add up, and the last may be in vain, so they stop short of the limit.
 _NOWHERE = np.iinfo(np.int64).max
 
@@ -48,7 +51,7 @@ def most_frequent_rules(
             if progress:
                 progress(descent.fraction_done)
             descent.aim_further()
-        return descent.rules
+        return descent.result()
 
 
 def _first_floors(census: Census, query: Query) -> Counts:
@@ -79,7 +82,11 @@ class _Descent:
         self._shortest_step = 0.02
         self._reached = np.full(n_groups, _NOWHERE)
         self._n_itemsets, self._n_rules = np.zeros(n_groups), np.zeros(n_groups, np.int64)
-        self.rules: RuleBlock
+        self._rules: RuleBlock
+        self._tied_rules: list[RuleBlock] = []
+        self._is_settled = np.zeros(n_groups, np.bool_)  # By the first rules of a tie.
+        self._n_waiting = np.zeros(n_groups)  # The itemsets in a tie just below `_reached`.
+        self._walked = np.zeros(n_groups, np.int64)  # The count of the last tie that was tried.
 
     @property
     def fraction_done(self) -> float:
@@ -87,16 +94,37 @@ class _Descent:
 
     @property
     def _is_open(self) -> NDArray[np.bool_]:
-        return (self._n_rules < self._k) & (self._reached > 1)
+        return (self._n_rules < self._k) & (self._reached > 1) & ~self._is_settled
 
     def take_round(self) -> bool:
         """Tells whether every group is finished."""
         query = replace(self._job.query, top_k=self._cap, max_results=None)
         found = self._job.search(self._census, query, self._floors, self._pool)
         itemsets, self._reached, self._n_itemsets = self._within_cap(found)
-        self.rules = self._maker.make(itemsets, downward_closed=has_subsets(self._job))
+        self._rules = self._maker.make(itemsets, downward_closed=has_subsets(self._job))
         self._n_rules = np.bincount(self._groups_of_rules(), minlength=len(self._floors))
+        self._settle_vast_ties()
         return not self._is_open.any()
+
+    def result(self) -> RuleBlock:
+        if not self._tied_rules:
+            return self._rules
+        return self._maker.final_cut(merged_rules([self._rules, *self._tied_rules], self._pool))
+
+    def _settle_vast_ties(self) -> None:
+        """Finish the groups that wait for a tie, if it has the rules that they lack."""
+        if self._job.query.kind != "all":
+            return
+        lacking = self._k - self._n_rules
+        is_vast = self._n_waiting > np.minimum(_VAST_TIE * lacking, self._limit // 2)
+        is_new = self._walked != self._reached - 1
+        for group in np.flatnonzero(self._is_open & is_vast & is_new).tolist():
+            self._walked[group] = count = int(self._reached[group]) - 1
+            blocks = Tie(self._job, self._maker, group, count).first_rules(int(lacking[group]))
+            if blocks is None:
+                return  # The others would cost as much, and the next round may list this one.
+            self._tied_rules += blocks
+            self._is_settled[group] = True
 
     def aim_further(self) -> None:
         is_open, is_capped = self._is_open, self._n_itemsets >= self._cap
@@ -116,16 +144,17 @@ class _Descent:
     def _tail_index(self) -> NDArray[np.float64]:
         """Hill's estimate: the number of rules goes as the threshold to the power -1 / this."""
         groups = self._groups_of_rules()
-        excess = np.log(self.rules.counts / (self._reached[groups] - 0.5))
+        excess = np.log(self._rules.counts / (self._reached[groups] - 0.5))
         return np.bincount(groups, excess, len(self._floors)) / self._n_rules.clip(1)
 
     def _groups_of_rules(self) -> NDArray[np.int32]:
-        group_of = self.rules.group_of
-        return np.zeros(len(self.rules), np.int32) if group_of is None else group_of
+        group_of = self._rules.group_of
+        return np.zeros(len(self._rules), np.int32) if group_of is None else group_of
 
     def _within_cap(self, found: Families) -> tuple[Families, Counts, NDArray[np.float64]]:
         """All itemsets down to some count, that count, and about how many there are, by group."""
         cap, n_groups = self._cap, len(self._floors)
+        self._n_waiting = np.zeros(n_groups)
         if n_groups == 1 and found.segments["n_rows"].sum(dtype=float) < cap:
             return found, self._floors, np.array([len(found)], float)
         families, counts, groups = found.singles()
@@ -137,7 +166,9 @@ class _Descent:
         # A long basket makes a vast tie, which waits for a round that is large enough for it.
         is_crowded = sizes > 2 * cap + _SPARE_TIES
         reached = np.where(sizes >= cap, lowest + is_crowded, self._floors)
-        families = families.take(np.flatnonzero(counts >= reached[groups]))
+        is_waiting = counts < reached[groups]
+        self._n_waiting += np.bincount(groups, families["n_rows"] * is_waiting, n_groups)
+        families = families.take(np.flatnonzero(~is_waiting))
         if families["n_rows"].sum(dtype=float) > 2 * self._limit + _SPARE_TIES:
             raise self._giving_up()
         return found.pick(families), reached, sizes

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastmine as fm
-from fastmine.mining import generation, sides, splitting
+from fastmine.mining import generation, sides, splitting, ties, top_rules
 from tests import rule_oracles as oracle
 from tests.oracles import frequent
 from tests.rule_cases import (
@@ -97,12 +97,50 @@ def test_top_k_alone_over_several_rounds(k, options):
     assert fm.association_rules(baskets, top_k=k, **options).to_arrow() == wanted.to_arrow()
 
 
-def test_top_k_says_why_it_cannot_finish():
+def test_top_k_says_why_it_cannot_finish(monkeypatch):
+    monkeypatch.setattr(ties, "_ALLOWANCE", 10**6)
+    baskets = [*[list(range(60))] * 2, *[[100, 101]] * 5, [*range(60), 102]]
+    baskets += [[item] for item in range(60)] * 3 + [[102]] * 99
+    with pytest.raises(fm.TooManyResults, match=r"No rule has a count of 4 or more"):
+        fm.association_rules(baskets, top_k=3, min_lift=1000)
+
+
+def test_top_k_of_one_long_basket():
+    rules = rows_of(fm.association_rules([list(range(40))], top_k=41))
+    expected = [((0,), (item,)) for item in range(1, 40)] + [((0, 1), (2,)), ((0, 1), (3,))]
+    assert [rule[:3] for rule in rules] == [(*sides, 1) for sides in expected]
     baskets = [list(range(60)), *[[100, 101]] * 5]
-    assert len(fm.association_rules(baskets, top_k=2)) == 2
-    with pytest.raises(fm.TooManyResults, match=r"2 rules .* min_count="):
-        fm.association_rules(baskets, top_k=3)
-    assert len(fm.association_rules(baskets, top_k=3, max_length=3)) == 3
+    assert fm.association_rules(baskets, top_k=3).column("count").tolist() == [5, 5, 1]
+
+
+@pytest.mark.parametrize("k", [3, 60, 400])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"min_confidence": 0.6},
+        {"min_lift": 3, "max_consequent": None},
+        {"max_consequent": 2, "min_length": 4, "max_length": 9},
+        {"antecedent": range(1, 15), "consequent": range(3, 17), "exclude": 4},
+        {"require": [5, 11]},
+    ],
+)
+def test_the_first_rules_of_a_vast_tie_are_those_of_a_full_list(monkeypatch, k, options):
+    monkeypatch.setattr(top_rules, "_SPARE_TIES", 0)
+    monkeypatch.setattr(top_rules, "_VAST_TIE", 1)
+    long = list(range(11))
+    baskets = by_store(
+        {
+            "a": [long, list(range(6, 17)), *random_baskets(9, 17, 3)],
+            "b": [long, long, [2, 5, 12], [0], [5], [13]],
+            "c": [[1, 5]],
+        }
+    )
+    every = fm.association_rules(baskets, min_count=1, **options)
+    wanted = every.sort("count").head(k, per_group=True)
+    found = fm.association_rules(baskets, top_k=k, **options)
+    assert found.to_arrow() == wanted.to_arrow()
+    assert found.prune().to_arrow() == wanted.prune().to_arrow()
 
 
 @pytest.mark.parametrize("options", [{}, {"max_consequent": None}, {"top_k": 700}])
