@@ -14,7 +14,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import click
@@ -64,7 +63,7 @@ class _Commands(click.Group):
         return list(_MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF or not find_spec(f"{__name__}.{_MODULE_OF[cmd_name]}"):
+        if cmd_name not in _MODULE_OF:
             return None
         return getattr(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}"), cmd_name)
 
