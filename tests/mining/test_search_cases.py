@@ -4,6 +4,7 @@ import csv
 from functools import cache
 from itertools import combinations
 from math import comb
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -88,6 +89,24 @@ def test_top_k_among_more_ties_than_could_be_listed(algorithm, lengths):
         (58, 60): [first, [*first, 58], [*first, 58, 59], [*first, 59]],
     }
     assert best.to_arrow()["items"].to_pylist() == expected[lengths]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("xy"), st.sets(st.integers(0, 11), min_size=7)),
+        min_size=1,
+        max_size=3,
+    ),
+    st.tuples(st.integers(1, 12), st.integers(1, 12)).map(sorted),
+    st.integers(1, 30),
+)
+def test_large_ties_are_cut_in_label_order(rows, lengths, top_k):
+    table = pa.table({"store": [row[0] for row in rows], "skus": [list(row[1]) for row in rows]})
+    data = fm.Transactions.from_table(table, item="skus", by="store")
+    options = {"min_count": 1, "min_length": lengths[0], "max_length": lengths[1]}
+    expected = fm.frequent_itemsets(data, **options).sort().head(top_k, per_group=True)
+    with mock.patch("fastmine.mining.search.top_k._SPARE_TIES", 0):
+        assert fm.frequent_itemsets(data, top_k=top_k, **options).to_arrow() == expected.to_arrow()
 
 
 @pytest.mark.parametrize("algorithm", ["fpgrowth", "eclat"])

@@ -12,7 +12,6 @@ from fastmine._kernels.search.masks import (
     ZERO,
     blocks_for,
     lay_out,
-    merge_masks,
     stride_for,
     table_size,
     transpose,
@@ -167,7 +166,6 @@ def build_bitsets(
     scratch: Scratch, n_masks: int, frame: Any, start: int, own: Store, needs: Int64s
 ) -> bool:
     """Turn the masks into the frame's bitsets, from word `start`. False asks for room."""
-    n_masks = merge_masks(scratch, n_masks, blocks_for(frame.n_slots))
     stride = stride_for(scratch.mask_weights, n_masks)
     end = start + (frame.n_slots + 1) * stride
     has_words = has_room(needs, WORDS, own.words, end + stride)

@@ -23,11 +23,12 @@ from fastmine._kernels.search.frames import (
     slots_to_test,
 )
 from fastmine._kernels.search.last_four import count_subsets_of_few, few_left, report_subsets
-from fastmine._kernels.search.masks import WORD_LANES, mask_rows, powers_in
+from fastmine._kernels.search.masks import WORD_LANES, blocks_for, mask_rows, merge_masks, powers_in
 from fastmine._kernels.search.rows import build_rows, project_rows, rows_size
 from fastmine._kernels.search.schedule import finish_visit, next_visit
 from fastmine._kernels.search.state import (
     BITSETS,
+    CLOSED,
     ENTRIES,
     INTS,
     MAXIMAL,
@@ -67,7 +68,7 @@ def eclat(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
             n_few = few_left(goal, parent, frame, depth)
             frame.n_candidates -= n_few
             if needs_baskets(goal, frame, depth):
-                if not give_baskets(root, space, parent, frame):
+                if not give_baskets(goal, root, space, parent, frame):
                     return NEEDS_ROOM
                 if goal.kind == MAXIMAL and frame.form == BITSETS:
                     count = count_all_candidates(frame, own.entries, own.words, state.min_count)
@@ -100,7 +101,7 @@ def count_beside_child(root: Root, space: Workspace, n_tested: int) -> int:
 
 
 @step
-def give_baskets(root: Root, space: Workspace, parent: Any, frame: Any) -> bool:
+def give_baskets(goal: Goal, root: Root, space: Workspace, parent: Any, frame: Any) -> bool:
     """Put the frame's baskets in the form that suits them. False asks for room."""
     states, needs, _, own, base, found, scratch, _ = space
     state = states[0]
@@ -130,6 +131,9 @@ def give_baskets(root: Root, space: Workspace, parent: Any, frame: Any) -> bool:
     else:
         return True
     state.work += 8 * n_masks
+    # For closed sets a closer matters only where it is in every row, so rows may differ in closers.
+    n_compared = frame.n_candidates if goal.kind == CLOSED else n_slots
+    n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots), n_compared)
     return build_bitsets(scratch, n_masks, frame, parent.words_end, own, needs)
 
 

@@ -66,8 +66,8 @@ def fpgrowth(goal: Goal, plan: Plan, root: Root, space: Workspace) -> int:
             source = own.entries if depth else root.store.entries
             fill_frame(space.found, n_found, parent, frame, source, own.entries, perfect)
             if needs_baskets(goal, frame, depth):
-                if goal.kind == ALL and frame.n_slots <= MAX_SLOTS:
-                    is_built = grow_narrow_tree(space, parent, frame)
+                if goal.kind != MAXIMAL and frame.n_slots <= MAX_SLOTS:
+                    is_built = grow_narrow_tree(goal, space, parent, frame)
                 else:
                     is_built = grow_tree(goal, space, frame)
                 if not is_built:
@@ -94,7 +94,9 @@ def count_pattern_base(goal: Goal, root: Root, space: Workspace, n_tested: int) 
         state.n_base_rows = narrow_base(shards, source.words, bit, scratch, needs)
         if state.n_base_rows == NO_ROOM:
             return NO_ROOM
-        return tally_masks(scratch, state, parent, source.entries, found)
+        return tally_masks(
+            scratch, state, source.entries[parent.entries :], n_tested, parent.child, found
+        )
     state.n_base_rows = pattern_base(
         shards, source.ints, parent.child, goal.kind != ALL, base, scratch.tile, needs
     )
@@ -126,7 +128,7 @@ def grow_tree(goal: Goal, space: Workspace, frame: Any) -> bool:
 
 
 @step
-def grow_narrow_tree(space: Workspace, parent: Any, frame: Any) -> bool:
+def grow_narrow_tree(goal: Goal, space: Workspace, parent: Any, frame: Any) -> bool:
     """The same, for few enough slots to give each a bit."""
     states, needs, _, own, base, found, scratch, _ = space
     n_masks = states[0].n_base_rows
@@ -140,12 +142,13 @@ def grow_narrow_tree(space: Workspace, parent: Any, frame: Any) -> bool:
         for slot in range(frame.n_slots):
             own.entries[frame.entries + slot].place = slot
     bits, words = ZERO, own.words[frame.words_end :]
-    for slot in range(frame.n_slots):
+    for slot in range(frame.n_candidates):
         bits |= ONE << np.uint64(own.entries[frame.entries + slot].place)
     size = build_narrow_tree(scratch, n_masks, bits, words)
     if size == NO_ROOM:
         return has_room(needs, WORDS, own.words, len(own.words) + 1)
-    frame.form = SINGLE_PATH if is_narrow_path(words, n_masks, bits, size) else NARROW_TREE
+    is_path = goal.kind == ALL and is_narrow_path(words, n_masks, bits, size)
+    frame.form = SINGLE_PATH if is_path else NARROW_TREE
     frame.words, frame.words_end = frame.words_end, frame.words_end + size
     return True
 

@@ -56,10 +56,16 @@ def mask_rows(
 
 
 @step
-def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int) -> int:
-    """Add up the weights of equal masks, and give the number left.
+def bits_below(n_bits: int) -> np.uint64:
+    return ~ZERO if n_bits >= 64 else (ONE << np.uint64(max(n_bits, 0))) - ONE
 
-    The table has no chains: a collision only leaves two equal rows apart.
+
+@step
+def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int, n_compared: int) -> int:
+    """Merge the masks whose first `n_compared` bits agree, and give the number left.
+
+    Of the other bits, a merged mask keeps those that all its rows have. The table has no chains: a
+    collision only leaves two such rows apart.
     """
     if n_masks < FEWEST_MERGED:
         return n_masks
@@ -69,16 +75,20 @@ def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int) -> int:
         table[cell] = 0
     n_left = 1
     for row in range(1, n_masks):
-        hashed = ZERO
+        mask, hashed, difference = row * n_blocks, ZERO, ZERO
         for block in range(n_blocks):
-            masks[n_left * n_blocks + block] = word = masks[row * n_blocks + block]
+            word = masks[mask + block] & bits_below(n_compared - 64 * block)
             hashed = (hashed ^ word ^ (word >> np.uint64(29))) * GOLDEN
         cell = signed(hashed >> np.uint64(64 - table_bits))
-        twin, difference = signed(table[cell]), ZERO
+        twin = signed(table[cell])
         for block in range(n_blocks):
-            difference |= masks[twin * n_blocks + block] ^ masks[n_left * n_blocks + block]
+            word = masks[twin * n_blocks + block] ^ masks[mask + block]
+            difference |= word & bits_below(n_compared - 64 * block)
         is_new = difference != ZERO
         table[cell] = target = n_left if is_new else twin
+        for block in range(n_blocks):
+            masks[n_left * n_blocks + block] = word = masks[mask + block]
+            masks[target * n_blocks + block] &= word
         weight, weights[n_left] = weights[row], 0
         weights[target] += weight
         n_left += is_new
@@ -177,7 +187,7 @@ def mask_shard(
 ) -> tuple[int, int]:
     """Make a shard's merged masks. Gives their number, and the words that they will take."""
     n_masks = mask_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, fewest, scratch)
-    n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots))
+    n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots), n_slots)
     return n_masks, stride_for(scratch.mask_weights, n_masks)
 
 

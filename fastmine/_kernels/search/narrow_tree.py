@@ -2,7 +2,8 @@
 
 The nodes of one item lie side by side, so they are its conditional pattern base as they stand, and
 a tree is built with one step per node instead of one per item of every path. Items keep their
-bits (`ENTRY.place`) in all the conditional trees below.
+bits (`ENTRY.place`) in all the conditional trees below. In its other bits, a node keeps the items
+that all its baskets have, which is all that closed sets need to know of them.
 
 A frame's words are the header table (for each bit, where its nodes start and stop), then the nodes.
 """
@@ -16,8 +17,8 @@ from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM
 from fastmine._kernels.search.bitsets import has_masks
 from fastmine._kernels.search.fptree import blank_table, first_cell
-from fastmine._kernels.search.frames import note_found
-from fastmine._kernels.search.masks import ONE, WORD_LANES, ZERO
+from fastmine._kernels.search.frames import BLOCKED, note_found
+from fastmine._kernels.search.masks import ONE, WORD_LANES, ZERO, bits_below
 from fastmine._kernels.search.state import Entries, Found, Frames, Scratch, signed
 from fastmine._kernels.signatures import Int64s, Out, Words
 from fastmine._kernels.vectors import load, splat, store
@@ -30,10 +31,13 @@ LANE_NUMBERS = np.arange(WORD_LANES, dtype=np.uint64)
 
 
 @step
-def add_node(words: Words, node: int, path: np.uint64, count: int, waiting: Words) -> None:
-    """Write a node, and queue it under its parent's bit."""
-    words[node], words[node + COUNT] = path, count
-    words[node + NEXT], waiting[bit_length(path)] = waiting[bit_length(path)], node
+def add_node(
+    words: Words, node: int, mask: np.uint64, bits: np.uint64, count: int, waiting: Words
+) -> None:
+    """Write a node, and queue it under its parent's bit: the highest of `bits` in its mask."""
+    queue = bit_length(mask & bits)
+    words[node], words[node + COUNT], words[node + NEXT] = mask, count, waiting[queue]
+    waiting[queue] = node
 
 
 @step
@@ -50,8 +54,9 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Wo
     if end > len(words):
         return NO_ROOM
     for row in range(n_masks):
-        path, weight = scratch.masks[row] & bits, scratch.mask_weights[row]
-        add_node(words, HEADER + NODE * row, path, weight, waiting)
+        add_node(
+            words, HEADER + NODE * row, scratch.masks[row], bits, scratch.mask_weights[row], waiting
+        )
 
     while bits:
         if end + NODE * n_masks > len(words):
@@ -63,14 +68,15 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Wo
             path = words[below] & bits
             cell = first_cell(path, table_bits)
             # Cells that point before `first` belong to finished bits, so count as empty.
-            while table[cell] >= first and words[table[cell]] != path:
+            while table[cell] >= first and words[table[cell]] & bits != path:
                 cell = (cell + 1) & ((1 << table_bits) - 1)
             node = table[cell]
             if node < first:
                 table[cell] = end
-                add_node(words, end, path, words[below + COUNT], waiting)
+                add_node(words, end, words[below], bits, words[below + COUNT], waiting)
                 end += NODE
             else:
+                words[node] &= words[below]
                 words[node + COUNT] += words[below + COUNT]
             below = signed(words[below + NEXT])
         words[2 * bit], words[2 * bit + 1] = first, end
@@ -79,14 +85,14 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Wo
 
 @kernel
 def build_narrow_shard(scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words]) -> None:
-    build_narrow_tree(scratch, n_masks, ~ZERO >> np.uint64(MAX_SLOTS - n_slots), words)
+    build_narrow_tree(scratch, n_masks, bits_below(n_slots), words)
 
 
 @step
 def is_narrow_path(words: Words, n_masks: int, bits: np.uint64, size: int) -> bool:
-    """One node per bit, the first of which (the deepest) has all the others above it."""
+    """One node per bit, the first of which (the deepest) has them all."""
     first = HEADER + NODE * n_masks
-    return size == first + NODE * popcount(bits) and popcount(words[first]) == popcount(bits) - 1
+    return size == first + NODE * popcount(bits) and words[first] & bits == bits
 
 
 @step
@@ -106,11 +112,12 @@ def narrow_base(shards: Frames, store: Words, bit: int, scratch: Scratch, needs:
 
 
 @step
-def tally_masks(scratch: Scratch, state: Any, parent: Any, entries: Entries, found: Found) -> int:
-    """Find the slots before the child that are frequent in its base. Gives their number."""
+def tally_masks(
+    scratch: Scratch, state: Any, entries: Entries, n_tested: int, child: int, found: Found
+) -> int:
+    """Find the slots below `n_tested` that are frequent in the child's base. Gives their number."""
     counts, ones = scratch.tile, splat(ONE, WORD_LANES)
-    first_bit = entries[parent.entries].place
-    last_bit = entries[parent.entries + parent.child - 1].place
+    first_bit, last_bit = entries[0].place, entries[n_tested - 1].place
     for low in range(first_bit, last_bit + 1, WORD_LANES):
         bits = load(LANE_NUMBERS, 0, WORD_LANES) + splat(np.uint64(min(low, 56)), WORD_LANES)
         totals = zeros = splat(ZERO, WORD_LANES)
@@ -120,9 +127,11 @@ def tally_masks(scratch: Scratch, state: Any, parent: Any, entries: Entries, fou
         store(counts, min(low, 56), totals)
     state.work += 30 * state.n_base_rows
 
-    n_found = 0
-    for slot in range(parent.child):
-        bit = entries[parent.entries + slot].place
-        note_found(found, n_found, slot, signed(counts[bit]), bit)
-        n_found += signed(counts[bit]) >= state.min_count
-    return n_found
+    n_found, blocked = 0, False
+    for slot in range(n_tested):
+        bit = entries[slot].place
+        count = signed(counts[bit])
+        note_found(found, n_found, slot, count, bit)
+        n_found += (count >= state.min_count) & (slot != child)
+        blocked |= (slot > child) & (count == entries[child].count)
+    return BLOCKED if blocked else n_found

@@ -2,7 +2,7 @@
 
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.state import Baskets
-from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out
 
 
 @step
@@ -32,6 +32,19 @@ def count_items(baskets: Baskets, counts: Out[Int64s]) -> int:
     for row in range(n_rows):
         longest = max(longest, baskets.offsets[row + 1] - baskets.offsets[row])
     return longest
+
+
+@kernel
+def baskets_with(baskets: Baskets, is_wanted: Bools, rows: Out[Int64s]) -> int:
+    """List the baskets that hold a wanted item, and give their number."""
+    offsets, n_rows, row = baskets.offsets, 0, 0
+    for at in range(offsets[len(offsets) - 1]):
+        if is_wanted[baskets.items[at]] and at >= offsets[row]:
+            while at >= offsets[row]:
+                row += 1
+            rows[n_rows] = row - 1
+            n_rows += 1
+    return n_rows
 
 
 @kernel

@@ -15,6 +15,7 @@ from fastmine._kernels.search.families import (
     write_block,
 )
 from fastmine._kernels.search.state import LANES, SEGMENT
+from fastmine._kernels.search.ties import write_first_members
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.mining.rows import ItemsetBlock
@@ -52,18 +53,22 @@ class Families:
         segments = self.segments[first : last + 1]
         n_skipped = start - int(self._row_ends[first - 1]) if first else start
         most_codes = np.minimum(segments["n_entries"], n_rows * self.decoding.max_length).sum()
-        block = Block(
-            allocate(n_rows + 1, np.int64),
-            allocate(int(most_codes) + LANES, np.int32),
-            allocate(n_rows, np.int64),
-            allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
-        )
+        block = self._blank_block(n_rows, int(most_codes))
         stack_size = 4 * SHORT_STACK
         while stack_size:
             stack = np.empty(stack_size, np.int32)
             stack_size = 2 * write_block(segments, n_skipped, self.decoding, stack, block)
-        items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
-        return ItemsetBlock(items, block.counts, block.groups if self._is_grouped else None)
+        return self._finished(block)
+
+    def first_members(self, n_each: int) -> ItemsetBlock:
+        """The first members in label order, of single families that each have as many."""
+        n_items = self.segments["n_ints"] - HEADER
+        most_codes = n_each * int(np.minimum(n_items, self.decoding.max_length).sum())
+        block = self._blank_block(n_each * len(self.segments), most_codes)
+        write_first_members(
+            self.segments, self.decoding, np.empty(2 * n_items.max(), np.int64), block
+        )
+        return self._finished(block)
 
     def pick(self, segments: NDArray[Any]) -> "Families":
         """Other segments of the same pages."""
@@ -76,15 +81,17 @@ class Families:
         size = split_segments(self.segments, self.decoding, singles, facts)
         return singles[:size], facts[0, :size], facts[1, :size]
 
-    def items_of(self, single: Any) -> tuple[list[int], list[int]]:
-        """The codes of one family's fixed items, and then those of its optional items."""
-        for _, records in self._pages:
-            at = (int(single["address"]) - records.ctypes.data) // records.itemsize
-            if 0 <= at < len(records):
-                items = records[at + HEADER : at + single["n_ints"]]
-                codes = self.decoding.code_of[items].tolist()
-                return codes[: records[at + 2]], codes[records[at + 2] :]
-        raise AssertionError("The family is in no page.")
+    def _blank_block(self, n_rows: int, most_codes: int) -> Block:
+        return Block(
+            allocate(n_rows + 1, np.int64),
+            allocate(most_codes + LANES, np.int32),
+            allocate(n_rows, np.int64),
+            allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
+        )
+
+    def _finished(self, block: Block) -> ItemsetBlock:
+        items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
+        return ItemsetBlock(items, block.counts, block.groups if self._is_grouped else None)
 
 
 def in_order(pages: list[Page]) -> NDArray[Any]:

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.search.ranking import count_items, separate_groups
+from fastmine._kernels.search.ranking import baskets_with, count_items, separate_groups
 from fastmine._kernels.search.state import NO_SLOT, Baskets
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
+from fastmine.data.matrix import ItemMatrix
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
 MAX_BASKET_ITEMS = 65_535  # The work for one basket grows with the square of its frequent items.
 _SHARD_ENTRIES = (1 << 16, 1 << 21, 1 << 28)  # Worth a thread; fits a cache; fits 32-bit positions.
+_FEW_BASKETS = 0.25  # When required items are this rare, the other baskets are dropped first.
 _UNWEIGHTED = np.empty(0, np.int64)
 
 
@@ -60,13 +62,30 @@ class Census:
             self.totals = data.groups.totals
             items, self.code_of, self.group_of = _separate_groups(data, len(data.groups))
         self.baskets = Baskets(data.matrix.offsets, items, weights)
+        self._rows: NDArray[np.int64] | None = None  # Those of the data that are in `baskets`.
+        self._count(pool)
+        if choice.required is not None:
+            is_required = choice.required[self.code_of]
+            if self.counts[is_required].sum(dtype=float) < _FEW_BASKETS * data.total_weight:
+                self._keep_baskets_with(is_required)
+                self._count(pool)
+        if choice.excluded is not None:
+            self.counts[choice.excluded[self.code_of]] = 0
+
+    def _keep_baskets_with(self, is_required: NDArray[np.bool_]) -> None:
+        """No other basket holds a result, or a superset of one."""
+        offsets, items, weights = self.baskets
+        rows = np.empty(len(offsets), np.int64)
+        self._rows = rows = rows[: baskets_with(self.baskets, is_required, rows)]
+        kept = ItemMatrix(offsets, items, self.data.labels).take(rows)
+        self.baskets = Baskets(kept.offsets, kept.codes, weights[rows] if len(weights) else weights)
+
+    def _count(self, pool: Pool) -> None:
         tallies = pool.map(self._tally, shards_of(self.baskets, len(self.code_of), pool.n_threads))
         self.counts, self.longest = tallies[0]
         for counts, longest in tallies[1:]:
             self.counts += counts
             self.longest = max(self.longest, longest)
-        if choice.excluded is not None:
-            self.counts[choice.excluded[self.code_of]] = 0
 
     def _tally(self, shard: Baskets) -> tuple[NDArray[np.int64], int]:
         counts = allocate(len(self.code_of), np.int64)
@@ -89,6 +108,7 @@ class Census:
         rank_of.fill(NO_SLOT)
         rank_of[items] = np.arange(len(items))
         counts, code_of = self.counts[items], self.code_of[items]
+        offsets, _, weights = self.baskets
         return Ranking(
             self.baskets,
             rank_of,
@@ -98,7 +118,8 @@ class Census:
             np.ones(len(items), np.bool_) if required is None else required[code_of],
             min_counts,
             longest=self._longest(rank_of, len(items)),
-            row_length=counts.sum(dtype=float) / max(self.data.total_weight, 1),
+            row_length=counts.sum(dtype=float)
+            / max(weights.sum() if len(weights) else len(offsets) - 1, 1),
         )
 
     def frequent_lengths(self, is_frequent: NDArray[np.bool_]) -> NDArray[np.int64]:
@@ -111,7 +132,7 @@ class Census:
         return np.concatenate(lengths)
 
     def basket_name(self, row: int) -> str:
-        ids = self.data.ids
+        ids, row = self.data.ids, row if self._rows is None else int(self._rows[row])
         return f"number {row + 1:,}" if ids is None else repr(ids[row].as_py())
 
     def _longest(self, rank_of: NDArray[np.int32], n_items: int) -> int:

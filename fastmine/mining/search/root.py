@@ -25,6 +25,7 @@ from fastmine._kernels.search.state import (
     ENTRY,
     FRAME,
     LANES,
+    MAXIMAL,
     NARROW_TREE,
     ROWS,
     TREE,
@@ -47,7 +48,7 @@ def build_root(ranking: Ranking, goal: Goal, algorithm: str, pool: Pool) -> Root
     if n_items < 2 or (goal.kind == ALL and goal.max_length == 1):
         return builder.root(BARE)
     if algorithm == "fpgrowth":
-        is_narrow = goal.kind == ALL and n_items <= narrow_tree.MAX_SLOTS
+        is_narrow = goal.kind != MAXIMAL and n_items <= narrow_tree.MAX_SLOTS
         return builder.narrow_trees() if is_narrow else builder.trees(goal.kind != ALL)
     is_dense = prefers_bitsets(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length)
     return builder.bitsets() if is_dense else builder.rows()

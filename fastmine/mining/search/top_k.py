@@ -1,18 +1,14 @@
 """The k most frequent itemsets: where the threshold starts, and the final cut."""
 
 from collections.abc import Iterator
-from heapq import merge
-from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._threads import Pool
-from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import TooManyResults
 from fastmine.mining.ordering import best_of_groups, places_in_runs
-from fastmine.mining.rows import ItemsetBlock
+from fastmine.mining.rows import ItemsetBlock, stacked
 from fastmine.mining.search.depth_first import DepthFirst
 from fastmine.mining.search.families import Families
 from fastmine.mining.search.items import Census
@@ -23,7 +19,8 @@ _FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
 _PILOT_STRIDE = 8
 _PILOT_MARGINS = (1.5, 6)
 _FEWEST_PILOTED = 256  # With fewer results or owners than this, a sample says too little.
-_SPARE_TIES = 1 << 16
+_SPARE_TIES = 1 << 14
+_TIES_AT_ONCE = 1 << 20
 
 
 def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[NDArray[np.int64]]:
@@ -101,15 +98,20 @@ def best_itemsets(found: Families, top_k: int, max_results: int | None) -> Items
     if max_results and np.minimum(np.bincount(groups, sizes), top_k).sum() > max_results:
         raise TooManyResults(f"top_k={top_k:,} gives more than max_results={max_results:,} rows.")
     # A family can be too large to write out, and only its first members in label order matter.
-    is_huge = singles["n_rows"][kept] > top_k
-    if singles["n_rows"][kept].sum(dtype=float) <= 4 * sizes[kept].sum(dtype=float) + _SPARE_TIES:
+    singles = singles.take(kept)
+    is_huge = singles["n_rows"] > 2 * top_k
+    if singles["n_rows"].sum(dtype=float) <= 4 * top_k + _SPARE_TIES:
         is_huge[:] = False
-    plain = found.pick(singles.take(kept[~is_huge]))
-    block = plain.block(0, len(plain))
-    for group in np.unique(groups[kept[is_huge]]).tolist() if is_huge.any() else ():
-        huge = kept[is_huge & (groups[kept] == group)]
-        members = merge(*(_in_label_order(found, singles[family]) for family in huge))
-        block = _extended(block, list(islice(members, top_k)), counts[huge[0]], group)
+    plain, huge = found.pick(singles[~is_huge]), singles[is_huge]
+    best = _cut(plain.block(0, len(plain)), top_k)
+    at_once = max(_TIES_AT_ONCE, len(best)) // top_k + 1
+    for start in range(0, len(huge), at_once):
+        ties = found.pick(huge[start : start + at_once]).first_members(top_k)
+        best = _cut(stacked([best, ties]), top_k)
+    return best
+
+
+def _cut(block: ItemsetBlock, top_k: int) -> ItemsetBlock:
     return block.take(best_of_groups(block, block.counts, top_k))
 
 
@@ -129,33 +131,3 @@ def contenders(
     kth = np.full(groups.max() + 1, counts.max())
     np.minimum.at(kth, groups[placed], counts[placed])
     return (counts >= kth[groups]).nonzero()[0]
-
-
-def _in_label_order(found: Families, single: Any) -> Iterator[tuple[int, ...]]:
-    """A family's members, in the order of their code lists."""
-    fixed, optional = found.items_of(single)
-    codes, is_fixed = sorted(fixed + optional), set(fixed).__contains__
-    _, _, shortest, longest = found.decoding
-    stack: list[tuple[tuple[int, ...], int, int]] = [((), 0, len(fixed))]
-    while stack:
-        member, at, n_missing = stack.pop()
-        if at == len(codes) or len(member) + len(codes) - at < shortest:
-            continue
-        if not is_fixed(codes[at]):
-            stack.append((member, at + 1, n_missing))
-        member, n_missing = (*member, codes[at]), n_missing - is_fixed(codes[at])
-        if len(member) + n_missing <= longest:
-            if not n_missing and len(member) >= shortest:
-                yield member
-            if len(member) < longest:
-                stack.append((member, at + 1, n_missing))
-
-
-def _extended(block: ItemsetBlock, rows: list[Any], count: int, group: int) -> ItemsetBlock:
-    items, group_of = block.items, block.group_of
-    offsets = np.append(items.offsets, items.offsets[-1] + np.cumsum([len(row) for row in rows]))
-    codes = np.append(items.codes, np.fromiter(chain.from_iterable(rows), np.int32))
-    if group_of is not None:
-        group_of = np.append(group_of, np.full(len(rows), group, np.int32))
-    counts = np.append(block.counts, np.full(len(rows), count))
-    return ItemsetBlock(ItemMatrix(offsets, codes, items.labels), counts, group_of)
