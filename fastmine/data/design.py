@@ -141,8 +141,7 @@ class DenseDesign(Design):
 
     def row_wise(self) -> Self:
         """The same design with each row's cells together, copied if they are far apart."""
-        is_narrow = self.cells.layout == tiles.STRIDED and abs(self.cells.row_bytes) <= 8 * LANES
-        if self.cells.layout == tiles.BY_ROW or is_narrow or self.n_columns == 1:
+        if self.cells.layout == tiles.BY_ROW or np.ptp(self.cells.addresses) < 8 * LANES:
             return self
         raw = self.centred_at(np.zeros(self.n_columns))
         matrix = np.empty((self.n_rows, self.n_columns), "f4" if self.cells.single.all() else "f8")
@@ -178,9 +177,8 @@ class SparseDesign(Design):
     @classmethod
     def from_csr(cls, matrix: Any, pool: Pool) -> Self:
         """A view of a valid float64 CSR matrix with sorted, distinct columns in each row."""
-        return cls(
-            *matrix.shape, sparse_cells(matrix), matrix, np.zeros(matrix.shape[1]), None, pool
-        )
+        n_rows, n_columns = matrix.shape
+        return cls(n_rows, n_columns, sparse_cells(matrix), matrix, np.zeros(n_columns), None, pool)
 
     @cached_property
     def by_column(self) -> Any:
@@ -191,7 +189,7 @@ class SparseDesign(Design):
         return int(self.source.indptr[-1])
 
     def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
-        return type(self)(*matrix.shape, sparse_cells(matrix), matrix, centre, names, self.pool)
+        return replace(self.from_csr(matrix, self.pool), centre=centre, names=names)
 
     def take_rows(self, rows: Indices) -> Self:
         return self._holding(self.source[rows], self.centre, self.names)

@@ -42,7 +42,7 @@ def as_design(X: Any, pool: Pool, wanted: list[str] | None = None) -> Design:
 def as_floats(values: Any, name: str) -> NDArray[Any]:
     """An array of float32 where that holds the values exactly, else of float64."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind not in "cmM":

@@ -136,7 +136,7 @@ class LogisticRegression(Classifier, Minimiser):
 def _without_empty_classes(sample: Sample, classes: NDArray[Any]) -> tuple[Sample, Floats]:
     """Give each class's weight, and recode the sample as if those with none were not in y."""
     codes = sample.targets[0].astype(np.intp)
-    totals = np.bincount(codes, or_none(sample.weights), len(classes))
+    totals = np.bincount(codes, or_none(sample.weights), len(classes)).astype(np.float64)
     if totals.all():
         return sample, totals
     if np.count_nonzero(totals) < 2:

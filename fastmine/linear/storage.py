@@ -98,7 +98,7 @@ def load_model(path: FilePath) -> Any:
 
 
 def _rebuild(header: dict[str, Any], arrays: dict[str, Any]) -> Estimator:
-    options = {
+    options: dict[str, Any] = {
         key: dict(value["pairs"]) if isinstance(value, dict) else value
         for key, value in header["options"].items()
     }
@@ -122,7 +122,7 @@ def _rebuild(header: dict[str, Any], arrays: dict[str, Any]) -> Estimator:
 def _check_shapes(model: Estimator) -> None:
     """Kernels trust these shapes."""
     n_outputs, size = model._coefficients().shape
-    expected = [(size - 1, model.n_features_in_)]
+    expected: list[tuple[Any, Any]] = [(size - 1, model.n_features_in_)]
     if isinstance(model, Classifier):
         expected.append((max(n_outputs, 2), len(model.classes_)))
     if moments := vars(model).get("_moments"):

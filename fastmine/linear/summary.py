@@ -48,7 +48,8 @@ def logistic_errors(curvature: Floats, n_outputs: int, centre: Floats) -> Errors
         )
     uncentring = np.eye(size)
     uncentring[-1, :-1] = -centre
-    roots = factor.solve(np.kron(np.eye(len(hessian) // size), uncentring), backward=False)
+    for_each_class = np.kron(np.eye(len(hessian) // size), uncentring)
+    roots = factor.solve(np.asarray(for_each_class, np.float64), backward=False)
     return Errors(np.sqrt((roots**2).sum(axis=1)).reshape(-1, size), np.inf)
 
 

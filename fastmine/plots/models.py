@@ -44,8 +44,8 @@ def _shown(n_rows: int) -> Any:
     return np.random.default_rng(0).choice(n_rows, min(n_rows, _MAX_DOTS), replace=False)
 
 
-def _dots(ax: "Axes", x: Any, y: Any, **options: Any) -> Any:
-    return ax.scatter(x, y, **{"s": 14, "alpha": 0.6, "lw": 0, "color": style.BLUE} | options)
+def _dots(ax: "Axes", x: Any, y: Any, color: str = style.BLUE) -> Any:
+    return ax.scatter(x, y, s=14, alpha=0.6, linewidths=0, color=color)
 
 
 def _draw_loss(ax: "Axes", losses: Any) -> None:

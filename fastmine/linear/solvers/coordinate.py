@@ -100,7 +100,8 @@ class MomentLasso:
         self._model = hessian_model(products[:size, :size], -self.correlations)
         curvatures = products.diagonal()[:size].copy()
         noise = NOISE * np.sqrt(curvatures * self._variance)
-        self._point = Coordinates(*np.zeros((3, size)), curvatures, noise)
+        values, l1, l2 = np.zeros((3, size))
+        self._point = Coordinates(values, l1, l2, curvatures, noise)
         mean = moments.mean * fit_intercept
         self._feature_mean, self._target_mean = mean[:size], mean[at]
 

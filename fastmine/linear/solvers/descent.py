@@ -55,6 +55,7 @@ class Descent:
         self._is_batch, self._n_rows = settings.solver == "gd", loss.shape.n_rows
         self._batch_size = 1 if settings.solver == "sgd" else min(settings.batch_size, self._n_rows)
         self._optimum: Solution | None = None
+        self._rate = self._top_rate = 1.0
 
     def run(self, start: Floats) -> Solution:
         """Descend from `start` if the rate is automatic, else from zero."""
@@ -100,9 +101,7 @@ class Descent:
             if overshoots and settings.solver in ("sgd", "minibatch"):
                 raise self._diverged()
             self._rate = settings.rate
-        elif self._is_batch:
-            self._rate = self._top_rate = 1.0
-        else:
+        elif not self._is_batch:
             self._top_rate = self._geometry.stable_rate(self._batch_size)
             self._top_rate *= 0.25 if settings.solver == "adam" else 1.0
             # With many batches to an epoch, a lower rate gets as far and leaves less noise.

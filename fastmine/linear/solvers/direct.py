@@ -159,7 +159,7 @@ class _Problem:
             block = ((block - origin) - offset if self.fit_intercept else block) / scales
             if len(sample.weights):
                 block *= np.sqrt(sample.weights[start:stop, None])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
         _, lengths, directions = np.linalg.svd(triangle)
         kept = lengths > 200 * self._rounding(directions / scales) + 8 * EPSILON * lengths[0]
         return Spectrum.of_directions(directions, lengths, kept, scales)

@@ -20,7 +20,7 @@ from fastmine.linear.solvers.preconditioners import Diagonal, Factored, Recipe, 
 
 _MEMORY = 10
 _AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
-_NEWTON_PATIENCE = 0.5  # A Hessian this cheap costs less than learning from the steps.
+_NEWTON_PATIENCE = 1.0  # A Hessian this cheap costs less than learning from the steps.
 _GOOD_PROGRESS = 0.01  # While each step leaves at most this much of the gap, nothing is rebuilt.
 
 STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extreme values in X."
