@@ -11,26 +11,23 @@ from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.assemble import assemble
-from fastmine.data.cleaning import Cleaning, warn
+from fastmine.data.cleaning import Cleaning
 from fastmine.data.encoder import Encoder
 from fastmine.data.labels import as_labels, is_missing
-from fastmine.data.matrix import occurrences, offsets_of
+from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.objects import Rows, measure, read_builtins
-from fastmine.data.tables import BATCH_ROWS, column_names, library_of, whole_table
+from fastmine.data.table_rows import USE_FROM_ONEHOT, USE_FROM_TABLE, USE_SETS, check_is_not_a_table
+from fastmine.data.tables import BATCH_ROWS, column_names, index_ids, library_of, whole_table
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
 _COLLECTIONS = (list, tuple, set, frozenset)
-_PAIRS_TO_BE_SURE = 20
-_USE_FROM_TABLE = "For order lines, use Transactions.from_table with basket= and item=."
-_USE_FROM_ONEHOT = "For a column per item, use Transactions.from_onehot."
-_USE_SETS = "If they are baskets, give each as a set."
 
 
 def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
-    ids = None
-    if isinstance(baskets, Mapping):
+    is_mapping, ids = isinstance(baskets, Mapping), index_ids(baskets)
+    if is_mapping:
         ids, baskets = as_labels(list(baskets), "The basket ids"), list(baskets.values())
     column = None if isinstance(baskets, list | tuple) else _list_column(baskets)
     if column is not None:
@@ -39,10 +36,10 @@ def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Transactions:
         baskets = _own_list(baskets)
         rows = _read_objects(baskets)
         if baskets and not isinstance(baskets[0], set | frozenset):
-            _check_is_not_a_table(rows)
+            check_is_not_a_table(rows)
     loaded = assemble(*rows, cleaning, weights=weights, ids=ids)
-    if ids is not None and _are_columns(rows.offsets, loaded.n_entries):
-        raise InputError(f"These look like columns of a table. {_USE_FROM_TABLE} {_USE_SETS}")
+    if is_mapping and _are_columns(rows.offsets, loaded.n_entries):
+        raise InputError(f"These look like columns of a table. {USE_FROM_TABLE} {USE_SETS}")
     return loaded
 
 
@@ -58,7 +55,7 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
         if len(names) != 1:
             raise InputError(
                 f"This is a table with the columns {some_of(names)}, not a sequence of baskets. "
-                f"{_USE_FROM_TABLE} {_USE_FROM_ONEHOT}"
+                f"{USE_FROM_TABLE} {USE_FROM_ONEHOT}"
             )
         column = whole_table(baskets).column(0)
     elif str(getattr(baskets, "dtype", "")).lower() == "object":
@@ -75,7 +72,7 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
     if not arrow.is_list(column.type):
         raise InputError(
             f"The column holds {column.type}, not a list of items for each basket. Split text "
-            f"into lists first. {_USE_FROM_TABLE}"
+            f"into lists first. {USE_FROM_TABLE}"
         )
     return column
 
@@ -121,7 +118,7 @@ def _as_collection(basket: Any, row: int, *, copy: bool = False) -> Any:
     if isinstance(basket, str | bytes | Mapping | np.ndarray) or not isinstance(basket, Iterable):
         raise InputError(
             f"Basket {row} is {basket!r:.60}, not a list of items. Give a list of lists, such as "
-            f"[['milk', 'eggs'], ['milk']], and split any text first. {_USE_FROM_TABLE}"
+            f"[['milk', 'eggs'], ['milk']], and split any text first. {USE_FROM_TABLE}"
         )
     return list(basket)
 
@@ -146,36 +143,3 @@ def _read_any(baskets: list[Any]) -> Rows:
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
     lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
     return Rows(offsets_of(lengths), codes, as_labels(list(code_of), "The items"))
-
-
-def _check_is_not_a_table(rows: Rows) -> None:
-    """Rows of a one-hot matrix or of an order table are lists too, but they are not baskets."""
-    offsets, codes, labels = rows
-    n_rows, width = len(offsets) - 1, offsets[1]
-    if width < 2 or offsets[-1] != n_rows * width or (len(labels) > 2 and width > 2):
-        return
-    if (np.diff(offsets) != width).any():
-        return
-    if len(labels) <= 2 and set(labels.to_pylist()) == {0, 1}:
-        if labels.type == pa.bool_():
-            raise InputError(f"These are rows of True and False, not baskets. {_USE_FROM_ONEHOT}")
-        if width > 2 and n_rows > 2:
-            warn(f"Every basket is equally long and holds only 0 and 1. {_USE_FROM_ONEHOT}")
-    elif width == 2:
-        _check_is_not_order_lines(codes.reshape(-1, 2), len(labels))
-
-
-def _check_is_not_order_lines(pairs: NDArray[np.int32], n_labels: int) -> None:
-    """In order lines no value is on both sides, values repeat, and whole pairs hardly ever do."""
-    left, right = (occurrences(side.copy(), n_labels) > 0 for side in pairs.T)
-    fewer, more = sorted((left.sum(), right.sum()))
-    most = 0.8 * len(pairs)
-    if (left & right).any() or not 2 <= fewer <= most or fewer * more <= most:
-        return
-    ordered = np.sort(pairs.view(np.int64), axis=None)
-    if 1 + np.count_nonzero(ordered[1:] != ordered[:-1]) <= most:
-        return
-    message = f"These look like (order, item) pairs. {_USE_FROM_TABLE} {_USE_SETS}"
-    if len(pairs) >= _PAIRS_TO_BE_SURE and more <= most:
-        raise InputError(message)
-    warn(message)

@@ -16,7 +16,14 @@ from fastmine.data.cleaning import Cleaning
 from fastmine.data.labels import as_labels, check_item_count, is_blank, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of, row_spans
 from fastmine.data.names import check_is_ordered, some_of
-from fastmine.data.tables import check_was_read, column_names, library_of, open_table, small_batches
+from fastmine.data.tables import (
+    check_was_read,
+    column_names,
+    index_ids,
+    library_of,
+    open_table,
+    small_batches,
+)
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
 
@@ -48,10 +55,15 @@ def from_onehot(matrix: Any, labels: Any, weights: Any, cleaning: Cleaning) -> T
         labels, in_order = arrow.from_numpy(np.arange(len(reader.names), dtype=np.int32)), True
     else:
         labels, in_order = _column_labels(reader.names if labels is None else labels, reader.names)
+    ids = index_ids(matrix)
     if not (rising and in_order) or cleaning.text or cleaning.merge_case:
-        return assemble(offsets, codes, labels, cleaning, weights=weights, keep_unused=True)
+        return assemble(
+            offsets, codes, labels, cleaning, weights=weights, ids=ids, keep_unused=True
+        )
     weights = None if weights is None else basket_weights(weights, len(offsets) - 1)
-    return Transactions(ItemMatrix(offsets, codes, labels), weights, cleaned=dict(cleaning.counts))
+    return Transactions(
+        ItemMatrix(offsets, codes, labels), weights, ids, cleaned=dict(cleaning.counts)
+    )
 
 
 def _column_labels(given: Any, columns: Sequence[Any]) -> tuple[pa.Array, bool]:

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._threads import Pool
+from fastmine.data.arrow import plain
 from fastmine.data.cleaning import Cleaning
 from fastmine.data.columns import Columns
 from fastmine.data.lines import BasketBuilder
@@ -21,6 +22,21 @@ def library_of(value: Any) -> str:
     """The name of the package that a value's type, or a base of it, comes from."""
     packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "scipy")), "")
+
+
+def index_ids(baskets: Any) -> pa.Array | None:
+    """The ids in a pandas index that has names, as `groupby` and `crosstab` leave it."""
+    index = getattr(baskets, "index", None) if library_of(baskets) == "pandas" else None
+    if index is None or None in index.names:
+        return None
+    try:
+        levels = whole_table(index.to_frame(index=False))
+    except ValueError:  # Such as ids of mixed types, which mining does not need.
+        return None
+    columns = list(map(plain, levels.columns))
+    if len(columns) == 1:
+        return columns[0]
+    return pa.StructArray.from_arrays(columns, levels.column_names)
 
 
 def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatchReader:

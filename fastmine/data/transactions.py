@@ -78,7 +78,8 @@ class Transactions:
     ) -> "Transactions":
         """From any iterable of iterables, or an Arrow, pandas or Polars column of lists.
 
-        A mapping gives its values as baskets and its keys as their ids.
+        A mapping gives its values as baskets and its keys as their ids. So does a pandas column
+        whose index has a name.
         """
         from fastmine.data.lists import from_lists
 

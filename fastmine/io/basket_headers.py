@@ -4,13 +4,18 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
+from fastmine.data.cells import family_of, kind_of, names_column, names_items, numbered
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
-from fastmine.io.cells import family_of, kind_of, names_column, names_items, numbered
 from fastmine.io.dialect import Row, Sample, row_naming
 from fastmine.io.headers import Heading, extent, first_slot
 
 _MOST_TITLE_ROWS = 10
+_MOST_BARE_TITLES, _FEWEST_BASKETS = 3, 3  # With no header between the two.
+_TITLE_MARKS = (
+    re.compile(r"(?i)\b(report|export|exported|sales|orders|baskets|transactions|data|dataset)\b"),
+    re.compile(r"\b(19|20)\d\d\b|:( |$)"),
+)
 _BASKET_COLUMN = re.compile(r"(?i)(item|itemset|product|good|basket|transaction)s?|item\(s\)")
 
 
@@ -29,14 +34,16 @@ def find_basket_heading(
             return Heading(n_comments + at + 1, row)
         if not _is_unique(row, rows[at + 1 :]):
             break
-    n_titles = _count_titles(sample) if has_titles else 0
+    n_titles, is_sure = _count_titles(sample) if has_titles else (0, False)
     if header:
         return Heading(n_comments + n_titles + 1, rows[n_titles])
+    if is_sure:
+        return Heading(n_comments + n_titles)
     if n_titles:
         raise InputError(
-            f"{name} starts with {sample.sep.join(filter(None, rows[0]))!r:.60} and a blank line. "
-            f"Give skip_rows={sample.lines[n_titles] - 1} if that is a title, or skip_rows=0 if it "
-            "is a basket."
+            f"{name} starts with {sample.sep.join(filter(None, rows[0]))!r:.60}, unlike the other "
+            f"rows. Give skip_rows={sample.lines[n_titles] - 1} if that is a title, or skip_rows=0 "
+            "if it is a basket."
         )
     if _may_be_header(rows[0], sample.after(1)):
         raise InputError(
@@ -78,7 +85,7 @@ def _are_slots(row: Row, body: list[Row], is_whole: bool) -> bool:
     family = family_of(row[extent(row) - 1])
     cells = {cell for other in body for cell in other[first_slot(row) :] if cell}
     if not cells or max(map(extent, body)) > len(row):
-        return not body and bool(first_slot(row))
+        return not body and any(map(names_column, row[: first_slot(row)]))
     n_alike = sum(family_of(cell) == family for cell in cells)
     if all(len(other) == len(row) for other in body):
         is_padded = any(extent(other) < extent(row) for other in body)
@@ -103,18 +110,32 @@ def _is_unique(row: Row, body: list[Row]) -> bool:
     return all(cells.isdisjoint(other) or other == row for other in body)
 
 
-def _count_titles(sample: Sample) -> int:
-    """The rows above the file's only blank line, if they read like a title."""
+def _count_titles(sample: Sample) -> tuple[int, bool]:
+    """How many of the first rows read like a title, and whether each does so in several ways."""
     gaps = [at for at, (a, b) in enumerate(pairwise(sample.lines[:-1]), 1) if b > a + 1]
-    if len(gaps) != 1 or gaps[0] > 3 or len(sample.rows) < gaps[0] + 4:
-        return 0
-    for row in sample.rows[: gaps[0]]:
+    n_above_gap = gaps[0] if len(gaps) == 1 and gaps[0] <= _MOST_BARE_TITLES else 0
+    signs = []
+    for at, row in enumerate(sample.rows[:-_FEWEST_BASKETS][:_MOST_BARE_TITLES]):
         line = sample.sep.join(filter(None, row))
-        is_one_text = sample.sep == " " or extent(row) == 1 or ":" in row[0]
-        is_prose = is_one_text and re.search(r"[^\W\d]{3}.*[ :]", line)
+        is_prose = re.search(r"[^\W\d]{3}.*[ :]|\d [^\W\d]{3}", line)
         if not is_prose or any(sample.cells[cell] > 1 for cell in row if cell):
-            return 0
-    return gaps[0]
+            break
+        is_one_text = sample.sep == " " or extent(row) == 1 or ":" in row[0]
+        n_signs = _title_signs(row, sample) + (at < n_above_gap and is_one_text)
+        if not n_signs:
+            break
+        signs.append(n_signs)
+    return len(signs), min(signs, default=0) > 1
+
+
+def _title_signs(row: Row, sample: Sample) -> int:
+    """How many marks of a title `row` has that the items below the titles lack."""
+    items = {cell for other in sample.rows[_MOST_BARE_TITLES:] for cell in other} - set(row)
+    items = items or set(sample.rows[-1])
+    marks = (mark for mark in _TITLE_MARKS if any(map(mark.search, row)))
+    n_words, most_words = (max(len(cell.split()) for cell in cells) for cells in (row, items))
+    is_wordy = n_words >= 2 * most_words + 1
+    return is_wordy + sum(not any(map(mark.search, items)) for mark in marks)
 
 
 def _may_be_header(row: Row, below: Sample) -> bool:

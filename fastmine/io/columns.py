@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmine.data.cells import is_number, kind_of
 from fastmine.data.names import find_column
 from fastmine.errors import InputError
-from fastmine.io.cells import is_number, kind_of
 from fastmine.io.dialect import Row, Sample, n_fixed_in_table
 from fastmine.io.headers import Heading, extent
 from fastmine.io.text import Block, Picks, Text

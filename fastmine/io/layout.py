@@ -8,9 +8,19 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
+from fastmine.data.cells import (
+    as_flag,
+    differ_in_kind,
+    family_of,
+    is_flag,
+    kind_of,
+    names_items,
+    names_key,
+    numbered,
+    usual_family,
+)
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
-from fastmine.io.cells import as_flag, family_of, kind_of, names_items, names_key, numbered
 from fastmine.io.dialect import Row
 from fastmine.io.headers import extent, first_slot
 from fastmine.io.item_cells import separator_in
@@ -58,11 +68,20 @@ class Lines:
         usual = (row for row in self.rows if len(row) == width)
         return max(map(extent, usual), default=0) if count >= 0.9 * len(self.rows) else 0
 
+    def _stray_among_flags(self) -> str:
+        """A remark on the first cell that keeps a table from being one-hot, if few do."""
+        rows = [list(zip(self.header or [], row, strict=False))[1:] for row in self.rows]
+        strays = [pair for row in rows for pair in row if not is_flag(pair[1])]
+        if not strays or 10 * len(strays) > sum(map(len, rows)):
+            return ""
+        return f" (one-hot, were it not for {strays[0][1]!r:.40} under {strays[0][0]!r})"
+
     def table_error(self) -> InputError:
         if self.header:
             keys = [name for name in self.header if names_key(name)]
             items = [name for name in self.header if names_items(name)]
             seen = f"a table with the columns {some_of(self.header, 8)}"
+            seen += self._stray_among_flags()
             hint = f" (perhaps basket={keys[0]!r}, item={items[0]!r})" if keys and items else ""
         else:
             seen = f"a table with no header and rows such as {some_of(self.rows[-1], 8)}"
@@ -146,11 +165,11 @@ def _is_leading(lines: Lines, position: int) -> bool:
         return False
     if _is_count(lines, position):
         return True
-    if not _family(cells):
+    if not usual_family(cells):
         return False
     if _stands_out(lines, position):
         is_scattered = _are_distinct(cells) and len(cells) >= 6
-        return _family(cells) == "date" or _rises(cells) or is_scattered
+        return usual_family(cells) == "date" or _rises(cells) or is_scattered
     numbers = _numbers(cells)
     is_counter = len(numbers) >= 8 and numbers[-1] - numbers[0] == len(cells) - 1
     return is_counter and _rises_alone(lines, position)
@@ -177,8 +196,8 @@ def _may_be_id(lines: Lines, position: int) -> bool:
     cells = lines.column(position)
     if len(cells) < 5 or len(set(cells)) < 3 or not all(cells):
         return False
-    if _family(cells) and _stands_out(lines, position):
-        return _family(cells) == "number" or not lines.width
+    if usual_family(cells) and _stands_out(lines, position):
+        return usual_family(cells) == "number" or not lines.width
     if len(cells) < 20 or not _are_distinct(cells):
         return False
     after = Counter(item for items in lines.items(position + 1) for item in items)
@@ -204,7 +223,7 @@ def _is_named_table(lines: Lines, n_leading: int, insists: bool) -> bool:
     is_padded = len(set(map(len, baskets))) > 1 and all(
         all(row[: extent(row)]) for row in lines.rows
     )
-    are_numbers = _family([item for basket in baskets for item in basket]) == "number"
+    are_numbers = usual_family([item for basket in baskets for item in basket]) == "number"
     if _repeat_items(baskets) or (are_numbers and not is_padded):
         return True
     return not _share_items(lines, n_leading)
@@ -233,7 +252,31 @@ def _is_unnamed_table(lines: Lines, n_leading: int, insists: bool) -> bool:
         return True
     if n_rows >= 20 and _differ_in_variety(columns) and len(set(map(tuple, rows))) > 0.9 * n_rows:
         return True
-    return (is_apart or n_rows >= 12) and _comes_in_orders(lines, columns[0], n_rows)
+    return _are_order_lines(lines, columns, is_apart)
+
+
+def _are_order_lines(lines: Lines, columns: list[list[str]], is_apart: bool) -> bool:
+    """Whether a first column of keys stands before items, by how the two repeat."""
+    keys, items = columns[:2]
+    n_rows, n_keys, n_items = len(keys), len(set(keys)), len(set(items))
+    family = usual_family(keys)
+    is_disjoint = set(keys).isdisjoint(items)
+    are_lines = 1 < n_keys < n_rows and len(set(zip(keys, items, strict=True))) > 0.8 * n_rows
+    if is_disjoint and are_lines:
+        if differ_in_kind(keys, items):
+            return True
+        # Baskets would put some item on both sides, once both repeat this much.
+        if len(columns) == 2 and n_rows >= 10 and n_keys <= 0.6 * n_rows and n_items > 2:
+            return True
+    if family and family != "number" and family == usual_family(items):
+        return False
+    # Only among numbers can a key and an item be one text. In sorted baskets each row rises.
+    is_sorted = all(map(_rises, lines.rows)) and not (is_apart and n_rows >= 20)
+    may_collide = family == "number" and not is_sorted
+    if is_sorted and max(_numbers(keys)) > min(_numbers(items)) and n_rows < 12:
+        return False
+    is_possible = is_disjoint or (may_collide and (is_apart or n_rows >= 12))
+    return is_possible and _comes_in_orders(lines, keys, n_rows)
 
 
 def _repeat_items(baskets: list[Row]) -> bool:
@@ -242,14 +285,14 @@ def _repeat_items(baskets: list[Row]) -> bool:
 
 def _differ_in_variety(columns: list[list[str]]) -> bool:
     """Whether one column of numbers has far fewer values than another, as quantities do."""
-    sizes = [len(set(cells)) for cells in columns if _family(cells) == "number"]
+    sizes = [len(set(cells)) for cells in columns if usual_family(cells) == "number"]
     return len(sizes) > 1 and 4 <= 2 * min(sizes) <= max(sizes)
 
 
 def _is_scattered_key(cells: list[str]) -> bool:
     """In a large, shuffled table, no key need come twice in the sample."""
     n_keys = len(set(cells))
-    return bool(_family(cells)) and (
+    return bool(usual_family(cells)) and (
         10 <= n_keys < len(cells) or (n_keys > 200 and not _rises(cells))
     )
 
@@ -257,7 +300,7 @@ def _is_scattered_key(cells: list[str]) -> bool:
 def _comes_in_orders(lines: Lines, keys: list[str], n_rows: int) -> bool:
     """Whether each key has one run of rows, and these differ as the lines of an order do."""
     runs = [len({tuple(row) for row in run}) for _, run in groupby(lines.rows, lambda row: row[0])]
-    enough = 2 if _family(keys) else 3
+    enough = 2 if usual_family(keys) else 3
     is_grouped = len(runs) == len(set(keys)) >= enough
     return is_grouped and sum(run > 1 for run in runs) >= enough - 1 and sum(runs) > 0.8 * n_rows
 
@@ -266,14 +309,14 @@ def _has_mixed_columns(lines: Lines, n_leading: int) -> bool:
     """Whether a column of numbers, dates or ids stands beside one of another kind."""
     width = lines.width
     columns = [list(filter(None, lines.column(at))) for at in range(n_leading, min(width, 50))]
-    families = {_family(cells) for cells in columns if 2 * len(cells) > len(lines.rows)}
+    families = {usual_family(cells) for cells in columns if 2 * len(cells) > len(lines.rows)}
     if len(families) < 2:
         has_decimals = {all("." in cell for cell in cells) for cells in columns if cells}
         return families == {"number"} and len(has_decimals) > 1
     kinds = [set(map(kind_of, set(cells))) for cells in columns]
     if families & {"number", "date"}:
         return "date" in families or any("number" not in kind for kind in kinds if kind)
-    return width <= _NARROW and bool(_family(columns[0])) and _stands_out(lines, n_leading)
+    return width <= _NARROW and bool(usual_family(columns[0])) and _stands_out(lines, n_leading)
 
 
 def _share_items(lines: Lines, n_leading: int) -> bool:
@@ -284,18 +327,9 @@ def _share_items(lines: Lines, n_leading: int) -> bool:
     return 4 * sum(n_places[cell] > 1 for cell in cells) >= len(cells) > 0
 
 
-def _family(cells: list[str]) -> str | None:
-    """What nearly all of the cells are, unless that is words."""
-    if not cells or (family := family_of(cells[len(cells) // 2])) in ("word", "missing"):
-        family = family_of(cells[0]) if cells else "word"
-    n_alike = sum(count for cell, count in Counter(cells).items() if family_of(cell) == family)
-    is_usual = n_alike >= 0.9 * len(cells)
-    return family if is_usual and family not in ("word", "missing") else None
-
-
 def _stands_out(lines: Lines, position: int) -> bool:
     """Whether the cells after a column are of other families than its own."""
-    family = _family(lines.column(position))
+    family = usual_family(lines.column(position))
     after = {item for items in lines.items(position + 1) for item in items}
     if family == "date":
         return any(family_of(item) != "date" for item in after)

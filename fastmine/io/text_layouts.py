@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
+from fastmine.data.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.io.basket_headers import find_basket_heading
-from fastmine.io.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.io.columns import TextTable, column_names, position_of, skipped_rows, start_at_data
 from fastmine.io.dialect import Row, Sample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading

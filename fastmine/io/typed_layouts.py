@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from fastmine.data import arrow
 from fastmine.data.attributes import from_attributes
+from fastmine.data.cells import names_key
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
-from fastmine.io.cells import names_key
 from fastmine.io.headers import first_slot
 from fastmine.io.item_cells import lists_of, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading

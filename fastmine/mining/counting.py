@@ -21,7 +21,7 @@ from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.transactions import Transactions
-from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
+from fastmine.mining.matching import group_bounds, groups_in_data, labels_for, positions_in
 from fastmine.mining.ordering import stable_order
 from fastmine.mining.rows import Origin
 
@@ -38,8 +38,7 @@ class Counter:
     def __init__(self, origin: Origin, data: Transactions) -> None:
         self._data = data
         self._n_threads = origin.n_threads
-        is_relabelled = data is origin.data and origin.labels_in_data is not None
-        labels = origin.labels_in_data if is_relabelled else origin.labels
+        labels = labels_for(origin, data)
         self._code_in_data = positions_in(labels, data.labels)  # An extra code for unseen items
         self._group_in_data = None if origin.groups is None else groups_in_data(origin.groups, data)
         self._frequencies = occurrences(data.matrix.codes, data.n_items + 1)

@@ -36,15 +36,27 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
     return np.where(found < 0, np.int32(len(known)), found)
 
 
+def labels_for(origin: Origin, data: Transactions) -> pa.Array:
+    """What `data` calls the labels of a result: after `relabel`, it may use the old ones."""
+    old = origin.labels_in_data
+    if old is None or data is origin.data:
+        return origin.labels if old is None else old
+    n_new, n_old = (
+        np.count_nonzero(positions_in(labels, data.labels) < data.n_items)
+        for labels in (origin.labels, old)
+    )
+    return old if n_old > n_new else origin.labels
+
+
 def warn_if_unrelated(origin: Origin, data: Transactions) -> None:
     """Baskets that share no item with a result most likely name their items in another way."""
     if data.n_items < _MANY_ITEMS or not len(origin.labels):
         return
-    if (positions_in(origin.labels, data.labels) == data.n_items).all():
+    if (positions_in(labels_for(origin, data), data.labels) == data.n_items).all():
         warn(
             f"The baskets, with items such as {data.labels[0].as_py()!r}, share no item with "
             f"this result, which has {origin.labels[0].as_py()!r}. "
-            "Use the same labels in both, and call relabel last."
+            "Use the same labels in both."
         )
 
 

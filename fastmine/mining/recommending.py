@@ -16,10 +16,10 @@ from fastmine._kernels.rules.recommending import (
     choose_offers,
 )
 from fastmine._threads import Pool
-from fastmine.data.arrow import allocate, from_numpy
+from fastmine.data.arrow import allocate, from_numpy, take
 from fastmine.data.transactions import Transactions
 from fastmine.mining.columns import group_columns, grouped_schema
-from fastmine.mining.matching import group_bounds, groups_in_data, positions_in
+from fastmine.mining.matching import group_bounds, groups_in_data, labels_for, positions_in
 from fastmine.mining.measures import merits
 from fastmine.mining.ordering import best_first, places_in_runs, reorder
 from fastmine.mining.rows import Origin, RuleBlock, used_labels
@@ -46,6 +46,7 @@ class Recommender:
         self._group_of = None if group_of is None else group_of[self._rule_of]
         antecedents = rules.sides.items.take(rules.antecedents[self._rule_of])
         self._labels, recode = used_labels(origin.labels, antecedents.codes, consequents.codes)
+        self._used = np.flatnonzero(np.diff(recode, prepend=-1))
         offsets, codes = antecedents.offsets, recode.take(antecedents.codes)
         firsts, lasts = offsets[:-1], offsets[1:] - 1
         screened = [codes[positions] for positions in (firsts, (firsts + lasts) // 2, lasts)]
@@ -55,7 +56,8 @@ class Recommender:
 
     def recommend(self, data: Transactions, k: int, n_threads: int | None = None) -> pa.Table:
         k = max(1, min(k, int(self._n_on_offer)))
-        code_in_rules = positions_in(data.labels, self._labels)
+        labels = take(labels_for(self._origin, data), self._used)
+        code_in_rules = positions_in(data.labels, labels)
         baskets = Baskets(data.matrix.offsets, data.matrix.codes, code_in_rules)
         tiles = self._tiles(data)
         shares = (tiles[:, 3] - tiles[:, 2]) / _TRIES_PER_TASK

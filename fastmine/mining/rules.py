@@ -30,11 +30,12 @@ class Rules(Result):
         super().__init__(rows, origin)
         self._recommenders: dict[str, Recommender] = {}
 
-    def with_measures(self, *names: str) -> Self:
-        """The same rules, with a column for each of these measures."""
+    def with_measures(self, *names: str | list[str] | tuple[str, ...]) -> Self:
+        """The same rules, with a column for each of these measures, or of a list of them."""
         rules = self._whole()
-        names = tuple(one_of("A measure", name, MEASURES) for name in names)
-        added = {name: self._numbers(rules, name) for name in names if name not in RULE_MEASURES}
+        lists = (one if isinstance(one, list | tuple) else [one] for one in names)
+        wanted = [one_of("A measure", name, MEASURES) for some in lists for name in some]
+        added = {name: self._numbers(rules, name) for name in wanted if name not in RULE_MEASURES}
         return self._with_rows(replace(rules, extras=rules.extras | added))
 
     def prune(self) -> Self:

@@ -209,7 +209,40 @@ def test_true_pairs_are_not_taken_for_order_lines():
 
 def test_a_few_pairs_that_may_be_order_lines_are_pointed_out():
     with pytest.warns(DataWarning, match="basket= and item="):
-        Transactions.from_lists([("o1", "milk"), ("o1", "eggs"), ("o2", "milk")])
+        Transactions.from_lists([("ann", "milk"), ("ann", "eggs"), ("bo", "milk")])
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("o1", "milk"), ("o1", "eggs"), ("o2", "milk")],
+        [("milk", "1"), ("eggs", "1"), ("milk", "2")],
+        [(1, 101), (1, 102), (2, 101)],
+        [("1", "milk", "2"), ("1", "eggs", "1"), ("2", "milk", "1")],
+        [("7", "2024-01-31", "tea"), ("7", "2024-01-31", "jam"), ("8", "2024-01-31", "tea")],
+        [("Order ID", "Product"), ("ann", "milk")],
+    ],
+)
+def test_a_few_clear_order_lines_are_refused(rows):
+    with pytest.raises(InputError, match="basket= and item="):
+        Transactions.from_lists(rows)
+    assert len(Transactions.from_lists(map(set, rows))) == len(rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_of_attributes_are_baskets():
+    rows = [[f"age_{n % 3}", f"sex_{n % 2}", "yes" if n % 5 else "no"] for n in range(40)]
+    assert len(Transactions.from_lists(rows)) == 40
+
+
+def test_a_named_pandas_index_gives_the_ids():
+    lines = pd.DataFrame({"day": [1, 1, 2], "order": [70, 70, 50], "sku": ["a", "b", "a"]})
+    column = lines.groupby("order")["sku"].apply(list)
+    assert Transactions.from_lists(column).ids.to_pylist() == [50, 70]
+    assert Transactions.from_onehot(pd.crosstab(lines.order, lines.sku)).ids.to_pylist() == [50, 70]
+    assert Transactions.from_lists(column.rename_axis(None)).ids is None
+    compound = Transactions.from_lists(lines.groupby(["day", "order"])["sku"].apply(list))
+    assert compound.ids.to_pylist() == [{"day": 1, "order": 70}, {"day": 2, "order": 50}]
 
 
 def test_one_hot_rows_given_as_lists_are_pointed_out():

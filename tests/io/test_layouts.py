@@ -3,6 +3,7 @@
 import random
 import re
 import warnings
+from itertools import combinations
 
 import pytest
 
@@ -65,6 +66,10 @@ ONLY_ITEMS = {
     "attribute items": [[f"age={n % 3}", f"sex={'mf'[n % 2]}"] for n in range(30)],
     "codes among numbers": [["85123A", "71053"], ["71053", "22752"], ["POST"], ["22752", "21730"]],
     "hashtags": [["#a", "#b"], ["#a"], ["#b", "#c"]],
+    "one basket of codes": [["I5", "I1", "I2"]],
+    "sorted codes": [["I1", "I4"], ["I1", "I5"], ["I1", "I6"], ["I2", "I6"], ["I3", "I5"]],
+    "sorted triples": sorted(as_sets(shop(12, size=3, seed=4))),
+    "sorted pairs of numbers": [list(map(str, pair)) for pair in combinations(range(1, 7), 2)],
     "total as an item": [["a", "b"], ["Total"]],
 }
 
@@ -118,6 +123,9 @@ SAME_BASKETS = {
     "R": '"","V1","V2","V3","V4"\n' + lines(numbered(WORDS), width=5),
     "one name": "Items\n" + lines(WORDS),
     "title and slots": "Sales in May,,,\n,,,\n" + SLOTS + lines(WORDS, width=4),
+    "title": "Sales report, March 2024\n" + lines(WORDS),
+    "title and blank line": "Sales in May\n\n" + lines(WORDS),
+    "padded titles": "Exported: today,,,\nBaskets of 2024,,,\n" + lines(WORDS, width=4),
     "comments": "# Exported: 2024-01-31\n# By: till 4, shop 2\n" + lines(WORDS),
     "Excel's separator line": "sep=;\n" + lines(WORDS, ";"),
     "header twice": SLOTS + lines(WORDS[:9]) + SLOTS + lines(WORDS[9:]),
@@ -207,6 +215,8 @@ TABLES = {
     "no header, item first": lines(row[::-1] for row in ORDERS),
     "no header, coded ids": lines([f"T{order}", item] for order, item in ORDERS),
     "no header, scattered": lines([n * 7919, FOODS[n % 8]] for n in range(40, 0, -1)),
+    "no header, hashes": "d82c07cd,tea\n2265b1f5,jam\nd82c07cd,jam\n",
+    "no header, addresses": "ann@example.org,tea\nbo@example.org,jam\nann@example.org,jam\n",
     "no header, prices": "1,7,2.50\n2,1,0.99\n1,2,1.25\n",
     "no header, more columns": lines(["2024-01-31", *row, 1, 2.5] for row in ORDERS),
 }
@@ -216,6 +226,8 @@ WEAK_TABLES = {
     "shuffled numbers": lines(random.Random(0).sample(CODED_ORDERS, len(CODED_ORDERS))),
     "a large shuffled table": lines([n * 7919 % 10007, n * 104729 % 60013] for n in range(999)),
     "ids and items alike": lines([n * 7 % 40, n * 11 % 17] for n in range(99)),
+    "a few shuffled numbers": "1002,11\n1001,10\n1004,4\n1001,1\n1002,12\n",
+    "shuffled names": lines([["ann", "bo", "cy"][n % 3], FOODS[n * 5 % 8]] for n in range(12)),
     "numbers and quantities": lines([*row, 1] for row in CODED_ORDERS),
     "words": lines([chr(96 + order % 26) * (2 + order // 26), item] for order, item in ORDERS),
     "attributes": "colour,shape\nred,box\nblue,box\nred,ball\nblue,ball\nred,box\n",
@@ -248,7 +260,9 @@ def test_an_order_table_is_never_read_as_onehot(read, name):
 @pytest.mark.parametrize(
     ("content", "option", "value"),
     [
-        ("Sales in May\n\n" + lines(WORDS), "skip_rows", 2),
+        ("Umsatz im Mai\n\n" + lines(WORDS), "skip_rows", 2),
+        ("Einkäufe 2024\n" + lines(WORDS), "skip_rows", 1),
+        ("Weekly sales\n" + lines(WORDS), "skip_rows", 1),
         ("First,Second,Third,Fourth\n" + lines(WORDS, width=4), "header", True),
         (lines(numbered(WORDS, lambda n: n % 7)), "skip_columns", 1),
         (lines(numbered(WORDS, lambda n: "z" * n)), "skip_columns", 1),
@@ -329,3 +343,8 @@ def test_attributes(read):
         ["colour=red", "zip=007"],
     ]
     assert read("e,x\np,x\ne,y\n", layout="attributes")[0] == ["column_0=e", "column_1=x"]
+
+
+def test_the_cell_that_spoils_a_onehot_table_is_named(read):
+    with pytest.raises(fm.InputError, match="'#REF!' under 'eggs'"):
+        read(lines([FOODS, *ONEHOT[:5], [0, "#REF!", *[0] * 6], *ONEHOT[5:]]))

@@ -141,7 +141,7 @@ def test_recommend_gives_basket_ids_and_matches_labels_by_text():
 
 def test_baskets_in_other_terms_are_pointed_out():
     rules = fm.association_rules(spelled("ab"), min_count=1)
-    with pytest.warns(fm.DataWarning, match="relabel"):
+    with pytest.warns(fm.DataWarning, match="same labels"):
         rules.recommend([range(20)])
     grouped = fm.association_rules(by_store({"east": spelled("ab")}), min_count=1)
     for call in (grouped.recommend, grouped.evaluate):
@@ -165,3 +165,20 @@ def test_cover_over_many_tiles_and_groups():
     cover, table = itemsets.cover(baskets), itemsets.to_arrow()
     assert cover.sum(axis=0).A1.tolist() == table["count"].to_pylist()
     assert cover[:3000][:, table["store"].to_numpy() == 2].nnz == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_relabelled_results_take_baskets_under_either_labels():
+    baskets, names = spelled("abc", "ab", "ad", "a"), {"a": "z", "c": "y"}
+    renamed = [[names.get(item, item) for item in basket] for basket in baskets]
+    itemsets = fm.frequent_itemsets(baskets, min_count=1).relabel(names)
+    rules = fm.association_rules(baskets, min_count=1).relabel(names)
+    for data in (baskets, renamed):
+        assert rows_of(rules.evaluate(data)) == rows_of(rules)
+        assert rules.recommend(data[3:])["item"].to_pylist() == ["b", "d", "y"]
+        assert itemsets.cover(data).sum(axis=0).tolist() == [itemsets.column("count").tolist()]
+
+
+def test_measures_may_come_as_a_list():
+    rules = fm.association_rules(spelled("ab"), min_count=1).with_measures(["phi", "cosine"])
+    assert rules.schema.names[-2:] == ["phi", "cosine"]

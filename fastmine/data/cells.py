@@ -1,6 +1,7 @@
-"""What a single cell looks like. Every guess about a file's shape is made from these."""
+"""What a single cell looks like. Every guess about a table's shape is made from these."""
 
 import re
+from collections import Counter
 from functools import lru_cache
 
 MISSING_WORDS = (
@@ -25,16 +26,18 @@ _DATE = re.compile(
     r"(\d{1,4}([-/. ])(\d\d?|[A-Za-z]{3})\2\d{2,4}|\d\d?:\d\d)([ T:][\d:.+ APMZ-]+)?"
 )
 _ZERO_OR_ONE = re.compile(r"([01])([.,]0*)?([eE][+-]?0+)?")
-_UUID = re.compile(r"[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}", re.I)
+# A hash, a UUID or an email address.
+_OPAQUE_ID = re.compile(r"(?=.*\d)[\da-f]{8}[\da-f-]*|[^@\s]+@[\w-]+\.[\w.-]+", re.I)
 _NUMBERED = re.compile(r"([^\d=]{0,30}?)(\d[\d-]{0,30})")
 
 _KEY_WORDS = (
     "order|transaction|trans|txn|tx|basket|invoice|receipt|bill|ticket|cart|session|visit|customer|"
-    "user|member|bon|beleg|bestellung|kunde|commande|client|pedido|factura|订单|交易"
+    "user|member|bon|beleg|bestellung|kunde|commande|client|pedido|factura|订单|交易|"
+    "auftrag|rechnung|ordine|scontrino|facture|panier|warenkorb|заказ|чек|注文"
 )
 _ITEM_WORDS = (
     "item|itemset|product|goods|sku|article|stock|description|artikel|produkt|produit|producto|"
-    "produto|prodotto|商品"
+    "produto|prodotto|商品|ware|articolo|artículo|articulo|товар"
 )
 _ID_WORDS = "id|tid|no|nr|num|number|code|key|index|row|#|编号|号"
 _KEY_NAME = re.compile(rf"({_KEY_WORDS})s?({_ID_WORDS})?|({_ID_WORDS})({_KEY_WORDS})?")
@@ -65,7 +68,7 @@ def kind_of(cell: str) -> str:
         return "date"
     if is_number(cell):
         return "number"
-    return "code" if _UUID.fullmatch(cell) or numbered(cell) else "word"
+    return "code" if _OPAQUE_ID.fullmatch(cell) or numbered(cell) else "word"
 
 
 @lru_cache(1024)
@@ -73,6 +76,25 @@ def family_of(cell: str) -> str:
     """The kind of a cell, with codes told apart by their prefix."""
     kind = kind_of(cell)
     return f"code {parts[0]}" if kind == "code" and (parts := numbered(cell)) else kind
+
+
+def usual_family(cells: list[str]) -> str | None:
+    """What nearly all of the cells are, unless that is words."""
+    if not cells or (family := family_of(cells[len(cells) // 2])) in ("word", "missing"):
+        family = family_of(cells[0]) if cells else "word"
+    n_alike = sum(count for cell, count in Counter(cells).items() if family_of(cell) == family)
+    is_usual = n_alike >= 0.9 * len(cells)
+    return family if is_usual and family not in ("word", "missing") else None
+
+
+def differ_in_kind(left: list[str], right: list[str]) -> bool:
+    """Whether one column holds numbers or codes, and the other nothing that looks like them."""
+    families = usual_family(left), usual_family(right)
+    if families == ("number", "number"):
+        short, long = sorted(([len(cell) for cell in cells] for cells in (left, right)), key=min)
+        return max(*short, 2) < min(long)
+    sides = zip(families, (right, left), strict=True)
+    return any(family and family not in map(family_of, others) for family, others in sides)
 
 
 def numbered(cell: str) -> tuple[str, int] | None:
