@@ -41,7 +41,11 @@ def _look_up(labels: pa.Array, label_type: pa.DataType) -> Callable[[Codes], pa.
     if label_type in _LARGE.values():
         starts, text = to_bytes(labels)
         padded = np.concatenate([text[: starts[-1]], np.zeros(CHUNK, np.uint8)])
-        return partial(_texts, starts, padded, label_type)
+        sizes = np.diff(starts)
+        longest = int(sizes.max(initial=0))
+        # With labels of like sizes, some spare room costs less than measuring.
+        is_even = longest <= 2 * sizes.min(initial=longest)
+        return partial(_texts, starts, padded, longest if is_even else None, label_type)
     if not pa.types.is_integer(label_type) or label_type.bit_width not in _GATHER:
         return partial(_anything, labels)
     numbers = to_numpy(labels)
@@ -67,9 +71,13 @@ def _integers(numbers: NDArray[Any], codes: Codes) -> pa.Array:
 
 
 def _texts(
-    starts: NDArray[np.int64], text: NDArray[np.uint8], label_type: pa.DataType, codes: Codes
+    starts: NDArray[np.int64],
+    text: NDArray[np.uint8],
+    longest: int | None,
+    label_type: pa.DataType,
+    codes: Codes,
 ) -> pa.Array:
-    size = text_size(starts, codes)
-    offsets, gathered = allocate(len(codes) + 1, np.int64), allocate(size + CHUNK, np.uint8)
+    room = text_size(starts, codes) if longest is None else longest * len(codes)
+    offsets, gathered = allocate(len(codes) + 1, np.int64), allocate(room + CHUNK, np.uint8)
     gather_text(starts, text, codes, offsets, gathered)
-    return from_bytes(offsets, gathered[:size], label_type)
+    return from_bytes(offsets, gathered[: offsets[-1]], label_type)

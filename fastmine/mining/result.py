@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from fastmine._checks import whole_number
 from fastmine._extras import import_extra
 from fastmine._files import FilePath
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import plain, to_mask
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
@@ -95,13 +96,15 @@ class Result(ABC):
 
     def to_arrow(self) -> pa.Table:
         """The whole table, in several chunks if it is large."""
+        # Enough chunks to share out, but each costs the threads some turns at the GIL.
+        n_batches = max(min(2 * (len(self) // BATCH_ROWS), 8), len(self) // (4 * BATCH_ROWS), 1)
         with Pool(self._origin.n_threads) as pool:
-            batches = pool.map(self._batch_maker(), range(0, max(len(self), 1), BATCH_ROWS))
+            batches = pool.map(self._batch_maker(), even_spans(len(self), n_batches))
         return pa.Table.from_batches(batches)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The table a batch at a time, each made when it is asked for."""
-        return map(self._batch_maker(), range(0, len(self), BATCH_ROWS))
+        return map(self._batch_maker(), pairwise([*range(0, len(self), BATCH_ROWS), len(self)]))
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
         # Not `batches`: consumers read from their own threads, which must not need the GIL.
@@ -163,12 +166,10 @@ class Result(ABC):
         place = "" if groups is None else f" in {_number_of(len(groups), 'groups')}"
         return f"{rows} from {_number_of(self.n_transactions, 'baskets')}{place}"
 
-    def _batch_maker(self) -> Callable[[int], pa.RecordBatch]:
-        """A function from a first row to its batch, which several threads may call."""
+    def _batch_maker(self) -> Callable[[tuple[int, int]], pa.RecordBatch]:
+        """A function from a span of rows to its batch, which several threads may call."""
         _ = self.schema, getattr(self._rows, "order", None)  # Made once, before threads share them.
-        return lambda start: self._batch(
-            self._rows.block(start, min(start + BATCH_ROWS, len(self)))
-        )
+        return lambda span: self._batch(self._rows.block(*span))
 
     def _with_rows(self, rows: Any) -> Self:
         return type(self)(rows, self._origin)

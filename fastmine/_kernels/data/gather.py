@@ -1,10 +1,12 @@
 """Looking up the label of each item code."""
 
+from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 from fastmine._kernels.vectors import load, store
 
-CHUNK = 32  # Text moves this many bytes at a time, so both sides need as many spare.
+CHUNK = 16  # Text moves this many bytes at a time, so both sides need as many spare.
+WRITE_AHEAD = 2048
 
 
 @step
@@ -44,4 +46,5 @@ def gather_text(
             store(gathered, end + done, load(text, start + done, CHUNK))
             done += CHUNK
         end += stop - start
+        prefetch(gathered, end + WRITE_AHEAD)
         offsets[at + 1] = end

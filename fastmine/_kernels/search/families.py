@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, popcount
+from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.intrinsics import ints_at, lanes_below, read_long, shift_in
 from fastmine._kernels.search.state import LANES, NO_SLOT, Segments, signed
@@ -18,6 +18,7 @@ from fastmine._kernels.vectors import lane_max, lane_min, load, splat, store
 HEADER = 4
 MAX_ROWS = 1 << 46  # Sizes stop growing here, far past what anyone can read, so cannot overflow.
 SHORT_STACK = (LANES + 1) * LANES
+WRITE_AHEAD = 1024  # Overlapping stores hide their pattern from the CPU's own prefetcher.
 BEFORE_ALL = np.int32(-1)
 
 
@@ -128,6 +129,10 @@ def write_short(
         store(block.codes, end + 2 * length + 1, with_second)
         store(block.codes, end + 3 * length + 2, inserted(before, with_second, first))
         at = row + member
+        for line in range(WRITE_AHEAD, WRITE_AHEAD + 3 * LANES, LANES):
+            prefetch(block.codes, end + line)
+        prefetch(block.offsets, at + WRITE_AHEAD // 8)
+        prefetch(block.counts, at + WRITE_AHEAD // 8)
         block.offsets[at + 1], block.offsets[at + 2] = end + length, end + 2 * length + 1
         block.offsets[at + 3], block.offsets[at + 4] = end + 3 * length + 2, end + 4 * length + 4
         store(block.counts, at, splat(count, 4))
