@@ -12,6 +12,7 @@ _PUBLIC_NAMES = {
         "DataWarning",
         "FastmineError",
         "InputError",
+        "MissingExtra",
         "TooManyResults",
     ),
     "data.transactions": ("Transactions",),

@@ -106,5 +106,18 @@ def test_a_broken_example_is_caught(block, complaint, tmp_path):
     assert complaint in done.stderr
 
 
+def test_every_public_name_is_in_the_index():
+    import fastmine
+
+    index = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    assert [name for name in fastmine.__all__ if f"`{name}`" not in index] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
 if __name__ == "__main__":
     run_blocks(Path(sys.argv[1]))

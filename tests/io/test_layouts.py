@@ -348,3 +348,8 @@ def test_attributes(read):
 def test_the_cell_that_spoils_a_onehot_table_is_named(read):
     with pytest.raises(fm.InputError, match="'#REF!' under 'eggs'"):
         read(lines([FOODS, *ONEHOT[:5], [0, "#REF!", *[0] * 6], *ONEHOT[5:]]))
+
+
+def test_only_white_space_is_trimmed_from_a_label(read):
+    content = "\x1bred, red\t,tea\nred\x01,tea\ntea\n\x1a"
+    assert read(content) == [["\x1bred", "red", "tea"], ["red\x01", "tea"], ["tea"]]

@@ -82,10 +82,16 @@ def _marks(text: Bytes, window: int, sep: int, other_sep: int) -> np.uint64:
 
 
 @step
+def _is_space(byte: int) -> bool:
+    """Other control characters are part of a label. Ctrl-Z is not: it ends a file from DOS."""
+    return byte <= SPACE and (byte == SPACE or 9 <= byte <= CR or byte == 26)
+
+
+@step
 def _trimmed(text: Bytes, first: int, last: int) -> tuple[int, int]:
-    while first < last and text[first] <= SPACE:
+    while first < last and _is_space(text[first]):
         first += 1
-    while first < last and text[last - 1] <= SPACE:
+    while first < last and _is_space(text[last - 1]):
         last -= 1
     return first, last
 
