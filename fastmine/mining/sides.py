@@ -18,7 +18,7 @@ from fastmine._kernels.rules.index import (
 )
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
-from fastmine.data.matrix import ItemMatrix
+from fastmine.data.matrix import ItemMatrix, row_spans
 from fastmine.errors import TooManyResults
 from fastmine.mining.rows import ItemsetBlock, RuleBlock, stacked
 
@@ -42,6 +42,21 @@ class CompleteSides:
         """Replace each row by the one with the item added or removed. -1 is the empty set."""
         _, wanted = _request(self.sets, self._index, (rows, items, wholes))
         find_hashes(self._index.slots, wanted, rows)
+
+    def parents(self, pool: Pool) -> Codes:
+        """For each item of each itemset, the row of the itemset without it."""
+        offsets, codes = self.sets.items.offsets, self.sets.items.codes
+        parents = allocate(len(codes), np.int32)
+
+        def find(span: tuple[int, int]) -> None:
+            start, stop = span
+            entries = slice(offsets[start], offsets[stop])
+            wholes = np.arange(*span, dtype=np.int32).repeat(np.diff(offsets[start : stop + 1]))
+            parents[entries] = wholes
+            self.toggle(parents[entries], codes[entries], wholes)
+
+        pool.map(find, row_spans(offsets, _HASHED_AT_ONCE))
+        return parents
 
 
 class GrowingSides:

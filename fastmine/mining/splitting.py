@@ -1,7 +1,7 @@
 """Rule generation: every confident way to split each itemset in two."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import comb
 from typing import Any
@@ -112,7 +112,8 @@ class _Splitter:
             1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
         )
         parts = pool.map(split_span, even_spans(self._n_itemsets, n_tasks))
-        return _joined(sides.sets, [block for part in parts for block in part], pool)
+        rules = _joined(sides.sets, [block for part in parts for block in part], pool)
+        return replace(rules, has_subsets=True)
 
     def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
         at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)

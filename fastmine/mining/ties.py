@@ -62,7 +62,8 @@ class Tie:
 
     def first_rules(self, n: int) -> list[RuleBlock] | None:
         """At least the first `n`, or None if the options leave too few within reach."""
-        splits, blocks = self._splits(), []
+        splits = self._splits()
+        blocks: list[RuleBlock] = []
         while n > 0:
             if not (some := list(islice(splits, _RULES_AT_ONCE if blocks else n))):
                 return None

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.rules.lattice import NO_RULE
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
 
 FIRST_SLOTS = 64
-_NO_RULE = -2.0
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -104,7 +104,7 @@ def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: O
             if not trie.slots[at]:
                 trie.children[node] |= 1 << (items[i] & 63)
                 trie.slots[at], trie.edges[n_nodes], trie.children[n_nodes] = n_nodes, edge, 0
-                trie.own[n_nodes] = trie.best[n_nodes] = _NO_RULE
+                trie.own[n_nodes] = trie.best[n_nodes] = NO_RULE
                 n_nodes += 1
             node = trie.slots[at]
             trie.best[node] = max(trie.best[node], confidence)
