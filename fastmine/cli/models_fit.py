@@ -22,7 +22,13 @@ from fastmine.cli.options import source_of
 from fastmine.cli.output import check_destination
 from fastmine.data import arrow
 from fastmine.data.design_inputs import arrow_floats
-from fastmine.data.design_tables import Encoding, as_text, complete_rows, holds_text
+from fastmine.data.design_tables import (
+    Encoding,
+    as_text,
+    complete_rows,
+    holds_text,
+    warn_of_lookalikes,
+)
 from fastmine.errors import InputError
 from fastmine.io.columns import position_of
 from fastmine.io.tables import read_table
@@ -86,7 +92,9 @@ def fit_table(
         roles.weight and column_named(roles.weight, names),
     )
     features = _feature_columns(roles, names, [target, weight])
-    table = _complete(table.select([*features, *{target, weight or target}]), roles.drop_missing)
+    table = _complete(
+        table.select([*features, *dict.fromkeys([target, weight or target])]), roles.drop_missing
+    )
     categorical = [column_named(name, names) for name in roles.categorical]
 
     y = _target_values(table, target)
@@ -147,6 +155,7 @@ def _target_values(table: pa.Table, name: str) -> NDArray[Any]:
     column = arrow.plain(table[name])
     if holds_text(column):
         labels = as_text(column).dictionary_encode()
+        warn_of_lookalikes(name, labels.dictionary.to_pylist())
         return np.array(labels.dictionary.to_pylist(), object)[arrow.to_numpy(labels.indices)]
     if pa.types.is_boolean(column.type):
         return arrow.to_mask(column)

@@ -4,10 +4,10 @@ import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
@@ -27,6 +27,20 @@ def as_text(column: Any) -> pa.Array:
 
 def holds_text(column: Any) -> bool:
     return arrow.is_text(arrow.plain(column.slice(0, 1)).type)
+
+
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).casefold().strip().rstrip(".")
+
+
+def warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
+    """Such values may be codes that really differ, so they are not merged."""
+    first_spelling: dict[str, str] = {}
+    for value in values:
+        if (other := first_spelling.setdefault(_folded(value), value)) != value:
+            message = f"Column {name!r} has both {other!r} and {value!r}, which count as different."
+            warnings.warn(f"{message} Spell them alike if they are one.", DataWarning, stacklevel=2)
+            return
 
 
 def complete_rows(table: pa.Table, *, drop_missing: bool) -> NDArray[np.bool_]:
@@ -74,6 +88,7 @@ class Encoding:
                     f"encode it all the same with categorical={name!r}."
                 )
             encoding.categories[name] = sorted(values.to_pylist())
+            warn_of_lookalikes(name, encoding.categories[name])
         return encoding
 
     @property
@@ -110,16 +125,23 @@ class Encoding:
         """The rows and the features of the ones."""
         rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], len(self.numbers)
         for name, values in self.categories.items():
-            cells = as_text(table[name])
-            found = pc.index_in(cells, arrow.from_strings(values).cast(cells.type))
-            is_new = arrow.to_mask(found.is_null())
-            if is_new.any():
-                self._warn_of(name, cells.filter(found.is_null()).unique().to_pylist())
-            codes = arrow.to_numpy(found) - self.drops_first
-            rows.append(np.flatnonzero(~is_new & (codes >= 0)))
+            codes = self._codes(name, as_text(table[name])) - self.drops_first
+            rows.append(np.flatnonzero(codes >= 0))
             features.append(first + codes[rows[-1]])
             first += len(values) - self.drops_first
         return np.concatenate(rows), np.concatenate(features)
+
+    def _codes(self, name: str, cells: pa.Array) -> NDArray[np.intp]:
+        """Each cell's category, or -1. A new spelling of a known category counts as it."""
+        known, encoded = self.categories[name], cells.dictionary_encode()
+        exact = {value: code for code, value in enumerate(known)}
+        alike = {_folded(value): code for value, code in exact.items()}
+        alike = alike if len(alike) == len(exact) else {}
+        values = encoded.dictionary.to_pylist()
+        codes = [exact.get(value, alike.get(_folded(value), -1)) for value in values]
+        if strangers := [value for value, code in zip(values, codes, strict=True) if code < 0]:
+            self._warn_of(name, strangers)
+        return np.array(codes, np.intp)[arrow.to_numpy(encoded.indices)]
 
     def _warn_of(self, name: str, strangers: list[str]) -> None:
         fate = f"count as {self.categories[name][0]!r}" if self.drops_first else "have no effect"

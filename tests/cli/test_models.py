@@ -71,6 +71,15 @@ def test_many_categories_weights_and_new_values(cli, piped_rows, houses):
     assert "never saw" in cli("predict m -", stdin="area,age\n50,500\n").stderr
 
 
+def test_another_spelling_of_a_category_is_noted_or_recognised(cli, piped_rows, houses):
+    cli(PRICE)
+    expected = piped_rows("predict m houses.csv")
+    houses.loc[:20, "district"] = houses["district"].str.upper()
+    houses.to_csv("houses.csv", index=False)
+    assert piped_rows("predict m houses.csv") == expected
+    assert "both 'CENTRE' and 'centre'" in cli(PRICE).stderr
+
+
 def test_a_model_saved_from_python_predicts(piped_rows, houses):
     model = fm.Lasso().fit(houses[["age", "area"]], houses["price"])
     model.save("m")

@@ -37,6 +37,16 @@ def test_nearly_collinear_raw_columns_reach_the_optimum(alpha):
     assert (np.abs(slopes) < alpha + 1e-7 * X.std(axis=0)).all()
 
 
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_penalty_weak_enough_to_interpolate_reaches_the_optimum(l1_ratio, form):
+    X, y = regression(30, 150, density=1)
+    model = fm.ElasticNet(1e-4, l1_ratio=l1_ratio).fit(form(X), y)
+    slopes = X.T @ (model.predict(X) - y) / 30 + 1e-4 * (1 - l1_ratio) * model.coef_
+    assert model.converged_
+    assert np.abs(slopes).max() == pytest.approx(1e-4 * l1_ratio, rel=1e-4)
+
+
 def test_stopping_early_is_reported():
     with pytest.warns(fm.ConvergenceWarning, match="max_iter"):
         model = fm.Lasso(0.001, max_iter=1).fit(*regression(60, 900))

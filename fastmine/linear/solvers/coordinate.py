@@ -14,6 +14,7 @@ NOISE = 64 * EPSILON  # Of a slope, relative to the lengths of its column and of
 
 _NO_COLUMNS = Sparse(NO_INDICES, NO_INDICES, np.empty(0, np.int32), NO_FLOATS)
 _EXTRAPOLATED_SWEEPS = 7
+_LEAP_PRODUCTS = 2_000_000_000  # Bounds the factorisations in one leap.
 
 
 def hessian_model(hessian: Floats, gradient: Floats) -> Quadratic:
@@ -23,7 +24,7 @@ def hessian_model(hessian: Floats, gradient: Floats) -> Quadratic:
     return Quadratic(slopes, padded, _NO_COLUMNS, NO_INDICES, NO_MATRIX, NO_MATRIX)
 
 
-def improve(model: Quadratic, point: Coordinates, goal: float) -> bool:
+def improve(model: Quadratic, point: Coordinates, goal: float, n_outputs: int = 1) -> bool:
     """Some sweeps and then, unless they have met the goal (which gives true), a leap ahead."""
     size, n_sweeps = len(point.values), _EXTRAPOLATED_SWEEPS
     if len(model.hessian):  # About as dear as the leap.
@@ -32,6 +33,8 @@ def improve(model: Quadratic, point: Coordinates, goal: float) -> bool:
     if sweep(model, point, goal, trail):
         return True
     if len(model.hessian):
+        if n_outputs > 1:
+            _try_move(model, point, _without_medians(point.values.reshape(n_outputs, -1)))
         _solve_on_support(model, point)
     else:
         _try_move(model, point, _extrapolated(trail))
@@ -46,6 +49,12 @@ def _try_move(model: Quadratic, point: Coordinates, destination: Floats) -> bool
     return False
 
 
+def _without_medians(coef: Floats) -> Floats:
+    """Softmax is blind to what all classes share, and a median of zero costs the least L1."""
+    ordered = np.sort(coef, axis=0)
+    return (coef - np.clip(0.0, ordered[(len(coef) - 1) // 2], ordered[len(coef) // 2])).ravel()
+
+
 def _extrapolated(trail: Floats) -> Floats:
     """Where the sweeps are heading, by Anderson's method. Zeros stay, and no sign flips."""
     steps = trail[2:] - trail[1:-1]
@@ -58,7 +67,8 @@ def _extrapolated(trail: Floats) -> Floats:
 
 def _solve_on_support(model: Quadratic, point: Coordinates) -> None:
     """Go to the optimum for the present signs, dropping coordinates that reach zero on the way."""
-    for _ in range(3):
+    size = int(np.count_nonzero(point.values))
+    for _ in range(3 + min(size, _LEAP_PRODUCTS // (size**3 + 1))):
         support = np.flatnonzero(point.values)
         if not len(support):
             return

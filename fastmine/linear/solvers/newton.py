@@ -30,14 +30,16 @@ def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solu
     """Stops when the gain still to be had is under `tol` of the objective."""
     tol, max_iter = limits.or_else(1e-10, 5_000)
     point = objective.start_at(start)
-    directions, floor = _Directions(objective, start), 1e-12 * point.value
+    directions = _Directions(objective, start)
+    # Rounding hides any smaller gain.
+    floor = 1e-24 * point.value if objective.is_squared else 1e-17
     direction, gap = directions.descent(point.gradient)
     losses: list[float] = []
     for _ in range(max_iter):
         # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
         recent = losses[-5:][0] - point.value if losses else np.inf
         is_sure = directions.recipe.form == "full" or recent <= 100 * tol * point.value or gap <= 0
-        if is_sure and gap <= max(tol, 1e-26) * max(point.value, floor):
+        if is_sure and gap <= max(tol * point.value, floor):
             solution = Solution(point.coef + direction, [*losses, point.value - gap])
             is_bounded = any(objective.penalty) or objective.is_squared
             return solution if is_bounded else _unless_running_off(objective, solution)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmine._kernels.linear.coordinate import Coordinates, Quadratic
+from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.data.design import NO_MATRIX, Design, Floats, Indices, SparseDesign, sparse_cells
 from fastmine.errors import InputError
@@ -30,7 +30,7 @@ from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
 
 _FIRST_COLUMNS = 100
 _NARROW = 200  # With no more columns than this, all are worked on at once.
-_MAX_ROUNDS = 100
+_FEWEST_ROUNDS, _MAX_ROUNDS = 6, 100
 
 
 def minimise(objective: Objective, start: Floats, limits: Limits) -> Solution:
@@ -106,31 +106,36 @@ def _newton_steps(
 
 
 def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: float) -> Floats:
-    coef = point.coef
+    """Sweep over the columns until that has cost as much as the Hessian, which is surer."""
+    coef, loss = point.coef, objective.loss
     l1, l2 = (np.full(coef.shape, strength) for strength in objective.penalty)
     l1[:, -1] = l2[:, -1] = 0.0
-    if isinstance(objective.loss, LocalLoss) and not _prefers_hessian(objective.loss, coef):
-        model = _column_model(objective.loss, coef)
-        curvatures = objective.curvature(coef, "diagonal")[:, 1].ravel()
-    elif coef.size <= MAX_HESSIAN_SIDE:
-        hessian = full_hessian(objective.curvature(coef, "full"), len(coef))
-        model = hessian_model(hessian, (point.gradient - l2 * coef).ravel())
-        curvatures = hessian.diagonal().copy()
-    else:
+    has_room, reached = coef.size <= MAX_HESSIAN_SIDE, coef.ravel()
+
+    def solve(model: Quadratic, curvatures: Floats, n_rounds: int) -> tuple[Floats, bool]:
+        state = Coordinates(coef.flatten(), l1.ravel(), l2.ravel(), curvatures, noise.flatten())
+        move(model, state, reached)
+        return state.values, any(improve(model, state, goal, len(coef)) for _ in range(n_rounds))
+
+    if isinstance(loss, LocalLoss):
+        n_rounds = _rounds_for_a_hessian(loss, coef) if has_room else _MAX_ROUNDS
+        if n_rounds >= _FEWEST_ROUNDS:
+            curvatures = objective.curvature(coef, "diagonal")[:, 1].flatten()
+            reached, is_done = solve(_column_model(loss, coef), curvatures, n_rounds)
+            if is_done or not has_room:
+                return reached.reshape(coef.shape)
+    if not has_room:
         raise InputError(f"An L1 penalty over shards takes at most {MAX_HESSIAN_SIDE:,} weights.")
-    values = Coordinates(coef.flatten(), l1.ravel(), l2.ravel(), curvatures, noise.flatten())
-    for _ in range(_MAX_ROUNDS):
-        if improve(model, values, goal):
-            break
-    return values.values.reshape(coef.shape)
+    hessian = full_hessian(objective.curvature(coef, "full"), len(coef))
+    model = hessian_model(hessian, (point.gradient - l2 * coef).ravel())
+    return solve(model, hessian.diagonal().copy(), _MAX_ROUNDS)[0].reshape(coef.shape)
 
 
-def _prefers_hessian(loss: LocalLoss, coef: Floats) -> bool:
-    """Whether the Hessian, and sweeps over it, are cheaper than sweeps over the columns."""
+def _rounds_for_a_hessian(loss: LocalLoss, coef: Floats) -> int:
     n_outputs, side = len(coef), coef.size
     building = n_outputs * (n_outputs + 1) / 2 * loss.shape.products_cost()
-    sweeping = 150 * n_outputs * loss.shape.n_entries + 1e6
-    return side <= MAX_HESSIAN_SIDE and building + 20 * side**2 + side**3 / 30 < sweeping
+    sweeping = 25 * n_outputs * loss.shape.n_entries + 2e5
+    return int((building + 20 * side**2 + side**3 / 30) / sweeping)
 
 
 def _column_model(loss: LocalLoss, coef: Floats) -> Quadratic:
