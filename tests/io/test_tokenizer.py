@@ -13,7 +13,7 @@ from fastmine.io import text as text_module
 from fastmine.io.sources import Stream
 from fastmine.io.text import EVERY_CELL, Block, Text
 
-BLANKS = "".join(map(chr, range(33)))
+BLANKS = " \t\n\v\f\r\x1a"
 
 
 def tokenized(content, block_bytes, sep=",", n_fixed=EVERY_CELL, encoding="utf-8"):

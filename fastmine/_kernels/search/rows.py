@@ -136,7 +136,7 @@ def build_rows_shard(
 def copy_prefixes(
     ints: Int32s, child: int, limit: Any, base: Base, n_rows: int, needs: Int64s
 ) -> int:
-    """Append the child's rows to the base, each as far as its slots are below the vector `limit`."""
+    """Append the child's rows to the base, each cut to the slots below the vector `limit`."""
     first, stop, end, width = ints[child], ints[child + 1], base.offsets[n_rows], lanes_in(limit)
     if not has_rows(base, needs, n_rows + stop - first):
         return NO_ROOM
