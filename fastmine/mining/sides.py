@@ -27,6 +27,7 @@ Recount = Callable[[ItemMatrix, Codes | None], NDArray[Any]]  # (itemsets, their
 
 MAX_SIDES = 2**31 - 2
 _NO_GROUPS = np.empty(0, np.int32)
+_FEW_SETS = 1 << 17
 _HASHED_AT_ONCE = 1 << 16
 _INSERTED_AT_ONCE = 1 << 22
 
@@ -154,7 +155,8 @@ def _hashes(sets: ItemsetBlock, pool: Pool) -> NDArray[np.uint64]:
 
 def _indexed(hashes: NDArray[np.uint64], size: int) -> tuple[Index, bool]:
     """An index of the first `size` hashes with room for all, and whether tags suffice in it."""
-    slots = allocate(2 << len(hashes).bit_length(), np.uint64)
+    # While it fits the cache, a sparser table saves mispredicted probes.
+    slots = allocate((4 if len(hashes) < _FEW_SETS else 2) << len(hashes).bit_length(), np.uint64)
     slots.fill(0)
     index, tags_suffice = Index(hashes, slots), True
     for start in range(0, size, _INSERTED_AT_ONCE):
