@@ -18,7 +18,13 @@ from fastmine.cli.options import (
 from fastmine.cli.output import Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
 from fastmine.cli.search import Limit, Share, has_threshold, items_option, search_options
-from fastmine.cli.shortlist import SHORTLIST_ROWS, candidate_options, shortlist
+from fastmine.cli.shortlist import (
+    SHORTLIST_ROWS,
+    candidate_options,
+    recounted,
+    shortlist,
+    without_outliers,
+)
 
 if TYPE_CHECKING:
     from fastmine.data.transactions import Transactions
@@ -130,13 +136,17 @@ def rules(
         )
     if is_shortlist := not has_threshold(search):
         search = candidate_options(baskets, search)
-    with progress_bar("Mining", search.pop("progress", None)) as advance:
-        found = fastmine.association_rules(baskets, **search, progress=advance)
+    mined, on_outliers = without_outliers(baskets) if is_shortlist else (baskets, "")
+    found = _mined(mined, search)
+    if on_outliers and not len(found):
+        found, on_outliers = _mined(baskets, search), ""
     if not len(found):
         note(why_no_rules(baskets, search), kind="Note")
     elif is_shortlist:
         found, how = shortlist(found, out.sort or best_by, out.head or SHORTLIST_ROWS, test)
-        note(how, kind="Note")
+        if on_outliers:
+            found = recounted(found, baskets, search)
+        note(how + on_outliers, kind="Note")
 
     held_out = None
     if "evaluate" in refining:
@@ -153,6 +163,11 @@ def rules(
     found = found.with_measures(*measures) if measures else found
     found = found if names is None else found.relabel(names)
     out.send(found, "rule", best_by, total=total)
+
+
+def _mined(baskets: "Transactions", search: dict[str, Any]) -> "Rules":
+    with progress_bar("Mining", search.pop("progress", None)) as advance:
+        return fastmine.association_rules(baskets, **search, progress=advance)
 
 
 def _check_ranking(sort: str | None, rank_by: str | None) -> None:

@@ -1,6 +1,7 @@
 """Choosing rules for someone who gave no threshold."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastmine.cli.messages import counted
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
 
 SHORTLIST_ROWS = 50
 _LENGTH = 3
+_OUTLYING = 20  # Times the median length of a basket.
 _ENOUGH_APPEARANCES = 2
 _CANDIDATES_OF_A_GROUP = 5000
 _CANDIDATES_IN_ALL = 200_000
@@ -30,6 +32,37 @@ def candidate_options(baskets: "Transactions", search: dict[str, Any]) -> dict[s
         "max_length": max(_LENGTH, search.get("min_length", 0)),
     }
     return chosen | {name: value for name, value in search.items() if name != "rank_by"}
+
+
+def without_outliers(baskets: "Transactions") -> tuple["Transactions", str]:
+    """The baskets with the very long ones emptied, and a sentence on those if there are any.
+
+    Two baskets of a thousand items share more pairs than all the others, and would fill the list.
+    """
+    import numpy as np
+
+    from fastmine.data.matrix import ItemMatrix, offsets_of
+
+    lengths = baskets.matrix.lengths
+    longest = _OUTLYING * max(int(np.median(lengths)) if len(baskets) else 0, 2)
+    is_usual = lengths <= longest
+    if (group_of := baskets.group_of) is not None:  # A wholesaler's long baskets are no outliers.
+        is_usual |= (2 * np.bincount(group_of, is_usual) < np.bincount(group_of))[group_of]
+    if is_usual.all():
+        return baskets, ""
+    codes = baskets.matrix.codes[is_usual.repeat(lengths)]
+    matrix = ItemMatrix(offsets_of(lengths * is_usual), codes, baskets.labels)
+    outliers = counted(int((~is_usual).sum()), "basket")
+    remark = f" The counts include {outliers} of over {longest:,} items, but the choice does not."
+    return replace(baskets, matrix=matrix), remark
+
+
+def recounted(rules: "Rules", baskets: "Transactions", search: dict[str, Any]) -> "Rules":
+    """The rules on all the baskets, if they still meet the thresholds there."""
+    rules = rules.evaluate(baskets)
+    for name in ("confidence", "lift"):
+        rules = rules.filter(rules.column(name) >= search.get(f"min_{name}", 0))
+    return rules.sort(rules.settings["shortlist"].removeprefix("best by "))
 
 
 def shortlist(

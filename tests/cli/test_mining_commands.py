@@ -154,6 +154,16 @@ def test_without_thresholds_the_planted_rules_come_first(cli, piped_rows):
     assert "No threshold was given" in cli("rules bar.csv").stderr
 
 
+def test_without_thresholds_a_few_long_baskets_do_not_fill_the_list(cli, piped_rows):
+    rng = random.Random(0)
+    baskets = [[f"noise{n}" for n in rng.sample(range(300), 3)] for _ in range(500)]
+    baskets += [["gin", "tonic"]] * 30 + [["gin", "tonic", *(f"x{n}" for n in range(200))]] * 5
+    Path("bar.csv").write_text("\n".join(map(",".join, baskets)))
+    (row,) = piped_rows("rules bar.csv")
+    assert (row["antecedent"], row["consequent"], row["count"]) == (["gin"], ["tonic"], 35)
+    assert "5 baskets of over 60 items" in cli("rules bar.csv").stderr
+
+
 def test_without_thresholds_few_baskets_get_a_caveat(cli):
     done = cli("rules - --no-header", stdin="a,b\na,b\na\n")
     assert "chance could explain" in done.stderr
