@@ -162,12 +162,12 @@ _ALL = [
     Problem("tall", "ridge"),
     Problem("tall", "lasso", {"alpha": 0.01}),
     Problem("tall", "lda"),
-    Problem("tall", "logistic", slow_peers=("liblinear",)),
+    Problem("tall", "logistic", slow_peers=("liblinear", "lbfgs")),
     Problem("tall", "logistic-l1", {"C": 0.001}, ("liblinear",)),
     Problem("tall", "softmax", slow_peers=("lbfgs", "newton-cg")),
     Problem("tall-standard", "logistic", slow_peers=("liblinear",)),
     *(
-        Problem(f"tall-{form}", task, slow_peers=("liblinear", "newton-cg"))
+        Problem(f"tall-{form}", task, slow_peers=("liblinear", "newton-cg", "lbfgs"))
         for form in ("float32", "fortran", "pandas", "polars")
         for task in ("ridge", "logistic")
     ),
@@ -182,7 +182,7 @@ _ALL = [
     Problem("wide", "lasso", {"alpha": 0.1}),
     Problem("wide", "logistic", {"C": 0.01}),
     Problem("words", "ridge"),
-    Problem("words", "lasso", {"alpha": 3e-5}),
+    Problem("words", "lasso", {"alpha": 3e-5}, ("celer",)),
     Problem("words", "logistic"),
     Problem("words", "logistic-l1"),
     Problem("diabetes", "least-squares"),

@@ -51,7 +51,7 @@ class Geometry:
         squares = variance + (mean - shift) ** 2
         if not is_dense:  # A rare column would otherwise overshoot in each row that has it.
             counts = np.bincount(design.cells.columns[: design.n_entries], minlength=len(mean))
-            squares *= design.n_rows / np.maximum(counts, 1)
+            squares *= (design.n_rows / np.maximum(counts, 1)) ** 0.75
         bound = _curvature_bound(loss.kind)
         curvatures = np.append(bound * squares + penalty.l2, bound * fit_intercept)
         reach = 1 / np.where(curvatures > 0, curvatures, np.inf)
