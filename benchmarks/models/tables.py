@@ -76,7 +76,10 @@ def peers(problems: list[Problem], rounds: int) -> Table:
 
 def sgd(_problems: list[Problem], rounds: int) -> Table:
     """Five epochs of SGD against scikit-learn's, each at its own automatic rate."""
-    table, epochs = Table("Milliseconds for 5 epochs of SGD, and the gap as above"), {"max_iter": 5}
+    table, epochs = (
+        Table("Milliseconds for 5 epochs of SGD, and the gap as above"),
+        {"max_iter": 5, "random_state": 0},
+    )
     for problem in (
         Problem("tall-standard", "least-squares"),
         Problem("tall-standard", "logistic"),
@@ -90,7 +93,7 @@ def sgd(_problems: list[Problem], rounds: int) -> Table:
         fits = {"fastmine": partial(ours.fit, X, y), "peer": partial(theirs.fit, X, y)}
         (fast, ours), (slow, theirs) = (vars(run).values() for run in _race(fits, rounds).values())
         value, peer_value = problem.objective(ours, X, y), problem.objective(theirs, X, y)
-        _require_no_worse(problem.name, value, peer_value, 1e-3)  # Both are left with some noise.
+        _require_no_worse(problem.name, value, peer_value, _FINISHED)  # Neither has converged.
         row = {"problem": problem.name, "fastmine": 1e3 * fast, "scikit-learn": 1e3 * slow}
         table.rows.append(row | {"gap": f"{peer_value / value - 1:.0e}", "ratio": slow / fast})
     return table

@@ -36,6 +36,7 @@ from fastmine._kernels.signatures import Float64s, Int64s, Matrix, Out
 from fastmine._kernels.vectors import lane_sum, store
 
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
+_SERIES_TERMS = tuple((1 / (power + 1), float(power)) for power in range(6, 0, -1))
 _AHEAD = 12  # Rows are fetched this long before their turn.
 
 
@@ -123,15 +124,24 @@ def batch_step(state: State, steps: Steps) -> None:
 
 
 @step
+def _set_lane(vectors: Any, number: int, lane: int, value: float) -> None:
+    """The first lane fills the vector, since loading one that was stored in parts stalls."""
+    if lane:
+        vectors[number * LANES + lane] = value
+    else:
+        store(vectors, number * LANES, every(value))
+
+
+@step
 def _note_row(epoch: Epoch, position: int, state: State, lane: int) -> int:
     """Put a row's target and weight beside its scores, and give the row."""
-    row, place = epoch.order[position], len(state.coef) * LANES + lane
-    later = _later_row(epoch, position, _AHEAD)
+    row, later = epoch.order[position], _later_row(epoch, position, _AHEAD)
     prefetch(epoch.targets, later)
-    state.scores[place], state.scores[place + LANES] = epoch.targets[row], 1.0
-    if len(epoch.weights):
-        prefetch(epoch.weights, later)
-        state.scores[place + LANES] = epoch.weights[row]
+    prefetch(epoch.weights, later if len(epoch.weights) else 0)
+    _set_lane(state.scores, len(state.coef), lane, epoch.targets[row])
+    _set_lane(
+        state.scores, len(state.coef) + 1, lane, epoch.weights[row] if len(epoch.weights) else 1.0
+    )
     return row
 
 
@@ -177,7 +187,7 @@ def dense_epoch(
                 _read_row(X, row_number(X, _note_row(epoch, group + lane, state, lane)), rows[lane])
                 for output in range(n_outputs):
                     score = lane_sum(dot(rows[lane], state.coef[output], width))
-                    state.scores[output * LANES + lane] = score
+                    _set_lane(state.scores, output, lane, score)
             _score_to_slope(epoch, state)
             for lane in range(count):
                 for output in range(n_outputs):
@@ -212,7 +222,7 @@ def sparse_epoch(
                     _catch_up(state.coef, steps, done, X.columns[entry], number)
                 for output in range(n_outputs):
                     score = state.coef[output, last] + sparse_dot(X, row, state.coef[output])
-                    state.scores[output * LANES + lane] = score
+                    _set_lane(state.scores, output, lane, score)
             _score_to_slope(epoch, state)
             for lane in range(count):
                 for output in range(n_outputs):
@@ -258,9 +268,12 @@ def _catch_up(coef: Any, steps: Steps, done: Any, at: int, number: int) -> None:
     missed, rate = number - done[at], steps.rates[at]
     done[at] = number
     decay = rate * steps.l2[at]
-    if missed * decay < 1e-4:  # The sum of (1 - decay)^k over the steps, by its binomial series.
-        tail = 1 - (missed - 2) * decay * (1 / 3) * (1 - (missed - 3) * decay * 0.25)
-        reach = missed * (1 - (missed - 1) * decay * 0.5 * tail)
+    # The sum of (1 - decay)^k over the steps. Mostly its binomial series is short.
+    if missed * decay < 0.02:
+        reach = 1.0
+        for inverse, power in _SERIES_TERMS:
+            reach = 1 - (missed - power) * decay * inverse * reach
+        reach *= missed
     else:
         reach = -expm1(missed * log1p(-decay)) / decay
     for output in range(len(coef)):

@@ -69,7 +69,7 @@ class Descent:
             solution.losses.append(point.value)
             if settings.target_loss is not None and point.value <= settings.target_loss:
                 solution.converged = True
-            elif tol or epoch == max_iter:
+            elif tol or (self._is_batch and epoch == max_iter):
                 solution.converged = self._is_near_optimum(point, tol or defaults[0])
             if solution.converged or (tol and self._objective.is_separated(point)):
                 break

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -17,8 +18,11 @@ _PROBE_ROWS = 512
 
 
 def padded(values: Floats, fill: float = 0.0) -> Floats:
-    """The values with their last axis lengthened to a whole number of vectors."""
-    result = np.full((*values.shape[:-1], round_up(values.shape[-1], 8)), fill)
+    """The values with their last axis lengthened to whole cache lines, and starting on one."""
+    shape = (*values.shape[:-1], round_up(values.shape[-1], 8))
+    room = np.full(prod(shape) + 8, fill)
+    first = -(room.ctypes.data // 8) % 8
+    result = room[first : first + prod(shape)].reshape(shape)
     result[..., : values.shape[-1]] = values
     return result
 
@@ -61,7 +65,7 @@ class Geometry:
     def _penalties(self) -> tuple[Floats, Floats]:
         is_penalised = padded(np.ones(len(self.reach)))
         is_penalised[len(self.reach) - 1] = 0.0
-        return self.penalty.l1 * is_penalised, self.penalty.l2 * is_penalised
+        return padded(self.penalty.l1 * is_penalised), padded(self.penalty.l2 * is_penalised)
 
     def steps(self, rates: Floats) -> descent.Steps:
         return descent.Steps(padded(rates), *self._penalties)
@@ -100,7 +104,7 @@ class RowEpochs:
         weights = sample.weights * (design.n_rows / geometry.loss.weight)
         self._sample = Sample(design, sample.targets, weights)
         self._gradient = padded(np.zeros((n_outputs, size)))
-        self._scores = np.zeros((n_outputs + 2) * LANES)
+        self._scores = padded(np.zeros((n_outputs + 2) * LANES))
         self._rows = padded(np.ones((LANES if isinstance(design, DenseDesign) else 0, size)))
         self._order = np.arange(design.n_rows)
         self._units = geometry.reach
@@ -113,7 +117,7 @@ class RowEpochs:
         if geometry.is_standardised:
             self._units = np.sqrt(geometry.reach) * target_scale
             floors *= target_scale / np.sqrt(np.where(geometry.reach > 0, geometry.reach, 1.0))
-        moments = np.zeros((2, *self._gradient.shape))
+        moments = padded(np.zeros((2, *self._gradient.shape)))
         self.adam = descent.Adam(moments[0], moments[1], np.ones(2), padded(floors, 1.0))
 
     def run(self, coef: Floats, rate: float, random: np.random.Generator) -> Floats:
