@@ -47,7 +47,7 @@ def _check_is_not_order_lines(cells: Codes, labels: pa.Array) -> None:
     if items is None:
         return
     is_long = len(keys) >= _ROWS_TO_BE_SURE
-    n_keys, n_items = (np.count_nonzero(_present(cells, len(labels))) for cells in (keys, items))
+    n_keys, n_items = (int(_present(cells, len(labels)).sum()) for cells in (keys, items))
     is_grouped = 1 + np.count_nonzero(np.diff(keys)) == n_keys < len(keys)
     are_unlike = differ_in_kind(_texts(keys, labels), _texts(items, labels))
     if len(others) == 1:
@@ -68,7 +68,7 @@ def _pair_up(keys: Codes, items: Codes, n_labels: int) -> bool:
     if (left & right).any() or not 2 <= fewer <= most or fewer * more <= most:
         return False
     pairs = np.sort(keys * np.int64(n_labels + 1) + items)
-    return 1 + np.count_nonzero(pairs[1:] != pairs[:-1]) > most
+    return 1 + int(np.count_nonzero(np.diff(pairs))) > most
 
 
 def _present(codes: Codes, n_labels: int) -> NDArray[np.bool_]:

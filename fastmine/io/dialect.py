@@ -130,6 +130,7 @@ def _share_regular(sample: Sample) -> float:
 
 
 def _best_punctuated(samples: list[Sample]) -> Sample | None:
+    samples = [one for one in samples if not _cuts_one_label(one, samples)]
     if len(samples) <= 1:
         return samples[0] if samples else None
     regular = max(samples, key=_share_regular)
@@ -139,6 +140,16 @@ def _best_punctuated(samples: list[Sample]) -> Sample | None:
     # Labels recur between the right separators, and make new texts between the wrong ones.
     rivals = [sample for sample in samples if _share_split(sample) > most_split / 2]
     return min(rivals, key=lambda s: (len(s.cells) / max(s.cells.total(), 1), -_share_split(s)))
+
+
+def _cuts_one_label(sample: Sample, samples: list[Sample]) -> bool:
+    """Whether this separator is only ever seen inside one cell, which recurs under another."""
+    for other in samples:
+        holders = [cell for cell in other.cells if sample.sep in cell]
+        is_one_label = other is not sample and len(holders) == 1 and other.cells[holders[0]] > 1
+        if is_one_label and sum(other.sep in cell for cell in sample.cells) > 1:
+            return True
+    return False
 
 
 def _spaces_fit_better(spaced: Sample, punctuated: Sample) -> bool:

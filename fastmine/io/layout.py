@@ -273,7 +273,7 @@ def _are_order_lines(lines: Lines, columns: list[list[str]], is_apart: bool) -> 
     # Only among numbers can a key and an item be one text. In sorted baskets each row rises.
     is_sorted = all(map(_rises, lines.rows)) and not (is_apart and n_rows >= 20)
     may_collide = family == "number" and not is_sorted
-    if is_sorted and max(_numbers(keys)) > min(_numbers(items)) and n_rows < 12:
+    if is_sorted and n_rows < 12 and max(_numbers(keys)) > min(_numbers(items)):
         return False
     is_possible = is_disjoint or (may_collide and (is_apart or n_rows >= 12))
     return is_possible and _comes_in_orders(lines, keys, n_rows)

@@ -61,11 +61,11 @@ class _ByParents:
             n_sides, stack = len(rules.sides), np.empty(_LONGEST_SIDE**2, np.int32)
             self._local.memo = Memo(np.zeros(n_sides), np.full(n_sides, -1, np.int32), stack)
         kept = np.empty(len(rules), np.bool_)
-        columns = rules.antecedents, rules.consequents, _confidences(rules)
+        confidences = _confidences(rules)
         for start in range(0, len(rules), _RULES_AT_ONCE):
             part = slice(start, start + _RULES_AT_ONCE)
             if not pool.cancelled:
-                ranked = Ranked(*(column[part] for column in columns))
+                ranked = Ranked(rules.antecedents[part], rules.consequents[part], confidences[part])
                 mark_by_parents(self._lattice, ranked, self._local.memo, kept[part])
         return kept
 

@@ -353,3 +353,9 @@ def test_the_cell_that_spoils_a_onehot_table_is_named(read):
 def test_only_white_space_is_trimmed_from_a_label(read):
     content = "\x1bred, red\t,tea\nred\x01,tea\ntea\n\x1a"
     assert read(content) == [["\x1bred", "red", "tea"], ["red\x01", "tea"], ["tea"]]
+
+
+@pytest.mark.parametrize(("sep", "label"), [(",", "a;b"), (",", "a|b"), (";", "a,b")])
+def test_punctuation_in_a_label_that_every_basket_has(read, sep, label):
+    rows = [[*row, label] for row in WORDS]
+    assert read(lines(rows, sep)) == as_sets(rows)
