@@ -37,6 +37,7 @@ from fastmine._kernels.vectors import lane_sum, store
 
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
 _SERIES_TERMS = tuple((1 / (power + 1), float(power)) for power in range(6, 0, -1))
+RING = 2 * LANES
 _AHEAD = 12  # Rows are fetched this long before their turn.
 
 
@@ -78,16 +79,21 @@ def _descend(value: Any, slope: Any, rate: Any, l1: Any, l2: Any) -> Any:
 
 
 @step
+def _step_along(coef: Any, factor: float, vector: Any, steps: Steps) -> None:
+    """Step one output's coefficients against the gradient `factor * vector`."""
+    for at in range(0, len(coef), LANES):
+        slope = lanes_at(vector, at) * every(factor)
+        rate, l1, l2 = lanes_at(steps.rates, at), lanes_at(steps.l1, at), lanes_at(steps.l2, at)
+        store(coef, at, _descend(lanes_at(coef, at), slope, rate, l1, l2))
+
+
+@step
 def _update(state: State, steps: Steps, share: float) -> None:
     """Step against `share` times the gradient, and clear it."""
-    n_outputs, width = state.coef.shape
-    for output in range(n_outputs):
-        for at in range(0, width, LANES):
-            place = output * width + at
-            slope = lanes_at(state.gradient, place) * every(share)
-            rate, l1, l2 = lanes_at(steps.rates, at), lanes_at(steps.l1, at), lanes_at(steps.l2, at)
-            store(state.coef, place, _descend(lanes_at(state.coef, place), slope, rate, l1, l2))
-            store(state.gradient, place, every(0.0))
+    for output in range(len(state.coef)):
+        _step_along(state.coef[output], share, state.gradient[output], steps)
+    for at in range(0, state.gradient.size, LANES):
+        store(state.gradient, at, every(0.0))
 
 
 @step
@@ -158,12 +164,16 @@ def _score_to_slope(epoch: Epoch, state: State) -> None:
 
 
 @step
-def _read_row(X: Dense, row: int, values: Any) -> None:
-    width = len(X.addresses)
+def _read_row(X: Dense, epoch: Epoch, position: int, rows: Any) -> None:
+    """Copy a centred row into the ring, and start fetching a later one."""
+    prefetch_row(X, row_number(X, _later_row(epoch, position, _AHEAD)))
+    width, row = len(X.addresses), row_number(X, _later_row(epoch, position, 0))
+    values = rows[position & (RING - 1)]
     if X.layout == BY_ROW:
+        single, start = X.single[0], X.addresses[0] + row * X.row_bytes
         for first in range(0, width, LANES):
             at = min(first, width - LANES)
-            raw = read_lanes(X.addresses[at] + row * X.row_bytes, X.single[0])
+            raw = read_lanes(start + at * (4 if single else 8), single)
             store(values, at, raw - lanes_at(X.centre, at))
     else:
         for at in range(width):
@@ -175,28 +185,38 @@ def _read_row(X: Dense, row: int, values: Any) -> None:
 def dense_epoch(
     X: Dense, epoch: Epoch, state: State, steps: Steps, adam: Adam, rows: Out[Matrix[Float64s]]
 ) -> None:
-    """Visit the rows in `epoch.order`. `rows` has room for LANES of them, each ending in a one."""
+    """Visit the rows in `epoch.order`. `rows` has room for RING of them, each ending in a one.
+
+    Rows are copied well before their turn, so that no step waits for that.
+    """
     n_outputs, width = state.coef.shape
+    is_single_step = epoch.batch_size == 1 and len(adam.first) == 0
+    for position in range(LANES):
+        _read_row(X, epoch, position, rows)
     for batch in range(0, len(epoch.order), epoch.batch_size):
         end = min(batch + epoch.batch_size, len(epoch.order))
-        share = 1 / max(end - batch, epoch.least_divisor)
         for group in range(batch, end, LANES):
             count = min(LANES, end - group)
             for lane in range(count):
-                prefetch_row(X, row_number(X, _later_row(epoch, group + lane, _AHEAD)))
-                _read_row(X, row_number(X, _note_row(epoch, group + lane, state, lane)), rows[lane])
+                _note_row(epoch, group + lane, state, lane)
+                row = rows[(group + lane) & (RING - 1)]
                 for output in range(n_outputs):
-                    score = lane_sum(dot(rows[lane], state.coef[output], width))
+                    score = lane_sum(dot(row, state.coef[output], width))
                     _set_lane(state.scores, output, lane, score)
             _score_to_slope(epoch, state)
             for lane in range(count):
+                _read_row(X, epoch, group + lane + LANES, rows)
+                row = rows[(group + lane) & (RING - 1)]
                 for output in range(n_outputs):
                     slope = state.scores[output * LANES + lane]
-                    add_multiple(state.gradient[output], slope, rows[lane], width)
+                    if is_single_step:
+                        _step_along(state.coef[output], slope, row, steps)
+                    else:
+                        add_multiple(state.gradient[output], slope, row, width)
         if len(adam.first):
-            _update_adam(state, steps, share, adam)
-        else:
-            _update(state, steps, share)
+            _update_adam(state, steps, 1 / max(end - batch, epoch.least_divisor), adam)
+        elif not is_single_step:
+            _update(state, steps, 1 / max(end - batch, epoch.least_divisor))
 
 
 @kernel

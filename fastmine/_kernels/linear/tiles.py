@@ -122,9 +122,10 @@ def _pack_rows(X: Dense, offsets: Any, height: int, tile: Any) -> None:
 def prefetch_row(X: Dense, row: int) -> None:
     """Start loading a row of row-wise data."""
     first = X.addresses[0] + row * X.row_bytes
-    last = first + X.addresses[len(X.addresses) - 1] - X.addresses[0]
-    for address in range(first & -64, last + 1, 64):
-        prefetch_address(address)
+    length = X.addresses[len(X.addresses) - 1] - X.addresses[0]
+    for offset in range(0, length, 64):  # The same count for every row, so the branch is foreseen.
+        prefetch_address(first + offset)
+    prefetch_address(first + length)
 
 
 @step

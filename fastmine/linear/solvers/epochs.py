@@ -105,7 +105,7 @@ class RowEpochs:
         self._sample = Sample(design, sample.targets, weights)
         self._gradient = padded(np.zeros((n_outputs, size)))
         self._scores = padded(np.zeros((n_outputs + 2) * LANES))
-        self._rows = padded(np.ones((LANES if isinstance(design, DenseDesign) else 0, size)))
+        self._rows = padded(np.ones((descent.RING if isinstance(design, DenseDesign) else 0, size)))
         self._order = np.arange(design.n_rows)
         self._units = geometry.reach
         self.adam = descent.Adam(NO_MATRIX, NO_MATRIX, NO_FLOATS, NO_FLOATS)
