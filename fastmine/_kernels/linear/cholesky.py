@@ -7,7 +7,7 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES
+from fastmine._kernels.linear.floats import LANES, flattened
 from fastmine._kernels.linear.tiles import add_multiple, dot, dot_block, round_up
 from fastmine._kernels.signatures import Float64s, Matrix, Out
 from fastmine._kernels.vectors import lane_sum, store
@@ -32,12 +32,12 @@ def factorise(
     A column is dependent when those before it leave at most `threshold` of its diagonal.
     """
     below, line = factor.below, factor.below.shape[1]
-    block = below[len(below) - 1]
+    block, flat = below[len(below) - 1], flattened(below)
     for band in range(start, stop, _BAND):
         for column in range(0, min(band + _BAND, stop), 4):
             for row in range(max(band, column), min(band + _BAND, stop), 4):
                 position = 0
-                for products in dot_block(below[row:], below[column:], line, column):
+                for products in dot_block(flat[row * line :], flat[column * line :], line, column):
                     store(block, position, products)
                     position += 4
                 _finish_block(matrix, factor, threshold, row, column)

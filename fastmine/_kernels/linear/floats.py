@@ -143,6 +143,21 @@ def negated(typing: Any, value: Any) -> Any:
     return value(value), emit
 
 
+@intrinsic
+def flattened(typing: Any, matrix: Any) -> Any:
+    """A one-dimensional view of a C-ordered array."""
+    result = matrix.copy(ndim=1)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        old = context.make_array(matrix)(context, builder, values[0])
+        new = context.make_array(result)(context, builder)
+        sizes = {"shape": [old.nitems], "strides": [old.itemsize], "itemsize": old.itemsize}
+        context.populate_array(new, data=old.data, meminfo=None, **sizes)
+        return new._getvalue()
+
+    return result(matrix), emit
+
+
 def _reinterpret(result: Vector, llvm_type: ir.Type) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], llvm_type)

@@ -7,7 +7,7 @@ of four rows. Several outputs are padded to a multiple of four as well.
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, every, four_sums, lanes_at
+from fastmine._kernels.linear.floats import LANES, every, flattened, four_sums, lanes_at
 from fastmine._kernels.linear.losses import apply_loss
 from fastmine._kernels.linear.tiles import (
     HEIGHT_STEP,
@@ -78,18 +78,14 @@ def _score_one(tile: Any, coef: Any, height: int, scores: Any) -> None:
 def _score_many(tile: Any, coef: Any, height: int, scores: Any) -> None:
     line = height + LINE_GAP
     for at in range(0, height, HEIGHT_STEP):
-        for output in range(0, coef.shape[1], 4):
-            a = b = c = d = four_zeros()
+        for output in range(0, coef.shape[1], 2):  # Eight sums fit any CPU's registers.
+            a = b = four_zeros()
             for column in range(len(coef)):
                 values = four_at(tile, column * line + at, LANES)
                 a = add_scaled(a, every(coef[column, output]), values)
                 b = add_scaled(b, every(coef[column, output + 1]), values)
-                c = add_scaled(c, every(coef[column, output + 2]), values)
-                d = add_scaled(d, every(coef[column, output + 3]), values)
-            position = output * line + at
-            for sums in (a, b, c, d):
-                _store_four(scores, position, sums)
-                position += line
+            _store_four(scores, output * line + at, a)
+            _store_four(scores, (output + 1) * line + at, b)
 
 
 @step
@@ -175,7 +171,7 @@ def add_sparse(target: Any, factor: float, X: Sparse, row: int) -> None:
 def _score_sparse_row(X: Sparse, row: int, coef: Any, scores: Any, line: int) -> None:
     last, n_outputs = len(coef) - 1, coef.shape[1]
     if n_outputs == 1:
-        scores[0] = coef[last, 0] + sparse_dot(X, row, coef[:, 0])
+        scores[0] = coef[last, 0] + sparse_dot(X, row, flattened(coef))
         return
     spare = scores[n_outputs * line :]
     for output in range(0, n_outputs, 4):
@@ -193,7 +189,7 @@ def _add_sparse_row(X: Sparse, row: int, slopes: Any, line: int, gradient: Any) 
     last, n_outputs = len(gradient) - 1, gradient.shape[1]
     if n_outputs == 1:
         gradient[last, 0] += slopes[0]
-        add_sparse(gradient[:, 0], slopes[0], X, row)
+        add_sparse(flattened(gradient), slopes[0], X, row)
         return
     spare = slopes[n_outputs * line :]
     for output in range(0, n_outputs, 4):

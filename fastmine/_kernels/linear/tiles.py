@@ -135,8 +135,13 @@ def prefetch_parts(X: Dense, span: Span, start: int, first: int, count: int) -> 
     Spread through the arithmetic on one tile, this hides the wait for the next.
     """
     if X.layout == BY_ROW:
-        for at in range(start + first, min(start + min(first + count, span.height), span.stop)):
-            prefetch_row(X, row_number(X, at))
+        low, high = start + first, min(start + min(first + count, span.height), span.stop)
+        if len(X.rows) == 0 and 0 < X.row_bytes <= 8 * len(X.addresses):  # One unbroken run.
+            for offset in range(low * X.row_bytes, high * X.row_bytes, 64):
+                prefetch_address(X.addresses[0] + offset)
+        else:
+            for at in range(low, high):
+                prefetch_row(X, row_number(X, at))
     elif X.layout == BY_COLUMN and len(X.rows) == 0:
         for column in range(first, min(first + count, len(X.addresses))):
             size = row_step(X, column)
@@ -186,8 +191,7 @@ def add_scaled(sums: Any, factor: Any, vectors: Any) -> Any:
 
 
 @step
-def dot_block(left: Any, right: Any, line: int, length: int) -> Any:
-    """The dot products of four lines with four lines, as one vector for each left line."""
+def _dot_four_by_four(left: Any, right: Any, line: int, length: int) -> Any:
     a = b = c = d = four_zeros()
     for at in range(0, length, LANES):
         vectors = four_at(right, at, line)
@@ -196,6 +200,27 @@ def dot_block(left: Any, right: Any, line: int, length: int) -> Any:
         c = add_scaled(c, lanes_at(left, at + 2 * line), vectors)
         d = add_scaled(d, lanes_at(left, at + 3 * line), vectors)
     return four_sums(a), four_sums(b), four_sums(c), four_sums(d)
+
+
+@step
+def _dot_two_by_four(left: Any, right: Any, line: int, length: int) -> Any:
+    a = b = four_zeros()
+    for at in range(0, length, LANES):
+        vectors = four_at(right, at, line)
+        a = add_scaled(a, lanes_at(left, at), vectors)
+        b = add_scaled(b, lanes_at(left, at + line), vectors)
+    return four_sums(a), four_sums(b)
+
+
+@step
+def _dot_in_halves(left: Any, right: Any, line: int, length: int) -> Any:
+    upper = _dot_two_by_four(left, right, line, length)
+    return upper + _dot_two_by_four(left[2 * line :], right, line, length)
+
+
+# The dot products of four lines with four lines, as one vector for each left line. The sixteen
+# sums fit only in AVX-512's registers.
+dot_block = _dot_four_by_four if LANES == 8 else _dot_in_halves
 
 
 @step
