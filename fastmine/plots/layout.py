@@ -14,7 +14,9 @@ _GAP = 1.1  # Between unconnected parts, in edge lengths.
 
 def place_nodes(edges: list[tuple[int, int]], sizes: Points, canvas: Points) -> Points:
     """Centres within `canvas` for boxes of the given (width, height) `sizes`."""
-    graph = coo_array((np.ones(len(edges)), tuple(np.transpose(edges))), shape=(len(sizes),) * 2)
+    graph = coo_array(
+        (np.ones(len(edges)), tuple(np.array(edges, np.int32).T)), shape=(len(sizes),) * 2
+    )
     hops = shortest_path(graph.tocsr(), directed=False, unweighted=True)
     n_parts, part_of = connected_components(graph, directed=False)
     members = [np.flatnonzero(part_of == part) for part in range(n_parts)]
