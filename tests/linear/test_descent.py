@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -49,13 +51,56 @@ def test_adam_is_kingma_and_bas():
 
 @each_solver
 @pytest.mark.parametrize("C", [0.05, 50])
+@pytest.mark.parametrize("l1_ratio", [0, 0.03, 1])
 @pytest.mark.parametrize("form", [np.asfortranarray, sparse.csr_array])
-def test_every_layout_takes_the_same_steps(solver, C, form):
+def test_every_layout_takes_the_same_steps(solver, C, l1_ratio, form):
     X, y = classification(p=30, n_classes=3, density=0.1)
     options = {"solver": solver, "learning_rate": 0.05, "batch_size": 11, "max_iter": 3, "tol": 0}
-    model = fm.LogisticRegression(C=C, l1_ratio=0.03, **options)
+    model = fm.LogisticRegression(C=C, l1_ratio=l1_ratio, **options)
     other = fm.LogisticRegression(**model.get_params())
     assert_same_fit(model.fit(form(X), y, 1 + y), other.fit(X, y, 1 + y), 1e-11)
+
+
+def test_sparse_steps_survive_a_penalty_that_shrinks_past_the_smallest_float():
+    X, y = regression(2_000, density=0.3)
+    options = {"l1_ratio": 0.01, "solver": "sgd", "learning_rate": 0.02, "max_iter": 2, "tol": 0}
+    with warnings.catch_warnings(action="ignore"):
+        fits = [fm.ElasticNet(30, **options).fit(form(X), y) for form in (np.array, sparse.csr_array)]
+    assert fits[0].coef_.any()
+    assert_same_fit(*fits, 1e-11)
+
+
+@pytest.mark.parametrize("solver", ["sgd", "minibatch"])
+@pytest.mark.parametrize(("C", "l1_ratio"), [(1e-3, 0), (1, 0), (1, 0.5)])
+def test_the_automatic_rate_converges_on_rare_and_empty_columns(solver, C, l1_ratio):
+    X, y = classification(400, 200, n_classes=3, density=np.geomspace(0.4, 1e-3, 200))
+    fits = [
+        fm.LogisticRegression(C, l1_ratio=l1_ratio, solver=s, tol=tol).fit(sparse.csr_array(X), y)
+        for s, tol in ((solver, 1e-3), ("auto", None))
+    ]
+    ours, best = (logistic_objective(fit, X, y, C, l1_ratio) for fit in fits)
+    assert (fits[0].converged_, ours) == (True, pytest.approx(best, rel=1e-3))
+
+
+def test_a_column_that_a_sparse_chunk_lacks_is_still_penalised():
+    X, y = regression()
+    model = fm.Ridge(100, solver="sgd").partial_fit(sparse.csr_array(X), y)
+    before = model.coef_[1]
+    model.partial_fit(sparse.csr_array(X * (np.arange(11) != 1)), y)
+    assert 0 < model.coef_[1] / before < 0.99
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("solver", ["sgd", "adam"])
+def test_an_epoch_run_early_changes_neither_the_answer_nor_its_loss(form, solver):
+    X, y = classification(30_000)
+    options = {"solver": solver, "target_loss": 1.0, "tol": 0}
+    first = fm.LogisticRegression(**options).fit(form(X), y)
+    assert first.loss_history_ == pytest.approx([logistic_objective(first, X, y, 1)], rel=1e-12)
+    options |= {"target_loss": None, "max_iter": 8}
+    one, two = (fm.LogisticRegression(n_threads=n, **options).fit(form(X), y) for n in (1, 2))
+    assert_same_fit(one, two)
+    assert two.loss_history_[-1] == pytest.approx(logistic_objective(two, X, y, 1), rel=1e-12)
 
 
 @each_solver

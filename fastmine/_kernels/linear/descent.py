@@ -4,7 +4,6 @@ Coefficients have a row for each output: the columns, the intercept, then paddin
 of 8.
 """
 
-from math import expm1, log1p
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,11 +20,9 @@ from fastmine._kernels.linear.floats import (
     square_root,
 )
 from fastmine._kernels.linear.losses import apply_loss
-from fastmine._kernels.linear.passes import add_sparse, sparse_dot
 from fastmine._kernels.linear.tiles import (
     BY_ROW,
     Dense,
-    Sparse,
     add_multiple,
     dot,
     prefetch_row,
@@ -36,9 +33,8 @@ from fastmine._kernels.signatures import Float64s, Int64s, Matrix, Out
 from fastmine._kernels.vectors import lane_sum, store
 
 _FIRST_DECAY, _SECOND_DECAY = 0.9, 0.999
-_SERIES_TERMS = tuple((1 / (power + 1), float(power)) for power in range(6, 0, -1))
 RING = 2 * LANES
-_AHEAD = 12  # Rows are fetched this long before their turn.
+AHEAD = 12  # Rows are fetched this long before their turn.
 
 
 class Steps(NamedTuple):
@@ -51,6 +47,7 @@ class Steps(NamedTuple):
 
 class Epoch(NamedTuple):
     loss: int
+    last: int  # The intercept's place.
     order: Int64s
     batch_size: int
     least_divisor: int  # A batch's gradient is divided by its size, or by this if it is more.
@@ -73,9 +70,15 @@ class Adam(NamedTuple):
     floors: Float64s  # Each column's epsilon.
 
 
+@step(reassociate=True)
+def slide(value: Any, slope: Any, rate: Any, l2: Any) -> Any:
+    """The smooth part of a step, for floats or vectors."""
+    return value - rate * (slope + l2 * value)
+
+
 @step
-def _descend(value: Any, slope: Any, rate: Any, l1: Any, l2: Any) -> Any:
-    return soft_threshold(value - rate * (slope + l2 * value), rate * l1)
+def descend(value: Any, slope: Any, rate: Any, l1: Any, l2: Any) -> Any:
+    return soft_threshold(slide(value, slope, rate, l2), rate * l1)
 
 
 @step
@@ -84,7 +87,7 @@ def _step_along(coef: Any, factor: float, vector: Any, steps: Steps) -> None:
     for at in range(0, len(coef), LANES):
         slope = lanes_at(vector, at) * every(factor)
         rate, l1, l2 = lanes_at(steps.rates, at), lanes_at(steps.l1, at), lanes_at(steps.l2, at)
-        store(coef, at, _descend(lanes_at(coef, at), slope, rate, l1, l2))
+        store(coef, at, descend(lanes_at(coef, at), slope, rate, l1, l2))
 
 
 @step
@@ -97,7 +100,7 @@ def _update(state: State, steps: Steps, share: float) -> None:
 
 
 @step
-def _update_adam(state: State, steps: Steps, share: float, adam: Adam) -> None:
+def update_adam(state: State, steps: Steps, share: float, adam: Adam) -> None:
     adam.decays[0] = adam.decays[0] * _FIRST_DECAY if adam.decays[0] > 1e-20 else 0.0
     adam.decays[1] = adam.decays[1] * _SECOND_DECAY if adam.decays[1] > 1e-20 else 0.0
     first_scale, second_scale = every(1 / (1 - adam.decays[0])), every(1 / (1 - adam.decays[1]))
@@ -110,7 +113,7 @@ def _update_adam(state: State, steps: Steps, share: float, adam: Adam) -> None:
             first = _blend(adam.first, place, slope, _FIRST_DECAY) * first_scale
             second = _blend(adam.second, place, slope * slope, _SECOND_DECAY) * second_scale
             rate = lanes_at(steps.rates, at) / (square_root(second) + lanes_at(adam.floors, at))
-            value = _descend(value, first, rate, lanes_at(steps.l1, at), every(0.0))
+            value = descend(value, first, rate, lanes_at(steps.l1, at), every(0.0))
             store(state.coef, place, value)
             store(state.gradient, place, every(0.0))
 
@@ -130,7 +133,7 @@ def batch_step(state: State, steps: Steps) -> None:
 
 
 @step
-def _set_lane(vectors: Any, number: int, lane: int, value: float) -> None:
+def set_lane(vectors: Any, number: int, lane: int, value: float) -> None:
     """The first lane fills the vector, since loading one that was stored in parts stalls."""
     if lane:
         vectors[number * LANES + lane] = value
@@ -139,35 +142,32 @@ def _set_lane(vectors: Any, number: int, lane: int, value: float) -> None:
 
 
 @step
-def _note_row(epoch: Epoch, position: int, state: State, lane: int) -> int:
+def note_row(epoch: Epoch, position: int, scores: Any, n_outputs: int, lane: int) -> int:
     """Put a row's target and weight beside its scores, and give the row."""
-    row, later = epoch.order[position], _later_row(epoch, position, _AHEAD)
+    row, later = epoch.order[position], later_row(epoch, position, AHEAD)
     prefetch(epoch.targets, later)
     prefetch(epoch.weights, later if len(epoch.weights) else 0)
-    _set_lane(state.scores, len(state.coef), lane, epoch.targets[row])
-    _set_lane(
-        state.scores, len(state.coef) + 1, lane, epoch.weights[row] if len(epoch.weights) else 1.0
-    )
+    set_lane(scores, n_outputs, lane, epoch.targets[row])
+    set_lane(scores, n_outputs + 1, lane, epoch.weights[row] if len(epoch.weights) else 1.0)
     return row
 
 
 @step
-def _later_row(epoch: Epoch, position: int, distance: int) -> int:
+def later_row(epoch: Epoch, position: int, distance: int) -> int:
     return epoch.order[min(position + distance, len(epoch.order) - 1)]
 
 
 @step
-def _score_to_slope(epoch: Epoch, state: State) -> None:
-    place = len(state.coef) * LANES
-    target, weight = lanes_at(state.scores, place), lanes_at(state.scores, place + LANES)
-    apply_loss(epoch.loss, state.scores, (len(state.coef), LANES), target, weight)
+def score_to_slope(epoch: Epoch, scores: Any, n_outputs: int) -> None:
+    target, weight = lanes_at(scores, n_outputs * LANES), lanes_at(scores, (n_outputs + 1) * LANES)
+    apply_loss(epoch.loss, scores, (n_outputs, LANES), target, weight)
 
 
 @step
 def _read_row(X: Dense, epoch: Epoch, position: int, rows: Any) -> None:
     """Copy a centred row into the ring, and start fetching a later one."""
-    prefetch_row(X, row_number(X, _later_row(epoch, position, _AHEAD)))
-    width, row = len(X.addresses), row_number(X, _later_row(epoch, position, 0))
+    prefetch_row(X, row_number(X, later_row(epoch, position, AHEAD)))
+    width, row = len(X.addresses), row_number(X, later_row(epoch, position, 0))
     values = rows[position & (RING - 1)]
     if X.layout == BY_ROW:
         single, start = X.single[0], X.addresses[0] + row * X.row_bytes
@@ -198,12 +198,12 @@ def dense_epoch(
         for group in range(batch, end, LANES):
             count = min(LANES, end - group)
             for lane in range(count):
-                _note_row(epoch, group + lane, state, lane)
+                note_row(epoch, group + lane, state.scores, n_outputs, lane)
                 row = rows[(group + lane) & (RING - 1)]
                 for output in range(n_outputs):
                     score = lane_sum(dot(row, state.coef[output], width))
-                    _set_lane(state.scores, output, lane, score)
-            _score_to_slope(epoch, state)
+                    set_lane(state.scores, output, lane, score)
+            score_to_slope(epoch, state.scores, n_outputs)
             for lane in range(count):
                 _read_row(X, epoch, group + lane + LANES, rows)
                 row = rows[(group + lane) & (RING - 1)]
@@ -214,90 +214,9 @@ def dense_epoch(
                     else:
                         add_multiple(state.gradient[output], slope, row, width)
         if len(adam.first):
-            _update_adam(state, steps, 1 / max(end - batch, epoch.least_divisor), adam)
+            update_adam(state, steps, 1 / max(end - batch, epoch.least_divisor), adam)
         elif not is_single_step:
             _update(state, steps, 1 / max(end - batch, epoch.least_divisor))
-
-
-@kernel
-def sparse_epoch(
-    X: Sparse, epoch: Epoch, state: State, steps: Steps, adam: Adam, done: Out[Int64s]
-) -> None:
-    """As `dense_epoch`. Plain descent touches only a batch's own columns.
-
-    `done` has a zero for each column and the intercept. It counts the batches whose penalty a
-    column has had; the rest are made up in one go when the column is next needed.
-    """
-    n_outputs, last, number = len(state.coef), len(done) - 1, 0
-    is_lazy = len(adam.first) == 0
-    for batch in range(0, len(epoch.order), epoch.batch_size):
-        end = min(batch + epoch.batch_size, len(epoch.order))
-        share = 1 / max(end - batch, epoch.least_divisor)
-        for group in range(batch, end, LANES):
-            count = min(LANES, end - group)
-            for lane in range(count):
-                _prefetch_sparse(X, epoch, group + lane)
-                row = _note_row(epoch, group + lane, state, lane)
-                for entry in range(X.starts[row], X.stops[row] if is_lazy else 0):
-                    _catch_up(state.coef, steps, done, X.columns[entry], number)
-                for output in range(n_outputs):
-                    score = state.coef[output, last] + sparse_dot(X, row, state.coef[output])
-                    _set_lane(state.scores, output, lane, score)
-            _score_to_slope(epoch, state)
-            for lane in range(count):
-                for output in range(n_outputs):
-                    slope = state.scores[output * LANES + lane]
-                    add_sparse(state.gradient[output], slope, X, epoch.order[group + lane])
-                    state.gradient[output, last] += slope
-        number += 1
-        if is_lazy:
-            for row in epoch.order[batch:end]:
-                for entry in range(X.starts[row], X.stops[row]):
-                    if done[X.columns[entry]] < number:
-                        done[X.columns[entry]] = number
-                        _update_column(state, steps, share, X.columns[entry])
-            _update_column(state, steps, share, last)
-        else:
-            _update_adam(state, steps, share, adam)
-    for column in range(last if is_lazy else 0):
-        _catch_up(state.coef, steps, done, column, number)
-
-
-@step
-def _prefetch_sparse(X: Sparse, epoch: Epoch, position: int) -> None:
-    prefetch(X.starts, _later_row(epoch, position, _AHEAD))
-    entry = X.starts[_later_row(epoch, position, _AHEAD // 2)]
-    prefetch(X.columns, entry)
-    prefetch(X.columns, entry + 15)
-    prefetch(X.values, entry)
-    prefetch(X.values, entry + 8)
-    prefetch(X.values, entry + 15)
-
-
-@step
-def _update_column(state: State, steps: Steps, share: float, at: int) -> None:
-    for output in range(len(state.coef)):
-        value, slope = state.coef[output, at], state.gradient[output, at] * share
-        state.coef[output, at] = _descend(value, slope, steps.rates[at], steps.l1[at], steps.l2[at])
-        state.gradient[output, at] = 0.0
-
-
-@step
-def _catch_up(coef: Any, steps: Steps, done: Any, at: int, number: int) -> None:
-    """Take the steps that a column has missed, in which its gradient was zero."""
-    missed, rate = number - done[at], steps.rates[at]
-    done[at] = number
-    decay = rate * steps.l2[at]
-    # The sum of (1 - decay)^k over the steps. Mostly its binomial series is short.
-    if missed * decay < 0.02:
-        reach = 1.0
-        for inverse, power in _SERIES_TERMS:
-            reach = 1 - (missed - power) * decay * inverse * reach
-        reach *= missed
-    else:
-        reach = -expm1(missed * log1p(-decay)) / decay
-    for output in range(len(coef)):
-        coef[output, at] = _descend(coef[output, at], 0.0, rate * reach, steps.l1[at], steps.l2[at])
 
 
 @kernel

@@ -1,11 +1,13 @@
 """Gradient descent: the rate, the loss history and the decision to stop."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmine._threads import Pool
 from fastmine.data.design import Floats
 from fastmine.errors import InputError
 from fastmine.linear.objective import (
@@ -23,6 +25,9 @@ from fastmine.linear.solvers.epochs import Geometry, RowEpochs, batch_step
 from fastmine.linear.solvers.proximal import minimise
 
 DESCENTS = ("gd", "sgd", "minibatch", "adam")
+
+_CLOSING_EPOCHS = 5  # The automatic rate falls over these, which takes noise out of the answer.
+_CYCLES_FOR_A_THREAD = 400_000
 
 
 class Settings(NamedTuple):
@@ -56,6 +61,8 @@ class Descent:
         self._batch_size = 1 if settings.solver == "sgd" else min(settings.batch_size, self._n_rows)
         self._optimum: Solution | None = None
         self._rate = self._top_rate = 1.0
+        self._epochs_left: int | None = None  # Not known to `partial_fit`.
+        self._ahead: Floats | None = None  # The result of an epoch that has been run early.
 
     def run(self, start: Floats) -> Solution:
         """Descend from `start` if the rate is automatic, else from zero."""
@@ -65,6 +72,7 @@ class Descent:
         point = self._begin(start if settings.rate is None else np.zeros_like(start))
         solution = Solution(start, [], False, out_of_iterations(max_iter) if tol else None)
         for epoch in range(1, max_iter + 1):
+            self._epochs_left = max_iter - epoch
             point = self._epoch(point)
             solution.losses.append(point.value)
             if settings.target_loss is not None and point.value <= settings.target_loss:
@@ -112,7 +120,37 @@ class Descent:
         with np.errstate(over="ignore", invalid="ignore"):
             if self._is_batch:
                 return self._objective.at(batch_step(self._geometry, point, self._rate))
-            return self._objective.at(self._rows.run(point.coef, self._rate, self._settings.random))
+            coef = self._row_step(point.coef, 0) if self._ahead is None else self._ahead
+            return self._measure_and_go_on(coef) if self._epochs_left else self._objective.at(coef)
+
+    def _row_step(self, coef: Floats, epochs_early: int) -> Floats:
+        rate = self._rate
+        if self._settings.rate is None and self._epochs_left is not None:
+            rate *= min((self._epochs_left - epochs_early + 1) / _CLOSING_EPOCHS, 1.0)
+        return self._rows.run(coef, rate, self._settings.random)
+
+    def _measure_and_go_on(self, coef: Floats) -> Point:
+        """An epoch can use only one thread, so the next runs while another finds this one's loss.
+
+        A change of rate therefore takes effect an epoch late, with any number of threads.
+        """
+
+        def measure() -> Point:
+            with np.errstate(over="ignore", invalid="ignore"):
+                return self._objective_on_one_thread.at(coef)
+
+        loss = self._geometry.loss
+        is_large = loss.shape.pass_cost(len(coef)) > _CYCLES_FOR_A_THREAD
+        pool = loss.sample.design.pool if is_large else Pool(1)
+        tasks: list[Callable[[], Any]] = [partial(self._row_step, coef, 1), measure]
+        self._ahead, point = pool.map(lambda task: task(), tasks)
+        return point
+
+    @cached_property
+    def _objective_on_one_thread(self) -> Objective:
+        loss = self._geometry.loss
+        sample = loss.sample.with_design(replace(loss.sample.design, pool=Pool(1)))
+        return replace(self._objective, loss=LocalLoss(sample, loss.kind))
 
     def _epoch(self, point: Point) -> Point:
         if self._settings.rate is not None:
@@ -148,7 +186,7 @@ class Descent:
         elif trial.value <= 2 * point.value:
             self._rate /= 2
         else:
-            self._rate /= 4
+            self._rate, self._ahead = self._rate / 4, None
             self._rows.adam.first[:] = 0.0
             return point
         return trial

@@ -1,15 +1,17 @@
 """One epoch of each kind of gradient descent."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from fastmine._kernels.linear import descent
+from fastmine._kernels.linear import descent, sparse_descent
 from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SQUARED
-from fastmine.data.design import NO_FLOATS, NO_MATRIX, DenseDesign, Floats, round_up
+from fastmine.data.design import NO_FLOATS, NO_MATRIX, DenseDesign, Design, Floats, round_up
 from fastmine.linear.objective import LocalLoss, Penalty, Point, inner
 from fastmine.linear.sample import Sample
 
@@ -31,6 +33,27 @@ def _curvature_bound(kind: int) -> float:
     return 1.0 if kind == SQUARED else 0.25
 
 
+def _centred(sample: Sample, fit_intercept: bool) -> tuple[Sample, Floats]:
+    """The sample about its means, but for columns that are mostly empty, and its mean squares."""
+    is_dense = isinstance(sample.design, DenseDesign)
+    if not is_dense:
+        mean, variance = sample.column_spread()
+        if not (fit_intercept and (mean**2 > variance).any()):
+            return sample, variance + mean**2
+    sample = sample.roughly_centred() if fit_intercept else sample
+    design, (mean, variance) = sample.design, sample.column_spread()
+    shift = np.where(is_dense | (mean**2 > variance), mean, 0.0) * fit_intercept
+    centred = sample.with_design(design.centred_at(design.centre + shift))
+    return centred, variance + (mean - shift) ** 2
+
+
+def _entry_counts(design: Design) -> Floats:
+    counts, columns = np.zeros(design.n_columns), design.cells.columns[: design.n_entries]
+    for start in range(0, len(columns), _CELLS_PER_CALL):
+        sparse_descent.count_entries(columns[start : start + _CELLS_PER_CALL], counts)
+    return counts
+
+
 @dataclass(eq=False)
 class Geometry:
     """How far each coefficient moves for a unit of rate and of gradient."""
@@ -39,6 +62,7 @@ class Geometry:
     penalty: Penalty
     reach: Floats  # Zero for an intercept that is not fitted.
     is_standardised: bool
+    counts: Floats | None = None  # The entries in each column, if sparse and standardised.
 
     @classmethod
     def as_given(cls, loss: LocalLoss, penalty: Penalty, fit_intercept: bool) -> "Geometry":
@@ -47,19 +71,16 @@ class Geometry:
     @classmethod
     def standardised(cls, loss: LocalLoss, penalty: Penalty, fit_intercept: bool) -> "Geometry":
         """Descent as on centred columns of unit curvature, which leaves the optimum in place."""
-        sample = loss.sample.roughly_centred() if fit_intercept else loss.sample
-        design, (mean, variance) = sample.design, sample.column_spread()
-        is_dense = isinstance(design, DenseDesign)
-        shift = np.where(is_dense | (mean**2 > variance), mean, 0.0) * fit_intercept
-        design = design.centred_at(design.centre + shift)
-        squares = variance + (mean - shift) ** 2
-        if not is_dense:  # A rare column would otherwise overshoot in each row that has it.
-            counts = np.bincount(design.cells.columns[: design.n_entries], minlength=len(mean))
+        sample, squares = _centred(loss.sample, fit_intercept)
+        design, counts = sample.design, None
+        if not isinstance(design, DenseDesign):
+            counts = _entry_counts(design)
+            # A rare column would otherwise overshoot in each row that has it.
             squares *= (design.n_rows / np.maximum(counts, 1)) ** 0.75
         bound = _curvature_bound(loss.kind)
         curvatures = np.append(bound * squares + penalty.l2, bound * fit_intercept)
         reach = 1 / np.where(curvatures > 0, curvatures, np.inf)
-        return cls(LocalLoss(sample.with_design(design), loss.kind), penalty, reach, True)
+        return cls(LocalLoss(sample, loss.kind), penalty, reach, True, counts)
 
     @cached_property
     def _penalties(self) -> tuple[Floats, Floats]:
@@ -69,6 +90,18 @@ class Geometry:
 
     def steps(self, rates: Floats) -> descent.Steps:
         return descent.Steps(padded(rates), *self._penalties)
+
+    @cached_property
+    def _entry_penalties(self) -> tuple[Floats, Floats]:
+        assert self.counts is not None
+        shares = padded(np.append(self.loss.shape.n_rows / np.maximum(self.counts, 1), 0.0))
+        return self.penalty.l1 * shares, self.penalty.l2 * shares
+
+    def entry_steps(self, rates: Floats) -> descent.Steps:
+        """Steps in which the rows that have a column bear all of its penalty, and never overshoot."""
+        rates, (l1, l2) = padded(rates), self._entry_penalties
+        rates /= 1 + rates * l2
+        return descent.Steps(rates, l1, l2)
 
     def stable_rate(self, batch_size: int) -> float:
         """Well under the rate at which descent on batches of this size would diverge."""
@@ -104,8 +137,8 @@ class RowEpochs:
         weights = sample.weights * (design.n_rows / geometry.loss.weight)
         self._sample = Sample(design, sample.targets, weights)
         self._gradient = padded(np.zeros((n_outputs, size)))
-        self._scores = padded(np.zeros((n_outputs + 2) * LANES))
-        self._rows = padded(np.ones((descent.RING if isinstance(design, DenseDesign) else 0, size)))
+        n_scored = LANES if isinstance(design, DenseDesign) else round_up(batch_size, LANES)
+        self._scores = padded(np.zeros((n_outputs + 2) * n_scored))
         self._order = np.arange(design.n_rows)
         self._units = geometry.reach
         self.adam = descent.Adam(NO_MATRIX, NO_MATRIX, NO_FLOATS, NO_FLOATS)
@@ -121,21 +154,40 @@ class RowEpochs:
         self.adam = descent.Adam(moments[0], moments[1], np.ones(2), padded(floors, 1.0))
 
     def run(self, coef: Floats, rate: float, random: np.random.Generator) -> Floats:
-        sample, size = self._sample, coef.shape[1]
+        design, size = self._sample.design, coef.shape[1]
         state = descent.State(padded(coef), self._gradient, self._scores)
-        steps = self._geometry.steps(rate * self._units)
         descent.shuffle(self._order, int(random.integers(2**63)))
-        per_row = sample.design.n_entries / len(self._order) + 16
-        per_row += size / self._batch_size if len(self.adam.first) else 0
-        height = round_up(int(_CELLS_PER_CALL / (per_row * len(coef))) + 1, self._batch_size)
-        # A full step on a short last batch would leave its noise in the answer.
-        least = self._batch_size if self._geometry.is_standardised else 1
-        for start in range(0, len(self._order), height):
-            order, rows = self._order[start : start + height], (sample.targets[0], sample.weights)
-            epoch = descent.Epoch(self._geometry.loss.kind, order, self._batch_size, least, *rows)
-            arguments = sample.design.cells, epoch, state, steps, self.adam
-            if len(self._rows):
-                descent.dense_epoch(*arguments, self._rows)
-            else:
-                descent.sparse_epoch(*arguments, np.zeros(size, np.int64))
+        rates, is_adam = rate * self._units, len(self.adam.first) > 0
+        if self._geometry.counts is not None and not is_adam:
+            self._run_spread(state, self._geometry.entry_steps(rates / self._batch_size))
+        elif isinstance(design, DenseDesign):
+            ring = padded(np.ones((descent.RING, size)))
+            self._visit(descent.dense_epoch, state, self._geometry.steps(rates), self.adam, ring)
+        elif is_adam:
+            self._visit(sparse_descent.adam_epoch, state, self._geometry.steps(rates), self.adam)
+        else:
+            paid = np.zeros(design.n_columns)
+            self._visit(sparse_descent.scaled_epoch, state, self._geometry.steps(rates), paid)
         return state.coef[:, :size].copy()
+
+    def _run_spread(self, state: descent.State, steps: descent.Steps) -> None:
+        has_l1 = self._geometry.penalty.l1 > 0
+        self._visit(sparse_descent.spread_epoch, state, steps if has_l1 else steps._replace(l1=NO_FLOATS))
+        # An empty column has no row to bear its penalty.
+        steps.rates[: len(self._units)] *= np.append(self._geometry.counts == 0, False)
+        descent.batch_step(state, steps)
+
+    def _visit(self, kernel: Callable[..., None], state: descent.State, *arguments: Any) -> None:
+        """Give the kernel all rows in their order, a moment's work at a time."""
+        sample, (n_outputs, size) = self._sample, state.coef.shape
+        design, kind = sample.design, self._geometry.loss.kind
+        per_row = design.n_entries / design.n_rows + 16
+        per_row += size / self._batch_size if len(self.adam.first) else 0
+        height = round_up(int(_CELLS_PER_CALL / (per_row * n_outputs)) + 1, self._batch_size)
+        # A full step on a short last batch would leave its noise in the answer.
+        batches = self._batch_size, self._batch_size if self._geometry.is_standardised else 1
+        for start in range(0, design.n_rows, height):
+            order, rows = self._order[start : start + height], (sample.targets[0], sample.weights)
+            if not design.pool.cancelled:
+                epoch = descent.Epoch(kind, design.n_columns, order, *batches, *rows)
+                kernel(design.cells, epoch, state, *arguments)

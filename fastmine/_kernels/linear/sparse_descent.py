@@ -1,0 +1,152 @@
+"""Epochs of descent on sparse rows. All but Adam's touch only the columns of each batch.
+
+`state.scores` has room for a whole batch, in groups of LANES rows.
+"""
+
+from typing import Any
+
+from fastmine._kernels.intrinsics import prefetch
+from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.linear.descent import (
+    AHEAD,
+    Adam,
+    Epoch,
+    State,
+    Steps,
+    descend,
+    later_row,
+    note_row,
+    score_to_slope,
+    set_lane,
+    slide,
+    update_adam,
+)
+from fastmine._kernels.linear.floats import LANES, soft_threshold
+from fastmine._kernels.linear.passes import add_sparse, sparse_dot
+from fastmine._kernels.linear.tiles import Sparse
+from fastmine._kernels.signatures import Float64s, Int32s, Out
+
+_SMALLEST_SCALE = 1e-100
+
+
+@kernel
+def count_entries(columns: Int32s, counts: Out[Float64s]) -> None:
+    for column in columns:
+        counts[column] += 1.0
+
+
+@step
+def _prefetch_rows(X: Sparse, epoch: Epoch, position: int) -> None:
+    prefetch(X.starts, later_row(epoch, position, AHEAD))
+    entry = X.starts[later_row(epoch, position, AHEAD // 2)]
+    for offset in range(0, 48, 16):
+        prefetch(X.columns, entry + offset)
+        prefetch(X.values, entry + offset)
+        prefetch(X.values, entry + offset + 8)
+
+
+@step
+def _find_slopes(X: Sparse, epoch: Epoch, state: State, batch: int, scale: float) -> int:
+    """Work out a batch's slopes, with the columns' coefficients times `scale`. Give its end."""
+    end, n_outputs = min(batch + epoch.batch_size, len(epoch.order)), len(state.coef)
+    for group in range(batch, end, LANES):
+        scores = state.scores[(group - batch) * (n_outputs + 2) :]
+        for lane in range(min(LANES, end - group)):
+            _prefetch_rows(X, epoch, group + lane)
+            row = note_row(epoch, group + lane, scores, n_outputs, lane)
+            for output in range(n_outputs):
+                coef = state.coef[output]
+                set_lane(scores, output, lane, coef[epoch.last] + scale * sparse_dot(X, row, coef))
+        score_to_slope(epoch, scores, n_outputs)
+    return end
+
+
+@step
+def _slope(state: State, at: int, output: int) -> float:
+    """That of the row at this place in the batch."""
+    lane = at & (LANES - 1)
+    return state.scores[(at - lane) * (len(state.coef) + 2) + output * LANES + lane]
+
+
+@kernel
+def spread_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps) -> None:
+    """Descent in which a column's penalty is spread over the rows that have it.
+
+    `steps` is for one entry, and has no `l1` if there is none.
+    """
+    for batch in range(0, len(epoch.order), epoch.batch_size):
+        for position in range(batch, _find_slopes(X, epoch, state, batch, 1.0)):
+            for output in range(len(state.coef)):
+                coef, slope = state.coef[output], _slope(state, position - batch, output)
+                coef[epoch.last] -= steps.rates[epoch.last] * slope
+                _step_entries(coef, slope, X, epoch.order[position], steps)
+
+
+@step
+def _step_entries(coef: Any, slope: float, X: Sparse, row: int, steps: Steps) -> None:
+    if len(steps.l1):
+        for entry in range(X.starts[row], X.stops[row]):
+            at, pull = X.columns[entry], slope * X.values[entry]
+            coef[at] = descend(coef[at], pull, steps.rates[at], steps.l1[at], steps.l2[at])
+    else:
+        for entry in range(X.starts[row], X.stops[row]):
+            at, pull = X.columns[entry], slope * X.values[entry]
+            coef[at] = slide(coef[at], pull, steps.rates[at], steps.l2[at])
+
+
+@kernel
+def scaled_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps, paid: Out[Float64s]) -> None:
+    """The steps of `dense_epoch`, where all columns have one rate.
+
+    L2 shrinks one scale that stands outside the coefficients. L1 adds to a running threshold,
+    and a column makes up what it has not `paid` of that when it is next needed.
+    """
+    rate, l1, l2 = steps.rates[0], steps.l1[0], steps.l2[0]
+    scale, owed = 1.0, 0.0
+    for batch in range(0, len(epoch.order), epoch.batch_size):
+        if l1:
+            for row in epoch.order[batch : batch + epoch.batch_size]:
+                for entry in range(X.starts[row], X.stops[row]):
+                    _pay(state.coef, X.columns[entry], paid, owed)
+        end = _find_slopes(X, epoch, state, batch, scale)
+        scale = slide(scale, 0.0, rate, l2)
+        owed += rate * l1 / scale
+        share = 1 / (end - batch)
+        for position in range(batch, end):
+            for output in range(len(state.coef)):
+                coef, slope = state.coef[output], _slope(state, position - batch, output)
+                coef[epoch.last] -= steps.rates[epoch.last] * share * slope
+                add_sparse(coef, -rate * share / scale * slope, X, epoch.order[position])
+        if scale < _SMALLEST_SCALE or end == len(epoch.order):
+            _settle(state.coef, paid, owed, scale)
+            scale, owed = 1.0, 0.0
+
+
+@step
+def _pay(coef: Any, at: int, paid: Any, owed: float) -> None:
+    for output in range(len(coef)):
+        coef[output, at] = soft_threshold(coef[output, at], owed - paid[at])
+    paid[at] = owed
+
+
+@step
+def _settle(coef: Any, paid: Any, owed: float, scale: float) -> None:
+    """Bring every column up to date."""
+    for at in range(len(paid)):
+        _pay(coef, at, paid, owed)
+        paid[at] = 0.0
+        for output in range(len(coef)):
+            coef[output, at] *= scale
+
+
+@kernel
+def adam_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps, adam: Adam) -> None:
+    """Momentum moves a coefficient whether or not the batch has its column."""
+    for batch in range(0, len(epoch.order), epoch.batch_size):
+        end = _find_slopes(X, epoch, state, batch, 1.0)
+        for position in range(batch, end):
+            for output in range(len(state.coef)):
+                gradient, slope = state.gradient[output], _slope(state, position - batch, output)
+                gradient[epoch.last] += slope
+                add_sparse(gradient, slope, X, epoch.order[position])
+        update_adam(state, steps, 1 / max(end - batch, epoch.least_divisor), adam)
