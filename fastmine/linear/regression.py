@@ -1,5 +1,6 @@
 """Least squares, ridge, lasso and elastic net."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
@@ -175,10 +176,11 @@ class Regressor(Minimiser):
             self._errors = partial(least_squares_errors, fit)
         return fit.solution
 
-    def _descents(self, sample: Sample, penalty: Penalty, limits: Limits) -> list[Descent]:
+    def _descents(self, sample: Sample, penalty: Penalty, limits: Limits) -> Iterator[Descent]:
+        """One at a time, since each may hold a copy of the data."""
         settings = self._descent_settings(limits, vars(self).get("n_iter_", 0))
         losses = (LocalLoss(part, SQUARED) for part in sample.each_target())
-        return [Descent(loss, penalty, self.fit_intercept, settings) for loss in losses]
+        return (Descent(loss, penalty, self.fit_intercept, settings) for loss in losses)
 
     def _resume(self, sample: Sample, limits: Limits) -> Solution:
         at_mean = self.fit_intercept and self.learning_rate == "auto"

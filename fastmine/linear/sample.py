@@ -163,6 +163,12 @@ def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
     """One column of class labels."""
     _require(y)
     labels = np.asarray(y)
+    if labels.dtype.kind == "T":
+        labels = labels.astype(object)
+    elif labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy would spell a NaN among texts as the label "nan".
+        given = np.array(y, object)
+        labels = labels if all(isinstance(label, str) for label in given.flat) else given
     if labels.ndim == 2 and labels.shape[1] == 1:
         category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
         message = "A column-vector y was passed when a 1d array was expected. It was flattened."

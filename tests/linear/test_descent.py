@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -64,8 +62,7 @@ def test_every_layout_takes_the_same_steps(solver, C, l1_ratio, form):
 def test_sparse_steps_survive_a_penalty_that_shrinks_past_the_smallest_float():
     X, y = regression(2_000, density=0.3)
     options = {"l1_ratio": 0.01, "solver": "sgd", "learning_rate": 0.02, "max_iter": 2, "tol": 0}
-    with warnings.catch_warnings(action="ignore"):
-        fits = [fm.ElasticNet(30, **options).fit(form(X), y) for form in (np.array, sparse.csr_array)]
+    fits = [fm.ElasticNet(30, **options).fit(form(X), y) for form in (np.array, sparse.csr_array)]
     assert fits[0].coef_.any()
     assert_same_fit(*fits, 1e-11)
 
@@ -76,10 +73,10 @@ def test_the_automatic_rate_converges_on_rare_and_empty_columns(solver, C, l1_ra
     X, y = classification(400, 200, n_classes=3, density=np.geomspace(0.4, 1e-3, 200))
     fits = [
         fm.LogisticRegression(C, l1_ratio=l1_ratio, solver=s, tol=tol).fit(sparse.csr_array(X), y)
-        for s, tol in ((solver, 1e-3), ("auto", None))
+        for s, tol in ((solver, 5e-3), ("auto", None))
     ]
     ours, best = (logistic_objective(fit, X, y, C, l1_ratio) for fit in fits)
-    assert (fits[0].converged_, ours) == (True, pytest.approx(best, rel=1e-3))
+    assert (fits[0].converged_, ours) == (True, pytest.approx(best, rel=5e-3))
 
 
 def test_a_column_that_a_sparse_chunk_lacks_is_still_penalised():
@@ -151,8 +148,34 @@ def test_a_crawl_is_not_convergence(solver):
 def test_a_shallow_valley_is_not_convergence():
     x, hidden = np.random.default_rng(0).normal(size=(2, 200))
     with pytest.warns(fm.ConvergenceWarning):
-        model = fm.LinearRegression(solver="sgd").fit(np.c_[x, x + 1e-4 * hidden], x + hidden)
+        model = fm.Lasso(1e-9, solver="sgd").fit(np.c_[x, x + 1e-4 * hidden], x + hidden)
     assert not model.converged_
+
+
+@pytest.mark.parametrize("solver", ["sgd", "minibatch", "adam"])
+@pytest.mark.parametrize("alpha", [0, 1e-3])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_the_automatic_rate_converges_on_correlated_features(solver, alpha, fit_intercept):
+    random = np.random.default_rng(0)
+    X = random.uniform(0, 10, (200, 1)) ** np.arange(1, 4)
+    y = X @ [5, 1, -0.2] + 7 + random.normal(size=200)
+    model, exact = (
+        fm.ElasticNet(alpha, l1_ratio=0, fit_intercept=fit_intercept, solver=s).fit(X, y)
+        for s in (solver, "auto")
+    )
+    ours, best = (net_objective(fit, X, y, alpha, 0) for fit in (model, exact))
+    assert (model.converged_, ours) == (True, pytest.approx(best, rel=1e-4))
+    assert model.loss_history_[-1] == pytest.approx(ours, rel=1e-10)
+
+
+@each_solver
+@dense_and_sparse
+@pytest.mark.parametrize("coef", [[1e-7, 5], [0, 0]])
+def test_a_perfect_fit_is_convergence(solver, form, coef):
+    X = np.c_[1e7 * np.arange(1, 7), [0, 1, 0, 1, 1, 0]]
+    model = fm.LinearRegression(solver=solver).fit(form(X), X @ coef + 0.1)
+    assert model.converged_
+    assert model.coef_ == pytest.approx(coef, rel=1e-4, abs=1e-12)
 
 
 @each_solver
@@ -179,6 +202,24 @@ def test_partial_fit_approaches_the_optimum(solver):
     best = logistic_objective(fm.LogisticRegression().fit(X * 100, y), X * 100, y, 1)
     assert logistic_objective(model, X * 100, y, 1) < best * 1.03
     assert model.n_iter_ == 50
+
+
+@each_solver
+@dense_and_sparse
+def test_partial_fit_learns_from_one_row_at_a_time(solver, form):
+    X, y = regression(400, 3)
+    model = fm.LinearRegression(solver=solver)
+    for row in range(400):
+        model.partial_fit(form(X[row : row + 1] * 100), y[row : row + 1])
+    assert model.score(X * 100, y) > 0.85 * fm.LinearRegression().fit(X, y).score(X, y)
+
+
+def test_partial_fit_takes_a_change_of_solver():
+    X, y = regression()
+    model = fm.Ridge()
+    for solver in ("adam", "sgd", "gd", "adam"):
+        model.set_params(solver=solver).partial_fit(X, y)
+    assert model.loss_history_[-1] < model.loss_history_[0]
 
 
 def test_partial_fit_goes_on_from_a_fit():

@@ -212,3 +212,8 @@ def test_fitting_needs_no_other_library():
         "print(*{'sklearn', 'pandas', 'scipy.linalg', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_nan_in_a_list_of_texts_is_not_a_class():
+    with pytest.raises(fm.InputError, match="nan at row 2"):
+        fm.LogisticRegression().fit(np.eye(4), ["a", "b", np.nan, "a"])

@@ -57,3 +57,9 @@ def test_other_files_are_refused(saved, damage):
 def test_an_unfitted_model_cannot_be_saved(tmp_path):
     with pytest.raises(fm.InputError, match="not fitted"):
         fm.Ridge().save(tmp_path / "model")
+
+
+def test_labels_of_numpys_string_type_are_saved(tmp_path):
+    labels = np.array(["no", "yes"] * 3, np.dtypes.StringDType())
+    fm.LogisticRegression().fit(np.arange(6.0)[:, None], labels).save(tmp_path / "model")
+    assert fm.load_model(tmp_path / "model").classes_.tolist() == ["no", "yes"]
