@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import tiles
+from fastmine._kernels.linear.columns import Kept, keep_columns
 from fastmine._kernels.linear.floats import LANES
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -23,6 +24,7 @@ NO_MATRIX: Floats = np.empty((0, 0))
 NO_INDICES: Indices = np.empty(0, np.int64)
 
 BLOCK_CELLS = 1 << 18
+_ENTRIES_PER_CALL = 1 << 26
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -56,6 +58,7 @@ class Design:
         raise NotImplementedError
 
     def take_columns(self, columns: Indices) -> Self:
+        """Some of the columns, given in rising order."""
         raise NotImplementedError
 
     def centred_at(self, centre: Floats) -> Self:
@@ -195,10 +198,16 @@ class SparseDesign(Design):
         return self._holding(self.source[rows], self.centre, self.names)
 
     def take_columns(self, columns: Indices) -> Self:
-        by_column = self.by_column[:, columns]
-        chosen = self._holding(by_column.tocsr(), self.centre[columns], None)
-        chosen.by_column = by_column
-        return chosen
+        places, room = np.full(self.n_columns, -1, np.int32), self.n_entries + 1
+        places[columns] = np.arange(len(columns))
+        kept = Kept(np.empty(room), np.empty(room, np.int32), np.zeros(self.n_rows + 1, np.int64))
+        for start, stop in even_spans(self.n_rows, room // _ENTRIES_PER_CALL + 1):
+            keep_columns(self.cells, places, kept, start, stop)
+        count = kept.offsets[-1]
+        offsets = kept.offsets.astype(np.int32) if count < 2**31 else kept.offsets
+        parts = kept.values[:count], kept.columns[:count], offsets
+        matrix = type(self.source)(parts, shape=(self.n_rows, len(columns)))
+        return self._holding(matrix, self.centre[columns], None)
 
     def centred_at(self, centre: Floats) -> Self:
         shift = centre - self.centre

@@ -16,6 +16,7 @@ from fastmine.linear.estimator import Classifier, Minimiser
 from fastmine.linear.objective import Limits, LocalLoss, Loss, Objective, Penalty, Solution
 from fastmine.linear.sample import Sample, as_weights, class_factors, or_none
 from fastmine.linear.solvers.descent import DESCENTS, Descent, Progress
+from fastmine.linear.solvers.dual import logistic_by_rows, prefers_dual
 from fastmine.linear.solvers.proximal import minimise
 from fastmine.linear.solvers.row_space import minimise_in_row_space, prefers_row_space
 from fastmine.linear.summary import Summary, logistic_errors, summarise
@@ -114,11 +115,13 @@ class LogisticRegression(Classifier, Minimiser):
 
     def _solve(self, loss: Loss, start: Floats, centre: Floats, limits: Limits) -> Solution:
         objective = Objective(loss, self._penalty(loss.weight), self.fit_intercept)
-        is_wide = isinstance(loss, LocalLoss) and prefers_row_space(loss.shape)
-        is_ridge = objective.penalty.l2 and not objective.penalty.l1
-        solution = (minimise_in_row_space if is_wide and is_ridge else minimise)(
-            objective, start, limits
-        )
+        solve = minimise
+        if isinstance(loss, LocalLoss) and objective.penalty.l2 and not objective.penalty.l1:
+            if prefers_row_space(loss.shape):
+                solve = minimise_in_row_space
+            elif prefers_dual(loss.shape) and len(start) == 1:
+                solve = logistic_by_rows
+        solution = solve(objective, start, limits)
         if solution.converged and solution.curvature is not None:
             sums = solution.curvature * loss.weight
             self._errors = partial(logistic_errors, sums, len(start), centre)

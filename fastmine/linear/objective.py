@@ -98,19 +98,22 @@ class LocalLoss:
             self._latest = coef, slopes
         return loss_and_gradient(self.sample.design, self.kind, coef, rows, slopes)
 
+    def slopes(self, coef: Floats) -> Floats:
+        """Each row's slope before its weight, as outputs by rows."""
+        if self._latest and self._latest[0] is coef:
+            return self._latest[1]
+        design, targets = self.sample.design, self.sample.targets[0]
+        slopes = np.empty((len(coef), design.n_rows))
+        loss_and_gradient(design, self.kind, coef, (targets, NO_FLOATS), slopes)
+        return slopes
+
     def probabilities(self, coef: Floats) -> Floats:
         """Values p, as outputs by rows, such that each row's curvature is p * (1 - p)."""
         if self.kind == SQUARED:
             return NO_MATRIX
-        design, codes = self.sample.design, self.sample.targets[0]
-        if self._latest and self._latest[0] is coef:
-            slopes = self._latest[1]
-        else:
-            slopes = np.empty((len(coef), design.n_rows))
-            loss_and_gradient(design, self.kind, coef, (codes, NO_FLOATS), slopes)
         if self.kind == LOGISTIC:
-            return np.abs(slopes)
-        return slopes + (codes == np.arange(len(coef))[:, None])
+            return np.abs(self.slopes(coef))
+        return self.slopes(coef) + (self.sample.targets[0] == np.arange(len(coef))[:, None])
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
         n_rows = self.shape.n_rows

@@ -22,6 +22,9 @@ class Quadratic(NamedTuple):
 
     With a Hessian, `slopes` is the gradient. Otherwise it has each output's slope in each row.
     Softmax couples the outputs through each row's mean change of score, kept as one more output.
+
+    A lone output's intercept is no coordinate of the columns: it follows each move to its own
+    optimum, as if they were centred. That takes `leanings` times its transpose off the Hessian.
     """
 
     slopes: Out[Matrix[Float64s]]
@@ -30,6 +33,8 @@ class Quadratic(NamedTuple):
     outputs: Int64s  # Each coordinate's output.
     row_curvatures: Matrix[Float64s]  # Outputs by rows.
     probabilities: Matrix[Float64s]  # Empty unless the outputs are coupled.
+    leanings: Float64s  # Each column's product with the intercept's, scaled to unit length.
+    drift: Out[Float64s]  # One number: the slope along that unit column, had it stayed put.
 
 
 @step
@@ -37,7 +42,7 @@ def _slope(model: Quadratic, at: int) -> float:
     if len(model.hessian):
         return model.slopes[0, at]
     X, output = model.columns, model.outputs[at]
-    slope = sparse_dot(X, at, model.slopes[output])
+    slope = sparse_dot(X, at, model.slopes[output]) - model.leanings[at] * model.drift[0]
     if len(model.probabilities):
         means, curvatures = model.slopes[len(model.probabilities)], model.row_curvatures[output]
         for entry in range(X.starts[at], X.stops[at]):
@@ -52,6 +57,7 @@ def _push(model: Quadratic, at: int, change: float) -> None:
         return
     output, n_coupled = model.outputs[at], len(model.probabilities)
     _add_weighted(model.slopes[output], change, model.row_curvatures[output], model.columns, at)
+    model.drift[0] += change * model.leanings[at]
     if n_coupled:
         _add_weighted(
             model.slopes[n_coupled], change, model.probabilities[output], model.columns, at

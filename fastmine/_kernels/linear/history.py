@@ -16,7 +16,7 @@ class History(NamedTuple):
 
 
 @step(reassociate=True)
-def _inner(left: Any, right: Any) -> float:
+def inner(left: Any, right: Any) -> float:
     total = 0.0
     for at in range(len(left)):
         total += left[at] * right[at]
@@ -26,7 +26,7 @@ def _inner(left: Any, right: Any) -> float:
 @kernel(reassociate=True)
 def inner_product(left: Float64s, right: Float64s) -> float:
     """A dot product that wakes no BLAS thread."""
-    return _inner(left, right)
+    return inner(left, right)
 
 
 @kernel(reassociate=True)
@@ -35,7 +35,7 @@ def unwind(history: History, count: int, vector: Out[Float64s]) -> None:
     size = len(history.products)
     for age in range(min(count, size)):
         slot = (count - 1 - age) % size
-        share = history.shares[slot] = _inner(history.steps[slot], vector) / history.products[slot]
+        share = history.shares[slot] = inner(history.steps[slot], vector) / history.products[slot]
         for at in range(len(vector)):
             vector[at] -= share * history.changes[slot, at]
 
@@ -46,8 +46,6 @@ def rewind(history: History, count: int, vector: Out[Float64s]) -> None:
     size = len(history.products)
     for number in range(max(count - size, 0), count):
         slot = number % size
-        share = (
-            history.shares[slot] - _inner(history.changes[slot], vector) / history.products[slot]
-        )
+        share = history.shares[slot] - inner(history.changes[slot], vector) / history.products[slot]
         for at in range(len(vector)):
             vector[at] += share * history.steps[slot, at]

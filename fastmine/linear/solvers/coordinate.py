@@ -21,7 +21,8 @@ def hessian_model(hessian: Floats, gradient: Floats) -> Quadratic:
     size = len(gradient)
     padded, slopes = np.zeros((size, round_up(size, 8))), np.zeros((1, round_up(size, 8)))
     padded[:, :size], slopes[0, :size] = hessian, gradient
-    return Quadratic(slopes, padded, _NO_COLUMNS, NO_INDICES, NO_MATRIX, NO_MATRIX)
+    unused = _NO_COLUMNS, NO_INDICES, NO_MATRIX, NO_MATRIX, NO_FLOATS, NO_FLOATS
+    return Quadratic(slopes, padded, *unused)
 
 
 def improve(model: Quadratic, point: Coordinates, goal: float, n_outputs: int = 1) -> bool:
@@ -42,10 +43,10 @@ def improve(model: Quadratic, point: Coordinates, goal: float, n_outputs: int = 
 
 
 def _try_move(model: Quadratic, point: Coordinates, destination: Floats) -> bool:
-    slopes, values = model.slopes.copy(), point.values.copy()
+    before = model.slopes.copy(), model.drift.copy(), point.values.copy()
     if move(model, point, destination) < 0:
         return True
-    model.slopes[:], point.values[:] = slopes, values
+    model.slopes[:], model.drift[:], point.values[:] = before
     return False
 
 

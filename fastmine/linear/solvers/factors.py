@@ -23,37 +23,37 @@ class Cholesky:
     def __init__(self, matrix: Floats, diagonal: Floats, threshold: float = 1e-10) -> None:
         self.size = size = len(diagonal)
         below = np.zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
-        self._factor = cholesky.Triangle(below, np.zeros(size), diagonal)
+        self.triangle = cholesky.Triangle(below, np.zeros(size), diagonal)
         self.n_dependent = 0
         height = round_up(_PRODUCTS_PER_CALL // size**2 + 1, 32)
         for start in range(0, size, height):
             stop = min(start + height, size)
-            self.n_dependent += cholesky.factorise(matrix, self._factor, threshold, start, stop)
+            self.n_dependent += cholesky.factorise(matrix, self.triangle, threshold, start, stop)
 
     @property
     def is_dependent(self) -> NDArray[np.bool_]:
-        return self._factor.reciprocals == 0
+        return self.triangle.reciprocals == 0
 
     def lower(self) -> Floats:
         """The factor itself."""
         lower, reciprocals = (
-            self._factor.below[: self.size, : self.size].copy(),
-            self._factor.reciprocals,
+            self.triangle.below[: self.size, : self.size].copy(),
+            self.triangle.reciprocals,
         )
         np.fill_diagonal(lower, 1 / np.where(self.is_dependent, np.inf, reciprocals))
         return lower
 
     def condition(self) -> float:
         """About the factor by which errors grow, once the columns are scaled alike."""
-        return cholesky.inverse_norm(self._factor, np.zeros(self._factor.below.shape[1]))
+        return cholesky.inverse_norm(self.triangle, np.zeros(self.triangle.below.shape[1]))
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """Divide each row by the matrix, or by only one of its two factors."""
-        padded = np.zeros((len(vectors), self._factor.below.shape[1]))
+        padded = np.zeros((len(vectors), self.triangle.below.shape[1]))
         padded[:, : self.size] = vectors
         height = _PRODUCTS_PER_CALL // (4 * self.size**2) + 1
         for start in range(0, len(padded), height):
-            cholesky.substitute(self._factor, padded[start : start + height], forward, backward)
+            cholesky.substitute(self.triangle, padded[start : start + height], forward, backward)
         return padded[:, : self.size]
 
 

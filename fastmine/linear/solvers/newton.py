@@ -18,6 +18,8 @@ from fastmine.linear.objective import (
 )
 from fastmine.linear.solvers.preconditioners import Diagonal, Factored, Recipe, recipes
 
+DEFAULT_TOL = 1e-10
+
 _MEMORY = 10
 _AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
 _NEWTON_PATIENCE = 1.0  # A Hessian this cheap costs less than learning from the steps.
@@ -28,7 +30,7 @@ STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extr
 
 def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solution:
     """Stops when the gain still to be had is under `tol` of the objective."""
-    tol, max_iter = limits.or_else(1e-10, 5_000)
+    tol, max_iter = limits.or_else(DEFAULT_TOL, 5_000)
     point = objective.start_at(start)
     directions = _Directions(objective, start)
     # Rounding hides any smaller gain.

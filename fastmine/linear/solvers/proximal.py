@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
-from fastmine._kernels.linear.tiles import Sparse
-from fastmine.data.design import NO_MATRIX, Design, Floats, Indices, SparseDesign, sparse_cells
+from fastmine.data.design import NO_INDICES, Floats, Indices
 from fastmine.errors import InputError
 from fastmine.linear.objective import (
     Limits,
@@ -18,6 +17,7 @@ from fastmine.linear.objective import (
     inner,
     out_of_iterations,
 )
+from fastmine.linear.solvers.column_model import ColumnModel
 from fastmine.linear.solvers.coordinate import (
     DEFAULT_TOL,
     NOISE,
@@ -29,8 +29,11 @@ from fastmine.linear.solvers.newton import STUCK, line_search, minimise_smooth
 from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
 
 _FIRST_COLUMNS = 100
+_ROWS_PER_SPARSE_COLUMN = 16  # Rare columns cost little, so tall sparse data starts with more.
+_INEXACTNESS = 0.05  # The share of the worst breach that sweeps may leave to the next model.
 _NARROW = 200  # With no more columns than this, all are worked on at once.
 _FEWEST_ROUNDS, _MAX_ROUNDS = 6, 100
+_FEWEST_SPARSE_ROUNDS = 3  # Sparse columns seldom overlap much, so sweeps settle them sooner.
 
 
 def minimise(objective: Objective, start: Floats, limits: Limits) -> Solution:
@@ -42,18 +45,23 @@ def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution
     """Stops when the duality gap is under `tol` of the objective."""
     tol, max_iter = limits.or_else(DEFAULT_TOL, 200)
     point = objective.start_at(start)
-    noise = NOISE * np.sqrt(objective.curvature(0 * start, "diagonal")[:, 1] * point.value)
+    noise = NOISE * np.sqrt(objective.curvature(start, "diagonal")[:, 1] * point.value)
     if not isinstance(objective.loss, LocalLoss) or start.shape[1] <= _NARROW:
         return _newton_steps(objective, point, noise, tol, max_iter)
     losses: list[float] = []
+    columns, part, shape = NO_INDICES, objective, objective.loss.shape
+    least = max(_FIRST_COLUMNS, shape.n_rows // _ROWS_PER_SPARSE_COLUMN * shape.is_sparse)
     while (gap := _relative_gap(objective, point, noise)) > tol:
         if len(losses) == max_iter:
             return Solution(point.coef, losses, False, out_of_iterations(max_iter))
-        columns, n_left_out = _working_set(point, objective.penalty.l1)
-        part = replace(objective, loss=objective.loss.take_columns(columns[:-1]))
+        wanted, n_left_out = _working_set(point, objective.penalty.l1, columns, least)
+        if wanted is not columns:
+            columns = wanted
+            part = replace(objective, loss=objective.loss.take_columns(columns[:-1]))
         inside = point._replace(coef=point.coef[:, columns], gradient=point.gradient[:, columns])
-        goal = max(gap * (0.03 if n_left_out else 1e-4), tol / 2)
-        found = _newton_steps(part, inside, noise[:, columns], goal, 20)
+        is_early = n_left_out or gap > 0.5  # The set will change, so is not worth settling.
+        share, n_steps = (0.3, 3) if is_early else (1e-4, 20)
+        found = _newton_steps(part, inside, noise[:, columns], max(gap * share, tol / 2), n_steps)
         coef = np.zeros_like(start)
         coef[:, columns] = found.coef
         point = objective.at(coef)
@@ -73,15 +81,21 @@ def _relative_gap(objective: Objective, point: Point, noise: Floats) -> float:
     return gap / max(point.value, 1e-300)
 
 
-def _working_set(point: Point, l1: float) -> tuple[Indices, int]:
-    """The columns in use, those that most want to be, and the intercept; and how many more do."""
+def _working_set(point: Point, l1: float, last: Indices, least: int) -> tuple[Indices, int]:
+    """The columns in use, those that most want to be, and the intercept; and how many more do.
+
+    The `last` set serves again if it leaves none out.
+    """
     urge, in_use = np.abs(point.gradient).max(axis=0), point.coef.any(axis=0)
     urge[in_use] = urge[-1] = np.inf
-    size = max(2 * int(np.count_nonzero(in_use)), _FIRST_COLUMNS)
+    n_wanting = int(np.count_nonzero(urge > l1))
+    if np.count_nonzero(urge[last] > l1) == n_wanting:
+        return last, 0
+    size = max(2 * int(np.count_nonzero(in_use)), least)
     candidates = np.flatnonzero(urge >= min(0.9 * l1, urge[:-1].max()))
     if len(candidates) > size:
         candidates = np.sort(candidates[np.argpartition(urge[candidates], -size)[-size:]])
-    return candidates, max(int(np.count_nonzero(urge > l1)) - size, 0)
+    return candidates, max(n_wanting - size, 0)
 
 
 def _newton_steps(
@@ -112,23 +126,37 @@ def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: floa
     l1[:, -1] = l2[:, -1] = 0.0
     has_room, reached = coef.size <= MAX_HESSIAN_SIDE, coef.ravel()
 
-    def solve(model: Quadratic, curvatures: Floats, n_rounds: int) -> tuple[Floats, bool]:
+    def solve(model: Quadratic, curvatures: Floats, n_rounds: int, goal: float) -> bool:
+        nonlocal reached
         state = Coordinates(coef.flatten(), l1.ravel(), l2.ravel(), curvatures, noise.flatten())
         move(model, state, reached)
-        return state.values, any(improve(model, state, goal, len(coef)) for _ in range(n_rounds))
+        reached = state.values
+        return any(improve(model, state, goal, len(coef)) for _ in range(n_rounds))
 
     if isinstance(loss, LocalLoss):
         n_rounds = _rounds_for_a_hessian(loss, coef) if has_room else _MAX_ROUNDS
-        if n_rounds >= _FEWEST_ROUNDS:
-            curvatures = objective.curvature(coef, "diagonal")[:, 1].flatten()
-            reached, is_done = solve(_column_model(loss, coef), curvatures, n_rounds)
+        if n_rounds >= (_FEWEST_SPARSE_ROUNDS if loss.shape.is_sparse else _FEWEST_ROUNDS):
+            columns = ColumnModel.of(loss, coef, objective.curvature(coef, "diagonal"))
+            rough_goal = max(goal, _rough_goal(objective, point, noise))
+            is_done = solve(columns.quadratic, columns.curvatures, n_rounds, rough_goal)
+            reached[-1] += columns.intercept_step()
             if is_done or not has_room:
                 return reached.reshape(coef.shape)
     if not has_room:
         raise InputError(f"An L1 penalty over shards takes at most {MAX_HESSIAN_SIDE:,} weights.")
     hessian = full_hessian(objective.curvature(coef, "full"), len(coef))
     model = hessian_model(hessian, (point.gradient - l2 * coef).ravel())
-    return solve(model, hessian.diagonal().copy(), _MAX_ROUNDS)[0].reshape(coef.shape)
+    solve(model, hessian.diagonal().copy(), _MAX_ROUNDS, goal)
+    return reached.reshape(coef.shape)
+
+
+def _rough_goal(objective: Objective, point: Point, noise: Floats) -> float:
+    """The breach at which sweeping on gains less than a fresh model would."""
+    if objective.is_squared:
+        return 0.0
+    l1, coef, gradient = objective.penalty.l1, point.coef[:, :-1], point.gradient[:, :-1]
+    breaches = np.abs(gradient + l1 * np.sign(coef)) - l1 * (coef == 0)
+    return _INEXACTNESS * float((breaches - noise[:, :-1]).max())
 
 
 def _rounds_for_a_hessian(loss: LocalLoss, coef: Floats) -> int:
@@ -136,33 +164,3 @@ def _rounds_for_a_hessian(loss: LocalLoss, coef: Floats) -> int:
     building = n_outputs * (n_outputs + 1) / 2 * loss.shape.products_cost()
     sweeping = 25 * n_outputs * loss.shape.n_entries + 2e5
     return int((building + 20 * side**2 + side**3 / 30) / sweeping)
-
-
-def _column_model(loss: LocalLoss, coef: Floats) -> Quadratic:
-    n_outputs, size = coef.shape
-    slopes = np.zeros((n_outputs + 1, loss.shape.n_rows))
-    loss.evaluate(coef, slopes[:n_outputs])
-    slopes /= loss.weight
-    shares, chances = loss.sample.shares(), loss.probabilities(coef)
-    if n_outputs > 1:
-        curvatures = shares * chances
-    else:
-        curvatures = shares * chances * (1 - chances) if len(chances) else shares[None]
-    starts, stops, rows, values = _columns_and_ones(loss.sample.design)
-    columns = Sparse(np.tile(starts, n_outputs), np.tile(stops, n_outputs), rows, values)
-    outputs = np.repeat(np.arange(n_outputs), size)
-    coupling = chances if n_outputs > 1 else NO_MATRIX
-    return Quadratic(slopes, NO_MATRIX, columns, outputs, curvatures, coupling)
-
-
-def _columns_and_ones(design: Design) -> Sparse:
-    n_rows, every_row = design.n_rows, np.arange(design.n_rows, dtype=np.int32)
-    if isinstance(design, SparseDesign):
-        starts, _, rows, values = sparse_cells(design.by_column)
-        rows, values = rows[: design.n_entries], values[: design.n_entries]
-    else:
-        starts = np.arange(design.n_columns) * n_rows
-        rows, values = np.tile(every_row, design.n_columns), design.block(0, n_rows).ravel()
-    ends = np.append(starts, [len(rows), len(rows) + n_rows])
-    rows, values = np.append(rows, every_row), np.append(values, np.ones(n_rows))
-    return Sparse(ends[:-1], ends[1:], rows, values)

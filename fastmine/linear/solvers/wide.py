@@ -4,6 +4,7 @@ import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine.data.design import Floats
+from fastmine.data.design_passes import Shape
 from fastmine.linear.objective import (
     Limits,
     LocalLoss,
@@ -14,7 +15,9 @@ from fastmine.linear.objective import (
     out_of_iterations,
 )
 from fastmine.linear.sample import Sample
+from fastmine.linear.solvers.dual import prefers_dual, ridge_by_rows
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum
+from fastmine.linear.solvers.newton import DEFAULT_TOL
 from fastmine.linear.solvers.preconditioners import Diagonal, usual_curvature
 from fastmine.linear.solvers.row_space import combine_rows, row_products
 
@@ -87,7 +90,11 @@ class _DualSystem:
 
 def solve_conjugate(sample: Sample, l2: float, fit_intercept: bool, limits: Limits) -> Solution:
     """One target by conjugate gradients."""
-    tol, max_iter = limits.or_else(1e-10, 10_000)
+    if l2 and prefers_dual(Shape.of(sample.design)):
+        objective = Objective(LocalLoss(sample, SQUARED), Penalty(0.0, l2), fit_intercept)
+        if found := ridge_by_rows(objective, limits):
+            return found
+    tol, max_iter = limits.or_else(DEFAULT_TOL, 10_000)
     sample = sample.roughly_centred() if fit_intercept else sample
     loss, penalty = LocalLoss(sample, SQUARED), Penalty(0.0, l2)
     objective = Objective(loss, penalty, fit_intercept)

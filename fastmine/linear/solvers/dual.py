@@ -1,0 +1,168 @@
+"""An L2 penalty on sparse data with far more columns than rows, by one unknown for each row.
+
+The weights are then a sum of multiples of the rows. These solvers are quick where rows differ,
+as texts do, and may stall elsewhere. An answer counts as converged only on its duality gap,
+worked out afresh, and otherwise the caller turns to a solver that works on the columns.
+"""
+
+import numpy as np
+
+from fastmine._kernels.linear.dual import (
+    Chances,
+    RowSystem,
+    Search,
+    add_squares,
+    ascend,
+    conjugate_step,
+)
+from fastmine._kernels.linear.tiles import Sparse
+from fastmine.data.design import NO_FLOATS, DenseDesign, Floats, Indices, SparseDesign, sparse_cells
+from fastmine.data.design_passes import Shape, curved_products
+from fastmine.linear.objective import Limits, LocalLoss, Objective, Point, Solution, inner
+from fastmine.linear.sample import Sample
+from fastmine.linear.solvers.factors import Cholesky
+from fastmine.linear.solvers.newton import DEFAULT_TOL, minimise_smooth
+from fastmine.linear.solvers.row_space import combine_rows
+
+_FEWEST_COLUMNS = 500
+_MOST_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
+_MOST_FREQUENT = 96
+_MOST_STEPS, _MOST_EPOCHS = 500, 200
+_PATIENCE = 8  # Epochs in which the gap must shrink tenfold.
+_NEGLIGIBLE = 0.1  # Of the mean row's part in the last epoch's gap.
+_ROUNDING = 1e-14  # Of a duality gap, relative to the objective.
+
+
+def prefers_dual(shape: Shape) -> bool:
+    is_wide = shape.n_columns > max(2 * shape.n_rows, _FEWEST_COLUMNS)
+    return shape.is_sparse and is_wide and shape.n_entries <= _MOST_ENTRIES
+
+
+def _sample_of(objective: Objective) -> Sample:
+    assert isinstance(objective.loss, LocalLoss)
+    return objective.loss.sample
+
+
+def _is_optimal(objective: Objective, point: Point, conjugates: float, tol: float) -> bool:
+    """`conjugates` is the rows' part of the dual objective, at the multiples that gave `point`."""
+    weights = point.coef[0, :-1]
+    bound = conjugates - objective.penalty.l2 * inner(weights, weights) / 2
+    return abs(point.value - bound) <= max(tol, _ROUNDING) * bound
+
+
+@np.errstate(all="ignore")  # Whatever goes wrong shows in the gap.
+def ridge_by_rows(objective: Objective, limits: Limits) -> Solution | None:
+    """The optimum by conjugate gradients, if they reach it."""
+    tol, max_iter = limits.or_else(DEFAULT_TOL, _MOST_STEPS)
+    sample, l2 = _sample_of(objective), objective.penalty.l2
+    shares, coef = sample.shares(), sample.mean_only(objective.fit_intercept)
+    targets = sample.targets[0] - coef[0, -1]
+    system = _row_system(sample, l2 / shares, objective.fit_intercept)
+    multiples, direction, easy_image, scratch = np.zeros((4, len(shares)))
+    weights, residuals = np.zeros(system.factor.below.shape[1]), targets.copy()
+    search = Search(multiples, residuals, direction, easy_image, scratch, weights)
+    size, losses = 1.0, []
+    for _ in range(min(max_iter, _MOST_STEPS)):
+        size = conjugate_step(system, search, size)
+        gap, bound = inner(residuals * shares, residuals) / 2, l2 * inner(multiples, targets) / 2
+        losses.append(bound + gap)
+        if not (size > 0 and gap > 0.9 * tol * bound):
+            break
+    multiples -= multiples.sum() * shares * objective.fit_intercept
+    coef[:, :-1] = combine_rows(sample.design, multiples[None])
+    if objective.fit_intercept:
+        coef[0, -1] -= objective.at(coef).gradient[0, -1]
+    point = objective.at(coef)
+    conjugates = l2 * inner(multiples, targets - l2 * multiples / shares / 2)
+    is_optimal = _is_optimal(objective, point, conjugates, tol)
+    return Solution(coef, [*losses[:-1], point.value]) if is_optimal else None
+
+
+def _row_system(sample: Sample, diagonal: Floats, fit_intercept: bool) -> RowSystem:
+    design = sample.design
+    assert isinstance(design, SparseDesign)
+    cells = sparse_cells(design.by_column)
+    counts = cells.stops - cells.starts
+
+    def squares_of(chosen: Indices) -> tuple[Sparse, Floats]:
+        columns = Sparse(cells.starts[chosen], cells.stops[chosen], cells.columns, cells.values)
+        squares = np.zeros(design.n_rows)
+        add_squares(columns, NO_FLOATS, squares)
+        return columns, squares
+
+    frequent = np.flatnonzero(counts > design.n_rows // 8)
+    frequent = frequent[np.argsort(-counts[frequent], kind="stable")[:_MOST_FREQUENT]]
+    counts[frequent] = 0
+    rare, rare_squares = squares_of(np.flatnonzero(counts > 1))
+    reciprocals = 1 / (diagonal + rare_squares + squares_of(np.flatnonzero(counts == 1))[1])
+
+    lines = np.zeros((len(frequent) + 1, design.n_rows))
+    design.by_column[:, frequent].T.toarray(out=lines[:-1])
+    lines[-1] = fit_intercept
+    products = curved_products(DenseDesign.from_matrix(lines.T, design.pool), reciprocals)[0]
+    penalised = products.diagonal()[:-1] + (np.arange(len(lines)) < len(frequent))
+    factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
+    return RowSystem(lines, factor.triangle, reciprocals, rare, rare_squares)
+
+
+def logistic_by_rows(objective: Objective, start: Floats, limits: Limits) -> Solution:
+    """Two classes by dual coordinate ascent, handing over to L-BFGS if that stalls."""
+    tol, max_iter = limits.or_else(DEFAULT_TOL, _MOST_EPOCHS)
+    ascent, losses = _Ascent(objective, start), []
+    while ascent.reach(tol, min(max_iter, _MOST_EPOCHS)):
+        point, conjugates = ascent.feasible_point()
+        losses.append(point.value)
+        if _is_optimal(objective, point, conjugates, tol):
+            return Solution(point.coef, losses)
+    first, point = objective.start_at(start), ascent.feasible_point()[0]
+    return minimise_smooth(objective, point.coef if point.value < first.value else start, limits)
+
+
+class _Ascent:
+    """The intercept asks that the multiples sum to zero, and is that sum's Lagrange multiplier."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, objective: Objective, start: Floats) -> None:
+        self._objective, self._sample = objective, _sample_of(objective)
+        self._shares, codes = self._sample.shares(), self._sample.targets[0]
+        self._signs, costs = 2 * codes - 1, self._shares / objective.penalty.l2
+        squares, chances = np.zeros((2, len(codes)))
+        add_squares(self._sample.design.cells, squares, NO_FLOATS)
+        # Enough to move the intercept against the rows' overlap and against the loss's own bend.
+        smaller_class = min(inner(costs, codes), inner(costs, 1 - codes))
+        stiffness = (squares.mean() / 4 + 4 / np.float64(smaller_class)) * objective.fit_intercept
+        margins = np.full(len(codes), 40.0)
+        self._rows = Chances(codes, costs, squares + stiffness, stiffness, chances, margins)
+        self._coef, self._random = start[0].copy(), np.random.default_rng(0)
+        self._gaps = [np.inf] * _PATIENCE
+
+    @np.errstate(all="ignore")
+    def reach(self, tol: float, most_epochs: int) -> bool:
+        """Run epochs until the gap seems to be under `tol`. False if they gain too little."""
+        rows, gaps, coef = self._rows, self._gaps, self._coef
+        while len(gaps) < most_epochs + _PATIENCE:
+            order = self._random.permutation(len(rows.codes))
+            least = _NEGLIGIBLE * gaps[-1] / len(order) if gaps[-1] < np.inf else 0.0
+            gaps.append(ascend(self._sample.design.cells, rows, order, coef, least))
+            multiples = rows.costs * rows.chances
+            coef[-1] += rows.stiffness * inner(self._signs, multiples)
+            if not gaps[-1] < gaps[-1 - _PATIENCE] / 10:
+                break
+            # At the optimum, this is a little under the objective.
+            if gaps[-1] <= tol * inner(multiples, 1 + rows.margins / 2):
+                return True
+        return False
+
+    @np.errstate(all="ignore")
+    def feasible_point(self) -> tuple[Point, float]:
+        """The point once the classes' multiples are made to balance, and their entropy."""
+        rows, chances = self._rows, self._rows.chances
+        if self._objective.fit_intercept:
+            classes = rows.codes.astype(np.intp)
+            totals = np.bincount(classes, rows.costs * chances)
+            chances = chances * (totals.min() / totals)[classes]
+        weights = combine_rows(self._sample.design, (self._signs * rows.costs * chances)[None])
+        point = self._objective.at(np.append(weights, self._coef[-1])[None])
+        chances = np.clip(chances, 1e-300, 1 - 1e-16)
+        entropies = chances * np.log(chances) + (1 - chances) * np.log1p(-chances)
+        return point, -inner(self._shares, entropies)
