@@ -50,7 +50,7 @@ class Levelwise(Miner):
     def _rounds(self, watch: Watch) -> Iterator["_Round"]:
         """Each round must be run before the next is asked for."""
         n_items, owners = len(self.ranking), self.plan.owners
-        n_pieces = 4 * self.n_threads if len(self.root.shards) > 1 else 1
+        n_pieces = 4 * len(self.root.shards) - 3
         pieces = [piece for piece in np.array_split(owners, n_pieces) if len(piece)]
         item_hashes, known = _item_hashes(n_items), np.empty(0, np.uint8)
         n_expected = min(n_items * n_items // 2, len(self.ranking.baskets.items))
