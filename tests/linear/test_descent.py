@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -123,6 +125,26 @@ def test_every_solver_fits_the_log_loss(solver, n_classes, l1_ratio):
     ]
     ours, best = (logistic_objective(fit, X * 40, y, 1, l1_ratio) for fit in fits)
     assert (fits[0].converged_, ours) == (True, pytest.approx(best, rel=1e-4))
+
+
+@dense_and_sparse
+@pytest.mark.parametrize("solver", ["minibatch", "adam"])
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_a_short_last_batch_does_not_strengthen_the_penalty(form, solver, l1_ratio):
+    X, y = regression(40, 3)
+    model = fm.ElasticNet(0.3, l1_ratio=l1_ratio, solver=solver, tol=1e-3).fit(form(X), y)
+    assert model.converged_
+    assert_same_fit(model, fm.ElasticNet(0.3, l1_ratio=l1_ratio).fit(X, y), 0.05)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_shift_common_to_all_classes_is_not_convergence(seed):
+    X, y = classification(33, 17, n_classes=3, seed=seed)
+    X, options = X * np.geomspace(1e-3, 1e3, 17), {"C": 0.03, "fit_intercept": False}
+    with warnings.catch_warnings(action="ignore"):
+        fits = [fm.LogisticRegression(solver=s, **options).fit(X, y) for s in ("adam", "auto")]
+    ours, best = (logistic_objective(fit, X, y, 0.03) for fit in fits)
+    assert fits[0].converged_ == (ours - best <= 1e-4 * ours)
 
 
 @each_solver

@@ -226,9 +226,9 @@ class Descent:
         """Speed up a little while the loss falls, and slow down when noise makes it rise."""
         trial = self._step(point)
         if trial.value <= point.value:
-            self._rate = min(self._rate * 1.1, self._top_rate)
+            self._rate = min(self._rate * 1.2, self._top_rate)
         elif trial.value <= 2 * point.value:
-            self._rate /= 2
+            self._rate /= 1.5
         else:
             self._rate, self._ahead = self._rate / 4, None
             self._rows.adam.first[:] = 0.0
@@ -243,11 +243,17 @@ class Descent:
         if self._optimum is None:
             if self._gain_in_sight(point) > allowed:
                 return False
-            # Near a perfect fit, rounding can keep the solver from ever meeting a relative limit.
-            is_tiny = self._objective.is_squared and point.value < 1e-8 * self._first
-            limits = Limits(1e-4 * allowed / point.value, 50) if is_tiny else Limits(min(tol, 1e-8))
-            self._optimum = minimise(self._objective, point.coef.copy(), limits)
+            self._optimum = self._optimum_from(point, allowed)
         return self._optimum.converged and point.value - self._optimum.losses[-1] <= allowed
+
+    def _optimum_from(self, point: Point, allowed: float) -> Solution:
+        objective, start, share = self._objective, point.coef.copy(), allowed / (point.value or 1)
+        if len(start) > 1 and not objective.penalty.l1:
+            start -= start.mean(axis=0)  # Adam shifts all classes alike; Newton never undoes that.
+        # Near a perfect fit, rounding can keep the solver from ever meeting a relative limit.
+        is_tiny = objective.is_squared and point.value < 1e-8 * self._first
+        limits = Limits(1e-4 * share, 50) if is_tiny else Limits(min(share, 1e-8))
+        return minimise(objective, start, limits)
 
     @cached_property
     def _rounding(self) -> float:

@@ -63,13 +63,21 @@ class RowEpochs:
             self._run_spread(state, self._geometry.entry_steps(rates / self._batch_size))
         elif isinstance(design, DenseDesign):
             ring = padded(np.ones((descent.RING, size)))
-            self._visit(descent.dense_epoch, state, self._geometry.steps(rates), self.adam, ring)
+            self._visit(descent.dense_epoch, state, self._steps(rates), self.adam, ring)
         elif is_adam:
-            self._visit(sparse_descent.adam_epoch, state, self._geometry.steps(rates), self.adam)
+            self._visit(sparse_descent.adam_epoch, state, self._steps(rates), self.adam)
         else:
             paid = np.zeros(design.n_columns)
-            self._visit(sparse_descent.scaled_epoch, state, self._geometry.steps(rates), paid)
+            self._visit(sparse_descent.scaled_epoch, state, self._steps(rates), paid)
         return state.coef[:, :size].copy()
+
+    def _steps(self, rates: Floats) -> descent.Steps:
+        steps, n_rows = self._geometry.steps(rates), len(self._order)
+        if not (self._geometry.is_standardised and n_rows % self._batch_size):
+            return steps
+        # The short last batch counts as a full one, which must not add to the penalty's weight.
+        fill = n_rows / round_up(n_rows, self._batch_size)
+        return descent.Steps(steps.rates, fill * steps.l1, fill * steps.l2)
 
     def _run_spread(self, state: descent.State, steps: descent.Steps) -> None:
         has_l1 = self._geometry.penalty.l1 > 0
