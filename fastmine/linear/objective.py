@@ -107,13 +107,14 @@ class LocalLoss:
         loss_and_gradient(design, self.kind, coef, (targets, NO_FLOATS), slopes)
         return slopes
 
-    def probabilities(self, coef: Floats) -> Floats:
+    def probabilities(self, coef: Floats, slopes: Floats | None = None) -> Floats:
         """Values p, as outputs by rows, such that each row's curvature is p * (1 - p)."""
         if self.kind == SQUARED:
             return NO_MATRIX
+        slopes = self.slopes(coef) if slopes is None else slopes
         if self.kind == LOGISTIC:
-            return np.abs(self.slopes(coef))
-        return self.slopes(coef) + (self.sample.targets[0] == np.arange(len(coef))[:, None])
+            return np.abs(slopes)
+        return slopes + (self.sample.targets[0] == np.arange(len(coef))[:, None])
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
         n_rows = self.shape.n_rows

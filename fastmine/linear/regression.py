@@ -26,6 +26,7 @@ from fastmine.linear.solvers.wide import solve_conjugate, solve_dual
 from fastmine.linear.summary import Summary, least_squares_errors, summarise
 
 _ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
+_TRIAL_PASSES = 60  # Conjugate gradients get this many before a closed form that costs more.
 
 
 def prefers_moments(shape: Shape, passes_otherwise: float) -> bool:
@@ -150,15 +151,22 @@ class Regressor(Minimiser):
             is_direct = self.solver == "direct" or side <= MAX_SCATTER_COLUMNS
         else:
             is_direct = prefers_moments(shape, 200) if l2 else side <= 3_000
+            if is_direct and l2 and not prefers_moments(shape, _TRIAL_PASSES * len(sample.targets)):
+                brief = Limits(limits.tol, min(limits.max_iter or _TRIAL_PASSES, _TRIAL_PASSES))
+                if (trial := self._solve_conjugate(sample, l2, brief)).converged:
+                    return trial
         if not is_direct:
-            solve = partial(solve_conjugate, l2=l2, fit_intercept=self.fit_intercept, limits=limits)
-            return _joined(list(map(solve, sample.each_target())))
+            return self._solve_conjugate(sample, l2, limits)
         if shape.n_columns > max(shape.n_rows, _ALWAYS_MOMENTS) and side <= MAX_SCATTER_COLUMNS:
             solution, rank = solve_dual(sample, l2, self.fit_intercept)
             if solution.converged or shape.n_columns > 3_000:
                 vars(self).update({} if l2 else {"rank_": rank})
                 return solution
         return self._solve_moments(Moments.of(sample), limits, sample)
+
+    def _solve_conjugate(self, sample: Sample, l2: float, limits: Limits) -> Solution:
+        parts = sample.each_target()
+        return _joined([solve_conjugate(part, l2, self.fit_intercept, limits) for part in parts])
 
     def _solve_moments(
         self, moments: Moments, limits: Limits, sample: Sample | None = None

@@ -7,6 +7,7 @@ import numpy as np
 from fastmine._kernels.linear.coordinate import Quadratic
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.data.design import NO_MATRIX, Design, Floats, SparseDesign, sparse_cells
+from fastmine.data.design_passes import column_sums
 from fastmine.linear.objective import LocalLoss
 
 
@@ -18,12 +19,16 @@ class ColumnModel(NamedTuple):
     unit: float  # The intercept whose column has unit length. Zero if it does not follow the rest.
 
     @classmethod
-    def of(cls, loss: LocalLoss, coef: Floats, curvature: Floats) -> Self:
-        """The model about `coef`, whose `curvature` is in the diagonal form."""
-        (n_outputs, size), sums, squares = coef.shape, curvature[:, 0], curvature[:, 1].flatten()
-        shares, chances = loss.sample.shares(), loss.probabilities(coef)
+    def of(cls, loss: LocalLoss, coef: Floats, fit_intercept: bool) -> Self:
+        """The model about `coef`."""
+        (n_outputs, size), shares = coef.shape, loss.sample.shares()
         slopes = np.zeros((n_outputs + 1, loss.shape.n_rows))
-        np.multiply(loss.slopes(coef), shares, out=slopes[:n_outputs])
+        slopes[:n_outputs] = loss.slopes(coef)
+        chances = loss.probabilities(coef, slopes[:n_outputs])
+        slopes[:n_outputs] *= shares
+        curvature = column_sums(loss.sample.design, shares, chances)
+        curvature[:, 1, -1] *= fit_intercept
+        sums, squares = curvature[:, 0], curvature[:, 1].flatten()
         columns, unit = _columns(loss.sample.design), 0.0
         if n_outputs > 1:
             columns = _with_ones(columns, loss.shape.n_rows, n_outputs)

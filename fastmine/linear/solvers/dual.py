@@ -15,8 +15,7 @@ from fastmine._kernels.linear.dual import (
     ascend,
     conjugate_step,
 )
-from fastmine._kernels.linear.tiles import Sparse
-from fastmine.data.design import NO_FLOATS, DenseDesign, Floats, Indices, SparseDesign, sparse_cells
+from fastmine.data.design import NO_FLOATS, DenseDesign, Floats, SparseDesign, sparse_cells
 from fastmine.data.design_passes import Shape, curved_products
 from fastmine.linear.objective import Limits, LocalLoss, Objective, Point, Solution, inner
 from fastmine.linear.sample import Sample
@@ -64,14 +63,13 @@ def ridge_by_rows(objective: Objective, limits: Limits) -> Solution | None:
     size, losses = 1.0, []
     for _ in range(min(max_iter, _MOST_STEPS)):
         size = conjugate_step(system, search, size)
+        coef[0, -1] += weights[len(system.frequent) - 1]
         gap, bound = inner(residuals * shares, residuals) / 2, l2 * inner(multiples, targets) / 2
         losses.append(bound + gap)
         if not (size > 0 and gap > 0.9 * tol * bound):
             break
     multiples -= multiples.sum() * shares * objective.fit_intercept
     coef[:, :-1] = combine_rows(sample.design, multiples[None])
-    if objective.fit_intercept:
-        coef[0, -1] -= objective.at(coef).gradient[0, -1]
     point = objective.at(coef)
     conjugates = l2 * inner(multiples, targets - l2 * multiples / shares / 2)
     is_optimal = _is_optimal(objective, point, conjugates, tol)
@@ -81,26 +79,25 @@ def ridge_by_rows(objective: Objective, limits: Limits) -> Solution | None:
 def _row_system(sample: Sample, diagonal: Floats, fit_intercept: bool) -> RowSystem:
     design = sample.design
     assert isinstance(design, SparseDesign)
-    cells = sparse_cells(design.by_column)
-    counts = cells.stops - cells.starts
+    counts = np.diff(design.by_column.indptr)
+    shared = np.flatnonzero(counts > 1)
+    # In order of length, the loops over the columns' cells have ends that the CPU can foresee.
+    shared = shared[np.argsort(np.minimum(counts[shared], 65_535).astype("u2"), kind="stable")]
+    n_frequent = min(int(np.count_nonzero(counts[shared] > design.n_rows // 8)), _MOST_FREQUENT)
+    frequent = shared[len(shared) - n_frequent :]
+    rare = sparse_cells(design.by_column[:, shared[: len(shared) - n_frequent]])
 
-    def squares_of(chosen: Indices) -> tuple[Sparse, Floats]:
-        columns = Sparse(cells.starts[chosen], cells.stops[chosen], cells.columns, cells.values)
-        squares = np.zeros(design.n_rows)
-        add_squares(columns, NO_FLOATS, squares)
-        return columns, squares
+    cells, single = sparse_cells(design.by_column), np.flatnonzero(counts == 1)
+    rare_squares, places = np.zeros(design.n_rows), cells.starts[single]
+    add_squares(rare, NO_FLOATS, rare_squares)
+    own = np.bincount(cells.columns[places], cells.values[places] ** 2, design.n_rows)
+    reciprocals = 1 / (diagonal + rare_squares + own)
 
-    frequent = np.flatnonzero(counts > design.n_rows // 8)
-    frequent = frequent[np.argsort(-counts[frequent], kind="stable")[:_MOST_FREQUENT]]
-    counts[frequent] = 0
-    rare, rare_squares = squares_of(np.flatnonzero(counts > 1))
-    reciprocals = 1 / (diagonal + rare_squares + squares_of(np.flatnonzero(counts == 1))[1])
-
-    lines = np.zeros((len(frequent) + 1, design.n_rows))
+    lines = np.zeros((n_frequent + 1, design.n_rows))
     design.by_column[:, frequent].T.toarray(out=lines[:-1])
     lines[-1] = fit_intercept
     products = curved_products(DenseDesign.from_matrix(lines.T, design.pool), reciprocals)[0]
-    penalised = products.diagonal()[:-1] + (np.arange(len(lines)) < len(frequent))
+    penalised = products.diagonal()[:-1] + (np.arange(len(lines)) < n_frequent)
     factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
     return RowSystem(lines, factor.triangle, reciprocals, rare, rare_squares)
 

@@ -59,9 +59,9 @@ def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution
             columns = wanted
             part = replace(objective, loss=objective.loss.take_columns(columns[:-1]))
         inside = point._replace(coef=point.coef[:, columns], gradient=point.gradient[:, columns])
-        is_early = n_left_out or gap > 0.5  # The set will change, so is not worth settling.
-        share, n_steps = (0.3, 3) if is_early else (1e-4, 20)
-        found = _newton_steps(part, inside, noise[:, columns], max(gap * share, tol / 2), n_steps)
+        # A set that is going to change is not worth settling.
+        goal = max(gap * (0.3 if n_left_out or gap > 0.5 else 1e-4), tol / 2)
+        found = _newton_steps(part, inside, noise[:, columns], goal, 4 if n_left_out else 20)
         coef = np.zeros_like(start)
         coef[:, columns] = found.coef
         point = objective.at(coef)
@@ -136,7 +136,7 @@ def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: floa
     if isinstance(loss, LocalLoss):
         n_rounds = _rounds_for_a_hessian(loss, coef) if has_room else _MAX_ROUNDS
         if n_rounds >= (_FEWEST_SPARSE_ROUNDS if loss.shape.is_sparse else _FEWEST_ROUNDS):
-            columns = ColumnModel.of(loss, coef, objective.curvature(coef, "diagonal"))
+            columns = ColumnModel.of(loss, coef, objective.fit_intercept)
             rough_goal = max(goal, _rough_goal(objective, point, noise))
             is_done = solve(columns.quadratic, columns.curvatures, n_rounds, rough_goal)
             reached[-1] += columns.intercept_step()
