@@ -115,14 +115,14 @@ def test_a_large_sparse_problem_is_solved_iteratively():
     assert np.abs(X.T @ (model.predict(X) - y)).max() < 1e-4 * np.abs(X.T @ y).max()
 
 
-@pytest.mark.parametrize(("overlap", "is_iterative"), [(0, True), (0.999, False)])
+@pytest.mark.parametrize(("overlap", "is_iterative"), [(0, True), (0.999999, False)])
 def test_tall_sparse_ridge_takes_the_closed_form_only_if_iterating_is_slow(overlap, is_iterative):
     X = sparse.random_array((20_000, 1_400), density=0.0036, rng=0, format="csc")
     X = sparse.hstack([X[:, :700], overlap * X[:, :700] + (1 - overlap) * X[:, 700:]])
     y = np.random.default_rng(0).normal(size=20_000)
-    model = fm.Ridge(1e-4).fit(X, y)
+    model = fm.Ridge(1e-9).fit(X, y)
     assert (model.converged_, model.n_iter_ > 1) == (True, is_iterative)
-    assert_same_fit(model, fm.Ridge(1e-4, solver="direct").fit(X, y), 1e-5)
+    assert_same_fit(model, fm.Ridge(1e-9, solver="direct").fit(X, y), 1e-5)
 
 
 def test_a_far_row_with_almost_no_weight_costs_no_accuracy():

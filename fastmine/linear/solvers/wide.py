@@ -112,7 +112,8 @@ def solve_conjugate(sample: Sample, l2: float, fit_intercept: bool, limits: Limi
         descent = inverse.solve(gradient)
         size, allowed = inner(gradient, descent), tol * max(value, floor)
         has_stalled = sum(gains[-_LOOK_BACK:]) <= allowed or size <= 1e-6 * allowed
-        if has_stalled and inner(gradient, scaled.solve(gradient)) <= allowed:
+        is_flat = has_stalled and inner(gradient, scaled.solve(gradient)) <= allowed
+        if is_flat and (not l2 or _most_gain(gradient[0], curvature[0], l2) <= allowed):
             solution.converged, solution.complaint = True, None
             break
         direction *= size / previous
@@ -128,3 +129,13 @@ def solve_conjugate(sample: Sample, l2: float, fit_intercept: bool, limits: Limi
         solution.losses.append(value)
     solution.losses = solution.losses or [value]
     return solution.uncentred(sample.design.centre)
+
+
+def _most_gain(gradient: Floats, curvature: Floats, l2: float) -> float:
+    """A bound on the distance to the optimum, as no valley is shallower than the penalty.
+
+    Nearly collinear columns make valleys that a run of small gains says nothing about.
+    """
+    means, squares = curvature[:, :-1]
+    centred = gradient[:-1] - means * gradient[-1]
+    return (inner(centred, centred) / max(l2, EPSILON * squares.mean()) + gradient[-1] ** 2) / 2
