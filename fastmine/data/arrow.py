@@ -159,3 +159,8 @@ def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
 def with_nulls(array: pa.Array, null: NDArray[np.bool_]) -> pa.Array:
     """The array with a null wherever `null` is true."""
     return take(array, np.where(null, -1, np.arange(len(array)))) if null.any() else array
+
+
+def data_positions(schema: pa.Schema) -> list[int]:
+    """The columns, without the unnamed index that a reordered pandas frame leaves behind."""
+    return [at for at, name in enumerate(schema.names) if not name.startswith("__index_level_")]

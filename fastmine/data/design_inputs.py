@@ -34,6 +34,8 @@ def as_design(X: Any, pool: Pool, wanted: list[str] | None = None) -> Design:
         return _from_transactions(X, pool, wanted)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         return _from_sparse(X, pool)
+    if _is_instance(X, "polars", "LazyFrame"):
+        return _from_arrow(X.collect(), pool, wanted)
     if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", (0, 0))) == 2:
         return _from_arrow(X, pool, wanted)
     return _from_array(X, pool)
@@ -179,10 +181,13 @@ def _not_numeric(name: Any, kind: Any) -> InputError:
 def _from_arrow(X: Any, pool: Pool, wanted: list[str] | None) -> Design:
     import pyarrow as pa
 
+    from fastmine.data.arrow import data_positions
+
     try:
         table = X if isinstance(X, pa.Table) else pa.RecordBatchReader.from_stream(X).read_all()
     except pa.ArrowInvalid as error:
         raise InputError(f"X must be a table with a column for each feature: {error}.") from error
+    table = table.select(data_positions(table.schema))
     if positions := _positions(table.column_names, wanted):
         table = table.select(positions)
     _check_shape(table.shape)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._threads import Pool
-from fastmine.data.arrow import plain
+from fastmine.data.arrow import data_positions, plain
 from fastmine.data.cleaning import Cleaning
 from fastmine.data.columns import Columns
 from fastmine.data.lines import BasketBuilder
@@ -48,12 +48,20 @@ def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatch
             table = pa.table([column for _, column in columns], [name for name, _ in columns])
         elif library_of(table) == "polars" and hasattr(table, "collect_schema"):
             table = table.lazy().select(names or "*").collect()
-        return pa.RecordBatchReader.from_stream(table)
+        return _without_index(pa.RecordBatchReader.from_stream(table))
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise InputError(
             f"Cannot read a {type(table).__name__} as a table ({error!s:.200}). Give a PyArrow, "
             "pandas, Polars or DuckDB table, or open a file with read_transactions."
         ) from error
+
+
+def _without_index(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
+    kept = data_positions(reader.schema)
+    if len(kept) == len(reader.schema):
+        return reader
+    schema = pa.schema([reader.schema.field(at) for at in kept])
+    return pa.RecordBatchReader.from_batches(schema, (batch.select(kept) for batch in reader))
 
 
 def _as_column(name: Any, values: Any) -> Any:

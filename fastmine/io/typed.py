@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine.data import arrow
+from fastmine.data.arrow import data_positions
 from fastmine.data.tables import BATCH_ROWS
 from fastmine.errors import InputError
 from fastmine.io.sources import File, reading
@@ -29,7 +30,7 @@ class TypedTable:
     @property
     def names(self) -> list[str]:
         """The columns, without the index that pandas stores when it has no name."""
-        return [name for name in self.schema.names if not name.startswith("__index_level_")]
+        return [self.schema.field(at).name for at in data_positions(self.schema)]
 
     def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, in one batch or more."""
