@@ -85,3 +85,17 @@ def test_columns_are_taken_from_the_rows(columns):
     X, columns = texts()[0], np.array(columns, np.int64)
     design = as_design(sparse.csr_array(X), Pool(1))
     np.testing.assert_array_equal(design.take_columns(columns).source.toarray(), X[:, columns])
+
+
+@pytest.mark.parametrize("difference", [1e-3, 1e-6])
+def test_conjugate_gradients_follow_a_shallow_valley_without_a_penalty(difference):
+    rng = np.random.default_rng(0)
+    others = sparse.random_array((20_000, 3_200), density=0.002, rng=rng, format="csc")
+    column, hidden = rng.normal(size=(2, 20_000, 1))
+    X = sparse.hstack([others, column, column + difference * hidden], format="csr")
+    y = others @ rng.normal(size=3_200) + 0.03 * hidden[:, 0] + rng.normal(size=20_000)
+    model = fm.LinearRegression().fit(X, y)
+    same_span = sparse.hstack([others, column, hidden], format="csr")
+    best = fm.LinearRegression().fit(same_span, y).loss_history_[-1]
+    assert model.converged_
+    assert np.mean((y - model.predict(X)) ** 2) / 2 == pytest.approx(best, rel=1e-9)

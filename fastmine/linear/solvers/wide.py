@@ -23,6 +23,7 @@ from fastmine.linear.solvers.row_space import combine_rows, row_products
 
 _MAX_REFINEMENTS = 4
 _LOOK_BACK = 5
+_SHALLOWEST = 1e-12  # The relative curvature between two columns that agree to six digits.
 
 _TOO_UNEVEN = (
     "The columns differ too much in scale to solve accurately with so few rows. Rescale them."
@@ -112,7 +113,9 @@ def solve_conjugate(sample: Sample, l2: float, fit_intercept: bool, limits: Limi
         descent = inverse.solve(gradient)
         size, allowed = inner(gradient, descent), tol * max(value, floor)
         has_stalled = sum(gains[-_LOOK_BACK:]) <= allowed or size <= 1e-6 * allowed
-        is_flat = has_stalled and inner(gradient, scaled.solve(gradient)) <= allowed
+        # With no penalty nothing bounds how shallow a valley is, so the slope must all but vanish.
+        steepest = allowed if l2 else max(_SHALLOWEST * allowed, EPSILON * floor)
+        is_flat = has_stalled and inner(gradient, scaled.solve(gradient)) <= steepest
         if is_flat and (not l2 or _most_gain(gradient[0], curvature[0], l2) <= allowed):
             solution.converged, solution.complaint = True, None
             break
