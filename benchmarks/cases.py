@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from scipy.sparse import csr_matrix
 
-from benchmarks.generate import DENSE, HEAVY_TAILED, ORDERS, SPARSE, Baskets, generate
+from benchmarks.generate import DENSE, HEAVY_TAILED, ORDERS, SPARSE, Baskets, Shape, generate
 
 
 @dataclass(frozen=True)
@@ -94,9 +94,24 @@ GENERATED = (
     Case("large", partial(generate, 1_000_000, ORDERS), 200, 2000),
 )
 
+# Shapes that nothing was tuned to, each at a threshold that gives just over 100,000 itemsets.
+HELD_OUT = tuple(
+    Case(f"held-out-{i}", partial(generate, size, shape, seed=100 + i), count, 3 * count)
+    for i, (size, shape, count) in enumerate(
+        [
+            (1_000, Shape(300, 8, 0.8, 0.5, 60, 4, 1), 2),
+            (10_000, Shape(2_000, 25, 0.6, 0.6, 300, 6, 2), 22),
+            (50_000, Shape(250, 70, 1.5, 0.1, 40, 10, 3), 22_000),
+            (300_000, Shape(30_000, 3, 1.2, 0.9, 3_000, 3, 0.5), 10),
+            (3_000, Shape(5_000, 150, 0.7, 0.4, 100, 12, 3), 113),
+            (2_000_000, Shape(500, 4, 1.0, 0.5, 200, 3, 1), 213),
+        ]
+    )
+)
+
 STREAMED = Case("streamed", partial(generate, 20_000, DENSE), 600, 3000)
 
-SUITES = {"generated": GENERATED}
+SUITES = {"generated": GENERATED, "held-out": HELD_OUT}
 if os.environ.get("FASTMINE_DATA"):
     SUITES = {"standard": STANDARD, "public": (*STANDARD, *OTHER_PUBLIC), **SUITES}
 CASES = {case.name: case for suite in SUITES.values() for case in suite}
