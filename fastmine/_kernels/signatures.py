@@ -22,7 +22,6 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Int32s: TypeAlias = NDArray[np.int32]
 Int64s: TypeAlias = NDArray[np.int64]
 Words: TypeAlias = NDArray[np.uint64]
-Float32s: TypeAlias = NDArray[np.float32]
 Float64s: TypeAlias = NDArray[np.float64]
 
 _SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}

@@ -15,7 +15,7 @@ from fastmine.mining.search.items import Choice
 from fastmine.mining.search.job import Job, choose_items
 from fastmine.mining.search.query import Query
 from fastmine.mining.splitting import Splitting
-from fastmine.mining.top_rules import has_subsets, most_frequent_rules
+from fastmine.mining.top_rules import most_frequent_rules
 
 # Requiring items saves searching but leaves subsets to recount. That pays when they are a small
 # share of the items, and none is in most baskets.
@@ -93,7 +93,7 @@ def association_rules(
     with reporting(progress, "Mining") as report:
         if finds_threshold:
             return maker.result(most_frequent_rules(job, maker, report))
-        rules = maker.make(job.rows(report), downward_closed=has_subsets(job))
+        rules = maker.make(job.rows(report), downward_closed=job.has_subsets)
     return maker.result(rules)
 
 

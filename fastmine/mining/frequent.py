@@ -60,8 +60,7 @@ def frequent_itemsets(
     job, origin = _prepare(data, query, require, exclude, n_threads)
     with reporting(progress, "Mining") as report:
         rows = job.rows(report)
-    has_subsets = kind == "all" and query.min_length == 1 and require is None and top_k is None
-    return Itemsets(rows, origin, downward_closed=has_subsets)
+    return Itemsets(rows, origin, downward_closed=job.has_subsets and top_k is None)
 
 
 def apriori(data: Any, **options: Any) -> Itemsets:

@@ -21,13 +21,12 @@ from fastmine.mining.search.families import Families
 from fastmine.mining.search.items import Census
 from fastmine.mining.search.job import Job
 from fastmine.mining.search.query import Query
-from fastmine.mining.search.top_k import contenders, starting_thresholds
+from fastmine.mining.search.top_k import FIRST_ITEMS, contenders, starting_thresholds
 from fastmine.mining.sides import merged_rules
 from fastmine.mining.ties import Tie
 
 Counts = NDArray[np.int64]
 
-_FIRST_ITEMS = 64  # As many as fit one word, which makes the first round cheap.
 _ENOUGH_TO_PREDICT = 8
 _MARGIN = 1.6  # Aiming for a few rules too many is cheaper than another round.
 _BLIND_STEP, _LONGEST_STEP = np.log(4), np.log(20)
@@ -35,11 +34,6 @@ _SPARE_TIES = 1 << 12
 _VAST_TIE = 64  # Listing this many itemsets costs about as much as making one rule of a `Tie`.
 _SHARE_OF_LIMIT = 10  # Rounds add up, and the last may be in vain, so they stop short of the limit.
 _NOWHERE = np.iinfo(np.int64).max
-
-
-def has_subsets(job: Job) -> bool:
-    """Whether the itemsets that a job finds, down to any count, include all their subsets."""
-    return job.query.kind == "all" and job.query.min_length == 1 and job.choice.required is None
 
 
 def most_frequent_rules(
@@ -57,7 +51,7 @@ def most_frequent_rules(
 def _first_floors(census: Census, query: Query) -> Counts:
     """Counts that few items reach, unless not even the likeliest pair is expected to."""
     floors = next(
-        starting_thresholds(census, replace(query, kind="all", min_length=1), _FIRST_ITEMS)
+        starting_thresholds(census, replace(query, kind="all", min_length=1), FIRST_ITEMS)
     )
     if len(floors) > 1 or len(census.counts) < 2:
         return floors
@@ -77,7 +71,7 @@ class _Descent:
         self._floors = _first_floors(self._census, job.query)
         # With many items the search is dear and its itemsets are cheap, so few should be cut off.
         n_items = np.count_nonzero(self._census.counts >= self._floors[self._census.group_of])
-        n_spare = 16 * max(int(n_items) // max(n_groups, 1) - _FIRST_ITEMS, 16)
+        n_spare = 16 * max(int(n_items) // max(n_groups, 1) - FIRST_ITEMS, 16)
         self._cap = min(self._k // 2 + n_spare, self._limit)
         self._shortest_step = 0.02
         self._reached = np.full(n_groups, _NOWHERE)
@@ -101,7 +95,7 @@ class _Descent:
         query = replace(self._job.query, top_k=self._cap, max_results=None)
         found = self._job.search(self._census, query, self._floors, self._pool)
         itemsets, self._reached, self._n_itemsets = self._within_cap(found)
-        self._rules = self._maker.make(itemsets, downward_closed=has_subsets(self._job))
+        self._rules = self._maker.make(itemsets, downward_closed=self._job.has_subsets)
         self._n_rules = np.bincount(self._groups_of_rules(), minlength=len(self._floors))
         self._settle_vast_ties()
         return not self._is_open.any()

@@ -14,6 +14,7 @@ from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
+from fastmine.mining.matching import group_bounds
 
 MAX_BASKET_ITEMS = 65_535  # The work for one basket grows with the square of its frequent items.
 _SHARD_ENTRIES = (1 << 16, 1 << 21, 1 << 28)  # Worth a thread; fits a cache; fits 32-bit positions.
@@ -162,11 +163,10 @@ def shards_of(baskets: Baskets, n_items: int, n_threads: int) -> list[Baskets]:
 
 def _separate_groups(data: Transactions, n_groups: int) -> tuple[NDArray[np.int32], ...]:
     """Each entry's item, and each item's code and group."""
-    assert data.group_of is not None
     if data.n_entries >= NO_SLOT:
         raise InputError(f"Mining by group takes fewer than {NO_SLOT:,} entries at a time.")
     codes = data.matrix.codes
-    group_offsets = data.matrix.offsets[data.group_of.searchsorted(np.arange(n_groups + 1))]
+    group_offsets = data.matrix.offsets[group_bounds(data)[:-1]]
     items, firsts = allocate(len(codes), np.int32), np.empty(len(codes) + 1, np.int32)
     latest = np.full(data.n_items, -1, np.int32)
     firsts = firsts[: separate_groups(group_offsets, codes, latest, items, firsts)]

@@ -33,6 +33,12 @@ class Job:
         self.data, self.query, self.choice = data, query, choice
         self.n_threads = thread_count(n_threads)
 
+    @property
+    def has_subsets(self) -> bool:
+        """Whether the itemsets found, down to any count, include all their subsets."""
+        query = self.query
+        return query.kind == "all" and query.min_length == 1 and self.choice.required is None
+
     def origin(self, **settings: Any) -> Origin:
         data, settings = self.data, self.query.settings() | settings
         return Origin(data.labels, data.total_weight, data.groups, settings, data, self.n_threads)

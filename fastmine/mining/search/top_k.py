@@ -15,7 +15,7 @@ from fastmine.mining.search.items import Census
 from fastmine.mining.search.miner import Miner, Watch
 from fastmine.mining.search.query import Query
 
-_FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
+FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
 _PILOT_STRIDE = 8
 _PILOT_MARGINS = (1.5, 6)
 _FEWEST_PILOTED = 256  # With fewer results or owners than this, a sample says too little.
@@ -35,9 +35,9 @@ def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[ND
     if len(floor) == 1 and query.can_raise_threshold:
         counts = np.sort(counts[counts >= floor[0]])[::-1]
         # Baskets with ten of the first items each have a thousand subsets of them.
-        row_length = counts[:_FIRST_ITEMS].sum(dtype=float) / max(census.totals[0], 1)
-        is_dense = np.log2(top_k / _FIRST_ITEMS) < row_length
-        n_items = _FIRST_ITEMS if is_dense else top_k * query.min_length
+        row_length = counts[:FIRST_ITEMS].sum(dtype=float) / max(census.totals[0], 1)
+        is_dense = np.log2(top_k / FIRST_ITEMS) < row_length
+        n_items = FIRST_ITEMS if is_dense else top_k * query.min_length
         while 1.5 * n_items < len(counts):
             yield counts[n_items : n_items + 1] + 1
             n_items = max(8 * n_items, top_k * query.min_length)
