@@ -18,8 +18,8 @@ from benchmarks.generate import ORDERS, Baskets, generate
 from fastmine._threads import thread_count
 from fastmine.bench.machine import peak_bytes
 from fastmine.bench.table import Table
-from fastmine.data.columns import Columns
-from fastmine.mining.search.query import Query
+from fastmine.ingest.column_roles import Columns
+from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, read_chunks
 from fastmine.spark.planning import Question, lay_out
 from fastmine.spark.shards import cut

@@ -1,59 +1,73 @@
 """Fast, exact frequent itemsets, association rules and linear models."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-# Names load on first use, so that `import fastmine` costs neither NumPy nor Numba.
-_PUBLIC_NAMES = {
-    "errors": (
-        "ConvergenceWarning",
-        "DataWarning",
-        "FastmineError",
-        "InputError",
-        "MissingExtra",
+if TYPE_CHECKING:
+    from fastmine import mlxtend as mlxtend, plots as plots, spark as spark
+    from fastmine.api.association import association_rules as association_rules
+    from fastmine.api.files import (
+        read_itemsets as read_itemsets,
+        read_rules as read_rules,
+        read_transactions as read_transactions,
+    )
+    from fastmine.api.frequent import (
+        apriori as apriori,
+        count_itemsets as count_itemsets,
+        eclat as eclat,
+        fpgrowth as fpgrowth,
+        frequent_itemsets as frequent_itemsets,
+        stream_itemsets as stream_itemsets,
+    )
+    from fastmine.api.itemsets import Itemsets as Itemsets
+    from fastmine.api.rules import Rules as Rules
+    from fastmine.api.transactions import Transactions as Transactions
+    from fastmine.errors import (
+        ConvergenceWarning as ConvergenceWarning,
+        DataWarning as DataWarning,
+        FastmineError as FastmineError,
+        InputError as InputError,
+        MissingExtra as MissingExtra,
+        TooManyResults as TooManyResults,
+    )
+    from fastmine.linear import (
+        ElasticNet as ElasticNet,
+        Lasso as Lasso,
+        LinearDiscriminantAnalysis as LinearDiscriminantAnalysis,
+        LinearRegression as LinearRegression,
+        LogisticRegression as LogisticRegression,
+        Ridge as Ridge,
+        load_model as load_model,
+        regularization_path as regularization_path,
+    )
+else:
+    # The same names, loaded on first use, so that `import fastmine` costs neither NumPy nor Numba.
+    _NAMES_IN = {
+        "api.association": "association_rules",
+        "api.files": "read_itemsets read_rules read_transactions",
+        "api.frequent": "apriori count_itemsets eclat fpgrowth frequent_itemsets stream_itemsets",
+        "api.itemsets": "Itemsets",
+        "api.rules": "Rules",
+        "api.transactions": "Transactions",
+        "errors": "ConvergenceWarning DataWarning FastmineError InputError MissingExtra "
         "TooManyResults",
-    ),
-    "data.transactions": ("Transactions",),
-    "io.transactions": ("read_transactions",),
-    "io.results": ("read_itemsets", "read_rules"),
-    "mining.frequent": (
-        "apriori",
-        "count_itemsets",
-        "eclat",
-        "fpgrowth",
-        "frequent_itemsets",
-        "stream_itemsets",
-    ),
-    "mining.association": ("association_rules",),
-    "mining.itemsets": ("Itemsets",),
-    "mining.rules": ("Rules",),
-    "linear": (
-        "ElasticNet",
-        "Lasso",
-        "LinearDiscriminantAnalysis",
-        "LinearRegression",
-        "LogisticRegression",
-        "Ridge",
-        "load_model",
-        "regularization_path",
-    ),
-}
-_MODULE_OF = {name: module for module, names in _PUBLIC_NAMES.items() for name in names}
-_SUBMODULES = ("mlxtend", "plots", "spark")
+        "linear": "ElasticNet Lasso LinearDiscriminantAnalysis LinearRegression "
+        "LogisticRegression Ridge load_model regularization_path",
+    }
+    _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
+    _SHELLS = ("mlxtend", "plots", "spark")
 
-__all__ = sorted(_MODULE_OF)
+    __all__ = sorted(_MODULE_OF)
 
+    def __getattr__(name: str) -> object:
+        if name in _SHELLS:
+            return import_module(f"{__name__}.{name}")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        return value
 
-def __getattr__(name: str) -> Any:
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    def __dir__() -> list[str]:
+        return [*__all__, *_SHELLS, "__version__"]

@@ -1,5 +1,11 @@
 """The errors and warnings that fastmine raises."""
 
+import os
+import sys
+import warnings
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
 
 class FastmineError(Exception):
     """Base of every error that fastmine raises on purpose."""
@@ -23,3 +29,11 @@ class DataWarning(UserWarning):
 
 class ConvergenceWarning(UserWarning):
     """A model stopped short of its optimum, or has none."""
+
+
+def warn(message: str) -> None:
+    """Give a DataWarning that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

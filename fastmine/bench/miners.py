@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ class Task:
     """What to find: itemsets of a kind, or rules when there is a `min_confidence`."""
 
     min_count: int
-    kind: str = "all"
+    kind: Literal["all", "closed", "maximal"] = "all"
     min_confidence: float | None = None
     every_split: bool = False
 
@@ -103,7 +103,7 @@ class Fastmine(Miner):
         return baskets.to_scipy()
 
     def mine(self, data: Any, task: Task) -> Any:
-        shared = {"algorithm": self.algorithm, "n_threads": self.n_threads}
+        shared: dict[str, Any] = {"algorithm": self.algorithm, "n_threads": self.n_threads}
         if task.min_confidence is None:
             return fastmine.frequent_itemsets(
                 data, min_count=task.min_count, kind=task.kind, **shared
@@ -138,7 +138,7 @@ class Pyfim(Miner):
             return search(data, target=task.kind[0], supp=-task.min_count)
         # Mode "o" takes a rule's support from both sides; `zmin` forbids an empty antecedent.
         confidence = 100 * task.safe_confidence
-        options = {"conf": confidence, "mode": "o", "zmin": 2, "report": "acl"}
+        options: dict[str, Any] = {"conf": confidence, "mode": "o", "zmin": 2, "report": "acl"}
         return search(data, target="r", supp=-task.min_count, **options)
 
     def output(self, result: Any, task: Task, n_baskets: int) -> Iterable[pa.RecordBatch]:

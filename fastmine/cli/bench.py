@@ -128,7 +128,7 @@ def bench(
     from fastmine.bench.miners import Task, compile_mining_kernels
     from fastmine.bench.report import Report
     from fastmine.bench.runner import Settings
-    from fastmine.mining.search.query import Query, count_for
+    from fastmine.search.query import Query, count_for
 
     _check_goal(goal, bool(min_support or min_count))
     supports = [Query(min_support=support).min_support or 1 for support in min_support]

@@ -7,8 +7,8 @@ import click
 
 import fastmine
 from fastmine._checks import MAX_RESULTS, one_of
-from fastmine.cli.emptiness import why_no_itemsets
 from fastmine.cli.messages import counted, note
+from fastmine.cli.no_results import why_no_itemsets
 from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
 from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options, print_table
 from fastmine.cli.progress import progress_bar
@@ -18,8 +18,8 @@ from fastmine.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fastmine.data.transactions import Transactions
-    from fastmine.mining.itemsets import Itemsets
+    from fastmine.api.itemsets import Itemsets
+    from fastmine.api.transactions import Transactions
 
 _WRITTEN_ON_TRUST = 2_000_000
 
@@ -61,7 +61,7 @@ def itemsets(
         search.setdefault("max_results", MAX_RESULTS)
 
     with progress_bar("Counting" if count else "Mining", shows_bar) as advance:
-        options = search | {"progress": advance}
+        options: dict[str, Any] = search | {"progress": advance}
         if count:
             n_found = _send_counts(fastmine.count_itemsets(baskets, **options), baskets, out)
         elif out.keeps_rows_as_found:
@@ -86,7 +86,8 @@ def _refused_early(
     for batch in batches:
         n_rows += len(batch)
         if n_rows > _WRITTEN_ON_TRUST and not is_checked:
-            fastmine.count_itemsets(baskets, **search | {"algorithm": "auto"})
+            quickest: dict[str, Any] = search | {"algorithm": "auto"}
+            fastmine.count_itemsets(baskets, **quickest)
             is_checked = True
         yield batch
 

@@ -49,7 +49,7 @@ def _columns(flag: str, help: str) -> Any:
     click.option(
         "--drop-missing", is_flag=True, default=None, help="Leave out rows with blank cells."
     ),
-    section="Columns",
+    section="ColumnRoles",
 )
 @bundle(
     "options",

@@ -21,17 +21,17 @@ from fastmine.cli.models import MODELS
 from fastmine.cli.options import source_of
 from fastmine.cli.output import check_destination
 from fastmine.data import arrow
-from fastmine.data.design_inputs import arrow_floats
-from fastmine.data.design_tables import (
+from fastmine.errors import InputError
+from fastmine.io.tables import read_table
+from fastmine.io.text_table import position_of
+from fastmine.linear.design.features import (
     Encoding,
     as_text,
     complete_rows,
     holds_text,
     warn_of_lookalikes,
 )
-from fastmine.errors import InputError
-from fastmine.io.columns import position_of
-from fastmine.io.tables import read_table
+from fastmine.linear.design.inputs import arrow_floats
 from fastmine.linear.estimator import Classifier
 from fastmine.linear.sample import encode_labels
 from fastmine.linear.summary import coefficient_columns, table_text

@@ -12,10 +12,10 @@ from fastmine.cli.messages import counted, note
 from fastmine.cli.options import source_of
 from fastmine.cli.output import SCREEN_ROWS, Output, print_table
 from fastmine.data import arrow
-from fastmine.data.design_tables import Encoding, complete_rows, holds_text
 from fastmine.errors import InputError
-from fastmine.io.columns import position_of
 from fastmine.io.tables import names_among, read_table
+from fastmine.io.text_table import position_of
+from fastmine.linear.design.features import Encoding, complete_rows, holds_text
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from fastmine.data.transactions import Transactions
+    from fastmine.api.transactions import Transactions
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]

@@ -19,7 +19,7 @@ from fastmine.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fastmine.mining.result import Result
+    from fastmine.api.result import Result
 
 AnyResult = TypeVar("AnyResult", bound="Result")
 
@@ -173,7 +173,7 @@ class Output:
     def _show(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
         best_by = self.sort or best_by
         shown = result.sort(best_by)
-        n_groups = len(result._origin.groups or [0])
+        n_groups = len(result.origin.groups or [0])
         if self.head is None and not self.shows_all:
             share = max(SCREEN_ROWS // n_groups, _LEAST_FOR_A_GROUP)
             shown = shown.head(share, per_group=True).head(_LEAST_FOR_A_GROUP * SCREEN_ROWS)

@@ -19,7 +19,7 @@ from fastmine.cli.output import SCREEN_ROWS, Output, output_options, print_table
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from fastmine.mining.rules import Rules
+    from fastmine.api.rules import Rules
 
 
 @click.command(cls=SectionedCommand)
@@ -89,7 +89,7 @@ def _relabelled(
     import pyarrow.compute as pc
 
     renamed = rules.relabel(names)
-    old, new = renamed._origin.labels_in_data, renamed._origin.labels
+    old, new = renamed.origin.labels_in_data, renamed.origin.labels
     if old is not None:
         items = new.take(pc.index_in(offers["item"], value_set=old))
         offers = offers.set_column(offers.column_names.index("item"), "item", items)

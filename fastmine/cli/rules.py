@@ -6,8 +6,8 @@ import click
 
 import fastmine
 from fastmine._checks import number_between, one_of
-from fastmine.cli.emptiness import why_no_rules
 from fastmine.cli.messages import counted, note
+from fastmine.cli.no_results import why_no_rules
 from fastmine.cli.options import (
     SectionedCommand,
     bundle,
@@ -18,17 +18,10 @@ from fastmine.cli.options import (
 from fastmine.cli.output import Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
 from fastmine.cli.search import Limit, Share, has_threshold, items_option, search_options
-from fastmine.cli.shortlist import (
-    SHORTLIST_ROWS,
-    candidate_options,
-    recounted,
-    shortlist,
-    without_outliers,
-)
 
 if TYPE_CHECKING:
-    from fastmine.data.transactions import Transactions
-    from fastmine.mining.rules import Rules
+    from fastmine.api.rules import Rules
+    from fastmine.data.baskets import Baskets
 
 _search_options = search_options(
     click.option(
@@ -135,18 +128,9 @@ def rules(
             kind="Note",
         )
     if is_shortlist := not has_threshold(search):
-        search = candidate_options(baskets, search)
-    mined, on_outliers = without_outliers(baskets) if is_shortlist else (baskets, "")
-    found = _mined(mined, search)
-    if on_outliers and not len(found):
-        found, on_outliers = _mined(baskets, search), ""
-    if not len(found):
-        note(why_no_rules(baskets, search), kind="Note")
-    elif is_shortlist:
-        found, how = shortlist(found, out.sort or best_by, out.head or SHORTLIST_ROWS, test)
-        if on_outliers:
-            found = recounted(found, baskets, search)
-        note(how + on_outliers, kind="Note")
+        found = _shortlist(baskets, search, out.sort or best_by, out.head, test)
+    else:
+        found = _mined(baskets, search)
 
     held_out = None
     if "evaluate" in refining:
@@ -165,21 +149,59 @@ def rules(
     out.send(found, "rule", best_by, total=total)
 
 
-def _mined(baskets: "Transactions", search: dict[str, Any]) -> "Rules":
+def _mined(baskets: "Baskets", search: dict[str, Any], *, explains: bool = True) -> "Rules":
+    search = dict(search)
     with progress_bar("Mining", search.pop("progress", None)) as advance:
-        return fastmine.association_rules(baskets, **search, progress=advance)
+        found = fastmine.association_rules(baskets, **search, progress=advance)
+    if explains and not len(found):
+        note(why_no_rules(baskets, search), kind="Note")
+    return found
+
+
+def _shortlist(
+    baskets: "Baskets", search: dict[str, Any], best_by: str, head: int | None, test: dict[str, Any]
+) -> "Rules":
+    """The rules for someone who gave no threshold, with a note on how they were chosen."""
+    from fastmine.rules.shortlist import SHORTLIST_ROWS, candidate_options, without_outliers
+
+    search = candidate_options(baskets, search.get("min_length", 1)) | search | {"rank_by": "count"}
+    usual, n_outliers, longest = without_outliers(baskets)
+    candidates = _mined(usual, search, explains=not n_outliers)
+    if n_outliers and not len(candidates):
+        candidates, n_outliers = _mined(baskets, search), 0
+    if not len(candidates):
+        return candidates
+    n_rows, how = head or SHORTLIST_ROWS, "dropped those that chance or a shorter rule explains"
+    if not len(best := candidates.shortlist(n_rows, rank_by=best_by, **test)):
+        best_by, how = "count", "found that chance could explain any of them"
+        best = candidates.prune().shortlist(n_rows, rank_by=best_by, alpha=1)
+    taken = counted(len(candidates), "most frequent rule")
+    told = (
+        f"No threshold was given. fastmine took the {taken} of up to {search['max_length']} items "
+        f"(in {counted(int(candidates.column('count').min()), 'basket')} or more), {how}, and kept "
+        f"up to {n_rows:,} varied ones{' for each group' if best.by else ''}, by {best_by}. "
+        "To choose for yourself, give --min-support and --min-confidence."
+    )
+    if n_outliers:
+        told += f" The counts include {counted(n_outliers, 'basket')} of over {longest:,} items, "
+        told += "but the choice does not."
+        best = best.evaluate(baskets).sort(best_by)
+        for name in ("confidence", "lift"):
+            best = best.filter(best.column(name) >= search.get(f"min_{name}", 0))
+    note(told, kind="Note")
+    return best
 
 
 def _check_ranking(sort: str | None, rank_by: str | None) -> None:
     """Catch a misspelt measure before the work, not after it."""
-    from fastmine.mining.rules import RULE_NUMBERS
+    from fastmine.rules.batches import RULE_NUMBERS
 
     one_of("sort", sort or "lift", [*RULE_NUMBERS, "p_adjusted"])
     one_of("rank_by", rank_by or "lift", RULE_NUMBERS)
 
 
 def _measures(refining: dict[str, Any]) -> list[str]:
-    from fastmine.mining.measures import MEASURES
+    from fastmine.rules.measures import MEASURES
 
     wanted = [name.strip() for text in refining.get("measures", ()) for name in text.split(",")]
     if "all" in wanted:
@@ -196,7 +218,7 @@ def _best_by(search: dict[str, Any]) -> str:
 
 
 def _tested(
-    rules: "Rules", held_out: "Transactions | None", test: dict[str, Any], *, prune: bool
+    rules: "Rules", held_out: "Baskets | None", test: dict[str, Any], *, prune: bool
 ) -> "Rules":
     """The significant rules. The correction covers all that were chosen on the tested baskets."""
     if held_out is not None:

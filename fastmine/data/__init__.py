@@ -1,1 +1,1 @@
-"""Validated values: the item matrix, transactions and design matrices."""
+"""Validated values: the item matrix, labels, groups and baskets. Kernels trust them."""

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
-from fastmine.data.cells import family_of, kind_of, names_column, names_items, numbered
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
+from fastmine.ingest.cells import family_of, kind_of, names_column, names_items, numbered
 from fastmine.io.dialect import Row, Sample, row_naming
 from fastmine.io.headers import Heading, extent, first_slot
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from fastmine.data.cells import is_number
 from fastmine.errors import InputError
+from fastmine.ingest.cells import is_number
 from fastmine.io.options import TextOptions
 from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Block, Text, cleaned
 

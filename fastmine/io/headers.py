@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from fastmine.data.cells import is_flag, kind_of, names_column, numbered
+from fastmine.ingest.cells import is_flag, kind_of, names_column, numbered
 from fastmine.io.dialect import MAX_TITLE_ROWS, Row, Sample, row_naming
 
 _UNIT = re.compile(r"-*|[\[(].*[\])]")

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
-from fastmine.data.cells import kind_of
 from fastmine.data.matrix import offsets_of
+from fastmine.ingest.cells import kind_of
 
 BRACKETS = "[]"  # As a separator: each cell is a list, as JSON, Python, R or SQL writes one.
 

@@ -8,7 +8,9 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
-from fastmine.data.cells import (
+from fastmine.data.names import some_of
+from fastmine.errors import InputError
+from fastmine.ingest.cells import (
     as_flag,
     differ_in_kind,
     family_of,
@@ -19,8 +21,6 @@ from fastmine.data.cells import (
     numbered,
     usual_family,
 )
-from fastmine.data.names import some_of
-from fastmine.errors import InputError
 from fastmine.io.dialect import Row
 from fastmine.io.headers import extent, first_slot
 from fastmine.io.item_cells import separator_in

@@ -14,20 +14,20 @@ import pyarrow as pa
 
 from fastmine._threads import Pool
 from fastmine.data import arrow
-from fastmine.data.assemble import assemble
-from fastmine.data.cleaning import Cleaning, warn
-from fastmine.data.columns import Columns
-from fastmine.data.encoder import Encoder
-from fastmine.data.lines import BasketBuilder
+from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.data.names import some_of
-from fastmine.data.transactions import Transactions
-from fastmine.errors import InputError
-from fastmine.io.columns import position_of
+from fastmine.errors import InputError, warn
+from fastmine.ingest.assemble import assemble
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.ingest.encoder import Encoder
+from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.options import BasketOptions, TextOptions
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
+from fastmine.io.text_table import position_of
 
 read_log = logging.getLogger("fastmine.read")
 
@@ -61,7 +61,7 @@ class Load:
     doubtful_first_row: str = ""  # The file whose first row may be a title.
 
     def __post_init__(self) -> None:
-        self._columns: Columns | None = None
+        self._columns: ColumnRoles | None = None
         self._item_sep: str | None = None
 
     @property
@@ -70,7 +70,7 @@ class Load:
         return self.baskets.columns.names
 
     @property
-    def columns(self) -> Columns:
+    def columns(self) -> ColumnRoles:
         """The part that each column plays, by the names in the first file."""
         assert self._columns is not None
         return self._columns
@@ -84,15 +84,15 @@ class Load:
             self._columns = self._respelt(self.baskets.columns)
         return {self._spelling[wanted]: at for wanted, at in found.items() if at < len(names)}
 
-    def _respelt(self, given: Columns) -> Columns:
+    def _respelt(self, given: ColumnRoles) -> ColumnRoles:
         name = self._spelling.get
         basket, by = (tuple(map(name, key)) for key in (given.basket, given.by))
-        columns = Columns(
+        columns = ColumnRoles(
             name(given.item, ITEMS), basket, by, name(given.quantity), name(given.weight)
         )
         return columns.among(columns.names)
 
-    def build(self, pieces: Iterator[Piece]) -> Transactions | None:
+    def build(self, pieces: Iterator[Piece]) -> Baskets | None:
         """The baskets of all pieces, or None if no file had so much as a header."""
         first = next(pieces, None)
         if self._columns is None:
@@ -158,7 +158,7 @@ class Load:
             columns[self.columns.item] = split_items(columns[self.columns.item], self._item_sep)
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
-    def _completed(self, baskets: Transactions) -> Transactions:
+    def _completed(self, baskets: Baskets) -> Baskets:
         """`baskets` with what the builder could not know."""
         options = self.baskets
         may_hold_cells = options.columns.item is not None and options.columns.basket
@@ -180,7 +180,7 @@ def _separator_of(cells: pa.Array, are_baskets: bool = False) -> str | None:
     return separator_in(cells.drop_null().to_pylist(), are_baskets=are_baskets)
 
 
-def _with_cells_split(baskets: Transactions, cleaning: Cleaning) -> Transactions:
+def _with_cells_split(baskets: Baskets, cleaning: Cleaning) -> Baskets:
     """If every basket turned out to be one cell, and these hold several items, those items."""
     matrix = baskets.matrix
     if baskets.n_entries > len(baskets) or matrix.lengths.max(initial=0) != 1:

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
-from fastmine.data.cells import MISSING_WORDS
 from fastmine.errors import InputError
+from fastmine.ingest.cells import MISSING_WORDS
 
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "'’ \u00a0\u202f"  # noqa: RUF001 - these are what other countries group digits with

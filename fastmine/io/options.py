@@ -2,13 +2,14 @@
 
 import codecs
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args
 
 from fastmine._checks import one_of, whole_number
-from fastmine.data.columns import Columns
 from fastmine.errors import InputError
+from fastmine.ingest.column_roles import ColumnRoles
 
-LAYOUTS = ("auto", "baskets", "long", "onehot", "attributes")
+LayoutName = Literal["auto", "baskets", "long", "onehot", "attributes"]
+LAYOUTS = get_args(LayoutName)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class BasketOptions:
     """Where a file has its baskets."""
 
     layout: str
-    columns: Columns  # Its `item` is None unless the caller named one.
+    columns: ColumnRoles  # Its `item` is None unless the caller named one.
     skip_columns: int | None = None
     item_sep: str | bool | None = None
     bins: Any = None

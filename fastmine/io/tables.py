@@ -12,18 +12,18 @@ import pyarrow.compute as pc
 
 from fastmine._threads import Pool
 from fastmine.data import arrow
-from fastmine.data.cleaning import Cleaning
 from fastmine.data.labels import normalised
 from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
+from fastmine.ingest.cleaning import Cleaning
 from fastmine.io import typed
-from fastmine.io.columns import TextTable, is_position, position_of
 from fastmine.io.dialect import Sample, sample_text
 from fastmine.io.headers import find_heading, is_numbering
 from fastmine.io.numbers import NumberReader
 from fastmine.io.options import TextOptions
 from fastmine.io.sources import File, open_files
 from fastmine.io.text import Text
+from fastmine.io.text_table import TextTable, is_position, position_of
 from fastmine.io.workbooks import sheet_as_csv
 
 

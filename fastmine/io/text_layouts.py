@@ -12,12 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
-from fastmine.data.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
+from fastmine.ingest.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.io.basket_headers import find_basket_heading
-from fastmine.io.columns import TextTable, column_names, position_of, skipped_rows, start_at_data
 from fastmine.io.dialect import Row, Sample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
 from fastmine.io.item_cells import BRACKETS, lists_of, separator_in, split_items
@@ -27,6 +26,7 @@ from fastmine.io.numbers import NumberReader
 from fastmine.io.sources import File, Stream
 from fastmine.io.tables import as_table, names_among, number_reader, open_text
 from fastmine.io.text import Block, Picks, Text
+from fastmine.io.text_table import TextTable, column_names, position_of, skipped_rows, start_at_data
 
 _NO_SEPARATOR = "\x1f"
 _CONCLUSIVE_ROWS = 8

@@ -7,17 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine.data import arrow
-from fastmine.data.attributes import from_attributes
-from fastmine.data.cells import names_key
 from fastmine.data.matrix import ItemMatrix
-from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
+from fastmine.ingest.attributes import from_attributes
+from fastmine.ingest.cells import names_key
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.onehot import from_onehot
 from fastmine.io.headers import first_slot
 from fastmine.io.item_cells import lists_of, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading
 from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.sources import File
-from fastmine.io.stored import description_in
+from fastmine.io.stored_baskets import description_in
 from fastmine.io.tables import TableReader
 from fastmine.io.typed import TypedTable, open_typed
 
@@ -71,7 +72,9 @@ def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> ItemsOf:
     flags = names[_has_id_column(first) :]
     if layout == "onehot" or (layout == "auto" and all(_are_flags(first[n]) for n in flags)):
         load.known_labels.append(arrow.from_strings(flags))
-        return lambda batch: _as_lists(Transactions.from_onehot(batch.select(flags)).matrix)
+        return lambda batch: _as_lists(
+            from_onehot(batch.select(flags), None, None, Cleaning()).matrix
+        )
     records = zip(*(column.to_pylist() for column in first[:_ROWS_SAMPLED]), strict=True)
     rows = [["" if cell is None else str(cell) for cell in record] for record in records]
     lines = Lines(name, names, rows)

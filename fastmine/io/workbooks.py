@@ -8,9 +8,8 @@ from functools import partial
 from typing import Any
 
 from fastmine._extras import import_extra
-from fastmine.data.cleaning import warn
 from fastmine.data.names import some_of, suggestion
-from fastmine.errors import InputError
+from fastmine.errors import InputError, warn
 from fastmine.io.dialect import MAX_TITLE_ROWS, row_naming
 from fastmine.io.sources import File, Stream, reading
 

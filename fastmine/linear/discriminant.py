@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._threads import Pool
-from fastmine.data.design import Design, Floats
-from fastmine.data.design_inputs import as_design, as_floats
 from fastmine.errors import DataWarning, InputError
+from fastmine.linear.design.inputs import as_design, as_floats
+from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.estimator import Classifier
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
 from fastmine.linear.sample import Sample, as_weights

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._files import FilePath
 from fastmine._threads import Pool
-from fastmine.data.design import Design, Floats
-from fastmine.data.design_inputs import as_design
-from fastmine.data.design_passes import scores
 from fastmine.errors import ConvergenceWarning, InputError
+from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.matrices import Design, Floats
+from fastmine.linear.design.products import scores
 from fastmine.linear.objective import Limits, Solution
 from fastmine.linear.sample import as_labels, as_weights, encode_labels, or_none
 from fastmine.linear.solvers.descent import DESCENTS, Progress, Settings

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fastmine._checks import number_between
 from fastmine._threads import Pool
-from fastmine.data.design import Design, Floats
-from fastmine.data.design_inputs import as_design
 from fastmine.errors import InputError
+from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.estimator import Classifier, Minimiser
 from fastmine.linear.objective import Limits, LocalLoss, Loss, Objective, Penalty, Solution
 from fastmine.linear.sample import Sample, as_weights, class_factors, or_none

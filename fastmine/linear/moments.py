@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 
 from fastmine._kernels.linear.grams import centre_products
-from fastmine.data.design import Floats, SparseDesign
-from fastmine.data.design_passes import moment_products
 from fastmine.errors import InputError
+from fastmine.linear.design.matrices import Floats, SparseDesign
+from fastmine.linear.design.products import moment_products
 from fastmine.linear.sample import Sample, middle_values
 
 MAX_SCATTER_COLUMNS = 12_000  # A scatter matrix of this side takes over a gigabyte.

@@ -13,8 +13,8 @@ import numpy as np
 from fastmine._checks import number_between
 from fastmine._kernels.linear.history import inner_product
 from fastmine._kernels.linear.losses import LOGISTIC, SOFTMAX, SQUARED
-from fastmine.data.design import NO_FLOATS, NO_MATRIX, Floats, Indices
-from fastmine.data.design_passes import (
+from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Floats, Indices
+from fastmine.linear.design.products import (
     Shape,
     column_sums,
     curved_products,

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from fastmine._checks import number_between, whole_number
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._threads import Pool
-from fastmine.data.design import Floats
-from fastmine.data.design_inputs import as_design, as_floats
-from fastmine.data.design_passes import Shape
 from fastmine.errors import ConvergenceWarning, InputError
+from fastmine.linear.design.inputs import as_design, as_floats
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.products import Shape
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Limits, LocalLoss, Objective, Penalty, Solution
 from fastmine.linear.regression import ElasticNet, prefers_moments

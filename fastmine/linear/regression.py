@@ -10,10 +10,10 @@ import numpy as np
 from fastmine._checks import number_between
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._threads import Pool
-from fastmine.data.design import Design, Floats
-from fastmine.data.design_inputs import as_design
-from fastmine.data.design_passes import Shape
 from fastmine.errors import InputError
+from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.matrices import Design, Floats
+from fastmine.linear.design.products import Shape
 from fastmine.linear.estimator import Minimiser
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
 from fastmine.linear.objective import Limits, LocalLoss, Objective, Penalty, Solution

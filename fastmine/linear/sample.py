@@ -12,10 +12,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine.data.design import NO_FLOATS, Design, Floats, Indices, SparseDesign, nonfinite_error
-from fastmine.data.design_inputs import as_floats
-from fastmine.data.design_passes import column_sums
 from fastmine.errors import DataWarning, InputError
+from fastmine.linear.design.inputs import as_floats
+from fastmine.linear.design.matrices import (
+    NO_FLOATS,
+    Design,
+    Floats,
+    Indices,
+    SparseDesign,
+    nonfinite_error,
+)
+from fastmine.linear.design.products import column_sums
 
 _PILOT_ROWS = 7
 _PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS

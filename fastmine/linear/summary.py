@@ -7,8 +7,8 @@ import numpy as np
 
 from fastmine._checks import number_between
 from fastmine._text import inert
-from fastmine.data.design import Floats
 from fastmine.errors import InputError
+from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import full_hessian
 from fastmine.linear.solvers.direct import DirectFit
 from fastmine.linear.solvers.factors import Cholesky

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from fastmine._checks import MAX_RESULTS, whole_number
+from fastmine.api.frequent import frequent_itemsets
+from fastmine.api.transactions import Transactions
 from fastmine.data import arrow
-from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError, TooManyResults
-from fastmine.mining.frequent import frequent_itemsets
-from fastmine.mining.ordering import best_first
-from fastmine.mining.rows import ItemsetBlock
 from fastmine.mlxtend._frames import check_frame, pd
 from fastmine.mlxtend._objects import frozensets
+from fastmine.results.blocks import ItemsetBlock, whole
+from fastmine.results.ordering import best_first
 
 
 def apriori(
@@ -95,7 +95,7 @@ def _search(
         raise TooManyResults(
             f"There are more than {MAX_RESULTS:,} itemsets. Raise min_support or lower max_len."
         ) from error
-    return found._whole()
+    return whole(found.rows)
 
 
 def _shortest_first(found: ItemsetBlock) -> ItemsetBlock:

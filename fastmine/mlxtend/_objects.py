@@ -12,7 +12,7 @@ from fastmine._kernels.data.rows import recode_items
 from fastmine._kernels.mlxtend.containers import Labelled, fill_frozensets, fill_lists
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, row_spans
-from fastmine.data.objects import Rows, measure, read_builtins
+from fastmine.ingest.python_lists import Rows, measure, read_builtins
 
 _BLOCK_ITEMS = 1 << 13  # A block's new objects are still in the cache when they are handed on.
 

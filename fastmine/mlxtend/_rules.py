@@ -13,13 +13,13 @@ from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix, tidy
 from fastmine.errors import FastmineError, InputError, TooManyResults
-from fastmine.mining.measures import MEASURES, Counts, Floats
-from fastmine.mining.ordering import reorder
-from fastmine.mining.rows import ItemsetBlock, RuleBlock
-from fastmine.mining.sides import first_equal_rows
-from fastmine.mining.splitting import Splitting, split_itemsets
 from fastmine.mlxtend._frames import check_frame, pd
 from fastmine.mlxtend._objects import coded, frozensets
+from fastmine.results.blocks import ItemsetBlock, RuleBlock
+from fastmine.results.ordering import reorder
+from fastmine.rules.measures import MEASURES, Counts, Floats
+from fastmine.rules.splitting import Splitting, split_itemsets
+from fastmine.rules.subset_index import first_equal_rows
 
 _METRICS: dict[str, Callable[[Counts], Floats]] = {
     "antecedent support": lambda supports: supports.antecedent,

@@ -12,10 +12,10 @@ from fastmine._checks import one_of
 from fastmine._extras import import_extra
 from fastmine._kernels.mlxtend.containers import mark_cells
 from fastmine._threads import Pool, even_spans
+from fastmine.api.transactions import Transactions
 from fastmine.data.matrix import tidy
-from fastmine.data.tables import library_of
-from fastmine.data.transactions import Transactions
 from fastmine.errors import DataWarning, InputError
+from fastmine.ingest.frames import library_of
 from fastmine.mlxtend._objects import Coded, coded, lists
 
 Baskets = Iterable[Iterable[Any]]

@@ -8,7 +8,7 @@ from fastmine._extras import import_extra
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastmine.mining.result import Result
+    from fastmine.api.result import Result
 
 FIGURE_INCHES = (7.2, 5.4)
 DEFAULT_TOP = 20

@@ -2,8 +2,8 @@
 
 from matplotlib.axes import Axes
 
-from fastmine.mining.result import Result
-from fastmine.mining.rules import Rules
+from fastmine.api.result import Result
+from fastmine.api.rules import Rules
 from fastmine.plots import style
 from fastmine.plots.charts import draw_items, draw_matrix, draw_scatter
 from fastmine.plots.network import draw_network

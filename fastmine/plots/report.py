@@ -16,12 +16,11 @@ from fastmine._checks import whole_number
 from fastmine._extras import import_extra
 from fastmine._files import FilePath, replacing
 from fastmine._text import figure, inert, percent
-from fastmine.mining.rules import Rules
+from fastmine.api.rules import Rules
 from fastmine.plots import DEFAULT_TOP, FIGURE_INCHES
 from fastmine.plots.selecting import first_rules, group_names, group_sizes, groups_of_rows, in_group
 
-MAX_ROWS = 2000
-_CHARTED_GROUPS = 6
+_CHARTED_RULES, _CHARTED_GROUPS = 2000, 6
 _UNSHOWN = ("antecedent_count", "consequent_count")
 _UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
 _USUAL = {"kind": "all", "min_length": 1, "max_consequent": 1}
@@ -59,14 +58,7 @@ class Chart(NamedTuple):
     svg: str
 
 
-def write_report(
-    rules: Rules,
-    path: FilePath,
-    *,
-    title: str = "Association rules",
-    rank_by: str = "lift",
-    max_rows: int = MAX_ROWS,
-) -> None:
+def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_rows: int) -> None:
     """Write a summary, charts, and a table of the best `max_rows` rules by `rank_by`."""
     jinja2 = import_extra("jinja2", extra="plot")
     import_extra("matplotlib", extra="plot")
@@ -157,7 +149,7 @@ def _charts(rules: Rules, rank_by: str) -> dict[int | str, list[Chart]]:
 
 
 def _four_charts(rules: Rules, rank_by: str) -> list[Chart]:
-    best = rules.sort(rank_by).head(MAX_ROWS)
+    best = rules.sort(rank_by).head(_CHARTED_RULES)
     return [
         Chart(*texts, _svg(best if kind in ("network", "matrix") else rules, kind))
         for kind, texts in _CAPTIONS.items()

@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine.api.result import Result
 from fastmine.data.arrow import take
-from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
-from fastmine.mining.counting import Counter
-from fastmine.mining.result import Result
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
+from fastmine.results.blocks import whole
+from fastmine.rules.counting import single_items
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
@@ -34,17 +33,17 @@ def first_rules(rules: Result, n: int) -> list[Rule]:
 
 def groups_of_rows(result: Result) -> NDArray[np.int32]:
     """The number of each row's group. Without groups, all rows are in group 0."""
-    return result._whole().group_of if result.by else np.zeros(len(result), np.int32)
+    return whole(result.rows).group_of if result.by else np.zeros(len(result), np.int32)
 
 
 def group_sizes(result: Result) -> NDArray[np.int64]:
     """The number of baskets in each group."""
-    groups = result._origin.groups
+    groups = result.origin.groups
     return np.empty(0, np.int64) if groups is None else groups.totals
 
 
 def group_names(result: Result, numbers: NDArray[np.integer]) -> list[str]:
-    groups = result._origin.groups
+    groups = result.origin.groups
     if groups is None:
         return [""] * len(numbers)
     return [_name(key.values()) for key in take(groups.keys, numbers).to_pylist()]
@@ -71,7 +70,7 @@ def _name(key: Any) -> str:
 
 def commonest_items(result: Result, n: int) -> list[tuple[str, float]]:
     """The names and supports of the result's `n` most frequent items, each within its group."""
-    origin, items = result._origin, _single_items(result)
+    origin, items = result.origin, single_items(whole(result.rows), result.origin)
     supports = np.nan_to_num(items.counts / np.maximum(origin.totals(items.group_of), 1))
     best = np.lexsort((items.items.codes, -supports))[:n]
     names = list(map(str, take(origin.labels, items.items.codes[best]).to_pylist()))
@@ -79,26 +78,3 @@ def commonest_items(result: Result, n: int) -> list[tuple[str, float]]:
         groups = group_names(result, items.group_of[best])
         names = [f"{group}: {name}" for group, name in zip(groups, names, strict=True)]
     return list(zip(names, supports[best].tolist(), strict=True))
-
-
-def _single_items(result: Result) -> ItemsetBlock:
-    """Each item whose own count the result holds, or can get from its baskets."""
-    rows = result._whole()
-    if isinstance(rows, RuleBlock):
-        is_side = np.zeros(len(rows.sides), np.bool_)
-        is_side[rows.antecedents] = is_side[rows.consequents] = True
-        return rows.sides.take(np.flatnonzero(is_side & (rows.sides.items.lengths == 1)))
-    if result._origin.data is None or result._downward_closed:  # type: ignore[attr-defined]
-        return rows.take(np.flatnonzero(rows.items.lengths == 1))
-    return _recounted_items(rows, result._origin)
-
-
-def _recounted_items(sets: ItemsetBlock, origin: Origin) -> ItemsetBlock:
-    assert origin.data is not None
-    n_labels = np.int64(len(origin.labels))
-    group_of = 0 if sets.group_of is None else sets.group_of.repeat(sets.items.lengths)
-    pairs = np.unique(group_of * n_labels + sets.items.codes)
-    groups, codes = (part.astype(np.int32) for part in np.divmod(pairs, n_labels))
-    items = ItemMatrix(np.arange(len(codes) + 1), codes, origin.labels)
-    owners = None if sets.group_of is None else groups
-    return ItemsetBlock(items, Counter(origin, origin.data).count(items, owners), owners)

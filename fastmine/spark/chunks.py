@@ -13,22 +13,22 @@ from numpy.typing import NDArray
 
 from fastmine._threads import Pool
 from fastmine.data import arrow
-from fastmine.data.cleaning import Cleaning
-from fastmine.data.columns import Columns
-from fastmine.data.keys import with_groups
+from fastmine.data.baskets import Baskets
 from fastmine.data.labels import codes_in
-from fastmine.data.lines import BasketBuilder
 from fastmine.data.matrix import row_spans
-from fastmine.data.transactions import Transactions
-from fastmine.mining.matching import group_bounds, key_positions
-from fastmine.mining.search.items import Census, Choice
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.ingest.keys import with_groups
+from fastmine.ingest.order_lines import BasketBuilder
+from fastmine.results.matching import group_bounds, key_positions
+from fastmine.search.items import Census, Choice
 
 CHUNK_ENTRIES = 1 << 22
 
 
 def read_chunks(
-    batches: Iterable[pa.RecordBatch], columns: Columns, n_threads: int, *, scattered: bool
-) -> Iterator[Transactions]:
+    batches: Iterable[pa.RecordBatch], columns: ColumnRoles, n_threads: int, *, scattered: bool
+) -> Iterator[Baskets]:
     """The baskets of a partition. If their rows are `scattered`, all are read before the first."""
     batches = iter(batches)
     while True:
@@ -46,12 +46,12 @@ def read_chunks(
             yield from (some_baskets(baskets, *span) for span in spans)
 
 
-def some_baskets(data: Transactions, start: int, stop: int) -> Transactions:
+def some_baskets(data: Baskets, start: int, stop: int) -> Baskets:
     if stop - start == len(data):
         return data
     weights = None if data.weights is None else data.weights[start:stop]
     ids = None if data.ids is None else data.ids[start:stop]
-    part = Transactions(data.matrix.slice(start, stop), weights, ids)
+    part = Baskets(data.matrix.slice(start, stop), weights, ids)
     if data.groups is None or data.group_of is None:
         return part
     group_of = data.group_of[start:stop]
@@ -59,7 +59,7 @@ def some_baskets(data: Transactions, start: int, stop: int) -> Transactions:
     return with_groups(part, keys, group_of - group_of[0])
 
 
-def groups_among(chunk: Transactions, keys: pa.Table) -> Iterator[tuple[int, Transactions]]:
+def groups_among(chunk: Baskets, keys: pa.Table) -> Iterator[tuple[int, Baskets]]:
     """For each row of `keys` that the chunk has baskets in, its number and those baskets."""
     assert chunk.groups is not None
     found, bounds = key_positions(keys, chunk.groups.keys), group_bounds(chunk)
@@ -93,7 +93,7 @@ class Tally:
     items: pa.Table  # `item` and `count`
 
     @classmethod
-    def of(cls, data: Transactions) -> "Tally":
+    def of(cls, data: Baskets) -> "Tally":
         counts = Census(data, Choice(), Pool(1)).counts
         items = pa.table({"item": data.labels, "count": arrow.from_numpy(counts)})
         return cls(data.total_weight, items)
@@ -114,7 +114,7 @@ class Survey:
     warnings: dict[str, str] = field(default_factory=dict)  # One of each kind, by its first words.
 
     @classmethod
-    def of(cls, chunk: Transactions, named: dict[str, list[Any]]) -> "Survey":
+    def of(cls, chunk: Baskets, named: dict[str, list[Any]]) -> "Survey":
         """`named` has the items that each option lists."""
         matched = frozenset(
             option

@@ -12,15 +12,14 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._checks import MAX_RESULTS, whole_number
-from fastmine.data.cleaning import warn
-from fastmine.data.columns import Columns
+from fastmine.data.baskets import Baskets
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import as_labels
 from fastmine.data.names import some_of
-from fastmine.data.transactions import Transactions
-from fastmine.errors import DataWarning, InputError, TooManyResults
-from fastmine.mining.columns import itemset_batch, itemset_schema
-from fastmine.mining.search.query import Query
+from fastmine.errors import DataWarning, InputError, TooManyResults, warn
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.results.schemas import itemset_batch, itemset_schema
+from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
 from fastmine.spark.planning import Layout, Question, lay_out, shards_for
 from fastmine.spark.shards import Piece, Shard, cut, itemset_bound, open_shard
@@ -63,7 +62,7 @@ def frequent_itemsets(
     query = Query(
         min_support, min_count, None, kind, min_length, max_length, algorithm, max_results
     )
-    source = Source.of(df, Columns.named(item, basket, by, quantity, weight))
+    source = Source.of(df, ColumnRoles.named(item, basket, by, quantity, weight))
     schema = itemsets_schema(source)
     named = named_items(require=require, exclude=exclude)
     search = Search.start(source, Question(query, **named), named, n_shards)
@@ -169,13 +168,13 @@ def _tally_groups(chunks: Spread, keys: pa.Table) -> dict[int, Tally]:
     def add(left: dict[int, Tally], right: dict[int, Tally]) -> dict[int, Tally]:
         return left | {row: left[row] + one if row in left else one for row, one in right.items()}
 
-    def tally(chunk: Transactions) -> dict[int, Tally]:
+    def tally(chunk: Baskets) -> dict[int, Tally]:
         return {row: Tally.of(baskets) for row, baskets in groups_among(chunk, keys)}
 
     return chunks.map(lambda some: sum_of(map(tally, some), add)).reduce(add)
 
 
-def _cut_all(layout: Layout, bound: Any, chunks: Iterator[Transactions]) -> Tagged:
+def _cut_all(layout: Layout, bound: Any, chunks: Iterator[Baskets]) -> Tagged:
     for chunk in chunks:
         for shard, piece in cut(chunk, layout, task_threads()):
             bound.add(itemset_bound(piece, layout))

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine._threads import Pool
-from fastmine.data.design import Floats
-from fastmine.data.design_passes import Shape
 from fastmine.data.names import as_names, find_column
 from fastmine.errors import InputError
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.products import Shape
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.estimator import Estimator
 from fastmine.linear.logistic import LogisticRegression

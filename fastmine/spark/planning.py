@@ -17,12 +17,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
+from fastmine.data.baskets import MAX_TOTAL_WEIGHT
 from fastmine.data.groups import Groups
 from fastmine.data.labels import codes_in, ranked
-from fastmine.data.transactions import MAX_TOTAL_WEIGHT
 from fastmine.errors import InputError
-from fastmine.mining.rows import Origin
-from fastmine.mining.search.query import Query
+from fastmine.results.blocks import Origin
+from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, Tally, counts_in
 
 SHARD_ENTRIES = 1 << 25

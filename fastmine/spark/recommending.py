@@ -8,18 +8,19 @@ import pyarrow as pa
 
 from fastmine._checks import one_of, whole_number
 from fastmine._threads import Pool
+from fastmine.api.rules import Rules
 from fastmine.data import arrow
-from fastmine.data.columns import Columns
 from fastmine.data.groups import Groups
 from fastmine.data.names import find_column
-from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
-from fastmine.mining.columns import RULE_COUNTS, RULE_SIDES
-from fastmine.mining.matching import key_positions
-from fastmine.mining.recommending import Recommender
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock
-from fastmine.mining.rules import RULE_NUMBERS, Rules, rule_numbers
-from fastmine.mining.sides import first_equal_rows
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.ingest.dispatch import as_baskets
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
+from fastmine.results.matching import key_positions
+from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
+from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
+from fastmine.rules.recommending import Recommender
+from fastmine.rules.subset_index import first_equal_rows
 from fastmine.spark.rules import MAX_BROADCAST
 from fastmine.spark.source import Source, check_frame, column, refuse, spark_schema
 from fastmine.spark.spread import Frame, map_batches, task_threads
@@ -51,7 +52,7 @@ def recommend(
     k, most = whole_number("k", k), whole_number("max_broadcast", max_broadcast, least=0)
     check_frame(df)
     table, groups = _rules_table(rules, rank_by, most)
-    source = Source.of(df, Columns.named(item, basket, by or groups, quantity)).numbered()
+    source = Source.of(df, ColumnRoles.named(item, basket, by or groups, quantity)).numbered()
     reader = source.reader
     named = [reader.columns.by[find_column(one, reader.columns.by, place="by=")] for one in groups]
     if groups and len(groups) != len(reader.columns.by):
@@ -102,7 +103,7 @@ def _rules_table(rules: Any, rank_by: str, most: int) -> tuple[pa.Table, list[st
 def _as_rules(table: pa.Table, by: list[str]) -> tuple[RuleBlock, Origin]:
     counts, *of_sides = (_numbers(table, name) for name in RULE_COUNTS)
     lists = [chunk for name in RULE_SIDES for chunk in table[name].chunks]
-    items = Transactions.from_lists(pa.chunked_array(lists)).matrix
+    items = as_baskets(pa.chunked_array(lists)).matrix
     if not items.lengths.all():
         raise InputError("A rule has an empty antecedent or consequent.")
     # A frame keeps no number of baskets, but every rule that occurs tells its group's.

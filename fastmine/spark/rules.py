@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._checks import MAX_RESULTS, whole_number
-from fastmine.data.columns import Columns
 from fastmine.errors import InputError, TooManyResults
-from fastmine.mining.columns import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
-from fastmine.mining.generation import RuleOptions
-from fastmine.mining.rows import ItemsetBlock, Origin
-from fastmine.mining.search.query import Query
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.results.blocks import ItemsetBlock, Origin
+from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
+from fastmine.rules.generation import RuleOptions
+from fastmine.search.query import Query
 from fastmine.spark.itemsets import Search, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
 from fastmine.spark.shards import Shard
@@ -76,7 +76,7 @@ def association_rules(
     query = Query(min_support, min_count, None, kind, min_length, max_length, algorithm, limit)
     if kind != "all":
         raise InputError(f"fastmine.spark does not support kind={kind!r} for rules, only 'all'.")
-    source = Source.of(df, Columns.named(item, basket, by, quantity, weight))
+    source = Source.of(df, ColumnRoles.named(item, basket, by, quantity, weight))
     schemas = itemsets_schema(source), _rules_schema(source)
     named = named_items(
         require=require,

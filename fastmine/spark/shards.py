@@ -14,19 +14,18 @@ from numpy.typing import NDArray
 from fastmine._kernels.data.rows import pick_codes
 from fastmine._kernels.shards.prefixes import Cuts, Spans, list_cuts, merge_spans
 from fastmine.data import arrow
-from fastmine.data.cleaning import Cleaning, chained
-from fastmine.data.columns import Columns
+from fastmine.data.baskets import Baskets
 from fastmine.data.labels import codes_in
-from fastmine.data.lines import BasketBuilder
 from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
-from fastmine.data.transactions import Transactions
-from fastmine.mining.columns import group_columns
-from fastmine.mining.matching import key_positions
-from fastmine.mining.ordering import reorder
-from fastmine.mining.result import BATCH_ROWS
-from fastmine.mining.rows import ItemsetBlock, Origin
-from fastmine.mining.search.items import Choice
-from fastmine.mining.search.job import Job, choose_items
+from fastmine.ingest.cleaning import Cleaning, chained
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.ingest.order_lines import BasketBuilder
+from fastmine.results.blocks import BATCH_ROWS, ItemsetBlock, Origin
+from fastmine.results.matching import key_positions
+from fastmine.results.ordering import reorder
+from fastmine.results.schemas import group_columns
+from fastmine.search.items import Choice
+from fastmine.search.job import Job, choose_items
 from fastmine.spark.chunks import groups_among
 from fastmine.spark.planning import Layout, Plan
 
@@ -47,7 +46,7 @@ class Prefixes(NamedTuple):
 Piece: TypeAlias = Prefixes | pa.RecordBatch  # A batch has the baskets of whole groups.
 
 
-def cut(chunk: Transactions, layout: Layout, n_threads: int) -> Iterator[tuple[int, Piece]]:
+def cut(chunk: Baskets, layout: Layout, n_threads: int) -> Iterator[tuple[int, Piece]]:
     """The piece of the chunk for each shard that needs one."""
     if chunk.groups is None:
         yield from _cut_prefixes(chunk, layout, 0, n_threads)
@@ -70,7 +69,7 @@ def itemset_bound(piece: Piece, layout: Layout) -> float:
 
 
 def _cut_prefixes(
-    data: Transactions, layout: Layout, index: int, n_threads: int
+    data: Baskets, layout: Layout, index: int, n_threads: int
 ) -> Iterator[tuple[int, Prefixes]]:
     plan = layout.plans[index]
     rank_of = np.argsort(plan.code_of).astype(np.int32)
@@ -88,7 +87,7 @@ def _cut_prefixes(
         yield shard, Prefixes(index, shard, *map(_narrowed, merged))
 
 
-def _deal_groups(chunk: Transactions, layout: Layout) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _deal_groups(chunk: Baskets, layout: Layout) -> Iterator[tuple[int, pa.RecordBatch]]:
     assert chunk.groups is not None
     assert chunk.group_of is not None
     assert layout.homes is not None
@@ -177,7 +176,7 @@ def open_shard(pieces: Iterable[Piece], layout: Layout, n_threads: int) -> Shard
     return Shard(Job(data, question.query, choice, n_threads), origin)
 
 
-def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: Plan) -> Transactions:
+def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: Plan) -> Baskets:
     """Different chunks repeat each other, so the pieces are merged whenever they have doubled."""
     held, size, allowed = [first], len(first.ranks), _UNMERGED_ENTRIES
     for piece in others:
@@ -192,13 +191,13 @@ def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: Plan) ->
             del offsets, ranks, weights, merged
     offsets, ranks, weights = _stacked(held)
     labels = arrow.from_numpy(np.arange(len(plan.code_of), dtype=np.int32))
-    return Transactions(ItemMatrix(offsets, ranks, labels), weights)
+    return Baskets(ItemMatrix(offsets, ranks, labels), weights)
 
 
-def _joined_groups(first: pa.RecordBatch, others: Iterator[Any], n_threads: int) -> Transactions:
+def _joined_groups(first: pa.RecordBatch, others: Iterator[Any], n_threads: int) -> Baskets:
     names = first.schema.names
     weight = "count" if "count" in names else None
-    columns = Columns("items", by=tuple(names[: names.index("items")]), weight=weight)
+    columns = ColumnRoles("items", by=tuple(names[: names.index("items")]), weight=weight)
     builder = BasketBuilder(columns, Cleaning(n_threads=n_threads))
     builder.add(first)
     for batch in others:

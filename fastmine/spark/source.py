@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._extras import import_extra
-from fastmine.data.columns import Columns
+from fastmine.data.baskets import Baskets
 from fastmine.data.names import suggestion
-from fastmine.data.transactions import Transactions
 from fastmine.errors import InputError
+from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.spark.chunks import read_chunks
 from fastmine.spark.spread import Frame, task_threads
 
@@ -63,10 +63,10 @@ def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
 class Reader:
     """The part of a source that is sent to the executors."""
 
-    columns: Columns
+    columns: ColumnRoles
     scattered: bool
 
-    def chunks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Transactions]:
+    def chunks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Baskets]:
         return read_chunks(batches, self.columns, task_threads(), scattered=self.scattered)
 
 
@@ -78,7 +78,7 @@ class Source:
     reader: Reader
 
     @classmethod
-    def of(cls, frame: Frame, columns: Columns) -> "Source":
+    def of(cls, frame: Frame, columns: ColumnRoles) -> "Source":
         check_frame(frame)
         columns = columns.among(frame.columns, place="The data frame")
         frame = frame.select([_comparable(frame.schema[name]) for name in columns.names])

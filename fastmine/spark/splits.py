@@ -15,18 +15,18 @@ from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of
-from fastmine.mining.columns import (
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
+from fastmine.results.matching import key_positions, label_flags
+from fastmine.results.schemas import (
     RULE_COUNTS,
     RULE_MEASURES,
     group_columns,
-    rule_batch,
     rule_schema,
 )
-from fastmine.mining.generation import RuleMaker, RuleOptions
-from fastmine.mining.matching import key_positions, label_flags
-from fastmine.mining.measures import as_counts, measure
-from fastmine.mining.rows import ItemsetBlock, Origin, RuleBlock, stacked
-from fastmine.mining.splitting import split_itemsets, stream_splits
+from fastmine.rules.batches import rule_batch
+from fastmine.rules.generation import RuleMaker, RuleOptions
+from fastmine.rules.measures import as_counts, measure
+from fastmine.rules.splitting import split_itemsets, stream_splits
 
 ITEMSETS_PER_TURN = 1 << 13
 TOTAL = "items"  # A spare column, under a name that no group column may have.

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fastmine._threads import Pool
 from fastmine.data import arrow
-from fastmine.data.design import NO_FLOATS, Floats, nonfinite_error
-from fastmine.data.design_inputs import arrow_floats, as_design
 from fastmine.errors import InputError
+from fastmine.linear.design.inputs import arrow_floats, as_design
+from fastmine.linear.design.matrices import NO_FLOATS, Floats, nonfinite_error
 from fastmine.linear.estimator import MAX_CLASSES
 from fastmine.linear.objective import LocalLoss
 from fastmine.linear.sample import Sample, as_labels, encode_labels

@@ -10,13 +10,12 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import fastmine as fm
+from fastmine.api import result
 from fastmine.io import writers
 from fastmine.io.writers import excel
-from fastmine.mining import result
 from tests.rule_cases import by_store, random_baskets, rows_of, spelled
 
 AWKWARD = ["a,b", "007", "=1+1", "<b>", 'say "hi"', "back\\slash", "two\nlines", "牛奶"]

@@ -6,9 +6,9 @@ from sklearn import linear_model
 
 import fastmine as fm
 from fastmine._threads import Pool
-from fastmine.data.design import NO_FLOATS
-from fastmine.data.design_inputs import as_design
-from fastmine.data.design_passes import Shape
+from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.matrices import NO_FLOATS
+from fastmine.linear.design.products import Shape
 from fastmine.linear.objective import LocalLoss
 from fastmine.linear.sample import Sample
 from tests.linear.problems import assert_same_fit, classification, logistic_objective

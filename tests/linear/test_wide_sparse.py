@@ -5,8 +5,8 @@ from sklearn import linear_model
 
 import fastmine as fm
 from fastmine._threads import Pool
-from fastmine.data.design_inputs import as_design
 from fastmine.linear import regression
+from fastmine.linear.design.inputs import as_design
 from fastmine.linear.solvers import dual, wide
 from tests.linear.problems import assert_same_fit, logistic_objective
 

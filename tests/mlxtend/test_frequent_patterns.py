@@ -9,13 +9,11 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import arrays
 from mlxtend import frequent_patterns as theirs
 
-from fastmine import InputError, TooManyResults
-from fastmine import mlxtend as ours
+from fastmine import InputError, TooManyResults, mlxtend as ours
 from tests.oracles import frequent, subsets
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::RuntimeWarning")

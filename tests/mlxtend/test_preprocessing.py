@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from mlxtend.preprocessing import TransactionEncoder as Theirs
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline

@@ -6,8 +6,8 @@ import pytest
 
 import fastmine as fm
 import fastmine.spark as fs
-from fastmine.data.columns import Columns
-from fastmine.mining.search.query import Query
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.search.query import Query
 from fastmine.spark.itemsets import Search
 from fastmine.spark.planning import Question
 from fastmine.spark.source import Source
@@ -59,7 +59,7 @@ def test_retried_tasks_change_nothing(cluster, tmp_path):
 
 
 def test_each_search_has_its_tasks_cores(cluster):
-    source = Source.of(cluster.createDataFrame(basket_lists()), Columns("items"))
+    source = Source.of(cluster.createDataFrame(basket_lists()), ColumnRoles("items"))
     search = Search.start(source, Question(Query(min_count=2)), {}, 2)
     seen = search.map(
         lambda shard: [(shard.job.n_threads, os.environ["FASTMINE_NUM_THREADS"])]

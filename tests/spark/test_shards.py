@@ -8,14 +8,13 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import fastmine as fm
 from benchmarks.generate import DENSE, SPARSE, generate
-from fastmine.data.columns import Columns
-from fastmine.mining.generation import RuleOptions
-from fastmine.mining.search.query import Query
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.rules.generation import RuleOptions
+from fastmine.search.query import Query
 from fastmine.spark import chunks, planning, shards, splits
 from fastmine.spark.itemsets import _itemset_batches
 from tests import oracles
@@ -57,7 +56,7 @@ def shuffle(table, columns, question, n_shards, n_partitions=3):
 
 def open_shards(table, columns, n_shards, require=None, exclude=None, **options):
     question = planning.Question(Query(**options), require, exclude)
-    layout, pieces = shuffle(table, Columns.named(**columns), question, n_shards)
+    layout, pieces = shuffle(table, ColumnRoles.named(**columns), question, n_shards)
     return [shard for some in pieces if (shard := shards.open_shard(some, layout, 2))]
 
 
@@ -149,7 +148,7 @@ def test_the_threshold_is_one_integer_for_all_partitions():
 def test_equal_prefixes_are_merged_before_the_shuffle():
     table = pa.table({"items": [[1, 2, 3]] * 70_000 + [[1, 2]] * 50 + [[1]]})
     question = planning.Question(Query(min_count=1))
-    _, pieces = shuffle(table, Columns("items"), question, 3, n_partitions=1)
+    _, pieces = shuffle(table, ColumnRoles("items"), question, 3, n_partitions=1)
     sent = [piece for some in pieces for piece in some]
     assert max(len(piece.lengths) for piece in sent) == 1
     assert [sum(int(one.weights[0]) for one in some) for some in pieces] == [70_000, 70_050, 70_051]
@@ -159,14 +158,14 @@ def test_equal_prefixes_are_merged_before_the_shuffle():
 def test_the_bound_is_never_below_the_number_of_itemsets(baskets, min_count):
     table = pa.table({"items": pa.array(baskets * 2, pa.list_(pa.int8()))})
     question = planning.Question(Query(min_count=min_count))
-    layout, pieces = shuffle(table, Columns("items"), question, 2)
+    layout, pieces = shuffle(table, ColumnRoles("items"), question, 2)
     bound = sum(shards.itemset_bound(piece, layout) for some in pieces for piece in some)
     assert len(oracles.frequent(baskets * 2, min_count)) <= bound <= 2 * 24 * 2**7
 
 
 def test_only_the_huge_group_is_divided():
     question = planning.Question(Query(min_count=2))
-    layout, _ = shuffle(order_lines(), Columns.named(**LINES, by="store"), question, 6)
+    layout, _ = shuffle(order_lines(), ColumnRoles.named(**LINES, by="store"), question, 6)
     assert layout.large_keys.to_pylist() == [{"store": "s0"}]
     assert len(set(layout.plans[0].shard_of)) >= 4
     assert len(layout.small_keys) > 30

@@ -20,7 +20,7 @@ TILE = 64 * TILE_WORDS
 _SCRATCH, _EVERY_BASKET, _WEIGHTS = 0, TILE_WORDS, 2 * TILE_WORDS
 
 
-class Baskets(NamedTuple):
+class IndexedBaskets(NamedTuple):
     offsets: Int64s
     codes: Int32s
     weights: Int64s  # Empty when every basket counts once.
@@ -28,7 +28,7 @@ class Baskets(NamedTuple):
     holders: Int32s  # For each pivot in turn, the baskets that hold it.
 
 
-class Runs(NamedTuple):
+class PivotRuns(NamedTuple):
     """Run `r` is the itemsets `bounds[r]:bounds[r + 1]`, and `holders[firsts[r]:lasts[r]]`."""
 
     bounds: Int64s
@@ -37,7 +37,7 @@ class Runs(NamedTuple):
     lasts: Int64s
 
 
-class Space(NamedTuple):
+class CountingSpace(NamedTuple):
     place_of: Out[Int32s]  # Each item's bitset, in units of TILE_WORDS. Zero between runs.
     bitsets: Out[Words]
 
@@ -75,7 +75,9 @@ def skip_holders(holders: Int32s, below: Int64s, lasts: Int64s, firsts: Out[Int6
 
 
 @step
-def _fill_tile(baskets: Baskets, first: int, last: int, space: Space, has_items: bool) -> None:
+def _fill_tile(
+    baskets: IndexedBaskets, first: int, last: int, space: CountingSpace, has_items: bool
+) -> None:
     offsets, codes, weights, weight_bits, holders = baskets
     place_of, bitsets = space
     for i in range(last - first):
@@ -105,11 +107,11 @@ def _append_members(bitsets: Words, holders: Int32s, end: int, members: Int32s) 
 
 @kernel
 def count_runs(
-    baskets: Baskets,
+    baskets: IndexedBaskets,
     offsets: Int64s,
     codes: Int32s,
-    runs: Runs,
-    space: Space,
+    runs: PivotRuns,
+    space: CountingSpace,
     counts: Out[Int64s],
     members: Out[Int32s],
 ) -> None:

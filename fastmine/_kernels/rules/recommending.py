@@ -27,13 +27,13 @@ class Offers(NamedTuple):
     codes: Int32s
 
 
-class Baskets(NamedTuple):
+class ScoredBaskets(NamedTuple):
     offsets: Int64s
     codes: Int32s
     code_in_rules: Int32s
 
 
-class Space(NamedTuple):
+class TileBitsets(NamedTuple):
     """The first two have a bitset for each item, and are all zero between tiles."""
 
     holds: Out[Words]
@@ -64,7 +64,7 @@ def _bitset(bitsets: Words, item: int) -> Any:
 
 
 @step
-def _flip_baskets(baskets: Baskets, first: int, last: int, space: Space) -> None:
+def _flip_baskets(baskets: ScoredBaskets, first: int, last: int, space: TileBitsets) -> None:
     for i in range(last - first):
         bit = np.uint64(1) << np.uint64(i & 63)
         for position in range(baskets.offsets[first + i], baskets.offsets[first + i + 1]):
@@ -74,7 +74,7 @@ def _flip_baskets(baskets: Baskets, first: int, last: int, space: Space) -> None
 
 
 @step
-def _give(offer: int, item: int, first: int, space: Space, chosen: Chosen) -> None:
+def _give(offer: int, item: int, first: int, space: TileBitsets, chosen: Chosen) -> None:
     """Give an offer to the matched baskets of the tile that starts at `first`."""
     for word in range(TILE_WORDS):
         bits = space.matched[word]
@@ -92,7 +92,11 @@ def _give(offer: int, item: int, first: int, space: Space, chosen: Chosen) -> No
 
 @kernel
 def choose_offers(
-    offers: Offers, baskets: Baskets, tiles: Matrix[Int64s], space: Space, chosen: Chosen
+    offers: Offers,
+    baskets: ScoredBaskets,
+    tiles: Matrix[Int64s],
+    space: TileBitsets,
+    chosen: Chosen,
 ) -> None:
     """A row of `tiles` has the start and stop of its baskets, then of the offers to try."""
     screens, holds = offers.screens, space.holds

@@ -16,9 +16,9 @@ from fastmine._kernels.search.state import (
     OFFSETS,
     WEIGHTS,
     Base,
-    Baskets,
     Entries,
     Found,
+    ItemRows,
     has_room,
     signed,
 )
@@ -83,7 +83,7 @@ def renumber(frame: Any, entries: Entries, slot_of: Int32s, on: bool) -> None:
 
 
 @step
-def keep_slots(baskets: Baskets, row: int, slot_of: Int32s, kept: Int32s) -> int:
+def keep_slots(baskets: ItemRows, row: int, slot_of: Int32s, kept: Int32s) -> int:
     """Put the row's slots in `kept`, dropping the items that have none. Gives their number."""
     n_kept = 0
     for at in range(baskets.offsets[row], baskets.offsets[row + 1]):

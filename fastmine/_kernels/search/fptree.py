@@ -17,7 +17,7 @@ from fastmine._kernels.search.intrinsics import read_long, write_long
 from fastmine._kernels.search.masks import GOLDEN
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.rows import add_to_list, start_lists
-from fastmine._kernels.search.state import ITEMS, Base, Baskets, Frames, Scratch, has_room, signed
+from fastmine._kernels.search.state import ITEMS, Base, Frames, ItemRows, Scratch, has_room, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 
 NODE = 5
@@ -66,7 +66,7 @@ def child_of(ints: Int32s, node: int, slot: int, end: int, table: Int32s, table_
 
 @step
 def insert_rows(
-    baskets: Baskets,
+    baskets: ItemRows,
     n_rows: int,
     slot_of: Int32s,
     scratch: Scratch,
@@ -118,7 +118,7 @@ def link_nodes(ints: Int32s, n_slots: int, end: int, whole_paths: bool) -> int:
 
 @step
 def build_tree(
-    baskets: Baskets,
+    baskets: ItemRows,
     n_rows: int,
     slot_of: Int32s,
     n_slots: int,
@@ -133,7 +133,7 @@ def build_tree(
 
 @kernel
 def build_tree_shard(
-    baskets: Baskets,
+    baskets: ItemRows,
     slot_of: Int32s,
     n_slots: int,
     scratch: Scratch,

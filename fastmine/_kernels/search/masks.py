@@ -9,7 +9,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.state import NO_SLOT, Baskets, Scratch, signed
+from fastmine._kernels.search.state import NO_SLOT, ItemRows, Scratch, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import load, splat, store
 
@@ -28,7 +28,7 @@ def blocks_for(n_slots: int) -> int:
 
 @step
 def mask_rows(
-    baskets: Baskets, n_rows: int, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
+    baskets: ItemRows, n_rows: int, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
 ) -> int:
     """Make the masks of the rows that keep `fewest` slots or more, and give their number."""
     offsets, items, masks = baskets.offsets, baskets.items, scratch.masks
@@ -183,7 +183,7 @@ def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Words, stride: 
 
 @kernel
 def mask_shard(
-    baskets: Baskets, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
+    baskets: ItemRows, slot_of: Int32s, n_slots: int, fewest: int, scratch: Scratch
 ) -> tuple[int, int]:
     """Make a shard's merged masks. Gives their number, and the words that they will take."""
     n_masks = mask_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, fewest, scratch)

@@ -1,17 +1,17 @@
 """Counting single items, before a search."""
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.state import Baskets
+from fastmine._kernels.search.state import ItemRows
 from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out
 
 
 @step
-def weight_of(baskets: Baskets, row: int) -> int:
+def weight_of(baskets: ItemRows, row: int) -> int:
     return baskets.weights[row] if len(baskets.weights) else 1
 
 
 @step
-def add_counts(baskets: Baskets, n_rows: int, weighted: bool, counts: Int64s) -> None:
+def add_counts(baskets: ItemRows, n_rows: int, weighted: bool, counts: Int64s) -> None:
     offsets, items = baskets.offsets, baskets.items
     if weighted:
         for row in range(n_rows):
@@ -24,7 +24,7 @@ def add_counts(baskets: Baskets, n_rows: int, weighted: bool, counts: Int64s) ->
 
 
 @kernel
-def count_items(baskets: Baskets, counts: Out[Int64s]) -> int:
+def count_items(baskets: ItemRows, counts: Out[Int64s]) -> int:
     """Add up each item's count, and give the length of the longest basket."""
     n_rows = len(baskets.offsets) - 1
     add_counts(baskets, n_rows, len(baskets.weights) > 0, counts)
@@ -35,7 +35,7 @@ def count_items(baskets: Baskets, counts: Out[Int64s]) -> int:
 
 
 @kernel
-def baskets_with(baskets: Baskets, is_wanted: Bools, rows: Out[Int64s]) -> int:
+def baskets_with(baskets: ItemRows, is_wanted: Bools, rows: Out[Int64s]) -> int:
     """List the baskets that hold a wanted item, and give their number."""
     offsets, n_rows, row = baskets.offsets, 0, 0
     for at in range(offsets[len(offsets) - 1]):

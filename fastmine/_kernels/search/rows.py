@@ -18,8 +18,8 @@ from fastmine._kernels.search.state import (
     LANES,
     NO_SLOT,
     Base,
-    Baskets,
     Frames,
+    ItemRows,
     has_room,
     signed,
 )
@@ -71,7 +71,7 @@ def put_sorted(slots: Any, no_slots: Any, ints: Int32s, at: int) -> int:
 
 @step
 def write_rows(
-    baskets: Baskets, n_rows: int, slot_of: Int32s, kept: Int32s, ints: Int32s, end: int
+    baskets: ItemRows, n_rows: int, slot_of: Int32s, kept: Int32s, ints: Int32s, end: int
 ) -> int:
     """Write the rows that keep two slots or more, from `end`. Single slots are counted already."""
     offsets = baskets.offsets
@@ -104,7 +104,7 @@ def write_rows(
 
 @step
 def build_rows(
-    baskets: Baskets, n_rows: int, slot_of: Int32s, n_slots: int, kept: Int32s, ints: Int32s
+    baskets: ItemRows, n_rows: int, slot_of: Int32s, n_slots: int, kept: Int32s, ints: Int32s
 ) -> int:
     """Write a frame at the start of `ints`, and give its size."""
     first = n_slots + N_SPARE_LISTS + 2
@@ -127,7 +127,7 @@ def build_rows(
 
 @kernel
 def build_rows_shard(
-    baskets: Baskets, slot_of: Int32s, n_slots: int, kept: Out[Int32s], ints: Out[Int32s]
+    baskets: ItemRows, slot_of: Int32s, n_slots: int, kept: Out[Int32s], ints: Out[Int32s]
 ) -> None:
     build_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, kept, ints)
 

@@ -100,7 +100,7 @@ class Plan(NamedTuple):
     board: Out[Int64s]  # See `schedule.py`.
 
 
-class Baskets(NamedTuple):
+class ItemRows(NamedTuple):
     """Rows in CSR form. Without weights, each counts once."""
 
     offsets: Int64s

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 
 from fastmine._files import FilePath, replacing
 from fastmine._threads import Pool
 from fastmine.errors import InputError
+from fastmine.io.writers.excel import check_fits, write_workbook
 from fastmine.io.writers.text import csv_header, csv_lines, fimi_lines, json_lines
 
 Batches = Iterable[pa.RecordBatch]
@@ -22,24 +23,32 @@ _LINES_AT_ONCE = 1 << 14
 _ROW_GROUP_BYTES = 1 << 24
 
 
-def write_result(result: Any, path: FilePath) -> None:
-    """Write `Itemsets` or `Rules`. The extension .html makes the report of rules."""
-    extension = format_of(path, (*EXTENSIONS, ".html") if hasattr(result, "report") else EXTENSIONS)
-    if extension == ".html":
-        result.report(path)
-        return
-    if extension == ".xlsx":
-        from fastmine.io.writers.excel import check_fits
-
-        check_fits(len(result))
-    write_batches(result.schema, result.batches(), path, n_threads=result.n_threads)
-
-
 def write_batches(
-    schema: pa.Schema, batches: Batches, path: FilePath, *, n_threads: int | None = None
+    schema: pa.Schema,
+    batches: Batches,
+    path: FilePath,
+    *,
+    n_threads: int | None = None,
+    n_rows: int = 0,
 ) -> int:
-    """Write a file by its extension, leaving it whole or as it was. Gives the number of rows."""
+    """Write record batches in the format of `path`'s extension, and give the number of rows.
+
+    The file is left whole or as it was. `n_rows`, where it is known, lets a table that is too long
+    for a workbook be refused at once.
+
+    Raises:
+        InputError: The extension is unknown, or the file cannot be written.
+
+    Example:
+        >>> import fastmine as fm
+        >>> from fastmine.io.writers import write_batches
+        >>> reader = fm.stream_itemsets([range(3)], min_count=1)
+        >>> write_batches(reader.schema, reader, "itemsets.csv")
+        7
+    """
     extension = format_of(path)
+    if extension == ".xlsx":
+        check_fits(n_rows)
     sizes = []
 
     def counted() -> Iterator[pa.RecordBatch]:
@@ -51,9 +60,9 @@ def write_batches(
         if extension in _LINES:
             write_text(schema, counted(), file, extension, n_threads=n_threads)
         else:
-            {".parquet": _write_parquet, ".arrow": _write_arrow, ".xlsx": _write_excel}[extension](
-                schema, counted(), file
-            )
+            {".parquet": _write_parquet, ".arrow": _write_arrow, ".xlsx": write_workbook}[
+                extension
+            ](schema, counted(), file)
     return sum(sizes)
 
 
@@ -65,7 +74,17 @@ def write_text(
     *,
     n_threads: int | None = None,
 ) -> None:
-    """Write .csv, .jsonl or .dat text to a binary stream, such as standard output."""
+    """Write record batches to a binary `stream`, as the text of a .csv, .jsonl or .dat file.
+
+    Example:
+        >>> import fastmine as fm
+        >>> import io
+        >>> from fastmine.io.writers import write_text
+        >>> reader, stream = fm.stream_itemsets([["tea"]], min_count=1), io.BytesIO()
+        >>> write_text(reader.schema, reader, stream, ".dat")
+        >>> stream.getvalue()
+        b'tea (1)\\n'
+    """
     if extension == ".dat" and schema.names[:2] not in (
         ["items", "count"],
         ["antecedent", "consequent"],
@@ -117,9 +136,3 @@ def _write_arrow(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
     with pa.ipc.new_file(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
-
-
-def _write_excel(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
-    from fastmine.io.writers.excel import write_workbook
-
-    write_workbook(schema, batches, file)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fastmine import __version__
 from fastmine._extras import import_extra
 from fastmine.errors import InputError
-from fastmine.mining.columns import METADATA_KEY
+from fastmine.results.schemas import METADATA_KEY
 
 MAX_ROWS = 1_048_575  # Below the header
 _MAX_TEXT = 32_767

@@ -6,8 +6,8 @@ import numpy as np
 
 from fastmine._kernels.linear.coordinate import Quadratic
 from fastmine._kernels.linear.tiles import Sparse
-from fastmine.data.design import NO_MATRIX, Design, Floats, SparseDesign, sparse_cells
-from fastmine.data.design_passes import column_sums
+from fastmine.linear.design.matrices import NO_MATRIX, Design, Floats, SparseDesign, sparse_cells
+from fastmine.linear.design.products import column_sums
 from fastmine.linear.objective import LocalLoss
 
 

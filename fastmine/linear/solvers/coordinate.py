@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move, sweep
 from fastmine._kernels.linear.tiles import Sparse
-from fastmine.data.design import NO_FLOATS, NO_INDICES, NO_MATRIX, Floats, round_up
+from fastmine.linear.design.matrices import NO_FLOATS, NO_INDICES, NO_MATRIX, Floats, round_up
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Limits, Penalty, Solution, inner, out_of_iterations
 from fastmine.linear.solvers.factors import EPSILON, Cholesky

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine._threads import Pool
-from fastmine.data.design import Floats
 from fastmine.errors import InputError
+from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import (
     SEPARABLE,
     Limits,

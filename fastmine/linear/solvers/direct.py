@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine.data.design import NO_MATRIX, Floats
-from fastmine.data.design_passes import precise_residuals, scores
+from fastmine.linear.design.matrices import NO_MATRIX, Floats
+from fastmine.linear.design.products import precise_residuals, scores
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Solution
 from fastmine.linear.sample import Sample

@@ -15,8 +15,14 @@ from fastmine._kernels.linear.dual import (
     ascend,
     conjugate_step,
 )
-from fastmine.data.design import NO_FLOATS, DenseDesign, Floats, SparseDesign, sparse_cells
-from fastmine.data.design_passes import Shape, curved_products
+from fastmine.linear.design.matrices import (
+    NO_FLOATS,
+    DenseDesign,
+    Floats,
+    SparseDesign,
+    sparse_cells,
+)
+from fastmine.linear.design.products import Shape, curved_products
 from fastmine.linear.objective import Limits, LocalLoss, Objective, Point, Solution, inner
 from fastmine.linear.sample import Sample
 from fastmine.linear.solvers.factors import Cholesky

@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmine._kernels.linear import descent, sparse_descent
 from fastmine._kernels.linear.floats import LANES
-from fastmine.data.design import NO_FLOATS, NO_MATRIX, DenseDesign, Floats, round_up
+from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, DenseDesign, Floats, round_up
 from fastmine.linear.objective import Point
 from fastmine.linear.sample import Sample
 from fastmine.linear.solvers.geometry import CELLS_PER_CALL, Geometry, padded

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import cholesky
-from fastmine.data.design import Floats, round_up
+from fastmine.linear.design.matrices import Floats, round_up
 
 EPSILON = float(np.finfo(np.float64).eps)
 _PRODUCTS_PER_CALL = 1 << 30

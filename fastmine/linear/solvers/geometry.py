@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.linear import descent, sparse_descent
 from fastmine._kernels.linear.losses import SQUARED
-from fastmine.data.design import DenseDesign, Floats, round_up
-from fastmine.data.design_passes import scores
+from fastmine.linear.design.matrices import DenseDesign, Floats, round_up
+from fastmine.linear.design.products import scores
 from fastmine.linear.objective import LocalLoss, Penalty, inner
 from fastmine.linear.sample import Sample
 

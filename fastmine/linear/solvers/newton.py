@@ -6,7 +6,7 @@ Where the Hessian is cheap, it is rebuilt at every step, which is Newton's metho
 import numpy as np
 
 from fastmine._kernels.linear.history import History, rewind, unwind
-from fastmine.data.design import Floats
+from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import (
     SEPARABLE,
     Limits,

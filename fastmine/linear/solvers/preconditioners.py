@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine.data.design import Floats
+from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import Form, Objective, full_hessian
 from fastmine.linear.solvers.factors import Cholesky
 

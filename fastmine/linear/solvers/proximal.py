@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
-from fastmine.data.design import NO_INDICES, Floats, Indices
 from fastmine.errors import InputError
+from fastmine.linear.design.matrices import NO_INDICES, Floats, Indices
 from fastmine.linear.objective import (
     Limits,
     LocalLoss,

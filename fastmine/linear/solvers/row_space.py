@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
-from fastmine.data.design import NO_FLOATS, DenseDesign, Design, Floats
-from fastmine.data.design_passes import Shape, curved_products, loss_and_gradient, scores
+from fastmine.linear.design.matrices import NO_FLOATS, DenseDesign, Design, Floats
+from fastmine.linear.design.products import Shape, curved_products, loss_and_gradient, scores
 from fastmine.linear.moments import ClassMoments, each_class
 from fastmine.linear.objective import Limits, LocalLoss, Objective, Solution
 from fastmine.linear.sample import Sample

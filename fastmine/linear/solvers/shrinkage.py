@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmine.data.design import Floats
+from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import Moments, each_class
 from fastmine.linear.sample import Sample
 from fastmine.linear.solvers.factors import scales_of

@@ -3,8 +3,8 @@
 import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
-from fastmine.data.design import Floats
-from fastmine.data.design_passes import Shape
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.products import Shape
 from fastmine.linear.objective import (
     Limits,
     LocalLoss,

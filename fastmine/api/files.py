@@ -1,0 +1,108 @@
+"""Reading baskets and stored results from files."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from fastmine._files import FilePath
+from fastmine.api.itemsets import Itemsets
+from fastmine.api.rules import Rules
+from fastmine.api.transactions import Transactions
+from fastmine.ingest.attributes import Bins
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.column_roles import Column, ColumnRoles
+from fastmine.io.load import Load
+from fastmine.io.options import BasketOptions, LayoutName, TextOptions
+from fastmine.io.reading import read_baskets
+from fastmine.io.stored_results import reopen_itemsets, reopen_rules
+
+if TYPE_CHECKING:
+    from pyarrow.fs import FileSystem
+
+
+def read_transactions(
+    source: Any,
+    *,
+    layout: LayoutName = "auto",
+    item: Column | None = None,
+    basket: Column | Sequence[Column] | None = None,
+    by: Column | Sequence[Column] | None = None,
+    quantity: Column | None = None,
+    weight: Column | None = None,
+    bins: Bins = None,
+    sep: str | None = None,
+    item_sep: str | Literal[False] | None = None,
+    encoding: str = "utf-8",
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    skip_columns: int | None = None,
+    decimal: Literal[".", ","] | None = None,
+    sheet: str | None = None,
+    filesystem: "FileSystem | None" = None,
+    merge_case: bool = False,
+    n_threads: int | None = None,
+) -> Transactions:
+    """The baskets in delimited text, Parquet, Arrow, JSON Lines or workbooks, compressed or not.
+
+    `item`, `basket`, `by`, `quantity`, `weight` and `merge_case` are as in
+    `Transactions.from_table`, and `bins` as in `from_attributes`. An option left at None is found
+    from the first rows.
+
+    Args:
+        source: A path, URI, folder, pattern or file object, or a list of them.
+        layout: "baskets" (one in each row), "long" (order lines), "onehot" or "attributes".
+        sep: The character between cells. A space means any run of spaces and tabs.
+        item_sep: The text between items in a cell that holds a whole basket, or False for none.
+        encoding: The text encoding, which is never guessed.
+        header: Whether there is a row of column names.
+        skip_rows: The number of lines above the header or the data.
+        skip_columns: The number of columns before the items.
+        decimal: The decimal mark.
+        sheet: The name of a workbook's sheet.
+        filesystem: The file system that the paths belong to.
+
+    Raises:
+        InputError: A file cannot be read, or leaves a doubt. The message names the option to give.
+
+    Example:
+        >>> import io, fastmine as fm
+        >>> fm.read_transactions(io.StringIO("milk,eggs\\ntea\\n"))
+        <Transactions: 2 baskets, 3 items, 3 entries>
+    """
+    columns = ColumnRoles.named("" if item is None else item, basket, by, quantity, weight)
+    load = Load(
+        TextOptions(sep, encoding, header, skip_rows, decimal, sheet),
+        BasketOptions(layout, replace(columns, item=item), skip_columns, item_sep, bins),
+        Cleaning(merge_case=merge_case, n_threads=n_threads),
+    )
+    return Transactions(read_baskets(source, load, filesystem))
+
+
+def read_itemsets(path: FilePath) -> Itemsets:
+    """The itemsets in the Parquet or Arrow file at `path`, which `Itemsets.write` made.
+
+    Raises:
+        InputError: The file is missing or damaged, or holds something else.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.frequent_itemsets([["tea", "jam"]], min_count=1).write("itemsets.parquet")
+        >>> len(fm.read_itemsets("itemsets.parquet"))
+        3
+    """
+    return Itemsets(*reopen_itemsets(path))
+
+
+def read_rules(path: FilePath) -> Rules:
+    """The rules in the Parquet or Arrow file at `path`, which `Rules.write` made.
+
+    Raises:
+        InputError: The file is missing or damaged, or holds something else.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.association_rules([["tea", "jam"]], min_count=1).write("rules.parquet")
+        >>> len(fm.read_rules("rules.parquet"))
+        2
+    """
+    return Rules(*reopen_rules(path))

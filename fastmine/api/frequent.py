@@ -1,0 +1,241 @@
+"""The public searches for frequent itemsets."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from fastmine._checks import MAX_RESULTS
+from fastmine._progress import Progress, reporting
+from fastmine._threads import Pool
+from fastmine.api.itemsets import Itemsets
+from fastmine.data.label_lists import LabelLists
+from fastmine.ingest.dispatch import as_baskets
+from fastmine.results.blocks import BATCH_ROWS, ItemsetRows, Origin
+from fastmine.results.schemas import itemset_batch, itemset_schema
+from fastmine.search.job import Job, choose_items
+from fastmine.search.query import Algorithm, Kind, Query
+
+_BATCHES_PER_THREAD = 4
+
+
+def frequent_itemsets(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    algorithm: Algorithm = "auto",
+    max_results: int | None = MAX_RESULTS,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> Itemsets:
+    """The sets of items that occur together in enough baskets.
+
+    Args:
+        data: `Transactions`, lists of items, or a one-hot matrix.
+        min_support: The smallest fraction of baskets, above 0 and at most 1.
+        min_count: The smallest number of baskets. Given both thresholds, both hold.
+        top_k: Keep only this many (for each group), the most frequent first. Needs no threshold.
+        kind: "all"; "closed", with no superset of equal count; or "maximal", with no frequent one.
+        min_length: The fewest items in a result.
+        max_length: The most items in a result.
+        require: Keep only the itemsets with at least one of these items.
+        exclude: Remove these items from every basket.
+        algorithm: "auto", "apriori", "fpgrowth" or "eclat". All give the same itemsets.
+        max_results: Raise `TooManyResults` past this many itemsets. None lifts the limit.
+        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use.
+        progress: True for a bar on standard error, or a function to call with the fraction done.
+
+    Raises:
+        InputError: The data or an option is wrong.
+        TooManyResults: There are more than `max_results` itemsets.
+
+    Example:
+        >>> import fastmine as fm
+        >>> baskets = [["tea", "jam"], ["tea", "jam", "rye"], ["tea"]]
+        >>> fm.frequent_itemsets(baskets, min_count=2).sort()
+        3 itemsets from 3 baskets
+        items       count  support
+        {tea}           3        1
+        {jam}           2   0.6667
+        {jam, tea}      2   0.6667
+    """
+    job, origin = _prepare(**locals())
+    with reporting(progress, "Mining") as report:
+        rows = job.rows(report)
+    return Itemsets(rows, origin, downward_closed=job.has_subsets and top_k is None)
+
+
+def apriori(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    max_results: int | None = MAX_RESULTS,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> Itemsets:
+    """`frequent_itemsets`, with its options and errors, by counting candidates level by level.
+
+    Example:
+        >>> import fastmine as fm
+        >>> len(fm.apriori([[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 5]], min_count=2))
+        9
+    """
+    return frequent_itemsets(**locals(), algorithm="apriori")
+
+
+def fpgrowth(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    max_results: int | None = MAX_RESULTS,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> Itemsets:
+    """`frequent_itemsets`, with its options and errors, by growing conditional FP-trees.
+
+    Example:
+        >>> import fastmine as fm
+        >>> len(fm.fpgrowth([[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 5]], min_count=2))
+        9
+    """
+    return frequent_itemsets(**locals(), algorithm="fpgrowth")
+
+
+def eclat(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    max_results: int | None = MAX_RESULTS,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> Itemsets:
+    """`frequent_itemsets`, with its options and errors, by intersecting sets of baskets.
+
+    Example:
+        >>> import fastmine as fm
+        >>> len(fm.eclat([[1, 3, 4], [2, 3, 5], [1, 2, 3, 5], [2, 5]], min_count=2))
+        9
+    """
+    return frequent_itemsets(**locals(), algorithm="eclat")
+
+
+def count_itemsets(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    algorithm: Algorithm = "auto",
+    max_results: int | None = None,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> dict[int, int]:
+    """How many itemsets of each length `frequent_itemsets` would give. None is stored.
+
+    The options and errors are the same, but `max_results` is None unless it is given.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.count_itemsets([range(4)], min_count=1)
+        {1: 4, 2: 6, 3: 4, 4: 1}
+    """
+    job, _ = _prepare(**locals())
+    with reporting(progress, "Counting") as report:
+        return job.counts(report)
+
+
+def stream_itemsets(
+    data: Any,
+    *,
+    min_support: float | None = None,
+    min_count: int | None = None,
+    top_k: int | None = None,
+    kind: Kind = "all",
+    min_length: int = 1,
+    max_length: int | None = None,
+    require: Any = None,
+    exclude: Any = None,
+    algorithm: Algorithm = "auto",
+    max_results: int | None = None,
+    n_threads: int | None = None,
+    progress: Progress = False,
+) -> pa.RecordBatchReader:
+    """The rows of `frequent_itemsets` in bounded memory. The search runs while a batch is read.
+
+    The options and errors are the same, but `max_results` is None unless it is given.
+
+    Example:
+        >>> import fastmine as fm
+        >>> sum(map(len, fm.stream_itemsets([range(10)], min_count=1)))
+        1023
+    """
+    job, origin = _prepare(**locals())
+    return _reader(job, origin, progress)
+
+
+def _reader(job: Job, origin: Origin, progress: Progress) -> pa.RecordBatchReader:
+    lists = LabelLists(origin.labels)
+    schema = itemset_schema(origin, lists)
+
+    def batches_of(rows: ItemsetRows) -> Iterator[pa.RecordBatch]:
+        def batch(start: int) -> pa.RecordBatch:
+            block = rows.block(start, min(start + BATCH_ROWS, len(rows)))
+            return itemset_batch(block, origin, lists, schema)
+
+        starts = iter(range(0, len(rows), BATCH_ROWS))
+        while some := list(islice(starts, _BATCHES_PER_THREAD * job.n_threads)):
+            with Pool(job.n_threads) as pool:
+                made = pool.map(batch, some)
+            while made:
+                yield made.pop(0)
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with reporting(progress, "Mining") as report:
+            for rows in job.parts(report):
+                yield from batches_of(rows)
+
+    return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _prepare(
+    data: Any, require: Any, exclude: Any, n_threads: int | None, progress: Progress, **wanted: Any
+) -> tuple[Job, Origin]:
+    query = Query(**wanted)
+    baskets = as_baskets(data, n_threads)
+    choice, settings = choose_items(baskets, require, exclude)
+    job = Job(baskets, query, choice, n_threads)
+    return job, job.origin(**settings)

@@ -1,0 +1,160 @@
+"""The result of a search for itemsets."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
+from fastmine.api.result import Result
+from fastmine.api.rules import Rules
+from fastmine.data.baskets import Baskets
+from fastmine.errors import InputError
+from fastmine.ingest.dispatch import as_baskets
+from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin, whole
+from fastmine.results.matching import warn_if_unrelated
+from fastmine.results.relabelling import relabelled
+from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema, supports
+from fastmine.rules.counting import SupportCounter
+from fastmine.rules.generation import RuleMaker, RuleOptions
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+_CHECKED_ITEMSETS = 1000
+
+
+class Itemsets(Result):
+    """What a search gives: a table with the columns `items`, `count` and `support`.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=2)
+        1 itemset from 2 baskets
+        items  count  support
+        {tea}      2        1
+    """
+
+    def __init__(self, rows: ItemsetRows, origin: Origin, *, downward_closed: bool = False) -> None:
+        """`downward_closed` promises that every non-empty subset of a row is a row too."""
+        super().__init__(rows, origin)
+        self.downward_closed = downward_closed
+
+    def rules(
+        self,
+        *,
+        min_support: float | None = None,
+        min_count: int | None = None,
+        min_confidence: float = 0.0,
+        min_lift: float | None = None,
+        max_consequent: int | None = 1,
+        antecedent: Any = None,
+        consequent: Any = None,
+        top_k: int | None = None,
+        rank_by: str = "confidence",
+        max_length: int | None = None,
+        max_results: int | None = MAX_RESULTS,
+        n_threads: int | None = None,
+        data: Any = None,
+    ) -> Rules:
+        """The rules whose two sides together are one of these itemsets.
+
+        The options and errors are those of `association_rules`. A side that is not among the
+        itemsets is counted in the mined baskets, which a reopened result must be given as `data`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> itemsets = fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=1)
+            >>> len(itemsets.rules(min_confidence=0.9))
+            1
+        """
+        options = RuleOptions(
+            min_confidence=min_confidence,
+            min_lift=min_lift,
+            max_consequent=max_consequent,
+            antecedent=antecedent,
+            consequent=consequent,
+            top_k=top_k,
+            rank_by=rank_by,
+            max_results=max_results,
+        )
+        origin = self.origin if n_threads is None else replace(self.origin, n_threads=n_threads)
+        if data is not None:
+            origin = replace(origin, data=self._checked_source(as_baskets(data)))
+        within = Itemsets(self.rows, origin, downward_closed=self.downward_closed)
+        within = within._narrowed(min_support, min_count, max_length)
+        maker = RuleMaker(options, within.origin)
+        rules = maker.make(within.rows, downward_closed=self.downward_closed)
+        return Rules(rules, maker.origin_of_rules)
+
+    def cover(self, data: Any) -> "csr_matrix":
+        """A CSR matrix of `data`'s baskets by itemsets, with a 1 where the basket has the itemset.
+
+        Example:
+            >>> import fastmine as fm
+            >>> itemsets = fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=1)
+            >>> itemsets.sort().cover([["tea", "rye"]]).toarray().tolist()
+            [[1.0, 0.0, 0.0]]
+        """
+        data, sets = as_baskets(data, self.n_threads), whole(self.rows)
+        warn_if_unrelated(self.origin, data)
+        return SupportCounter(self.origin, data).cover(sets.items, sets.group_of)
+
+    def relabel(self, mapping: Any) -> Self:
+        """The same itemsets, renamed by a dict or a table of two columns: old labels, then new.
+
+        Example:
+            >>> import fastmine as fm
+            >>> itemsets = fm.frequent_itemsets([[7]], min_count=1).relabel({7: "tea"})
+            >>> itemsets.to_arrow()["items"].to_pylist()
+            [['tea']]
+        """
+        sets, origin = relabelled(whole(self.rows), self.origin, mapping)
+        return type(self)(sets, origin, downward_closed=self.downward_closed)
+
+    def _narrowed(self, min_support: Any, min_count: Any, max_length: Any) -> Self:
+        """The itemsets within these limits. Each subset of one is within them too."""
+        if min_support is None and min_count is None and max_length is None:
+            return self
+        sets, origin = whole(self.rows), self.origin
+        kept = np.ones(len(sets), np.bool_)
+        if min_support is not None:
+            origin = origin.noting(min_support=number_between("min_support", min_support, 0, 1))
+            kept &= supports(sets, origin) >= min_support
+        if min_count is not None:
+            origin = origin.noting(min_count=whole_number("min_count", min_count))
+            kept &= sets.counts >= min_count
+        if max_length is not None:
+            origin = origin.noting(max_length=whole_number("max_length", max_length))
+            kept &= sets.items.lengths <= max_length
+        return type(self)(
+            sets.take(np.flatnonzero(kept)), origin, downward_closed=self.downward_closed
+        )
+
+    def _checked_source(self, data: Baskets) -> Baskets:
+        """`data`, if a sample of the itemsets has the same counts in it as here."""
+        sample = self.rows.block(0, min(len(self), _CHECKED_ITEMSETS))
+        counts = SupportCounter(replace(self.origin, data=data), data).count(
+            sample.items, sample.group_of
+        )
+        if data.total_weight != self.n_transactions or (counts != sample.counts).any():
+            raise InputError(
+                "data must be the baskets that these itemsets were mined from, but its counts "
+                "differ. To count rules on other baskets, use Rules.evaluate."
+            )
+        return data
+
+    def _with_order(self, rows: Any) -> Self:
+        return type(self)(rows, self.origin, downward_closed=self.downward_closed)
+
+    def _make_schema(self) -> pa.Schema:
+        return itemset_schema(self.origin, self._lists)
+
+    def _batch(self, block: ItemsetBlock) -> pa.RecordBatch:
+        return itemset_batch(block, self.origin, self._lists, self.schema)
+
+    def _numbers(self, block: ItemsetBlock, name: str) -> NDArray[Any]:
+        one_of("The column", name, ITEMSET_NUMBERS)
+        return block.counts if name == "count" else supports(block, self.origin)

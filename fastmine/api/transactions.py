@@ -1,0 +1,210 @@
+"""Baskets, ready to mine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from fastmine._checks import number_between, whole_number
+from fastmine._files import FilePath
+from fastmine.data.baskets import Baskets
+from fastmine.ingest.attributes import Bins, from_attributes
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.column_roles import Column, ColumnRoles
+from fastmine.ingest.dispatch import as_baskets
+from fastmine.ingest.frames import from_table
+from fastmine.ingest.lists import from_lists
+from fastmine.ingest.onehot import from_onehot
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+    from fastmine.results.description import Description
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Transactions(Baskets):
+    """An immutable set of baskets. Build it once, and mine it at any number of thresholds.
+
+    Every constructor raises `InputError` for data that it cannot take as baskets.
+
+    Args:
+        data: Lists of items, or a one-hot matrix. The `from_` methods take options and other forms.
+        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.Transactions([["milk", "eggs"], ["milk"]])
+        <Transactions: 2 baskets, 2 items, 3 entries>
+    """
+
+    def __init__(self, data: Any, *, n_threads: int | None = None) -> None:
+        vars(self).update(vars(as_baskets(data, n_threads)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (Baskets(*super().__reduce__()[1]),)
+
+    def __repr__(self) -> str:
+        sizes = [f"{len(self):,} baskets", f"{self.n_items:,} items", f"{self.n_entries:,} entries"]
+        if self.weights is not None:
+            sizes.append(f"total weight {self.total_weight:,}")
+        if self.groups is not None:
+            sizes.append(f"{len(self.groups):,} groups")
+        return f"<Transactions: {', '.join(sizes)}>"
+
+    @classmethod
+    def from_lists(
+        cls,
+        baskets: Any,
+        weights: Any = None,
+        *,
+        merge_case: bool = False,
+        n_threads: int | None = None,
+    ) -> Self:
+        """Baskets from lists of items.
+
+        Args:
+            baskets: Any iterable of iterables, or an Arrow, pandas or Polars column of lists. The
+                keys of a mapping, or a pandas index that has a name, become the basket ids.
+            weights: A whole number for each basket, which acts as that many repeats.
+            merge_case: Merge labels that differ only by case.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions.from_lists([["tea", "jam"], ["tea"]], weights=[2, 1]).total_weight
+            3
+        """
+        cleaning = Cleaning(merge_case=merge_case, n_threads=n_threads)
+        return cls(from_lists(baskets, weights, cleaning))
+
+    @classmethod
+    def from_onehot(
+        cls, matrix: Any, labels: Any = None, *, weights: Any = None, n_threads: int | None = None
+    ) -> Self:
+        """Baskets from zeros and ones, with a column for each item.
+
+        Args:
+            matrix: A SciPy sparse matrix, a NumPy array or a data frame.
+            labels: One for each column. By default the columns' names, or else their positions.
+            weights: As in `from_lists`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions.from_onehot([[1, 1], [0, 1]], ["tea", "jam"]).n_entries
+            3
+        """
+        return cls(from_onehot(matrix, labels, weights, Cleaning(n_threads=n_threads)))
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        item: Column,
+        basket: Column | Sequence[Column] | None = None,
+        by: Column | Sequence[Column] | None = None,
+        quantity: Column | None = None,
+        weight: Column | None = None,
+        merge_case: bool = False,
+        n_threads: int | None = None,
+    ) -> Self:
+        """Baskets from order lines, in any order.
+
+        Args:
+            table: Anything with an Arrow stream, a Polars `LazyFrame`, or a dict of columns.
+            item: The column of items, or of lists of items.
+            basket: The columns that identify a basket. Without it, each row's list is a basket.
+            by: The columns that split the baskets into groups, which are mined separately.
+            quantity: A column of numbers. Rows where it is not above zero are left out.
+            weight: A column that says how many times each basket counts.
+            merge_case: Merge labels that differ only by case.
+
+        Example:
+            >>> import fastmine as fm
+            >>> lines = {"order": [1, 2, 1], "sku": ["tea", "tea", "jam"]}
+            >>> fm.Transactions.from_table(lines, basket="order", item="sku")
+            <Transactions: 2 baskets, 2 items, 3 entries>
+        """
+        columns = ColumnRoles.named(item, basket, by, quantity, weight)
+        return cls(from_table(table, columns, Cleaning(merge_case=merge_case, n_threads=n_threads)))
+
+    @classmethod
+    def from_attributes(
+        cls,
+        table: Any,
+        bins: Bins = None,
+        *,
+        merge_case: bool = False,
+        n_threads: int | None = None,
+    ) -> Self:
+        """Baskets from the rows of a table, where each cell is the item `column=value`.
+
+        Args:
+            table: As in `from_table`.
+            bins: For columns of numbers: how many bins of equal counts (5 by default), a list of
+                edges, False to keep the values, or a mapping from columns to any of these.
+            merge_case: Merge labels that differ only by case.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions.from_attributes({"age": [12, 30]}, [0, 18, 65]).labels.to_pylist()
+            ['age=[0, 18)', 'age=[18, 65]']
+        """
+        cleaning = Cleaning(merge_case=merge_case, n_threads=n_threads)
+        return cls(from_attributes(table, bins, cleaning))
+
+    def describe(
+        self, *, top: int = 10, seconds: float = 1.0, n_threads: int | None = None
+    ) -> "Description":
+        """Sizes, basket lengths, the most frequent items, and what loading dropped or merged.
+
+        Args:
+            top: How many items to list.
+            seconds: The time to spend on counting the itemsets that falling supports would give.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions([["tea", "jam"], ["tea"]]).describe().top_items[0]
+            TopItem(item='tea', n_baskets=2, support=1.0)
+        """
+        from fastmine.results.description import describe
+        from fastmine.search.thresholds import itemsets_by_support
+
+        top, seconds = whole_number("top", top, least=0), number_between("seconds", seconds, 0)
+        return describe(self, top, itemsets_by_support(self, seconds, n_threads))
+
+    def to_arrow(self) -> pa.Array:
+        """An Arrow array with a list of labels for each basket.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions([["tea", "jam"], []]).to_arrow().to_pylist()
+            [['jam', 'tea'], []]
+        """
+        return self.matrix.to_arrow()
+
+    def to_scipy(self) -> "csr_matrix":
+        """A boolean CSR matrix of baskets by items, whose columns follow `labels`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions([["tea", "jam"], ["tea"]]).to_scipy().toarray().tolist()
+            [[True, True], [False, True]]
+        """
+        from scipy.sparse import csr_matrix
+
+        parts = np.ones(self.n_entries, bool), self.matrix.codes.copy(), self.matrix.offsets.copy()
+        return csr_matrix(parts, shape=(len(self), self.n_items))
+
+    def write(self, path: FilePath) -> None:
+        """Save an Arrow file at `path`, which `read_transactions` reopens memory-mapped.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions([["tea", "jam"], ["tea"]]).write("baskets.arrow")
+        """
+        from fastmine.io.stored_baskets import write_baskets
+
+        write_baskets(self, path)

@@ -1,0 +1,1 @@
+"""Lists, one-hot data, order lines and attributes, turned into baskets."""

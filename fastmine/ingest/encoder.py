@@ -1,0 +1,245 @@
+"""Giving the distinct values of a column consecutive codes, batch by batch."""
+
+import threading
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.data.encoding import (
+    TagTable,
+    Texts,
+    copy_texts,
+    find_collisions,
+    number_tags,
+    tag_texts,
+)
+from fastmine.data import arrow
+from fastmine.data.baskets import MAX_BASKETS
+from fastmine.data.labels import check_label_type
+from fastmine.errors import InputError
+
+_FIRST_CAPACITY = 256
+_WINDOW_PER_TAG = 8  # At this spread, a window takes no more memory than hashing.
+_BLOCK = 1 << 20
+
+
+class TagNumbers:
+    """Codes for 64-bit tags, in order of first sight."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._table = _empty_table(_FIRST_CAPACITY, _FIRST_CAPACITY, 0)
+
+    @property
+    def tags(self) -> NDArray[np.int64]:
+        """The tag of each code."""
+        return self._table.tags[: self._size]
+
+    def number(self, tags: NDArray[np.int64], codes: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Fill `codes`, and give the rows where new tags first appear."""
+        firsts, n_known, done = arrow.allocate(len(tags), np.int64), self._size, 0
+        while done < len(tags):
+            before, block = self._size, tags[done : done + _BLOCK]
+            found = firsts[before - n_known :]
+            n_rows, self._size = number_tags(self._table, before, block, codes[done:], found)
+            if done:
+                found[: self._size - before] += done
+            done += n_rows
+            if n_rows < len(block):
+                self._grow(tags[done:])
+        return firsts[: self._size - n_known]
+
+    def _grow(self, coming: NDArray[np.int64]) -> None:
+        if self._size >= MAX_BASKETS:
+            raise InputError(f"A column has more than {MAX_BASKETS:,} values, which is the limit.")
+        known = self.tags
+        capacity = len(known) * (4 if len(known) < 1 << 18 else 2)
+        least, most = int(min(known.min(), coming.min())), int(max(known.max(), coming.max()))
+        window = max(_WINDOW_PER_TAG * capacity, 1 << 18)
+        window = min(window, 4 * max(most - least, capacity)) if most - least < window else 0
+        self._size, self._table = 0, _empty_table(capacity, window, least)
+        for start in range(0, len(known), _BLOCK):
+            block = known[start : start + _BLOCK]
+            self.number(block, np.empty(len(block), np.int32))
+
+
+def _empty_table(capacity: int, window: int, window_start: int) -> TagTable:
+    slots = np.zeros((4 if capacity > 1 << 16 else 8) * capacity, np.int64)
+    tags = np.empty(min(capacity, MAX_BASKETS), np.int64)
+    return TagTable(tags, slots, np.zeros(window, np.int32), window_start)
+
+
+class TextNumbers:
+    """Codes for byte strings, in order of first sight. Threads may share one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._numbers = TagNumbers()
+        self._offsets = np.zeros(_FIRST_CAPACITY, np.int64)
+        self._data = np.empty(16 * _FIRST_CAPACITY, np.uint8)
+
+    @property
+    def texts(self) -> Texts:
+        """The text of each code."""
+        offsets = self._offsets[: len(self._numbers.tags) + 1]
+        return Texts(offsets, self._data[: offsets[-1]])
+
+    def number(self, texts: Texts, codes: NDArray[np.int32], seed: int = 0) -> None:
+        """Fill `codes`."""
+        tags = arrow.allocate(len(codes), np.int64)
+        any_hashed = tag_texts(texts, seed, tags)
+        with self._lock:
+            self._store(texts, self._numbers.number(tags, codes))
+            known = self.texts
+        if any_hashed and (n_collided := find_collisions(texts, codes, known, rows := tags)):
+            # Another text owns their hash. Every later sight of them takes this same detour.
+            rows = rows[:n_collided]
+            collided = Texts(np.zeros(n_collided + 1, np.int64), np.empty_like(texts.data))
+            copy_texts(texts, rows, *collided)
+            self.number(collided, retried := np.empty(n_collided, np.int32), seed + 1)
+            codes[rows] = retried
+
+    def _store(self, texts: Texts, rows: NDArray[np.int64]) -> None:
+        if not len(rows):
+            return
+        n_before = len(self._numbers.tags) - len(rows)
+        n_bytes = self._offsets[n_before] + (texts.offsets[rows + 1] - texts.offsets[rows]).sum()
+        self._offsets = with_room(self._offsets, n_before + len(rows) + 1)
+        self._data = with_room(self._data, int(n_bytes))
+        copy_texts(texts, rows, self._offsets[n_before:], self._data)
+
+
+def with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    """`array`, or a longer copy of it, with at least `size` elements."""
+    if size <= len(array):
+        return array
+    grown = np.empty(max(size, 2 * len(array)), array.dtype)
+    grown[: len(array)] = array
+    return grown
+
+
+class Encoder:
+    """Codes for the values of an Arrow column of any flat type. Threads may share one."""
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+        self._lock = threading.Lock()
+        self._type = self._type_if_empty = pa.null()
+        self._words, self._texts = TagNumbers(), TextNumbers()
+        self._last_dictionary: tuple[Any, ...] = (None, None, None)
+
+    def encode(self, column: pa.Array) -> NDArray[np.int32]:
+        """The code of each value, or -1 for a null."""
+        if isinstance(column, pa.DictionaryArray):
+            return self._encode_dictionary(column)
+        column = arrow.plain(column)
+        codes = arrow.allocate(len(column), np.int32)
+        if column.null_count or not len(column):
+            codes[:], self._type_if_empty = -1, column.type
+            if column.null_count < len(column):
+                codes[arrow.to_mask(column.is_valid())] = self.encode(column.drop_null())
+            return codes
+        column = self._in_agreed_type(column)
+        if _is_word(column.type):
+            words = _as_words(column)
+            with self._lock:
+                self._words.number(words, codes)
+        else:
+            self._texts.number(_as_texts(column), codes)
+        return codes
+
+    def values(self) -> pa.Array:
+        """The value of each code."""
+        kind = self._type
+        if pa.types.is_null(kind):
+            return pa.nulls(
+                0, None if pa.types.is_nested(self._type_if_empty) else self._type_if_empty
+            )
+        if kind in arrow.BYTE_STRINGS:
+            texts = arrow.from_bytes(*self._texts.texts, kind)
+            try:
+                texts.validate(full=True)
+            except pa.ArrowInvalid as error:
+                raise InputError(f"{self._what} holds text that is not UTF-8.") from error
+            return texts
+        if not _is_word(kind):
+            offsets, data = self._texts.texts
+            return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(data)])
+        words = self._words.tags
+        if pa.types.is_boolean(kind):
+            return arrow.from_mask(words != 0)
+        return arrow.from_numpy(words.astype(f"i{kind.byte_width}")).view(kind)
+
+    def _encode_dictionary(self, column: pa.DictionaryArray) -> NDArray[np.int32]:
+        dictionary = column.dictionary
+        addresses = [buffer.address for buffer in dictionary.buffers() if buffer]
+        identity = (addresses, dictionary.offset, len(dictionary), dictionary.type)
+        last_identity, _, recode = self._last_dictionary
+        if identity != last_identity:
+            recode = np.append(self.encode(dictionary), np.int32(-1))
+            self._last_dictionary = identity, dictionary, recode  # Held, so no other reuses them.
+        indices = arrow.to_numpy(column.indices)
+        if column.indices.null_count:
+            return recode[np.where(arrow.to_mask(column.indices.is_valid()), indices, np.int64(-1))]
+        return recode.take(indices)
+
+    def _in_agreed_type(self, column: pa.Array) -> pa.Array:
+        """Batches may differ in the width of their integers or offsets, but in nothing else."""
+        check_label_type(column.type, self._what)
+        kind = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(
+            column.type, column.type
+        )
+        with self._lock:
+            kinds = {kind, self._type} - {pa.null()}
+            if len(kinds) == 1:
+                self._type = kind
+            elif all(map(pa.types.is_integer, kinds)) and pa.uint64() not in kinds:
+                self._type = pa.int64()
+            else:
+                raise InputError(
+                    f"{self._what} is {' in one part and '.join(sorted(map(str, kinds)))} in "
+                    "another. Give it the same type everywhere."
+                )
+        return column
+
+
+class IdEncoder(Encoder):
+    """For ids read from text, which come as integers until a batch holds one that is not."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(what)
+        self._type_lock = threading.RLock()
+
+    def encode(self, column: pa.Array) -> NDArray[np.int32]:
+        with self._type_lock:
+            if pa.types.is_integer(column.type):
+                if self._type != pa.large_string():
+                    return super().encode(column)
+                column = column.cast(pa.large_string())
+            elif arrow.is_text(column.type) and self._type != pa.large_string():
+                known = self.values().cast(pa.large_string())
+                self._type, self._words = pa.large_string(), TagNumbers()
+                super().encode(known)  # In the same order, so with the same codes.
+        return super().encode(column)
+
+
+def _is_word(kind: pa.DataType) -> bool:
+    return kind not in arrow.BYTE_STRINGS and kind.bit_width in (1, 8, 16, 32, 64)
+
+
+def _as_words(column: pa.Array) -> NDArray[np.int64]:
+    if pa.types.is_boolean(column.type):
+        return arrow.to_mask(column).astype(np.int64)
+    words = arrow.to_numpy(column)
+    if words.dtype.kind == "f":
+        words = (words + 0).view(f"i{words.itemsize}")  # Adding turns -0.0 into 0.0.
+    return words.astype(np.int64, copy=False)
+
+
+def _as_texts(column: pa.Array) -> Texts:
+    if column.type in arrow.BYTE_STRINGS:
+        return Texts(*arrow.to_bytes(column))
+    offsets = (column.offset + np.arange(len(column) + 1)) * column.type.byte_width
+    return Texts(offsets, np.frombuffer(column.buffers()[1], np.uint8))

@@ -1,0 +1,251 @@
+"""Baskets from the rows of a table, batch by batch."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
+from fastmine.data import arrow
+from fastmine.data.baskets import MAX_BASKETS, Baskets
+from fastmine.data.labels import check_item_count
+from fastmine.data.matrix import offsets_of
+from fastmine.data.names import some_of
+from fastmine.errors import InputError, warn
+from fastmine.ingest.assemble import as_numbers, assemble, whole_weights
+from fastmine.ingest.cleaning import Cleaning, chained
+from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.ingest.encoder import Encoder, IdEncoder
+from fastmine.ingest.keys import (
+    Codes,
+    Combiner,
+    clean_group_key,
+    clean_key,
+    group_order,
+    sort_groups,
+    with_groups,
+)
+
+_SINGLE_LINES = np.empty(0, np.int64)
+
+
+@dataclass
+class _Part:
+    """One batch, as codes."""
+
+    position: Any
+    runs: Runs
+    weights: NDArray[np.float64] | None  # by run
+    kept: NDArray[np.bool_] | None  # by row of the batch, where each row is a basket
+
+
+class BasketBuilder:
+    """Takes record batches from any number of threads, and then gives their baskets.
+
+    It keeps 4 bytes for each line, and 4 more where the lines of a basket are scattered.
+    """
+
+    def __init__(self, columns: ColumnRoles, cleaning: Cleaning) -> None:
+        self._columns, self._cleaning = columns, cleaning
+        self._lock = threading.Lock()
+        self._parts: list[_Part] = []
+        self._n_rows = 0
+        self._items = Encoder(f"Column {columns.item!r}")
+        key_encoder = IdEncoder if cleaning.text else Encoder
+        self._keys = [key_encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
+        self._combiner = Combiner(len(self._keys) + (not columns.basket))
+        self._spelt = columns  # As the first batch spells them.
+
+    def add(self, batch: pa.RecordBatch, position: Any = None) -> None:
+        """Take a batch. Baskets come out in order of first sight, by the batches' `position`.
+
+        A position is anything that sorts. Give one for every batch, or add them in order.
+        """
+        columns = self._columns.among(batch.schema.names)
+        kept = np.ones(len(batch), bool)
+        if columns.quantity is not None:
+            kept = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}") > 0
+            batch = batch if kept.all() else _filtered(batch, kept)
+        items, lengths = self._encode_items(batch.column(columns.item))
+        check_item_count(int(items.max(initial=-1)) + 1)
+        baskets, weights = self._encode_baskets(batch, columns), None
+        if columns.weight is not None:
+            weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
+            weights = weights.astype(np.float64)
+        if lengths is None:
+            baskets, lengths, weights = _as_runs(baskets, weights)
+        with self._lock:
+            self._cleaning.note("lines dropped for their quantity", len(kept) - len(batch))
+            position = len(self._parts) if position is None else position
+            if all(position < part.position for part in self._parts):
+                self._spelt = columns
+            runs = Runs(baskets, lengths, items)
+            self._parts.append(_Part(position, runs, weights, None if columns.basket else kept))
+
+    def _encode_items(self, column: pa.Array) -> tuple[Codes, NDArray[np.int64] | None]:
+        if arrow.is_list(column.type):
+            lengths, values = arrow.unnested(column)
+            return self._items.encode(values), lengths
+        if self._columns.basket:
+            return self._items.encode(column), None
+        if pa.types.is_null(column.type):
+            return np.empty(0, np.int32), np.zeros(len(column), np.int64)
+        raise InputError(
+            f"Column {self._columns.item!r} holds single items, not lists. "
+            "Name the column that tells the baskets apart with basket=."
+        )
+
+    def _encode_baskets(self, batch: pa.RecordBatch, columns: ColumnRoles) -> Codes:
+        named = zip(self._keys, (*columns.by, *columns.basket), strict=True)
+        codes = [encoder.encode(batch.column(name)) for encoder, name in named]
+        if not columns.basket:  # Each row is a basket, so its number is its key.
+            with self._lock:
+                start, stop = self._n_rows, self._n_rows + len(batch)
+                self._n_rows = stop
+            if stop > MAX_BASKETS:
+                raise InputError(f"There are more than {MAX_BASKETS:,} baskets, the limit.")
+            codes.append(np.arange(start, stop, dtype=np.int32))
+        return self._combiner.combine(codes)
+
+    def finish(self) -> Baskets:
+        """The baskets of all batches. The builder is spent afterwards."""
+        self._parts.sort(key=lambda part: part.position)
+        sizes, order = self._measure()
+        keys, merged = self._clean_keys(order)
+        if merged is not None:
+            keys, order, sizes = self._merge(keys, merged, order)
+        n_groups = len(self._spelt.by)
+        if n_groups:
+            groups, group_of = sort_groups(dict(zip(self._spelt.by, keys, strict=False)))
+            rows = group_order(group_of)
+            order, group_of = order[rows], group_of[rows]
+            keys = [(values, codes[rows]) for values, codes in keys[n_groups:]]
+        ids = _as_ids(self._spelt.basket, keys) if keys else self._row_numbers(order, len(sizes))
+        del keys
+        weights = self._weights(order, len(sizes), ids)
+        labels = self._items.values()
+        offsets, codes = self._place(sizes, order, labels)
+        baskets = assemble(offsets, codes, labels, self._cleaning, weights=weights, ids=ids)
+        return with_groups(baskets, groups, group_of) if n_groups else baskets
+
+    def _measure(self) -> tuple[NDArray[np.int64], Codes]:
+        """The lines of each basket by its code plus one, and the codes in order of first sight."""
+        n_codes = max((int(part.runs.baskets.max(initial=0)) for part in self._parts), default=0)
+        sizes, order, n_seen = np.full(n_codes + 2, -1), np.empty(n_codes + 2, np.int32), 0
+        sizes[0] = 0  # Lines with no basket.
+        for part in self._parts:
+            n_seen = measure_baskets(part.runs, sizes, order, n_seen)
+        return sizes, order[:n_seen]
+
+    def _clean_keys(self, order: Codes) -> tuple[list[tuple[pa.Array, Codes]], Codes | None]:
+        """The values and codes of each key column, and new basket codes if cleaning changed any."""
+        columns, names = self._combiner.split(order), (*self._spelt.by, *self._spelt.basket)
+        raw = [encoder.values() for encoder in self._keys]
+        self._keys, self._combiner = [], Combiner(len(columns))
+        keys, changed = [], False
+        for i, (name, values, codes) in enumerate(zip(names, raw, columns, strict=False)):
+            if i < len(self._spelt.by):
+                clean, codes = clean_group_key(name, values, codes, self._cleaning)
+                changed |= len(clean) < len(values)
+            else:
+                clean, recode = clean_key(name, values, self._cleaning)
+                if recode is not None:
+                    codes, changed = recode[codes], True
+            keys.append((clean, codes))
+            columns[i] = codes
+        return keys, self._combiner.combine(columns) if changed else None
+
+    def _merge(
+        self, keys: list[tuple[pa.Array, Codes]], merged: Codes, order: Codes
+    ) -> tuple[list[tuple[pa.Array, Codes]], Codes, NDArray[np.int64]]:
+        """Give the baskets in `order` the codes `merged`, and measure them again."""
+        recode = np.full(order.max(initial=0) + 2, -1, np.int32)
+        recode[order] = merged
+        for part in self._parts:
+            part.runs = part.runs._replace(baskets=recode[part.runs.baskets])
+        sizes, order = self._measure()
+        member = np.empty(len(sizes), np.int64)
+        member[merged] = np.arange(len(merged))
+        return [(values, codes[member[order]]) for values, codes in keys], order, sizes
+
+    def _row_numbers(self, order: Codes, n_codes: int) -> pa.Array | None:
+        """Each basket's row in the input, as its id, unless that is simply its position."""
+        baskets = [part.runs.baskets for part in self._parts]
+        kept = np.concatenate([np.empty(0, bool), *(part.kept for part in self._parts)])
+        if not self._columns.by and len(order) == len(kept):
+            return None
+        rows = np.empty(n_codes, np.int64)
+        rows[np.concatenate([np.empty(0, np.int32), *baskets])] = kept.nonzero()[0]
+        return arrow.from_numpy(rows[order])
+
+    def _weights(self, order: Codes, n_codes: int, ids: pa.Array | None) -> Any:
+        if self._columns.weight is None:
+            return None
+        weights = np.empty(n_codes)
+        for part in self._parts:
+            weights[part.runs.baskets] = part.weights
+        checked = whole_weights(weights[order], f"Column {self._spelt.weight!r}")
+        for part in self._parts:
+            baskets = part.runs.baskets
+            differs = (weights[baskets] != part.weights) & (baskets >= 0)
+            if ids is not None and differs.any():
+                basket = ids[int((order == baskets[differs.argmax()]).argmax())].as_py()
+                raise InputError(
+                    f"The lines of basket {basket!r} differ in column {self._spelt.weight!r}. "
+                    "A weight is for a whole basket. For amounts on lines, use quantity=."
+                )
+        return checked
+
+    def _place(
+        self, sizes: NDArray[np.int64], order: Codes, labels: pa.Array
+    ) -> tuple[NDArray[np.int64], Codes]:
+        """The items of the baskets in `order`. Lines with no basket go last, and are cut off."""
+        offsets, n_lost = offsets_of(sizes[1:][order]), int(sizes[0])
+        cursors = sizes
+        cursors[0], cursors[1:][order] = offsets[-1], offsets[:-1]
+        codes = np.empty(offsets[-1] + n_lost, np.int32)
+        if not self._columns.basket:
+            self._report_lost(self._n_rows - len(order))
+        self._parts.reverse()
+        while self._parts:
+            place_lines(self._parts.pop().runs, cursors, codes)
+        if n_lost and self._columns.basket:
+            lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
+            self._cleaning.note("blank rows skipped", int((lost < 0).sum()))
+            self._report_lost(int((lost >= 0).sum()))
+        return offsets, codes[: offsets[-1]]
+
+    def _report_lost(self, n_lines: int) -> None:
+        if n_lines:
+            self._cleaning.note("lines dropped for an empty key", n_lines)
+            names = some_of([*self._spelt.basket, *self._spelt.by])
+            warn(f"Dropped the lines with an empty cell in {names}: {n_lines:,} in all.")
+
+
+def _filtered(batch: pa.RecordBatch, kept: NDArray[np.bool_]) -> pa.RecordBatch:
+    mask = arrow.from_mask(kept)
+    columns = [arrow.filtered(column, mask) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
+
+
+def _as_runs(
+    baskets: Codes, weights: NDArray[np.float64] | None
+) -> tuple[Codes, NDArray[np.int64], NDArray[np.float64] | None]:
+    """One basket code and weight for each run of lines that share them, if that saves memory."""
+    changes = np.ones(len(baskets) + 1, bool)
+    np.not_equal(baskets[1:], baskets[:-1], out=changes[1:-1])
+    if weights is not None:
+        changes[1:-1] |= weights[1:] != weights[:-1]
+    if 3 * np.count_nonzero(changes) > len(baskets):
+        return baskets, _SINGLE_LINES, weights
+    bounds = changes.nonzero()[0]
+    return baskets[bounds[:-1]], np.diff(bounds), None if weights is None else weights[bounds[:-1]]
+
+
+def _as_ids(names: Sequence[str], keys: list[tuple[pa.Array, Codes]]) -> pa.Array:
+    columns = [arrow.take(values, codes) for values, codes in keys]
+    return columns[0] if len(columns) == 1 else pa.StructArray.from_arrays(columns, list(names))

@@ -1,1 +1,0 @@
-"""Searches for itemsets and rules, and their results."""

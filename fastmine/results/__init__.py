@@ -1,0 +1,1 @@
+"""The rows behind a result: blocks, schemas, ordering, display and relabelling."""

@@ -1,0 +1,139 @@
+"""The rows behind a result, as item codes and counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine.data.arrow import from_numpy
+from fastmine.data.baskets import Baskets
+from fastmine.data.groups import Groups
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
+
+BATCH_ROWS = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a result came from."""
+
+    labels: pa.Array
+    n_transactions: int
+    groups: Groups | None = None
+    settings: dict[str, Any] = field(default_factory=dict)  # JSON values: the options, and what ran
+    data: Baskets | None = None  # For recounting. A reopened result has none.
+    n_threads: int | None = None
+    labels_in_data: pa.Array | None = None  # After `relabel`, what `data` calls each label.
+
+    def noting(self, **settings: Any) -> "Origin":
+        """The same, with more settings."""
+        return replace(self, settings=self.settings | settings)
+
+    def totals(self, group_of: NDArray[np.int32] | None) -> NDArray[np.int64] | int:
+        """The denominator of support for rows in these groups."""
+        return self.n_transactions if self.groups is None else self.groups.totals[group_of]
+
+
+def pick_unions(
+    items: ItemMatrix, rows: NDArray[np.int32], others: NDArray[np.int32]
+) -> ItemMatrix:
+    """The union of each of `rows` with the same one of `others`."""
+    pairs = items.take(np.column_stack([rows, others]).ravel())
+    same_codes = np.arange(len(items.labels), dtype=np.int32)
+    return ItemMatrix(*tidy(pairs.offsets[::2].copy(), pairs.codes, same_codes)[:2], items.labels)
+
+
+def used_labels(labels: pa.Array, *codes: NDArray[np.int32]) -> tuple[pa.Array, NDArray[np.int32]]:
+    """The labels that any of the `codes` stand for, and each old code's place among them."""
+    used = sum(occurrences(part, len(labels)) for part in codes) != 0
+    return labels.take(from_numpy(np.flatnonzero(used))), np.cumsum(used, dtype=np.int32) - 1
+
+
+@dataclass(frozen=True, eq=False)
+class ItemsetBlock:
+    """Itemsets written out in full."""
+
+    items: ItemMatrix
+    counts: NDArray[np.int64]
+    group_of: NDArray[np.int32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def block(self, start: int, stop: int) -> "ItemsetBlock":
+        group_of = None if self.group_of is None else self.group_of[start:stop]
+        return ItemsetBlock(self.items.slice(start, stop), self.counts[start:stop], group_of)
+
+    def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
+        group_of = None if self.group_of is None else self.group_of.take(rows)
+        return ItemsetBlock(self.items.take(rows), self.counts.take(rows), group_of)
+
+
+def stacked(blocks: list[ItemsetBlock]) -> ItemsetBlock:
+    """The rows of one or more blocks with the same labels, in order."""
+    offsets = offsets_of(np.concatenate([block.items.lengths for block in blocks]))
+    codes = np.concatenate([block.items.codes for block in blocks])
+    counts = np.concatenate([block.counts for block in blocks])
+    groups = [block.group_of for block in blocks if block.group_of is not None]
+    items = ItemMatrix(offsets, codes, blocks[0].items.labels)
+    return ItemsetBlock(items, counts, np.concatenate(groups) if groups else None)
+
+
+class ItemsetRows(Protocol):
+    """Itemsets in a fixed order. A search keeps them packed, and writes a range out on demand."""
+
+    def __len__(self) -> int: ...
+
+    def block(self, start: int, stop: int) -> ItemsetBlock:
+        """Rows `start` to `stop`, within bounds. Several threads may ask at once."""
+        ...
+
+
+def whole(rows: Any) -> Any:
+    """Itemsets or rules in any form, as one block."""
+    return rows.block(0, len(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class RuleBlock:
+    """Rules as pairs of rows of `sides`, which holds an itemset at most once for each group."""
+
+    sides: ItemsetBlock
+    antecedents: NDArray[np.int32]
+    consequents: NDArray[np.int32]
+    counts: NDArray[np.int64]
+    extras: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # Added measures, by name
+    has_subsets: bool = False  # Whether `sides` is known to hold every subset of its rows.
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def group_of(self) -> NDArray[np.int32] | None:
+        return None if self.sides.group_of is None else self.sides.group_of.take(self.consequents)
+
+    def block(self, start: int, stop: int) -> "RuleBlock":
+        return self._mapped(lambda column: column[start:stop])
+
+    def take(self, rows: NDArray[np.integer]) -> "RuleBlock":
+        return self._mapped(lambda column: column.take(rows))
+
+    def _mapped(self, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> "RuleBlock":
+        extras = {name: pick(values) for name, values in self.extras.items()}
+        antecedents, consequents = pick(self.antecedents), pick(self.consequents)
+        return RuleBlock(
+            self.sides, antecedents, consequents, pick(self.counts), extras, self.has_subsets
+        )
+
+    def compacted(self) -> "RuleBlock":
+        """The same rules, without the sides that none of them uses."""
+        used = np.zeros(len(self.sides), np.bool_)
+        used[self.antecedents] = used[self.consequents] = True
+        kept = np.flatnonzero(used)
+        new_row = np.empty(len(used), np.int32)
+        new_row[kept] = np.arange(len(kept))
+        antecedents, consequents = new_row.take(self.antecedents), new_row.take(self.consequents)
+        return RuleBlock(self.sides.take(kept), antecedents, consequents, self.counts, self.extras)

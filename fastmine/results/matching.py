@@ -1,0 +1,104 @@
+"""Finding a result's labels and groups in other data."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine.data.arrow import from_numpy, plain
+from fastmine.data.baskets import Baskets
+from fastmine.data.groups import Groups
+from fastmine.data.labels import codes_in
+from fastmine.data.names import some_of
+from fastmine.errors import InputError, warn
+from fastmine.results.blocks import Origin
+
+# With fewer different items than this, it is no surprise when all of them are new.
+_MANY_ITEMS = 10
+
+
+def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
+    """Where each value is in `known`, or `len(known)` if it is not.
+
+    Values of different kinds match by their text: a file's "7" is a table's 7.
+    """
+    if values is known:
+        return np.arange(len(known), dtype=np.int32)
+    try:
+        found = codes_in(known, values)
+    except InputError as error:
+        try:
+            found = codes_in(known.cast(pa.large_string()), values.cast(pa.large_string()))
+        except pa.ArrowException:
+            raise error from None
+    return np.where(found < 0, np.int32(len(known)), found)
+
+
+def labels_for(origin: Origin, data: Baskets) -> pa.Array:
+    """What `data` calls the labels of a result: after `relabel`, it may use the old ones."""
+    old = origin.labels_in_data
+    if old is None or data is origin.data:
+        return origin.labels if old is None else old
+    n_new, n_old = (
+        np.count_nonzero(positions_in(labels, data.labels) < data.n_items)
+        for labels in (origin.labels, old)
+    )
+    return old if n_old > n_new else origin.labels
+
+
+def warn_if_unrelated(origin: Origin, data: Baskets) -> None:
+    """Baskets that share no item with a result most likely name their items in another way."""
+    if data.n_items < _MANY_ITEMS or not len(origin.labels):
+        return
+    if (positions_in(labels_for(origin, data), data.labels) == data.n_items).all():
+        warn(
+            f"The baskets, with items such as {data.labels[0].as_py()!r}, share no item with "
+            f"this result, which has {origin.labels[0].as_py()!r}. "
+            "Use the same labels in both."
+        )
+
+
+def groups_in_data(groups: Groups, data: Baskets) -> NDArray[np.int64]:
+    """The number that each group has in `data`, or the number of groups there if it is absent."""
+    if data.groups is groups:
+        return np.arange(len(groups))
+    names = groups.keys.column_names
+    if data.groups is None or sorted(data.groups.keys.column_names) != sorted(names):
+        raise InputError(f"This result is in groups, so read the baskets with by={names!r} too.")
+    return key_positions(groups.keys, data.groups.keys).astype(np.int64)
+
+
+def key_positions(table: pa.Table, keys: pa.Table) -> NDArray[np.int32]:
+    """The row of `keys` that each row of `table` has in those columns, or `len(keys)` if none."""
+    ours, theirs = np.zeros(len(table), np.int32), np.zeros(len(keys), np.int32)
+    for name in keys.column_names:
+        known = plain(keys[name])
+        # Each step numbers the key so far by the first row of `keys` that has it.
+        wanted = ours * np.int64(len(keys) + 1) + positions_in(plain(table[name]), known)
+        present = theirs * np.int64(len(keys) + 1) + _first_equal(known)
+        known = from_numpy(present)
+        ours, theirs = positions_in(from_numpy(wanted), known), _first_equal(known)
+    return ours
+
+
+def _first_equal(values: pa.Array) -> NDArray[np.int32]:
+    return codes_in(values, values)
+
+
+def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray[np.bool_] | None:
+    """Which labels are among the `items` that the option `name` gives."""
+    if items is None:
+        return None
+    flags = np.zeros(len(labels) + 1, np.bool_)  # The last one takes the unknown items.
+    flags[codes_in(labels, items, what=f"The items in {name}")] = True
+    if items and not flags[:-1].any():
+        warn(f"None of the items in {name} is there: {some_of(items)}.")
+    return flags[:-1]
+
+
+def group_bounds(data: Baskets) -> NDArray[np.int64]:
+    """The first basket of each group, then of an empty group, then the end."""
+    assert data.groups is not None
+    assert data.group_of is not None
+    return np.searchsorted(data.group_of, np.arange(len(data.groups) + 2, dtype=np.int32))

@@ -1,0 +1,1 @@
+"""Association rules: generating, measuring, testing, pruning and recommending."""

@@ -1,0 +1,48 @@
+"""The columns of rules, as NumPy arrays and as Arrow record batches."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine.data.arrow import allocate, from_numpy
+from fastmine.data.label_lists import LabelLists
+from fastmine.results.blocks import Origin, RuleBlock
+from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, group_columns
+from fastmine.rules.measures import MEASURES, as_counts, counts_of, measure
+
+RULE_NUMBERS = (*RULE_COUNTS, *MEASURES)
+
+
+def rule_numbers(rules: RuleBlock, origin: Origin, name: str) -> NDArray[Any]:
+    """One of `RULE_NUMBERS`, or an added column."""
+    if name in rules.extras:
+        return rules.extras[name]
+    if name in MEASURES:
+        return measure(name, counts_of(rules, origin), origin.n_threads)
+    if name == "count":
+        return rules.counts
+    rows = rules.antecedents if name == "antecedent_count" else rules.consequents
+    return rules.sides.counts.take(rows)
+
+
+def rule_batch(
+    block: RuleBlock, origin: Origin, lists: LabelLists, schema: pa.Schema
+) -> pa.RecordBatch:
+    """`block` in the given `rule_schema`."""
+    group_of = block.group_of
+    columns = group_columns(origin.groups, group_of)
+    numbers: list[NDArray[Any]] = [block.counts]
+    rows = allocate(len(block), np.int64)
+    for side_rows in (block.antecedents, block.consequents):
+        rows[:] = side_rows
+        side = block.sides.items.take(rows)
+        columns.append(lists.build(side.offsets, side.codes))
+        numbers.append(
+            block.sides.counts.take(rows, out=allocate(len(rows), np.int64), mode="clip")
+        )
+    counts = as_counts(*numbers, origin.totals(group_of))
+    numbers += [measure(name, counts) for name in RULE_MEASURES]
+    columns += map(from_numpy, [*numbers, *block.extras.values()])
+    return pa.RecordBatch.from_arrays(columns, schema=schema)

@@ -1,0 +1,146 @@
+"""From the options of a rule search, and its itemsets, to rules."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
+from fastmine.data.labels import as_labels
+from fastmine.data.matrix import ItemMatrix
+from fastmine.errors import InputError, TooManyResults
+from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
+from fastmine.results.matching import label_flags
+from fastmine.results.ordering import best_of_groups, merits, places_in_runs
+from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
+from fastmine.rules.counting import SupportCounter
+from fastmine.rules.splitting import Splitting, split_itemsets, too_many_rules
+
+_MANY_ITEMSETS, _SAMPLED_ITEMSETS = 1 << 22, 1 << 10
+_FEW_RULES = 1 << 12  # These are cheaper to keep for the final cut than to rank twice.
+
+
+@dataclass
+class RuleOptions:
+    """The options that `association_rules` and `Itemsets.rules` share, checked."""
+
+    min_confidence: float = 0.0
+    min_lift: float | None = None
+    max_consequent: int | None = 1
+    antecedent: Any = None
+    consequent: Any = None
+    top_k: int | None = None
+    rank_by: str = "confidence"
+    max_results: int | None = MAX_RESULTS
+
+    def __post_init__(self) -> None:
+        self.min_confidence = number_between("min_confidence", self.min_confidence, 0, 1)
+        if self.min_lift is not None:
+            self.min_lift = number_between("min_lift", self.min_lift, 0)
+        for name in ("max_consequent", "top_k", "max_results"):
+            if getattr(self, name) is not None:
+                setattr(self, name, whole_number(name, getattr(self, name)))
+        self.antecedent = _listed("antecedent", self.antecedent)
+        self.consequent = _listed("consequent", self.consequent)
+        one_of("rank_by", self.rank_by, RULE_NUMBERS)
+
+    @property
+    def working_limit(self) -> int | None:
+        """The limit on rows that are only a step towards the result."""
+        return self.max_results and max(self.max_results, MAX_RESULTS)
+
+
+def _listed(name: str, items: Any) -> list[Any] | None:
+    return None if items is None else as_labels(items, f"The items in {name}").to_pylist()
+
+
+class RuleMaker:
+    """Makes rules from any itemsets that come from `origin`."""
+
+    def __init__(self, options: RuleOptions, origin: Origin) -> None:
+        self.options, self.origin = options, origin
+        self.splitting = Splitting(
+            options.min_confidence,
+            options.max_consequent,
+            label_flags("antecedent", options.antecedent, origin.labels),
+            label_flags("consequent", options.consequent, origin.labels),
+            select=self._contenders if options.min_lift or options.top_k else None,
+            max_results=options.working_limit if options.top_k else options.max_results,
+        )
+        # For each group, a merit that `top_k` of its rules are known to reach.
+        self._bars = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
+        self._on_one_thread = replace(origin, n_threads=1)
+
+    def make(self, itemsets: ItemsetRows, *, downward_closed: bool) -> RuleBlock:
+        options, origin = self.options, self.origin
+        if len(itemsets) > _MANY_ITEMSETS and origin.data is not None and not options.top_k:
+            self._refuse_if_hopeless(itemsets)
+        rules = split_itemsets(
+            itemsets.block(0, len(itemsets)),
+            self.splitting,
+            self.recount,
+            downward_closed=downward_closed,
+            n_threads=origin.n_threads,
+        )
+        return self.final_cut(rules)
+
+    def final_cut(self, rules: RuleBlock) -> RuleBlock:
+        """With `top_k`, that many of each group, best first."""
+        if not self.options.top_k:
+            return rules
+        rules, limit = self._best(rules, self.options.top_k).compacted(), self.options.max_results
+        if limit and len(rules) > limit:
+            raise TooManyResults(
+                f"top_k gives more than {limit:,} rules. Lower it, or raise max_results."
+            )
+        return rules
+
+    def with_lift(self, rules: RuleBlock) -> RuleBlock:
+        """The rules that meet `min_lift`."""
+        if not self.options.min_lift:
+            return rules
+        lifts = rule_numbers(rules, self._on_one_thread, "lift")
+        return rules.take(np.flatnonzero(lifts >= self.options.min_lift))
+
+    @property
+    def origin_of_rules(self) -> Origin:
+        return replace(self.origin, data=None).noting(**vars(self.options))
+
+    def _refuse_if_hopeless(self, itemsets: ItemsetRows) -> None:
+        """Save writing out gigabytes of itemsets, if a sample shows twice the limit in rules."""
+        rows = np.random.default_rng(0).integers(len(itemsets), size=_SAMPLED_ITEMSETS)
+        sample = stacked([itemsets.block(row, row + 1) for row in rows.tolist()])
+        simplest = replace(self.splitting, max_consequent=1, max_results=None)
+        n_rules = len(split_itemsets(sample, simplest, self.recount))
+        estimate, limit = n_rules / len(rows) * len(itemsets), self.splitting.max_results
+        if limit and n_rules > len(rows) and estimate > 2 * limit:
+            raise too_many_rules(self.splitting, len(itemsets))
+
+    def _contenders(self, rules: RuleBlock) -> RuleBlock:
+        """Apply `min_lift` and `top_k` to some of the rules, from any thread."""
+        rules, k = self.with_lift(rules), self.options.top_k
+        return self._best(rules, k) if k and len(rules) > max(4 * k, _FEW_RULES) else rules
+
+    def _best(self, rules: RuleBlock, k: int) -> RuleBlock:
+        rank_by, group_of = self.options.rank_by, rules.group_of
+        scores = merits(rank_by, rule_numbers(rules, self._on_one_thread, rank_by))
+        rows = np.flatnonzero(~(scores < self._bars[0 if group_of is None else group_of]))
+        rows = rows[best_of_groups(rules.take(rows), scores[rows], k)]
+        groups = np.zeros(len(rows), np.int32) if group_of is None else group_of[rows]
+        kth = places_in_runs(groups) == k - 1
+        self._bars[groups[kth]] = scores[rows[kth]]  # Whichever thread writes last, it is true.
+        return rules.take(rows)
+
+    def recount(self, items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
+        if self._counter is None:
+            raise InputError(
+                f"These rules need the count of {items.slice(0, 1).to_arrow()[0].as_py()}, which "
+                "is not among the itemsets. Pass the baskets that they were mined from as data=."
+            )
+        return self._counter.count(items, group_of)
+
+    @cached_property
+    def _counter(self) -> SupportCounter | None:
+        return None if self.origin.data is None else SupportCounter(self.origin, self.origin.data)

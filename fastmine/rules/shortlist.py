@@ -1,0 +1,123 @@
+"""A short list of rules: significant, better than their shorter forms, and varied.
+
+The test against shorter forms is that of Webb, "Discovering Significant Patterns" (2007).
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._threads import Pool
+from fastmine.data.baskets import Baskets
+from fastmine.data.matrix import ItemMatrix, offsets_of
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions
+from fastmine.results.ordering import Rows, best_first, best_of_groups, merits
+from fastmine.rules.batches import rule_numbers
+from fastmine.rules.measures import as_counts, p_value
+from fastmine.rules.significance import adjusted
+from fastmine.rules.subset_index import first_equal_rows, rows_without_each_item
+
+SHORTLIST_ROWS = 50
+_CANDIDATE_LENGTH = 3
+_CANDIDATES_OF_A_GROUP, _CANDIDATES_IN_ALL = 5000, 200_000
+_OUTLYING = 20  # Times the median length of a basket.
+_ENOUGH_APPEARANCES = 2
+_RULES_AT_ONCE = 1 << 10
+
+
+def candidate_options(baskets: Baskets, min_length: int) -> dict[str, Any]:
+    """The options that find the most frequent short rules, for someone who gave no threshold."""
+    share = _CANDIDATES_IN_ALL // len(baskets.groups or [0])
+    return {
+        "top_k": max(min(_CANDIDATES_OF_A_GROUP, share), SHORTLIST_ROWS),
+        "max_length": max(_CANDIDATE_LENGTH, min_length),
+    }
+
+
+def without_outliers(baskets: Baskets) -> tuple[Baskets, int, int]:
+    """The baskets with the very long ones emptied, how many those are, and the length they pass.
+
+    Two baskets of a thousand items share more pairs than all the others, and would fill the list.
+    """
+    lengths = baskets.matrix.lengths
+    longest = _OUTLYING * max(int(np.median(lengths)) if len(baskets) else 0, 2)
+    is_usual = lengths <= longest
+    if (group_of := baskets.group_of) is not None:  # A wholesaler's long baskets are no outliers.
+        is_usual |= (2 * np.bincount(group_of, is_usual) < np.bincount(group_of))[group_of]
+    if is_usual.all():
+        return baskets, 0, longest
+    codes = baskets.matrix.codes[is_usual.repeat(lengths)]
+    matrix = ItemMatrix(offsets_of(lengths * is_usual), codes, baskets.labels)
+    usual = Baskets(matrix, baskets.weights, baskets.ids, baskets.groups, group_of)
+    return usual, int((~is_usual).sum()), longest
+
+
+def shortlisted(
+    rules: RuleBlock, origin: Origin, n: int, rank_by: str, alpha: float, adjust: str
+) -> RuleBlock:
+    """Up to `n` rules of each group, best first."""
+    scores = merits(rank_by, rule_numbers(rules, origin, rank_by))
+    p_values = adjusted(rule_numbers(rules, origin, "p_value"), rules.group_of, adjust)
+    with Pool(origin.n_threads) as pool:
+        rows = np.flatnonzero(p_values <= alpha)
+        if alpha < 1:
+            rows = _productive(rules, rows, alpha, len(origin.groups or [0]), pool)
+        confidences = rule_numbers(rules.take(rows), origin, "confidence")
+        rows = rows[best_first(rules.take(rows), confidences)]
+        wholes = _wholes(rules.take(rows))
+        is_first = first_equal_rows(wholes, pool) == np.arange(len(rows))
+    rows, wholes = rows[is_first], wholes.take(np.flatnonzero(is_first))
+    order = best_of_groups(rules.take(rows), scores[rows], len(rows))
+    return rules.take(rows[order[_varied(wholes.take(order), n)]])
+
+
+def _productive(rules: RuleBlock, rows: Rows, alpha: float, n_groups: int, pool: Pool) -> Rows:
+    """The `rows` that are significantly more confident than each rule that is an item shorter.
+
+    Without this, the top places go to a real rule plus an item that was there by luck.
+    """
+    antecedents = rules.antecedents[rows]
+    longer = rows.repeat(rules.sides.items.lengths[antecedents])
+    shorter = _find(rules, rows_without_each_item(rules.sides, antecedents, pool), longer)
+    longer, shorter = longer[shorter >= 0], shorter[shorter >= 0]
+    # Fisher's test of the added item, among the baskets that hold the shorter antecedent.
+    both, antecedent = rules.counts, rules.sides.counts.take(rules.antecedents)
+    counts = as_counts(both[longer], antecedent[longer], both[shorter], antecedent[shorter])
+    is_luck = p_value(counts, pool.n_threads) > alpha / max(len(longer) / n_groups, 1)
+    return np.setdiff1d(rows, longer[is_luck])
+
+
+def _find(rules: RuleBlock, antecedents: NDArray[np.int32], like: Rows) -> Rows:
+    """The rule with each antecedent and the consequent of the rule `like`, or -1."""
+    keys = rules.antecedents.astype(np.int64) << 32 | rules.consequents
+    wanted = antecedents.astype(np.int64) << 32 | rules.consequents[like]
+    order = keys.argsort()
+    nearest = order.take(keys[order].searchsorted(wanted), mode="clip")
+    return np.where(keys[nearest] == wanted, nearest, -1)
+
+
+def _wholes(rules: RuleBlock) -> ItemsetBlock:
+    items = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
+    return ItemsetBlock(items, rules.counts, rules.group_of)
+
+
+def _varied(wholes: ItemsetBlock, n: int) -> list[int]:
+    """Skip a rule when better ones have covered its items, or one product range fills the list."""
+    groups = np.zeros(len(wholes), np.int32) if wholes.group_of is None else wholes.group_of
+    appearances = np.zeros(len(wholes.items.labels), np.int64)
+    starts = np.flatnonzero(np.diff(groups, prepend=-1)).tolist()
+    kept: list[int] = []
+    for start, stop in zip(starts, [*starts[1:], len(wholes)], strict=False):
+        room, n_before = n, len(kept)
+        while room and start < stop:
+            some = wholes.items.slice(start, min(start + _RULES_AT_ONCE, stop))
+            fewest = np.minimum.reduceat(appearances[some.codes], some.offsets[:-1])
+            if not len(fresh := np.flatnonzero(fewest < _ENOUGH_APPEARANCES)):
+                start += len(some)
+                continue
+            appearances[some.slice(fresh[0], fresh[0] + 1).codes] += 1
+            kept.append(start + int(fresh[0]))
+            room, start = room - 1, kept[-1] + 1
+        appearances[wholes.items.take(np.array(kept[n_before:], np.int64)).codes] = 0
+    return kept

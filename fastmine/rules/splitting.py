@@ -1,0 +1,227 @@
+"""Rule generation: every confident way to split each itemset in two."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from math import comb
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._checks import MAX_RESULTS
+from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
+from fastmine._threads import Pool, even_spans
+from fastmine.data.arrow import allocate
+from fastmine.errors import TooManyResults
+from fastmine.results.blocks import ItemsetBlock, RuleBlock
+from fastmine.rules.subset_index import (
+    MAX_SIDES,
+    CompleteSides,
+    GrowingSides,
+    Recount,
+    uncounted_index,
+)
+
+Columns = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[Any]]  # Those of a `RuleBlock`
+
+
+_SPLITS_PER_TASK = 1 << 18
+_MOST_TASKS = 512
+_MOVES_AT_ONCE = 1 << 17  # Their arrays stay in the cache.
+_ITEMS_PER_RECOUNT = 1 << 23  # A recount reads all the baskets, so it should be rare.
+_LEAST_ADDED = 1 << 24
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """Which splits are wanted. `select` sees them a block at a time, and gives those to keep."""
+
+    min_confidence: float = 0.0
+    max_consequent: int | None = 1
+    in_antecedent: NDArray[np.bool_] | None = None  # A flag for each label
+    in_consequent: NDArray[np.bool_] | None = None
+    select: Callable[[RuleBlock], RuleBlock] | None = None
+    max_results: int | None = MAX_RESULTS
+
+    @property
+    def keeps_all(self) -> bool:
+        filters = (self.in_antecedent, self.in_consequent, self.select)
+        return self.min_confidence <= 0 and all(one is None for one in filters)
+
+
+def split_itemsets(
+    itemsets: ItemsetBlock,
+    splitting: Splitting,
+    recount: Recount,
+    *,
+    downward_closed: bool = False,
+    n_threads: int | None = None,
+) -> RuleBlock:
+    """The rules of `itemsets`, whose counts may be int64 or, as supports, float64.
+
+    The rules' `sides` are `itemsets`, followed by any subsets that were missing from them.
+    `recount` gives the counts of those. It may raise, or give NaN, which passes any confidence.
+    """
+    if len(itemsets) > MAX_SIDES:
+        raise TooManyResults(f"Rules can be made from at most {MAX_SIDES:,} itemsets.")
+    splitter = _Splitter(itemsets, splitting)
+    with Pool(n_threads) as pool:
+        sides = CompleteSides(itemsets, pool) if downward_closed else None
+        if sides and sides.tags_suffice:
+            return splitter.split_in_parallel(sides, pool)
+        return splitter.split_serially(
+            GrowingSides(itemsets, recount, splitter.max_added, pool), pool
+        )
+
+
+def stream_splits(
+    itemsets: ItemsetBlock, wholes: Iterable[range], splitting: Splitting, n_threads: int | None
+) -> Iterator[RuleBlock]:
+    """The rules of some rows of `itemsets`, which include all their subsets, in bounded memory."""
+    splitter = _Splitter(itemsets, splitting)
+    with Pool(n_threads) as pool:
+        sides: CompleteSides | GrowingSides = CompleteSides(itemsets, pool)
+        if isinstance(sides, CompleteSides) and not sides.tags_suffice:
+            sides = uncounted_index(itemsets, pool)
+    for rows in wholes:
+        yield from splitter._rules(sides, rows, _MOVES_AT_ONCE)
+
+
+class _Splitter:
+    def __init__(self, itemsets: ItemsetBlock, splitting: Splitting) -> None:
+        self._splitting = splitting
+        self._n_itemsets = len(itemsets)
+        lengths = itemsets.items.lengths
+        self._longest = int(lengths.max(initial=0))
+        self._first_sides = float(self._longest) * len(itemsets.items.codes)
+        self._deepest = min(splitting.max_consequent or self._longest, self._longest - 1)
+        anything = np.ones(len(itemsets.items.labels), np.bool_)
+        flags = (splitting.in_antecedent, splitting.in_consequent)
+        self._allowed = Allowed(*(anything if one is None else one for one in flags))
+        self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
+        self._most_splits = _count_splits(np.bincount(lengths), self._deepest)
+        if splitting.keeps_all:
+            self._check_size(self._most_splits)
+
+    @property
+    def max_added(self) -> float:
+        """The limit on items in recounted sides. Moving one item needs at most `_first_sides`."""
+        limit = max(self._splitting.max_results or float("inf"), _LEAST_ADDED)
+        return min(limit + self._first_sides, 4 * limit)
+
+    def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
+        def split_span(span: tuple[int, int]) -> list[Columns]:
+            return self._collect(self._rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
+
+        n_tasks = min(
+            1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
+        )
+        parts = pool.map(split_span, even_spans(self._n_itemsets, n_tasks))
+        rules = _joined(sides.sets, [block for part in parts for block in part], pool)
+        return replace(rules, has_subsets=True)
+
+    def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
+        at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)
+        rules = self._rules(sides, range(self._n_itemsets), at_once)
+        blocks = self._collect(rules, 0, pool)
+        return _joined(sides.sets, blocks, pool)
+
+    def _rules(
+        self, sides: CompleteSides | GrowingSides, rows: range, at_once: int
+    ) -> Iterator[RuleBlock]:
+        """Depth first, a block at a time, so that the splits in waiting take little memory."""
+        wholes = np.arange(rows.start, rows.stop, dtype=np.int32)
+        nothing = np.full(len(rows), -1, np.int32)
+        waiting = [(Splits(wholes, wholes, nothing, nothing), 1)]
+        while waiting:
+            parents, depth = waiting.pop()
+            room = min(len(parents.wholes) * self._longest, max(at_once, self._longest))
+            splits, n_done = self._move_one_item(sides, parents, room)
+            if n_done < len(parents.wholes):
+                waiting.append((_sliced(parents, n_done, None), depth))
+            if len(splits.wholes) and depth < self._deepest:
+                waiting.append((splits, depth + 1))
+            yield self._selected(sides.sets, splits)
+
+    def _move_one_item(
+        self, sides: CompleteSides | GrowingSides, parents: Splits, room: int
+    ) -> tuple[Splits, int]:
+        items = sides.sets.items
+        moves = Splits(*allocate(4 * room, np.int32).reshape(4, room))
+        n_done, n_moves = list_moves(items.offsets, items.codes, self._allowed, parents, moves)
+        moves = _sliced(moves, 0, n_moves)
+        sides.toggle(moves.antecedents, moves.moved, moves.wholes)
+        if (least := self._splitting.min_confidence) > 0:
+            moves = _sliced(moves, 0, keep_confident(sides.sets.counts, least, moves))
+        sides.toggle(moves.consequents, moves.moved, moves.wholes)
+        return moves, n_done
+
+    def _selected(self, sets: ItemsetBlock, splits: Splits) -> RuleBlock:
+        counts = sets.counts.take(
+            splits.wholes, out=allocate(len(splits.wholes), sets.counts.dtype), mode="clip"
+        )
+        rules = RuleBlock(sets, splits.antecedents, splits.consequents, counts)
+        if self._splitting.in_antecedent is not None and len(rules):
+            antecedents = sets.items.take(rules.antecedents)
+            flags = self._splitting.in_antecedent.take(antecedents.codes)
+            rules = rules.take(
+                np.flatnonzero(np.logical_and.reduceat(flags, antecedents.offsets[:-1]))
+            )
+        return self._splitting.select(rules) if self._splitting.select else rules
+
+    def _collect(self, blocks: Iterator[RuleBlock], task: int, pool: Pool) -> list[Columns]:
+        kept = []
+        for rules in blocks:
+            self._n_found[task] = self._n_found.get(task, 0) + len(rules)
+            self._check_size(sum(list(self._n_found.values())))
+            # Copied out of the roomy arrays, and without a table that may soon be outgrown.
+            kept.append((_copied(rules.antecedents), _copied(rules.consequents), rules.counts))
+            if pool.cancelled:
+                break
+        return kept
+
+    def _check_size(self, n_rules: int) -> None:
+        if n_rules > (self._splitting.max_results or n_rules):
+            raise too_many_rules(self._splitting, self._n_itemsets)
+
+
+def too_many_rules(splitting: Splitting, n_itemsets: int) -> TooManyResults:
+    shorter = "max_length" if splitting.max_consequent == 1 else "max_consequent or max_length"
+    return TooManyResults(
+        f"There are more than max_results={splitting.max_results:,} rules, from {n_itemsets:,} "
+        f"itemsets. Raise min_support or min_confidence, lower {shorter}, or ask for top_k."
+    )
+
+
+def _count_splits(n_of_length: NDArray[np.int64], deepest: int) -> int:
+    """The number of splits before any is filtered. Consequents past 64 items change no decision."""
+    return sum(
+        int(n_of_length[length]) * comb(length, size)
+        for length in np.flatnonzero(n_of_length).tolist()
+        for size in range(1, min(deepest, length - 1, 64) + 1)
+    )
+
+
+def _sliced(splits: Splits, start: int, stop: int | None) -> Splits:
+    return Splits(*(column[start:stop] for column in splits))
+
+
+def _copied(rows: NDArray[np.int32]) -> NDArray[np.int32]:
+    return np.positive(rows, out=allocate(len(rows), np.int32))
+
+
+def _joined(sides: ItemsetBlock, parts: list[Columns], pool: Pool) -> RuleBlock:
+    if len(parts) == 1:
+        return RuleBlock(sides, *parts[0])
+    starts = [0, *accumulate(len(counts) for _, _, counts in parts)]
+    size = starts[-1]
+    whole = allocate(size, np.int32), allocate(size, np.int32), allocate(size, sides.counts.dtype)
+
+    def copy_parts(span: tuple[int, int]) -> None:
+        for i in range(*span):
+            for target, source in zip(whole, parts[i], strict=True):
+                target[starts[i] : starts[i + 1]] = source
+
+    pool.map(copy_parts, even_spans(len(parts), 1 + size // _SPLITS_PER_TASK))
+    return RuleBlock(sides, *whole)

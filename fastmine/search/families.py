@@ -1,0 +1,104 @@
+"""A search's packed output, which is written out in full only when it is asked for."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine._kernels.search.families import (
+    HEADER,
+    SHORT_STACK,
+    Block,
+    Decoding,
+    split_segments,
+    write_block,
+)
+from fastmine._kernels.search.state import LANES, SEGMENT
+from fastmine._kernels.search.ties import write_first_members
+from fastmine.data.arrow import allocate
+from fastmine.data.matrix import ItemMatrix
+from fastmine.results.blocks import ItemsetBlock
+from fastmine.search.workspace import Page
+
+_NO_GROUPS = np.empty(0, np.int32)
+
+
+class Families:
+    """Itemsets in the order of the segments, which point into the pages."""
+
+    def __init__(
+        self,
+        segments: NDArray[Any],
+        pages: list[Page],
+        decoding: Decoding,
+        labels: pa.Array,
+        is_grouped: bool,
+    ) -> None:
+        self.segments, self.decoding = segments, decoding
+        self._pages, self._labels, self._is_grouped = pages, labels, is_grouped
+        self._row_ends = segments["n_rows"].cumsum()
+
+    def __len__(self) -> int:
+        return int(self._row_ends[-1]) if len(self._row_ends) else 0
+
+    def __reduce__(self) -> Any:
+        """Addresses mean nothing in a copy, so a copy is written out in full."""
+        whole = self.block(0, len(self))
+        return ItemsetBlock, (whole.items, whole.counts, whole.group_of)
+
+    def block(self, start: int, stop: int) -> ItemsetBlock:
+        n_rows = stop - start
+        first, last = self._row_ends.searchsorted((start + 1, stop)).tolist()
+        segments = self.segments[first : last + 1]
+        n_skipped = start - int(self._row_ends[first - 1]) if first else start
+        most_codes = np.minimum(segments["n_entries"], n_rows * self.decoding.max_length).sum()
+        block = self._blank_block(n_rows, int(most_codes))
+        stack_size = 4 * SHORT_STACK
+        while stack_size:
+            stack = np.empty(stack_size, np.int32)
+            stack_size = 2 * write_block(segments, n_skipped, self.decoding, stack, block)
+        return self._finished(block)
+
+    def first_members(self, n_each: int) -> ItemsetBlock:
+        """The first members in label order, of single families that each have as many."""
+        n_items = self.segments["n_ints"] - HEADER
+        most_codes = n_each * int(np.minimum(n_items, self.decoding.max_length).sum())
+        block = self._blank_block(n_each * len(self.segments), most_codes)
+        write_first_members(
+            self.segments, self.decoding, np.empty(2 * n_items.max(), np.int64), block
+        )
+        return self._finished(block)
+
+    def pick(self, segments: NDArray[Any]) -> "Families":
+        """Other segments of the same pages."""
+        return Families(segments, self._pages, self.decoding, self._labels, self._is_grouped)
+
+    def singles(self) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]:
+        """A segment for each family, with its count and its group."""
+        most = int(self.segments["n_ints"].sum()) // (HEADER + 1)
+        singles, facts = allocate(most, SEGMENT), np.empty((2, most), np.int64)
+        size = split_segments(self.segments, self.decoding, singles, facts)
+        return singles[:size], facts[0, :size], facts[1, :size]
+
+    def _blank_block(self, n_rows: int, most_codes: int) -> Block:
+        return Block(
+            allocate(n_rows + 1, np.int64),
+            allocate(most_codes + LANES, np.int32),
+            allocate(n_rows, np.int64),
+            allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
+        )
+
+    def _finished(self, block: Block) -> ItemsetBlock:
+        items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
+        return ItemsetBlock(items, block.counts, block.groups if self._is_grouped else None)
+
+
+def in_order(pages: list[Page]) -> NDArray[Any]:
+    """The pages' segments, as one thread would have written them."""
+    if not pages:
+        return np.empty(0, SEGMENT)
+    # As plain integers: NumPy moves records many times more slowly.
+    table = np.concatenate([page.segments.view(np.int64) for page in pages])
+    table = table.reshape(-1, SEGMENT.itemsize // table.itemsize)
+    return table.take(table[:, 0].argsort(kind="stable"), axis=0).ravel().view(SEGMENT)

@@ -1,0 +1,133 @@
+"""From baskets and options to a finished search."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._threads import Pool, thread_count
+from fastmine.data.baskets import Baskets
+from fastmine.data.labels import as_labels
+from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
+from fastmine.results.matching import label_flags
+from fastmine.search.depth_first import DepthFirst
+from fastmine.search.families import Families
+from fastmine.search.items import Census, Choice
+from fastmine.search.levelwise import Levelwise
+from fastmine.search.limits import StorageGuard, check_rows
+from fastmine.search.miner import Miner, Watch
+from fastmine.search.query import Query
+from fastmine.search.top_k import best_itemsets, has_enough, search_best, starting_thresholds
+
+
+class Job:
+    """One question about some baskets."""
+
+    def __init__(
+        self, data: Baskets, query: Query, choice: Choice, n_threads: int | None = None
+    ) -> None:
+        self.data, self.query, self.choice = data, query, choice
+        self.n_threads = thread_count(n_threads)
+
+    @property
+    def has_subsets(self) -> bool:
+        """Whether the itemsets found, down to any count, include all their subsets."""
+        query = self.query
+        return query.kind == "all" and query.min_length == 1 and self.choice.required is None
+
+    def origin(self, **settings: Any) -> Origin:
+        data, settings = self.data, self.query.settings() | settings
+        return Origin(data.labels, data.total_weight, data.groups, settings, data, self.n_threads)
+
+    def rows(self, progress: Callable[[float], None] | None = None) -> ItemsetRows:
+        watch = _with_progress(StorageGuard(), progress)
+        with Pool(self.n_threads) as pool:
+            if self.query.top_k:
+                return self._best(self.query.top_k, pool, watch)
+            miner = self._miner(pool)
+            miner.run(pool, watch)
+            return miner.take_results()
+
+    def counts(self, progress: Callable[[float], None] | None = None) -> dict[int, int]:
+        """The number of itemsets of each length."""
+        if self.query.top_k:
+            best = self.rows(progress)
+            lengths, counts = np.unique(best.block(0, len(best)).items.lengths, return_counts=True)
+            return dict(zip(lengths.tolist(), counts.tolist(), strict=True))
+        with Pool(self.n_threads) as pool:
+            miner = self._miner(pool, only_count=True)
+            miner.run(pool, _with_progress(check_rows, progress))
+            return miner.counts_by_length()
+
+    def count_within(self, seconds: float) -> int | None:
+        """The number of itemsets, or None if counting them takes longer than this."""
+
+        def check_time(fraction: float) -> None:
+            if fraction < 1 and time.monotonic() > deadline:
+                raise TimeoutError
+
+        deadline = time.monotonic() + seconds
+        with suppress(TimeoutError):
+            return sum(self.counts(check_time).values())
+        return None
+
+    def parts(self, progress: Callable[[float], None] | None = None) -> Iterator[ItemsetRows]:
+        """The rows, a bounded number of them packed at a time."""
+        if self.query.top_k:
+            return iter([self.rows(progress)])
+        with Pool(self.n_threads) as pool:
+            return self._miner(pool).stream(_with_progress(check_rows, progress))
+
+    def search(
+        self, census: Census, query: Query, min_counts: NDArray[np.int64], pool: Pool
+    ) -> Families:
+        """One of several searches that share a census."""
+        miner = self._driver(census, query, min_counts, pool)
+        miner.run(pool, StorageGuard())
+        return miner.take_results()
+
+    def _miner(self, pool: Pool, *, only_count: bool = False) -> Miner:
+        census = Census(self.data, self.choice, pool)
+        min_counts = self.query.min_counts(census.totals)
+        return self._driver(census, self.query, min_counts, pool, only_count=only_count)
+
+    @property
+    def _driver(self) -> type[DepthFirst | Levelwise]:
+        return Levelwise if self.query.miner == "apriori" else DepthFirst
+
+    def _best(self, top_k: int, pool: Pool, watch: Watch) -> ItemsetBlock:
+        census = Census(self.data, self.choice, pool)
+        for min_counts in starting_thresholds(census, self.query, top_k):
+            found = search_best(self._driver(census, self.query, min_counts, pool), pool, watch)
+            if has_enough(found, top_k):
+                break
+        return best_itemsets(found, top_k, self.query.max_results)
+
+
+def choose_items(data: Baskets, require: Any, exclude: Any) -> tuple[Choice, dict[str, Any]]:
+    """The item options as flags, and as settings to store."""
+    settings = {
+        option: None if names is None else as_labels(names, f"The items in {option}").to_pylist()
+        for option, names in (("require", require), ("exclude", exclude))
+    }
+    required, excluded = (label_flags(*option, data.labels) for option in settings.items())
+    return Choice(required, excluded), settings
+
+
+def _with_progress(check: Watch, progress: Callable[[float], None] | None) -> Watch:
+    if progress is None:
+        return check
+    reporting, furthest = threading.Lock(), 0.0
+
+    def watch(miner: Miner) -> None:
+        nonlocal furthest
+        check(miner)
+        with reporting:
+            furthest = max(furthest, miner.fraction_done)
+            progress(furthest)
+
+    return watch

@@ -1,0 +1,77 @@
+"""Stopping a search that would give too much, early and with the reason."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+
+from fastmine._kernels.search.families import MAX_ROWS
+from fastmine._threads import Pool
+from fastmine.errors import TooManyResults
+from fastmine.search.depth_first import DepthFirst
+from fastmine.search.miner import Miner
+
+# Past this much output a search is counted to its end before it may store more. Counting costs
+# nearly as much as Eclat itself, but much less than the others.
+_TRUSTED_BYTES = {"eclat": 512 << 20, "fpgrowth": 128 << 20, "apriori": 128 << 20}
+_TOP_K_BYTES = 1 << 30
+_LONG_BASKET = 20
+
+
+def check_rows(miner: Miner) -> None:
+    """Raise once more than `max_results` itemsets have been found."""
+    limit = miner.query.max_results
+    if limit is not None and miner.n_rows > limit:
+        raise TooManyResults(_explanation(miner, limit))
+
+
+class StorageGuard:
+    """Watches a search that keeps its results."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._is_counted = False
+
+    def __call__(self, miner: Miner) -> None:
+        if miner.n_rows > (limit := min(miner.query.max_results or MAX_ROWS, MAX_ROWS - 1)):
+            raise TooManyResults(_explanation(miner, limit))
+        if miner.goal.top_k:
+            n_wanted = min(miner.goal.top_k * len(miner.census.totals), limit)
+            if miner.n_bytes > _TOP_K_BYTES + 16 * n_wanted:
+                raise TooManyResults(
+                    "Too many itemsets tie for the last places of top_k. "
+                    "Set max_length, or use kind='closed'."
+                )
+        elif miner.query.max_results and miner.n_bytes > _TRUSTED_BYTES[miner.query.miner]:
+            self._count_once(miner)
+
+    def _count_once(self, miner: Miner) -> None:
+        # The other threads wait here, so that memory stops growing.
+        with self._lock:
+            if self._is_counted:
+                return
+            self._is_counted = True
+            query, min_counts = replace(miner.query, algorithm="eclat"), miner.ranking.min_counts
+            with Pool(miner.n_threads) as pool:
+                counter = DepthFirst(miner.census, query, min_counts, pool, only_count=True)
+                counter.run(pool, check_rows)
+
+
+def _explanation(miner: Miner, limit: int) -> str:
+    census, query, ranking = miner.census, miner.query, miner.ranking
+    least = int(ranking.min_counts.min())
+    remedies = "Raise min_support or min_count, set max_length, or ask for top_k"
+    if query.kind != "maximal":
+        remedies += f" or kind='{'closed' if query.kind == 'all' else 'maximal'}'"
+    cause = ""
+    lengths = census.frequent_lengths(ranking.rank_of < len(ranking))
+    longest = int(lengths.max())
+    if longest >= _LONG_BASKET and query.kind == "all":
+        cause = (
+            f" The longest basket, {census.basket_name(int(np.argmax(lengths)))}, has {longest:,} "
+            f"frequent items, and so 2^{longest} - 1 subsets."
+        )
+    return (
+        f"There are more than max_results={limit:,} itemsets with a count of at least {least:,}."
+        f"{cause} {remedies}. count_itemsets gives their number, and stream_itemsets all of them."
+    )

@@ -1,0 +1,90 @@
+"""The options of a search, checked."""
+
+from dataclasses import dataclass, fields
+from numbers import Real
+from typing import Any, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._checks import one_of, whole_number
+from fastmine.errors import InputError
+
+Kind = Literal["all", "closed", "maximal"]  # In the order of the kernels' constants.
+Algorithm = Literal["auto", "apriori", "fpgrowth", "eclat"]
+KINDS, ALGORITHMS = get_args(Kind), get_args(Algorithm)
+_UNREACHABLE = 2**62
+
+
+@dataclass(frozen=True)
+class Query:
+    """What to search for, apart from the items to require or exclude."""
+
+    min_support: float | None = None
+    min_count: int | None = None
+    top_k: int | None = None
+    kind: str = "all"
+    min_length: int = 1
+    max_length: int | None = None
+    algorithm: str = "auto"
+    max_results: int | None = None
+
+    def __post_init__(self) -> None:
+        one_of("kind", self.kind, KINDS)
+        one_of("algorithm", self.algorithm, ALGORITHMS)
+        for name in ("min_count", "top_k", "min_length", "max_length", "max_results"):
+            if (value := getattr(self, name)) is not None or name == "min_length":
+                object.__setattr__(self, name, min(whole_number(name, value), _UNREACHABLE))
+        if self.min_support is not None:
+            object.__setattr__(self, "min_support", _fraction(self.min_support))
+        if self.max_length is not None and self.max_length < self.min_length:
+            raise InputError(
+                f"max_length ({self.max_length}) is below min_length ({self.min_length})."
+            )
+        if self.min_support is None and self.min_count is None:
+            if self.top_k is None:
+                raise InputError("Give a threshold (min_support or min_count), or top_k.")
+            if self.kind == "maximal":
+                raise InputError(
+                    "Which itemsets are maximal depends on the threshold: "
+                    "give min_support or min_count as well as top_k."
+                )
+
+    @property
+    def miner(self) -> str:
+        """The algorithm that runs. Eclat adapts to each subproblem's density by itself."""
+        return "eclat" if self.algorithm == "auto" else self.algorithm
+
+    @property
+    def can_raise_threshold(self) -> bool:
+        """A higher threshold would make other itemsets maximal."""
+        return self.kind != "maximal"
+
+    def min_counts(self, totals: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The smallest frequent count, for each of these numbers of baskets."""
+        least = self.min_count or 1
+        if self.min_support is None:
+            return np.full(len(totals), least)
+        counts = [max(count_for(self.min_support, total), least) for total in totals.tolist()]
+        return np.array(counts, np.int64)
+
+    def settings(self) -> dict[str, Any]:
+        given = {field.name: getattr(self, field.name) for field in fields(self)}
+        return given | {"algorithm": self.miner}
+
+
+def count_for(support: float, total: int) -> int:
+    """The smallest count whose reported support, the float `count / total`, reaches `support`."""
+    count = max(int(support * total) - 2, 1)
+    while count < total and count / total < support:
+        count += 1
+    return count
+
+
+def _fraction(value: Any) -> float:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and 0 < float(value) <= 1:
+        # By its digits, so that float32(0.07), which is a little more, still means 7 in 100.
+        return float(str(value) if isinstance(value, np.floating) else value)
+    advice = " For a number of baskets, use min_count." if is_number and float(value) > 1 else ""
+    raise InputError(f"min_support must be above 0 and at most 1, not {value!r}.{advice}")

@@ -1,0 +1,133 @@
+"""The k most frequent itemsets: where the threshold starts, and the final cut."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._threads import Pool
+from fastmine.errors import TooManyResults
+from fastmine.results.blocks import ItemsetBlock, stacked
+from fastmine.results.ordering import best_of_groups, places_in_runs
+from fastmine.search.depth_first import DepthFirst
+from fastmine.search.families import Families
+from fastmine.search.items import Census
+from fastmine.search.miner import Miner, Watch
+from fastmine.search.query import Query
+
+FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
+_PILOT_STRIDE = 8
+_PILOT_MARGINS = (1.5, 6)
+_FEWEST_PILOTED = 256  # With fewer results or owners than this, a sample says too little.
+_SPARE_TIES = 1 << 14
+_TIES_AT_ONCE = 1 << 20
+
+
+def starting_thresholds(census: Census, query: Query, top_k: int) -> Iterator[NDArray[np.int64]]:
+    """Thresholds to set up for in turn, until one gives `top_k` itemsets.
+
+    Setting up for every rare item can cost more than the search, so the first tries admit only the
+    most frequent.
+    """
+    floor, counts = query.min_counts(census.totals), census.counts
+    if query.kind == "all" and query.min_length == 1 and top_k <= len(counts):
+        floor = np.maximum(floor, _kth_item_counts(census, top_k))
+    if len(floor) == 1 and query.can_raise_threshold:
+        counts = np.sort(counts[counts >= floor[0]])[::-1]
+        # Baskets with ten of the first items each have a thousand subsets of them.
+        row_length = counts[:FIRST_ITEMS].sum(dtype=float) / max(census.totals[0], 1)
+        is_dense = np.log2(top_k / FIRST_ITEMS) < row_length
+        n_items = FIRST_ITEMS if is_dense else top_k * query.min_length
+        while 1.5 * n_items < len(counts):
+            yield counts[n_items : n_items + 1] + 1
+            n_items = max(8 * n_items, top_k * query.min_length)
+    yield floor
+
+
+def has_enough(found: Families, top_k: int) -> bool:
+    return bool(found.segments["n_rows"].sum(dtype=float) >= top_k)
+
+
+def search_best(miner: Miner, pool: Pool, watch: Watch) -> Families:
+    """Run a search that raises its threshold, starting from a good guess where that pays.
+
+    Left alone, the threshold trails so far behind that ten itemsets are found for each one kept. A
+    pilot over some of the owners guesses where it will end. Too high a guess only costs a retry.
+    """
+    owners, floor, top_k = miner.plan.owners, miner.ranking.min_counts, miner.goal.top_k
+    sample = owners[_PILOT_STRIDE // 2 :: _PILOT_STRIDE].copy()
+    if (
+        isinstance(miner, DepthFirst)
+        and len(floor) == 1
+        and min(top_k, len(owners)) >= _FEWEST_PILOTED
+    ):
+        for margin in _PILOT_MARGINS:
+            share = int(margin * top_k / _PILOT_STRIDE / miner.n_threads) + 1
+            miner.begin(sample, floor, share)
+            miner.run(pool, watch)
+            guess = miner.plan.min_counts
+            miner.begin(owners, guess, top_k)
+            miner.run(pool, watch)
+            found = miner.take_results()
+            if guess[0] == floor[0] or has_enough(found, top_k):
+                return found
+        miner.begin(owners, floor, top_k)
+    miner.run(pool, watch)
+    return miner.take_results()
+
+
+def _kth_item_counts(census: Census, top_k: int) -> NDArray[np.int64]:
+    """The single items alone reach these counts, by group."""
+    counts, groups, required = census.counts, census.group_of, census.choice.required
+    if required is not None:
+        counts = counts * required[census.code_of]
+    if len(census.totals) == 1:
+        return np.partition(counts, -top_k)[-top_k:][:1]
+    order = np.lexsort((-counts, groups))
+    kth = order[places_in_runs(groups[order]) == top_k - 1]
+    bounds = np.zeros(len(census.totals), np.int64)
+    bounds[groups[kth]] = counts[kth]
+    return bounds
+
+
+def best_itemsets(found: Families, top_k: int, max_results: int | None) -> ItemsetBlock:
+    """The best `top_k` of each group, best first."""
+    singles, counts, groups = found.singles()
+    sizes = np.minimum(singles["n_rows"], top_k)
+    kept = contenders(sizes, counts, groups, top_k)
+    if max_results and np.minimum(np.bincount(groups, sizes), top_k).sum() > max_results:
+        raise TooManyResults(f"top_k={top_k:,} gives more than max_results={max_results:,} rows.")
+    # A family can be too large to write out, and only its first members in label order matter.
+    singles = singles.take(kept)
+    is_huge = singles["n_rows"] > 2 * top_k
+    if singles["n_rows"].sum(dtype=float) <= 4 * top_k + _SPARE_TIES:
+        is_huge[:] = False
+    plain, huge = found.pick(singles[~is_huge]), singles[is_huge]
+    best = _cut(plain.block(0, len(plain)), top_k)
+    at_once = max(_TIES_AT_ONCE, len(best)) // top_k + 1
+    for start in range(0, len(huge), at_once):
+        ties = found.pick(huge[start : start + at_once]).first_members(top_k)
+        best = _cut(stacked([best, ties]), top_k)
+    return best
+
+
+def _cut(block: ItemsetBlock, top_k: int) -> ItemsetBlock:
+    return block.take(best_of_groups(block, block.counts, top_k))
+
+
+def contenders(
+    sizes: NDArray[np.int64], counts: NDArray[np.int64], groups: NDArray[np.int64], top_k: int
+) -> NDArray[np.intp]:
+    """The families whose count is at least their group's k-th best."""
+    if not len(counts):
+        return np.arange(0)
+    if not groups.any() and counts.max() - counts.min() <= 16 * len(counts):  # No sort is needed.
+        gaps = counts.max() - counts
+        return (gaps <= np.bincount(gaps, sizes).cumsum().searchsorted(top_k)).nonzero()[0]
+    order = np.lexsort((-counts, groups))
+    before = sizes[order].cumsum() - sizes[order]
+    before -= before[np.arange(len(order)) - places_in_runs(groups[order])]
+    placed = order[before < top_k]
+    kth = np.full(groups.max() + 1, counts.max())
+    np.minimum.at(kth, groups[placed], counts[placed])
+    return (counts >= kth[groups]).nonzero()[0]
