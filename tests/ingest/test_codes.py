@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 from fastmine import InputError, Transactions
+from fastmine.data.baskets import Baskets
 from fastmine.data.labels import codes_in, ranked
 from fastmine.ingest import encoder
 from fastmine.ingest.assemble import assemble
