@@ -106,7 +106,6 @@ class RuleBlock:
     consequents: NDArray[np.int32]
     counts: NDArray[np.int64]
     extras: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # Added measures, by name
-    has_subsets: bool = False  # Whether `sides` is known to hold every subset of its rows.
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -124,9 +123,7 @@ class RuleBlock:
     def _mapped(self, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> "RuleBlock":
         extras = {name: pick(values) for name, values in self.extras.items()}
         antecedents, consequents = pick(self.antecedents), pick(self.consequents)
-        return RuleBlock(
-            self.sides, antecedents, consequents, pick(self.counts), extras, self.has_subsets
-        )
+        return RuleBlock(self.sides, antecedents, consequents, pick(self.counts), extras)
 
     def compacted(self) -> "RuleBlock":
         """The same rules, without the sides that none of them uses."""

@@ -1,4 +1,8 @@
-"""Measures of a rule A => C. Each is a vectorised function of its four counts."""
+"""Measures of a rule A => C. Each is a vectorised function of its four counts.
+
+Most are compared in Tan, Kumar and Srivastava, "Selecting the Right Objective Measure for
+Association Analysis" (2004).
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

@@ -1,7 +1,11 @@
-"""Rule generation: every confident way to split each itemset in two."""
+"""Rule generation: every confident way to split each itemset in two.
+
+This is ap-genrules of Agrawal and Srikant, "Fast Algorithms for Mining Association Rules" (1994):
+moving an item to the consequent never raises the confidence, so only confident rules are extended.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import accumulate
 from math import comb
 from typing import Any
@@ -17,9 +21,9 @@ from fastmine.errors import TooManyResults
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
 from fastmine.rules.subset_index import (
     MAX_SIDES,
-    CompleteSides,
-    GrowingSides,
+    GrowingSubsetIndex,
     Recount,
+    SubsetIndex,
     uncounted_index,
 )
 
@@ -67,11 +71,11 @@ def split_itemsets(
         raise TooManyResults(f"Rules can be made from at most {MAX_SIDES:,} itemsets.")
     splitter = _Splitter(itemsets, splitting)
     with Pool(n_threads) as pool:
-        sides = CompleteSides(itemsets, pool) if downward_closed else None
+        sides = SubsetIndex(itemsets, pool) if downward_closed else None
         if sides and sides.tags_suffice:
             return splitter.split_in_parallel(sides, pool)
         return splitter.split_serially(
-            GrowingSides(itemsets, recount, splitter.max_added, pool), pool
+            GrowingSubsetIndex(itemsets, recount, splitter.max_added, pool), pool
         )
 
 
@@ -81,8 +85,8 @@ def stream_splits(
     """The rules of some rows of `itemsets`, which include all their subsets, in bounded memory."""
     splitter = _Splitter(itemsets, splitting)
     with Pool(n_threads) as pool:
-        sides: CompleteSides | GrowingSides = CompleteSides(itemsets, pool)
-        if isinstance(sides, CompleteSides) and not sides.tags_suffice:
+        sides: SubsetIndex | GrowingSubsetIndex = SubsetIndex(itemsets, pool)
+        if isinstance(sides, SubsetIndex) and not sides.tags_suffice:
             sides = uncounted_index(itemsets, pool)
     for rows in wholes:
         yield from splitter._rules(sides, rows, _MOVES_AT_ONCE)
@@ -110,7 +114,7 @@ class _Splitter:
         limit = max(self._splitting.max_results or float("inf"), _LEAST_ADDED)
         return min(limit + self._first_sides, 4 * limit)
 
-    def split_in_parallel(self, sides: CompleteSides, pool: Pool) -> RuleBlock:
+    def split_in_parallel(self, sides: SubsetIndex, pool: Pool) -> RuleBlock:
         def split_span(span: tuple[int, int]) -> list[Columns]:
             return self._collect(self._rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
 
@@ -118,17 +122,16 @@ class _Splitter:
             1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
         )
         parts = pool.map(split_span, even_spans(self._n_itemsets, n_tasks))
-        rules = _joined(sides.sets, [block for part in parts for block in part], pool)
-        return replace(rules, has_subsets=True)
+        return _joined(sides.sets, [block for part in parts for block in part], pool)
 
-    def split_serially(self, sides: GrowingSides, pool: Pool) -> RuleBlock:
+    def split_serially(self, sides: GrowingSubsetIndex, pool: Pool) -> RuleBlock:
         at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)
         rules = self._rules(sides, range(self._n_itemsets), at_once)
         blocks = self._collect(rules, 0, pool)
         return _joined(sides.sets, blocks, pool)
 
     def _rules(
-        self, sides: CompleteSides | GrowingSides, rows: range, at_once: int
+        self, sides: SubsetIndex | GrowingSubsetIndex, rows: range, at_once: int
     ) -> Iterator[RuleBlock]:
         """Depth first, a block at a time, so that the splits in waiting take little memory."""
         wholes = np.arange(rows.start, rows.stop, dtype=np.int32)
@@ -145,7 +148,7 @@ class _Splitter:
             yield self._selected(sides.sets, splits)
 
     def _move_one_item(
-        self, sides: CompleteSides | GrowingSides, parents: Splits, room: int
+        self, sides: SubsetIndex | GrowingSubsetIndex, parents: Splits, room: int
     ) -> tuple[Splits, int]:
         items = sides.sets.items
         moves = Splits(*allocate(4 * room, np.int32).reshape(4, room))

@@ -18,7 +18,7 @@ from fastmine._kernels.rules.index import (
 )
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
-from fastmine.data.matrix import ItemMatrix, row_spans
+from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import TooManyResults
 from fastmine.results.blocks import ItemsetBlock, RuleBlock, stacked
 
@@ -32,7 +32,7 @@ _HASHED_AT_ONCE = 1 << 16
 _INSERTED_AT_ONCE = 1 << 22
 
 
-class CompleteSides:
+class SubsetIndex:
     """Itemsets that include all their subsets. Several threads may look things up at once."""
 
     def __init__(self, itemsets: ItemsetBlock, pool: Pool) -> None:
@@ -44,23 +44,8 @@ class CompleteSides:
         _, wanted = _request(self.sets, self._index, (rows, items, wholes))
         find_hashes(self._index.slots, wanted, rows)
 
-    def parents(self, pool: Pool) -> Codes:
-        """For each item of each itemset, the row of the itemset without it."""
-        offsets, codes = self.sets.items.offsets, self.sets.items.codes
-        parents = allocate(len(codes), np.int32)
 
-        def find(span: tuple[int, int]) -> None:
-            start, stop = span
-            entries = slice(offsets[start], offsets[stop])
-            wholes = np.arange(*span, dtype=np.int32).repeat(np.diff(offsets[start : stop + 1]))
-            parents[entries] = wholes
-            self.toggle(parents[entries], codes[entries], wholes)
-
-        pool.map(find, row_spans(offsets, _HASHED_AT_ONCE))
-        return parents
-
-
-class GrowingSides:
+class GrowingSubsetIndex:
     """Any itemsets. A subset that is missing is appended, with the count that `recount` gives."""
 
     def __init__(self, itemsets: ItemsetBlock, recount: Recount, max_added: float, pool: Pool):
@@ -76,7 +61,7 @@ class GrowingSides:
         self._reserve_rows(_hashes(itemsets, pool))
 
     def toggle(self, rows: Codes, items: Codes, wholes: Codes) -> None:
-        """As `CompleteSides.toggle`."""
+        """As `SubsetIndex.toggle`."""
         toggles, wanted = _request(self.sets, self._index, (rows, items, wholes))
         n_known = self._size
         while len(wanted):
@@ -118,9 +103,9 @@ class GrowingSides:
         self._store = self._store._replace(codes=_grown(codes, capacity))
 
 
-def uncounted_index(sets: ItemsetBlock, pool: Pool) -> GrowingSides:
+def uncounted_index(sets: ItemsetBlock, pool: Pool) -> GrowingSubsetIndex:
     """An index for finding rows alone. A subset that it adds has the count 0."""
-    return GrowingSides(sets, lambda items, _: np.zeros(len(items)), np.inf, pool)
+    return GrowingSubsetIndex(sets, lambda items, _: np.zeros(len(items)), np.inf, pool)
 
 
 def rows_without_each_item(sets: ItemsetBlock, rows: Codes, pool: Pool) -> Codes:

@@ -207,7 +207,7 @@ def test_an_explosion_of_splits_is_refused(monkeypatch, options):
 
 def test_far_too_many_rules_are_refused_from_a_sample(monkeypatch):
     itemsets = fm.frequent_itemsets([list(range(25))], min_count=1)
-    monkeypatch.delattr(splitting, "CompleteSides")  # Indexing them all would take gigabytes.
+    monkeypatch.delattr(splitting, "SubsetIndex")  # Indexing them all would take gigabytes.
     with pytest.raises(fm.TooManyResults, match="33,554,431 itemsets"):
         itemsets.rules(min_confidence=0.5)
 

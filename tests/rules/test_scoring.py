@@ -181,18 +181,3 @@ def test_relabelled_results_take_baskets_under_either_labels():
 def test_measures_may_come_as_a_list():
     rules = fm.association_rules(spelled("ab"), min_count=1).with_measures(["phi", "cosine"])
     assert rules.schema.names[-2:] == ["phi", "cosine"]
-
-
-@pytest.mark.parametrize("options", [{}, {"min_confidence": 0.4}, {"max_consequent": None}])
-@pytest.mark.parametrize("share", [1, 0.5, 0.02])
-def test_pruning_by_parents_and_by_trie_agree(monkeypatch, options, share):
-    baskets = by_store({store: random_baskets(150, 12, 11, seed=store) for store in range(2)})
-    rules = fm.association_rules(baskets, min_count=1, **options)
-    rules = rules.filter(np.random.default_rng(0).random(len(rules)) < share)
-    monkeypatch.setattr(pruning, "_RULES_AT_ONCE", 100)
-    tables = []
-    for rules_per_side in (0, np.inf):
-        monkeypatch.setattr(pruning, "_RULES_PER_SIDE", rules_per_side)
-        tables.append(rules.prune().to_arrow())
-    assert tables[0] == tables[1]
-    assert 0 < len(tables[0]) < len(rules)

@@ -1,5 +1,8 @@
 """Finding the rules that improve on every more general rule.
 
+Improvement is from Bayardo, Agrawal and Gunopulos, "Constraint-Based Rule Mining in Large, Dense
+Databases" (1999).
+
 For one consequent at a time, shortest antecedents first, the rules kept so far form a trie. A
 dropped rule need not be in it: whatever it would beat, the rule that beat it beats too.
 """
@@ -9,18 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.rules.lattice import NO_RULE
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
 
 FIRST_SLOTS = 64
+_NO_RULE = -2.0  # Below any confidence.
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Candidates(NamedTuple):
-    """Rules sorted by consequent and then by length, with their antecedents as rows of codes."""
+    """Rules sorted by consequent and then by length, whose antecedents are rows of `codes`."""
 
     offsets: Int64s
     codes: Int32s
+    antecedents: Int32s
     consequents: Int32s
     confidences: Float64s
 
@@ -89,7 +93,8 @@ def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: O
         if rule == 0 or rules.consequents[rule] != rules.consequents[rule - 1]:
             n_nodes, n_slots, trie.children[0] = 1, FIRST_SLOTS, 0
             _rehash(trie, n_nodes, n_slots)
-        items = rules.codes[rules.offsets[rule] : rules.offsets[rule + 1]]
+        side = rules.antecedents[rule]
+        items = rules.codes[rules.offsets[side] : rules.offsets[side + 1]]
         confidence = rules.confidences[rule]
         kept[rule] = not _is_beaten(trie, n_slots, items, confidence)
         if not kept[rule]:
@@ -104,7 +109,7 @@ def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: O
             if not trie.slots[at]:
                 trie.children[node] |= 1 << (items[i] & 63)
                 trie.slots[at], trie.edges[n_nodes], trie.children[n_nodes] = n_nodes, edge, 0
-                trie.own[n_nodes] = trie.best[n_nodes] = NO_RULE
+                trie.own[n_nodes] = trie.best[n_nodes] = _NO_RULE
                 n_nodes += 1
             node = trie.slots[at]
             trie.best[node] = max(trie.best[node], confidence)
