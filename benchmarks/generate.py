@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from fastmine.bench.baskets import CodedBaskets
+from fastmine.bench.inputs import CodedBaskets
 
 _CHUNK_BASKETS = 100_000
 

@@ -21,7 +21,7 @@ from fastmine.bench.table import Table
 from fastmine.ingest.column_roles import Columns
 from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, read_chunks
-from fastmine.spark.planning import Question, lay_out
+from fastmine.spark.planning import Question, plan_shards
 from fastmine.spark.shards import cut
 
 MIN_SUPPORT = 0.0002
@@ -57,9 +57,9 @@ def shuffles(baskets: Baskets) -> list[dict[str, Any]]:
     survey = sum((Survey.of(chunk, {}) for chunk in chunks), Survey())
     rows = []
     for n_shards in SHARD_COUNTS:
-        layout = lay_out(survey, Question(Query(MIN_SUPPORT)), n_shards, lambda _: {})
+        sharding = plan_shards(survey, Question(Query(MIN_SUPPORT)), n_shards, lambda _: {})
         entries, n_bytes = defaultdict[int, int](int), 0
-        for shard, piece in (one for chunk in chunks for one in cut(chunk, layout, n_threads)):
+        for shard, piece in (one for chunk in chunks for one in cut(chunk, sharding, n_threads)):
             entries[shard] += len(piece.ranks)
             n_bytes += len(pickle.dumps(piece, pickle.HIGHEST_PROTOCOL))
         sizes = np.array(list(entries.values()))

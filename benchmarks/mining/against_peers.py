@@ -10,8 +10,8 @@ from fastmine.bench.miners import (
     COMPILED_PEERS,
     PEERS,
     PYTHON_PEERS,
+    Contender,
     Fastmine,
-    Miner,
     Task,
 )
 from fastmine.bench.table import Table
@@ -21,7 +21,7 @@ CONFIDENCE = 0.5
 
 
 def _ratios(
-    title: str, cases: Sequence[Case], task_of: Callable[[Case], Task], miners: Sequence[Miner]
+    title: str, cases: Sequence[Case], task_of: Callable[[Case], Task], miners: Sequence[Contender]
 ) -> Table:
     tasks = {case: task_of(case) for case in cases}
     rows = [

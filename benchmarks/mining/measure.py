@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from fastmine.bench.baskets import CodedBaskets
-from fastmine.bench.miners import Miner, Task, able
-from fastmine.bench.runner import Outcome, Settings, compare, dissenters
+from fastmine.bench.inputs import CodedBaskets
+from fastmine.bench.miners import Contender, Task, able
+from fastmine.bench.runner import Outcome, RunLimits, compare, dissenters
 from fastmine.bench.table import figure
 from fastmine.bench.worker import OverLimit, OverTime
 
 _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
-SETTINGS = Settings(
+SETTINGS = RunLimits(
     max_seconds=15,
     repeats=7,
     budget=0.6,
@@ -29,7 +29,7 @@ class WrongAnswer(Exception):
 
 
 def measure(
-    baskets: CodedBaskets, task: Task, miners: Sequence[Miner], settings: Settings = SETTINGS
+    baskets: CodedBaskets, task: Task, miners: Sequence[Contender], settings: RunLimits = SETTINGS
 ) -> list[Outcome]:
     """The outcomes of the able miners. fastmine must finish, and all who finish must agree."""
     outcomes = compare(baskets, task, able(miners, task), settings)

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 import fastmine
 from benchmarks.mining import pure_python
-from fastmine.bench.baskets import CodedBaskets
-from fastmine.bench.miners import Fastmine, Miner, Task, as_batches
+from fastmine.bench.inputs import CodedBaskets
+from fastmine.bench.miners import Contender, Fastmine, Task, as_batches
 
 
-class PurePython(Miner):
+class PurePython(Contender):
     library, module = "python", "benchmarks"
 
     def can_find(self, goal: str) -> bool:

@@ -12,7 +12,7 @@ from fastmine.ingest.attributes import Bins
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import Column, ColumnRoles
 from fastmine.io.load import Load
-from fastmine.io.options import BasketOptions, LayoutName, TextOptions
+from fastmine.io.read_options import BasketOptions, LayoutName, TextOptions
 from fastmine.io.reading import read_baskets
 from fastmine.io.stored_results import reopen_itemsets, reopen_rules
 

@@ -13,8 +13,8 @@ from fastmine.data.baskets import Baskets
 from fastmine.ingest.attributes import Bins, from_attributes
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import Column, ColumnRoles
+from fastmine.ingest.dataframes import from_table
 from fastmine.ingest.dispatch import as_baskets
-from fastmine.ingest.frames import from_table
 from fastmine.ingest.lists import from_lists
 from fastmine.ingest.onehot import from_onehot
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 import fastmine
-from fastmine.bench.baskets import CodedBaskets
+from fastmine.bench.inputs import CodedBaskets
 
 _BATCH_ROWS = 1 << 16
 _DENSE_FRAME_CELLS = 500_000_000
@@ -42,7 +42,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Miner(ABC):
+class Contender(ABC):
     """An algorithm of a library. Its methods run in a worker process."""
 
     algorithm: str
@@ -90,7 +90,7 @@ def as_batches(counts: Any, **columns: Sequence[Iterable[int]]) -> list[pa.Recor
 
 
 @dataclass(frozen=True)
-class Fastmine(Miner):
+class Fastmine(Contender):
     n_threads: int | None = None
 
     library = module = "fastmine"
@@ -120,7 +120,7 @@ class Fastmine(Miner):
         return result.to_arrow().to_batches()
 
 
-class Pyfim(Miner):
+class Pyfim(Contender):
     library, module = "pyfim", "fim"
     omits_universal = True
 
@@ -151,7 +151,7 @@ class Pyfim(Miner):
         )
 
 
-class Rusket(Miner):
+class Rusket(Contender):
     library = module = "rusket"
 
     def can_find(self, goal: str) -> bool:
@@ -182,7 +182,7 @@ class Rusket(Miner):
         return as_batches(_counts(result, n_baskets), **columns)
 
 
-class Mlxtend(Miner):
+class Mlxtend(Contender):
     library, module = "mlxtend", "mlxtend"
 
     def can_find(self, goal: str) -> bool:
@@ -221,7 +221,7 @@ class Mlxtend(Miner):
         return as_batches(_counts(found, n_baskets), **columns)
 
 
-class EfficientApriori(Miner):
+class EfficientApriori(Contender):
     library, module = "efficient-apriori", "efficient_apriori"
 
     def can_find(self, goal: str) -> bool:
@@ -277,7 +277,7 @@ PYTHON_PEERS = (
 PEERS = (*COMPILED_PEERS, *PYTHON_PEERS)
 
 
-def able(miners: Iterable[Miner], task: Task) -> list[Miner]:
+def able(miners: Iterable[Contender], task: Task) -> list[Contender]:
     """Those that are installed and can do `task`."""
     return [miner for miner in miners if miner.is_installed and miner.can_find(task.goal)]
 

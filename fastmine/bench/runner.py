@@ -8,17 +8,17 @@ from math import inf
 import psutil
 
 from fastmine.bench.answers import Answer
-from fastmine.bench.baskets import CodedBaskets
-from fastmine.bench.miners import Miner, Task
+from fastmine.bench.inputs import CodedBaskets
+from fastmine.bench.miners import Contender, Task
 from fastmine.bench.timing import Timing, take_turns
 from fastmine.bench.trial import Run, Trial
-from fastmine.bench.worker import Stopped, Worker
+from fastmine.bench.worker import GuardedProcess, Stopped
 
 _CUT_OFF_SLACK = 0.05  # Seconds. A short first run is mostly noise.
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunLimits:
     max_seconds: float = 60.0  # For each step of each miner.
     max_bytes: float = field(default_factory=lambda: psutil.virtual_memory().available / 2)
     repeats: int = 5
@@ -32,7 +32,7 @@ class Settings:
 class Outcome:
     """What became of a miner: its best run and its answer, or why it stopped."""
 
-    miner: Miner
+    miner: Contender
     load_seconds: float = 0.0
     run: Run | None = None
     late_output_seconds: float = 0.0
@@ -57,7 +57,7 @@ class Outcome:
 
 
 def compare(
-    baskets: CodedBaskets, task: Task, miners: Iterable[Miner], settings: Settings
+    baskets: CodedBaskets, task: Task, miners: Iterable[Contender], settings: RunLimits
 ) -> list[Outcome]:
     """Run and check each miner once, and then let those in contention take turns."""
     outcomes = [Outcome(miner) for miner in miners]
@@ -95,13 +95,13 @@ def _is_cold_leader(outcome: Outcome, outcomes: list[Outcome]) -> bool:
     return is_cold and outcome.miner.is_peer and outcome.seconds == _peer_record(outcomes)
 
 
-def _cut_off(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> float:
+def _cut_off(outcome: Outcome, outcomes: list[Outcome], settings: RunLimits) -> float:
     if not outcome.miner.is_peer:
         return inf
     return settings.cut_off * _peer_record(outcomes) + _CUT_OFF_SLACK
 
 
-def _contends(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> bool:
+def _contends(outcome: Outcome, outcomes: list[Outcome], settings: RunLimits) -> bool:
     """Whether to run it again: fastmine, a peer that may be the fastest, or one that is quick."""
     if outcome.stopped or not outcome.run:
         return False
@@ -114,9 +114,9 @@ def _contends(outcome: Outcome, outcomes: list[Outcome], settings: Settings) -> 
 class _Entrant:
     """A miner's process, and its outcome so far."""
 
-    def __init__(self, outcome: Outcome, task: Task, settings: Settings) -> None:
+    def __init__(self, outcome: Outcome, task: Task, settings: RunLimits) -> None:
         trial = Trial(outcome.miner, task, settings.n_threads)
-        self.worker = Worker(
+        self.worker = GuardedProcess(
             trial, max_bytes=settings.max_bytes, start_method=settings.start_method
         )
         self.outcome = outcome

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from fastmine.bench.answers import Answer, answer_of
-from fastmine.bench.baskets import CodedBaskets
+from fastmine.bench.inputs import CodedBaskets
 from fastmine.bench.machine import peak_bytes, reset_peak, resident_bytes
-from fastmine.bench.miners import Miner, Task
+from fastmine.bench.miners import Contender, Task
 
 _PRACTICE = CodedBaskets(np.array([0, 2, 4, 5]), np.array([0, 1, 0, 1, 2], np.int32), 3)
 
@@ -32,7 +32,7 @@ class Run:
 
 
 class Trial:
-    def __init__(self, miner: Miner, task: Task, n_threads: int | None) -> None:
+    def __init__(self, miner: Contender, task: Task, n_threads: int | None) -> None:
         self._miner, self._task, self._n_threads = miner, task, n_threads
         self._result: Any = None
 

@@ -25,7 +25,7 @@ class OverTime(OverLimit):
     """A call passed its limit of time."""
 
 
-class Worker:
+class GuardedProcess:
     def __init__(self, target: object, *, max_bytes: float, start_method: str = "spawn") -> None:
         context: Any = multiprocessing.get_context(start_method)
         self._max_bytes = max_bytes

@@ -23,9 +23,9 @@ from fastmine.cli.search import Share
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
-    from fastmine.bench.baskets import CodedBaskets
-    from fastmine.bench.miners import Miner
-    from fastmine.bench.report import Report
+    from fastmine.bench.comparison import Comparison
+    from fastmine.bench.inputs import CodedBaskets
+    from fastmine.bench.miners import Contender
 
 _ANSWERS_DIFFER = 1
 _ABOVE_ZERO = click.FloatRange(0, min_open=True)
@@ -124,17 +124,17 @@ def bench(
     installed, each in its own process, and checks that they give the same answer.
     """
     from fastmine._threads import thread_count
+    from fastmine.bench.comparison import Comparison
     from fastmine.bench.machine import summary
     from fastmine.bench.miners import Task, compile_mining_kernels
-    from fastmine.bench.report import Report
-    from fastmine.bench.runner import Settings
+    from fastmine.bench.runner import RunLimits
     from fastmine.search.query import Query, count_for
 
     _check_goal(goal, bool(min_support or min_count))
     supports = [Query(min_support=support).min_support or 1 for support in min_support]
     counts = {Query(min_count=count).min_count or 1 for count in min_count}
     limits["n_threads"] = thread_count(limits.get("n_threads"))
-    settings = Settings(**limits)
+    settings = RunLimits(**limits)
     miners = _choose_miners(only, Task(1, **goal).goal, settings.n_threads)
     for path in filter(None, (json_path, plot)):
         check_destination(str(path), files)
@@ -144,7 +144,7 @@ def bench(
     compile_mining_kernels()
     baskets, read_seconds = _read(files, reading)
     counts |= {count_for(support, len(baskets)) for support in supports}
-    report = Report(baskets, read_seconds, miners, settings)
+    report = Comparison(baskets, read_seconds, miners, settings)
     click.echo(summary(report.hardware, report.versions))
     click.echo(f"{counted(len(baskets), 'basket')}, {counted(baskets.n_items, 'item')}")
     for count in sorted(counts, reverse=True):
@@ -165,7 +165,7 @@ def _check_goal(goal: dict[str, Any], has_threshold: bool) -> None:
         raise click.UsageError("Rules come from all itemsets: leave out --kind.")
 
 
-def _choose_miners(only: Sequence[str], goal: str, n_threads: int | None) -> list["Miner"]:
+def _choose_miners(only: Sequence[str], goal: str, n_threads: int | None) -> list["Contender"]:
     from fastmine.bench.miners import ALGORITHMS, PEERS, Fastmine
 
     miners = [*(Fastmine(algorithm, n_threads) for algorithm in ALGORITHMS), *PEERS]
@@ -183,7 +183,7 @@ def _choose_miners(only: Sequence[str], goal: str, n_threads: int | None) -> lis
 
 
 def _read(files: Sequence[str], reading: dict[str, Any]) -> tuple["CodedBaskets", float]:
-    from fastmine.bench.baskets import CodedBaskets
+    from fastmine.bench.inputs import CodedBaskets
 
     start = perf_counter()
     baskets = read_baskets(files, reading)
@@ -195,7 +195,7 @@ def _read(files: Sequence[str], reading: dict[str, Any]) -> tuple["CodedBaskets"
     return CodedBaskets(baskets.matrix.offsets, baskets.matrix.codes, baskets.n_items), seconds
 
 
-def _save(report: "Report", json_path: Path | None, plot: Path | None) -> None:
+def _save(report: "Comparison", json_path: Path | None, plot: Path | None) -> None:
     import json
 
     from fastmine.bench.plot import draw_results

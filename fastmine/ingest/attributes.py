@@ -17,14 +17,14 @@ from fastmine.data.names import find_column, some_of
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers, assemble
 from fastmine.ingest.cleaning import Cleaning, chained
+from fastmine.ingest.dataframes import whole_table
 from fastmine.ingest.encoder import Encoder
-from fastmine.ingest.frames import whole_table
 
 Bins = int | Sequence[float] | NDArray[Any] | Mapping[Any, Any] | None
 
 DEFAULT_BINS = 5
 
-Coded = tuple[pa.Array, NDArray[np.int32]]  # Values as text, and each row's code there, or -1.
+_Values = tuple[pa.Array, NDArray[np.int32]]  # Values as text, and each row's code there, or -1.
 
 
 def from_attributes(table: Any, bins: Any, cleaning: Cleaning) -> Baskets:
@@ -32,7 +32,7 @@ def from_attributes(table: Any, bins: Any, cleaning: Cleaning) -> Baskets:
     names = table.column_names
     bins_of = _bins_by_column(bins, table)
 
-    def encode(position: int) -> Coded:
+    def encode(position: int) -> _Values:
         return _as_items(names[position], table.column(position), bins_of[position], cleaning)
 
     # In this order the rows come out sorted already.
@@ -81,7 +81,7 @@ def _checked_bins(what: str, bins: Any) -> Any:
     return edges
 
 
-def _as_items(name: str, column: pa.ChunkedArray, bins: Any, cleaning: Cleaning) -> Coded:
+def _as_items(name: str, column: pa.ChunkedArray, bins: Any, cleaning: Cleaning) -> _Values:
     if bins is False:
         values, codes = _categories(name, column, cleaning)
     else:
@@ -94,7 +94,7 @@ def _as_items(name: str, column: pa.ChunkedArray, bins: Any, cleaning: Cleaning)
     return pc.binary_join_element_wise(prefix, values, nothing), codes
 
 
-def _categories(name: str, column: pa.ChunkedArray, cleaning: Cleaning) -> Coded:
+def _categories(name: str, column: pa.ChunkedArray, cleaning: Cleaning) -> _Values:
     encoder = Encoder(f"Column {name!r}")
     parts = [encoder.encode(chunk) for chunk in column.chunks]
     values, recode = cleaning.order(encoder.values())

@@ -17,9 +17,9 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.dataframes import BATCH_ROWS, column_names, index_ids, library_of, whole_table
 from fastmine.ingest.encoder import Encoder
-from fastmine.ingest.frames import BATCH_ROWS, column_names, index_ids, library_of, whole_table
-from fastmine.ingest.python_lists import Rows, measure, read_builtins
+from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins
 from fastmine.ingest.table_rows import (
     USE_FROM_ONEHOT,
     USE_FROM_TABLE,
@@ -82,7 +82,7 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
     return column
 
 
-def _read_column(column: pa.ChunkedArray) -> Rows:
+def _read_column(column: pa.ChunkedArray) -> RawBaskets:
     encoder = Encoder("The lists")
     parts = [arrow.unnested(chunk) for chunk in column.chunks]
     offsets = offsets_of(np.concatenate([np.empty(0, np.int64), *(part[0] for part in parts)]))
@@ -92,7 +92,7 @@ def _read_column(column: pa.ChunkedArray) -> Rows:
             block = values.slice(start, BATCH_ROWS)
             codes[done : done + len(block)] = encoder.encode(block)
             done += len(block)
-    return Rows(offsets, codes, encoder.values())
+    return RawBaskets(offsets, codes, encoder.values())
 
 
 def _own_list(baskets: Any) -> list[Any]:
@@ -128,7 +128,7 @@ def _as_collection(basket: Any, row: int, *, copy: bool = False) -> Any:
     return list(basket)
 
 
-def _read_objects(baskets: list[Any]) -> Rows:
+def _read_objects(baskets: list[Any]) -> RawBaskets:
     offsets = measure(baskets)
     if offsets is None:
         baskets = [_as_collection(basket, row) for row, basket in enumerate(baskets)]
@@ -136,7 +136,7 @@ def _read_objects(baskets: list[Any]) -> Rows:
     return (None if offsets is None else read_builtins(baskets, offsets)) or _read_any(baskets)
 
 
-def _read_any(baskets: list[Any]) -> Rows:
+def _read_any(baskets: list[Any]) -> RawBaskets:
     baskets = list(map(tuple, baskets))
     items = list(chain.from_iterable(baskets))
     # Checked before equal items merge, because True equals 1.
@@ -147,4 +147,4 @@ def _read_any(baskets: list[Any]) -> Rows:
         raise InputError(f"The items must be single values: {error}.") from error
     codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
     lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    return Rows(offsets_of(lengths), codes, as_labels(list(code_of), "The items"))
+    return RawBaskets(offsets_of(lengths), codes, as_labels(list(code_of), "The items"))

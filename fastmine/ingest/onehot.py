@@ -18,7 +18,7 @@ from fastmine.data.names import check_is_ordered, some_of
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import assemble, basket_weights
 from fastmine.ingest.cleaning import Cleaning
-from fastmine.ingest.frames import (
+from fastmine.ingest.dataframes import (
     check_was_read,
     column_names,
     index_ids,
@@ -31,7 +31,7 @@ _BLOCK_CELLS = 1 << 19
 _SPAN_ENTRIES = 1 << 19
 
 Bits = NDArray[np.uint64]  # A row of words for each basket.
-Rows = tuple[NDArray[np.int64], NDArray[np.int32], bool]  # Offsets, codes, and whether they rise.
+_Ones = tuple[NDArray[np.int64], NDArray[np.int32], bool]  # Offsets, codes, and whether they rise.
 
 
 def is_matrix(data: Any) -> bool:
@@ -48,7 +48,7 @@ def is_matrix(data: Any) -> bool:
 
 
 def from_onehot(matrix: Any, labels: Any, weights: Any, cleaning: Cleaning) -> Baskets:
-    reader = _Reader(cleaning)
+    reader = _OneHotReader(cleaning)
     with reader.pool:
         offsets, codes, rising = reader.read(matrix)
     if labels is None and isinstance(reader.names, range):
@@ -80,7 +80,7 @@ def _column_labels(given: Any, columns: Sequence[Any]) -> tuple[pa.Array, bool]:
     return distinct if in_order else labels, in_order
 
 
-class _Reader:
+class _OneHotReader:
     """Finds the ones of a matrix in any form, and refuses a value other than 0, 1 or missing."""
 
     def __init__(self, cleaning: Cleaning) -> None:
@@ -88,7 +88,7 @@ class _Reader:
         self.names: Sequence[Any] = ()
         self._cleaning = cleaning
 
-    def read(self, matrix: Any) -> Rows:
+    def read(self, matrix: Any) -> _Ones:
         library = library_of(matrix)
         if library == "pandas" and matrix.ndim == 2:
             self.names = matrix.columns.tolist()
@@ -130,7 +130,7 @@ class _Reader:
                 raise self._refusal(column_of(int(wrong.argmax())), cells.flat[wrong.argmax()])
         return ones
 
-    def _read_sparse(self, matrix: Any) -> Rows:
+    def _read_sparse(self, matrix: Any) -> _Ones:
         if matrix.format != "csr":
             matrix = self._as_csr(matrix)
         offsets, indices, cells = matrix.indptr.astype(np.int64), matrix.indices, matrix.data
@@ -174,7 +174,7 @@ class _Reader:
         entries.data = self._ones(entries.data, entries.col.__getitem__)
         return entries.tocsr()
 
-    def _read_dense(self, matrix: NDArray[Any]) -> Rows:
+    def _read_dense(self, matrix: NDArray[Any]) -> _Ones:
         n_rows = len(matrix)
         if abs(matrix.strides[0]) < abs(matrix.strides[1]):
             return self._list(self._transposed(self._pack(matrix.T, lambda row, _: row), n_rows))
@@ -198,7 +198,7 @@ class _Reader:
         self.pool.map(pack_block, ((i, j) for i in range(0, height, n_rows) for j in lefts))
         return bits
 
-    def _read_pandas(self, frame: Any) -> Rows:
+    def _read_pandas(self, frame: Any) -> _Ones:
         kinds = set(frame.dtypes)
         if len(kinds) == 1 and isinstance(next(iter(kinds)), np.dtype):
             return self._read_dense(frame.to_numpy())
@@ -212,7 +212,7 @@ class _Reader:
             self._pack_column(cells, position, bits)
         return self._list(self._transposed(bits, len(frame)))
 
-    def _read_table(self, table: Any) -> Rows:
+    def _read_table(self, table: Any) -> _Ones:
         reader = open_table(table)
         self.names = reader.schema.names
         parts = [_blank_bits(0, len(self.names))]
@@ -245,7 +245,7 @@ class _Reader:
         transpose_bits(columns, rows, np.empty(64, np.uint64))
         return rows[:n_rows]
 
-    def _list(self, bits: Bits) -> Rows:
+    def _list(self, bits: Bits) -> _Ones:
         lengths = np.empty(len(bits), np.int64)
         count_bits(bits, lengths)
         offsets = offsets_of(lengths)

@@ -20,7 +20,7 @@ from fastmine.ingest.assemble import as_numbers, assemble, whole_weights
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.encoder import Encoder, IdEncoder
-from fastmine.ingest.keys import (
+from fastmine.ingest.key_columns import (
     Codes,
     Combiner,
     clean_group_key,

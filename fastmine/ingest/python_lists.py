@@ -28,7 +28,7 @@ _MAX_COPIES = 2**31 - 2
 Offsets = NDArray[np.int64]
 
 
-class Rows(NamedTuple):
+class RawBaskets(NamedTuple):
     """Baskets as they were given: see `assemble`."""
 
     offsets: Offsets
@@ -49,19 +49,19 @@ def measure(baskets: list[Any]) -> Offsets | None:
     return offsets
 
 
-def read_builtins(baskets: list[Any], offsets: Offsets) -> Rows | None:
+def read_builtins(baskets: list[Any], offsets: Offsets) -> RawBaskets | None:
     """The rows, if the items are all ints or all strings, apart from missing ones."""
     first = next((item for item in chain.from_iterable(baskets) if not is_missing(item)), "")
-    rows = Rows(offsets, arrow.allocate(int(offsets[-1]), np.int32), None)
+    rows = RawBaskets(offsets, arrow.allocate(int(offsets[-1]), np.int32), None)
     if type(first) is int:
         labels = _read_small_ints(baskets, rows) or _read_ints(baskets, rows)
     else:
         labels = _read_strings(baskets, rows) if type(first) is str else None
-    return None if labels is None else Rows(offsets, rows.codes, labels)
+    return None if labels is None else RawBaskets(offsets, rows.codes, labels)
 
 
 def _blocks(
-    baskets: list[Any], rows: Rows, n_items: int = _BLOCK_ITEMS
+    baskets: list[Any], rows: RawBaskets, n_items: int = _BLOCK_ITEMS
 ) -> Iterator[tuple[objects.Block, NDArray[np.int32]]]:
     offsets, members = rows.offsets, np.empty(0, np.int64)
     n_lines = min(len(rows.codes) // (8 * len(offsets)) + 2, 8)
@@ -81,7 +81,7 @@ def _are_many_objects(baskets: list[Any]) -> bool:
     return len(set(sample)) > 0.95 * len(sample)
 
 
-def _read_small_ints(baskets: list[Any], rows: Rows) -> pa.Array | None:
+def _read_small_ints(baskets: list[Any], rows: RawBaskets) -> pa.Array | None:
     """Each int is its own code, if a table of them all is not much larger than the data."""
     n_codes, limit = 0, 2 * len(rows.codes) + 4096
     for block, codes in _blocks(baskets, rows, 4 * _BLOCK_ITEMS):
@@ -92,7 +92,7 @@ def _read_small_ints(baskets: list[Any], rows: Rows) -> pa.Array | None:
     return arrow.from_numpy(np.arange(n_codes, dtype=np.int64))
 
 
-def _read_ints(baskets: list[Any], rows: Rows) -> pa.Array | None:
+def _read_ints(baskets: list[Any], rows: RawBaskets) -> pa.Array | None:
     numbers, values = TagNumbers(), np.empty(0, np.int64)
     for block, codes in _blocks(baskets, rows):
         values = with_room(values, len(codes))
@@ -102,7 +102,7 @@ def _read_ints(baskets: list[Any], rows: Rows) -> pa.Array | None:
     return arrow.with_nulls(arrow.from_numpy(numbers.tags), numbers.tags == objects.MISSING)
 
 
-def _read_strings(baskets: list[Any], rows: Rows) -> pa.Array | None:
+def _read_strings(baskets: list[Any], rows: RawBaskets) -> pa.Array | None:
     n_items = len(rows.codes)
     if n_items > _MAX_COPIES:
         return None

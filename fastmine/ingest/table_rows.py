@@ -1,4 +1,4 @@
-"""Rows of a one-hot matrix or of an order table are lists too, but they are not baskets."""
+"""RawBaskets of a one-hot matrix or of an order table are lists too, but they are not baskets."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ from fastmine.data import arrow
 from fastmine.data.matrix import occurrences
 from fastmine.errors import InputError, warn
 from fastmine.ingest.cells import differ_in_kind, names_items, names_key
-from fastmine.ingest.python_lists import Rows
+from fastmine.ingest.python_lists import RawBaskets
 
 Codes = NDArray[np.int32]
 
@@ -21,7 +21,7 @@ _ROWS_TO_BE_SURE, _SAMPLED_ROWS, _WIDEST_TABLE = 20, 300, 16
 _MOSTLY = 0.8
 
 
-def check_is_not_a_table(rows: Rows) -> None:
+def check_is_not_a_table(rows: RawBaskets) -> None:
     """Refuse rows that are clearly those of a table, and point out those that may be."""
     offsets, codes, labels = rows
     n_rows, width = len(offsets) - 1, int(offsets[1])

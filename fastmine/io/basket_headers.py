@@ -7,7 +7,7 @@ from itertools import pairwise, takewhile
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cells import family_of, kind_of, names_column, names_items, numbered
-from fastmine.io.dialect import Row, Sample, row_naming
+from fastmine.io.dialect import Row, TextSample, row_naming
 from fastmine.io.headers import Heading, extent, first_slot
 
 _MOST_TITLE_ROWS = 10
@@ -20,7 +20,7 @@ _BASKET_COLUMN = re.compile(r"(?i)(item|itemset|product|good|basket|transaction)
 
 
 def find_basket_heading(
-    name: str, sample: Sample, header: bool | None, has_titles: bool, names: Sequence[str]
+    name: str, sample: TextSample, header: bool | None, has_titles: bool, names: Sequence[str]
 ) -> Heading:
     """The rows above the baskets. `has_titles` allows others than the header."""
     n_comments = len(list(takewhile(_is_comment, sample.rows))) if has_titles else 0
@@ -60,7 +60,7 @@ def _is_comment(row: Row) -> bool:
     )
 
 
-def _is_header(row: Row, below: Sample) -> bool:
+def _is_header(row: Row, below: TextSample) -> bool:
     cells = list(filter(None, row))
     body = [other for other in below.rows if other != row]
     if first_slot(row) is not None and _are_slots(row, body, below.is_whole):
@@ -110,7 +110,7 @@ def _is_unique(row: Row, body: list[Row]) -> bool:
     return all(cells.isdisjoint(other) or other == row for other in body)
 
 
-def _count_titles(sample: Sample) -> tuple[int, bool]:
+def _count_titles(sample: TextSample) -> tuple[int, bool]:
     """How many of the first rows read like a title, and whether each does so in several ways."""
     gaps = [at for at, (a, b) in enumerate(pairwise(sample.lines[:-1]), 1) if b > a + 1]
     n_above_gap = gaps[0] if len(gaps) == 1 and gaps[0] <= _MOST_BARE_TITLES else 0
@@ -128,7 +128,7 @@ def _count_titles(sample: Sample) -> tuple[int, bool]:
     return len(signs), min(signs, default=0) > 1
 
 
-def _title_signs(row: Row, sample: Sample) -> int:
+def _title_signs(row: Row, sample: TextSample) -> int:
     """How many marks of a title `row` has that the items below the titles lack."""
     items = {cell for other in sample.rows[_MOST_BARE_TITLES:] for cell in other} - set(row)
     items = items or set(sample.rows[-1])
@@ -138,7 +138,7 @@ def _title_signs(row: Row, sample: Sample) -> int:
     return is_wordy + sum(not any(map(mark.search, items)) for mark in marks)
 
 
-def _may_be_header(row: Row, below: Sample) -> bool:
+def _may_be_header(row: Row, below: TextSample) -> bool:
     """Whether only the first row of a regular file has nothing in common with the others."""
     body = below.rows
     if len(body) < 5 or len(row) < 2 or any(len(other) != len(row) for other in body):

@@ -9,8 +9,8 @@ from typing import Self
 
 from fastmine.errors import InputError
 from fastmine.ingest.cells import is_number
-from fastmine.io.options import TextOptions
-from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Block, Text, cleaned
+from fastmine.io.read_options import TextOptions
+from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Text, TextBlock, cleaned
 
 Row = list[str]
 
@@ -24,7 +24,7 @@ _IMPLIED_BY = {".csv": ",", ".tsv": "\t"}
 
 
 @dataclass(frozen=True)
-class Sample:
+class TextSample:
     """The first rows of a file that are not blank."""
 
     sep: str
@@ -49,7 +49,7 @@ def row_naming(names: Sequence[str], rows: list[Row]) -> int | None:
 
 def sample_text(
     text: Text, options: TextOptions, suffix: str, names: Sequence[str] = (), usual: str = ""
-) -> Sample:
+) -> TextSample:
     """Move past what is not part of the rows, and sample those under the best separator.
 
     `names` are columns that the caller expects. `usual` is the separator of the file before.
@@ -87,11 +87,11 @@ def sample_text(
     return take_sample(text, usual) if usual else _unpunctuated(text, spaced, suffix)
 
 
-def take_sample(text: Text, sep: str, most_rows: int = _SAMPLE_ROWS) -> Sample:
+def take_sample(text: Text, sep: str, most_rows: int = _SAMPLE_ROWS) -> TextSample:
     size = _SAMPLE_BYTES
     while True:
         head = text.peek(size)
-        block = Block.split(head, sep, n_fixed_in_table(sep), text.line)
+        block = TextBlock.split(head, sep, n_fixed_in_table(sep), text.line)
         is_last = len(head) < size
         if is_last or len(block) >= _ENOUGH_ROWS or size > (1 << 20 if block else MAX_LINE_BYTES):
             break
@@ -99,7 +99,7 @@ def take_sample(text: Text, sep: str, most_rows: int = _SAMPLE_ROWS) -> Sample:
     n_rows = min(len(block), most_rows)
     starts = [*block.cells.lines[: min(len(block), n_rows + 1)].tolist(), block.n_lines]
     lines = [text.line + start for start in starts[: n_rows + 1]]
-    return Sample(sep, block.to_lists(0, n_rows), lines, is_last and n_rows == len(block))
+    return TextSample(sep, block.to_lists(0, n_rows), lines, is_last and n_rows == len(block))
 
 
 def n_fixed_in_table(sep: str) -> int:
@@ -107,7 +107,7 @@ def n_fixed_in_table(sep: str) -> int:
     return 0 if sep == " " else EVERY_CELL
 
 
-def _has_header_with(names: Sequence[str], sample: Sample) -> bool:
+def _has_header_with(names: Sequence[str], sample: TextSample) -> bool:
     return (row := row_naming(names, sample.rows)) is not None and len(sample.rows[row]) > 1
 
 
@@ -116,20 +116,20 @@ def _head(text: Text) -> bytes:
     return head if head.strip() else text.peek(MAX_LINE_BYTES)
 
 
-def _share_split(sample: Sample) -> float:
+def _share_split(sample: TextSample) -> float:
     """The share of rows that the separator splits. A tab at the end of a line splits nothing."""
     rows = [row for row in sample.rows if not row[0].startswith("# ")] or sample.rows
     widths = (sum(map(bool, row)) if sample.sep == "\t" else len(row) for row in rows)
     return sum(width > 1 for width in widths) / max(len(rows), 1)
 
 
-def _share_regular(sample: Sample) -> float:
+def _share_regular(sample: TextSample) -> float:
     """The share of rows that have the commonest number of cells above one."""
     widths = Counter(len(row) for row in sample.rows if len(row) > 1)
     return max(widths.values(), default=0) / max(len(sample.rows), 1)
 
 
-def _best_punctuated(samples: list[Sample]) -> Sample | None:
+def _best_punctuated(samples: list[TextSample]) -> TextSample | None:
     samples = [one for one in samples if not _cuts_one_label(one, samples)]
     if len(samples) <= 1:
         return samples[0] if samples else None
@@ -142,7 +142,7 @@ def _best_punctuated(samples: list[Sample]) -> Sample | None:
     return min(rivals, key=lambda s: (len(s.cells) / max(s.cells.total(), 1), -_share_split(s)))
 
 
-def _cuts_one_label(sample: Sample, samples: list[Sample]) -> bool:
+def _cuts_one_label(sample: TextSample, samples: list[TextSample]) -> bool:
     """Whether this separator is only ever seen inside one cell, which recurs under another."""
     for other in samples:
         holders = [cell for cell in other.cells if sample.sep in cell]
@@ -152,7 +152,7 @@ def _cuts_one_label(sample: Sample, samples: list[Sample]) -> bool:
     return False
 
 
-def _spaces_fit_better(spaced: Sample, punctuated: Sample) -> bool:
+def _spaces_fit_better(spaced: TextSample, punctuated: TextSample) -> bool:
     if _share_split(punctuated) >= 0.2:
         are_decimals = all(is_number(cell) for cell in spaced.cells if punctuated.sep in cell)
         return are_decimals and _share_regular(spaced) >= max(0.9, _share_regular(punctuated))
@@ -160,12 +160,12 @@ def _spaces_fit_better(spaced: Sample, punctuated: Sample) -> bool:
     return is_split and (_is_numeric(spaced) or len(spaced.cells) < len(punctuated.cells))
 
 
-def _is_numeric(sample: Sample) -> bool:
+def _is_numeric(sample: TextSample) -> bool:
     rows = sample.rows[1:][-3:] or sample.rows
     return all(is_number(cell.strip("[]") or "0") for row in rows for cell in row)
 
 
-def _unpunctuated(text: Text, spaced: Sample, suffix: str) -> Sample:
+def _unpunctuated(text: Text, spaced: TextSample, suffix: str) -> TextSample:
     """Spaces separate, unless the file's name says otherwise and its words bear that out."""
     if suffix not in _IMPLIED_BY or not _share_split(spaced):
         return spaced if _share_split(spaced) else take_sample(text, _IMPLIED_BY.get(suffix, ","))

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from fastmine.ingest.cells import is_flag, kind_of, names_column, numbered
-from fastmine.io.dialect import MAX_TITLE_ROWS, Row, Sample, row_naming
+from fastmine.io.dialect import MAX_TITLE_ROWS, Row, TextSample, row_naming
 
 _UNIT = re.compile(r"-*|[\[(].*[\])]")
 _MOST_COLUMNS_JUDGED = 50
@@ -22,13 +22,13 @@ class Heading:
 
 
 def find_heading(
-    sample: Sample, header: bool | None, has_titles: bool, names: Sequence[str] = ()
+    sample: TextSample, header: bool | None, has_titles: bool, names: Sequence[str] = ()
 ) -> Heading:
     """The heading of a table. `has_titles` allows rows above the header."""
     rows = sample.rows
     if not rows:
         return Heading()
-    shape = Shape(rows)
+    shape = TableShape(rows)
     at = row_naming(names, rows) if header is not False else None
     if at is not None and (at == 0 or has_titles):
         return _headed_by(at, rows, shape)
@@ -46,7 +46,7 @@ def find_heading(
     return Heading(at + 1, rows[at], is_guess=True) if is_guess else Heading(at)
 
 
-class Shape:
+class TableShape:
     """The width of a table, and the kind of each column that holds no words, from its last rows."""
 
     def __init__(self, rows: list[Row]) -> None:
@@ -91,7 +91,7 @@ class Shape:
         )
 
 
-def is_header(row: Row, body: list[Row], shape: Shape) -> bool:
+def is_header(row: Row, body: list[Row], shape: TableShape) -> bool:
     """Whether something speaks for `row` as the names of the columns of `body`."""
     if 2 * sum(map(names_column, row)) > sum(map(bool, row)):
         return True
@@ -147,7 +147,7 @@ def _name_count(row: Row) -> int:
     return len({cell for cell in row if kind_of(cell) in ("word", "code") and cell[-1] != ":"})
 
 
-def _is_above_data(sample: Sample, at: int) -> bool:
+def _is_above_data(sample: TextSample, at: int) -> bool:
     return sample.lines[at + 1] == sample.lines[at] + 1
 
 
@@ -158,7 +158,7 @@ def _names(row: Row) -> Row:
     return [re.sub(r"^# (?!of )", "", row[0]), *row[1:]]
 
 
-def _headed_by(at: int, rows: list[Row], shape: Shape) -> Heading:
+def _headed_by(at: int, rows: list[Row], shape: TableShape) -> Heading:
     header = _names(rows[at]) if len(rows[at]) != shape.width or rows[at][0] != "#" else rows[at]
     has_units = len(rows) > at + 3 and shape.is_units(rows[at + 1])
     return Heading(at + 1 + has_units, header)

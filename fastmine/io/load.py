@@ -24,7 +24,7 @@ from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.encoder import Encoder
 from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.io.item_cells import separator_in, split_items
-from fastmine.io.options import BasketOptions, TextOptions
+from fastmine.io.read_options import BasketOptions, TextOptions
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
 from fastmine.io.text_table import position_of

@@ -20,7 +20,7 @@ from fastmine.data.labels import check_label_type, is_blank, ranked
 from fastmine.data.matrix import ItemMatrix, row_spans
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import basket_weights
-from fastmine.ingest.keys import sort_groups, with_groups
+from fastmine.ingest.key_columns import sort_groups, with_groups
 from fastmine.io.item_cells import lists_of
 from fastmine.io.sources import File, reading
 

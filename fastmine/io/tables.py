@@ -17,10 +17,10 @@ from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.io import typed
-from fastmine.io.dialect import Sample, sample_text
+from fastmine.io.dialect import TextSample, sample_text
 from fastmine.io.headers import find_heading, is_numbering
 from fastmine.io.numbers import NumberReader
-from fastmine.io.options import TextOptions
+from fastmine.io.read_options import TextOptions
 from fastmine.io.sources import File, open_files
 from fastmine.io.text import Text
 from fastmine.io.text_table import TextTable, is_position, position_of
@@ -54,7 +54,7 @@ def read_table(
 
 def open_text(
     file: File, options: TextOptions, wanted: Sequence[Any] = (), usual_sep: str = ""
-) -> tuple[Text, Sample]:
+) -> tuple[Text, TextSample]:
     """A text file or a workbook, and its first rows. `wanted` are columns to expect."""
     if file.format == "workbook":
         sheet = sheet_as_csv(file, options.sheet, names_among(wanted))
@@ -65,7 +65,11 @@ def open_text(
 
 
 def as_table(
-    text: Text, sample: Sample, options: TextOptions, wanted: Sequence[Any], counts: Counter[str]
+    text: Text,
+    sample: TextSample,
+    options: TextOptions,
+    wanted: Sequence[Any],
+    counts: Counter[str],
 ) -> TextTable:
     heading = find_heading(sample, options.header, options.skip_rows is None, names_among(wanted))
     is_by_position = wanted and not names_among(wanted)
@@ -199,7 +203,7 @@ class TableReader:
         raise IndexError(row)
 
 
-def number_reader(sample: Sample, options: TextOptions) -> NumberReader:
+def number_reader(sample: TextSample, options: TextOptions) -> NumberReader:
     return NumberReader.for_file(options.decimal, sample.sep, sample.cells)
 
 

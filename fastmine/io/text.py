@@ -31,7 +31,7 @@ _LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)")
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class TextBlock:
     """Whole rows of a file. Methods work on the cells numbered `picks + column`."""
 
     cells: Cells
@@ -42,7 +42,7 @@ class Block:
     has_stray_quote: bool  # In the row after these.
 
     @classmethod
-    def split(cls, text: bytes, sep: str, n_fixed: int, first_line: int) -> "Block":
+    def split(cls, text: bytes, sep: str, n_fixed: int, first_line: int) -> "TextBlock":
         """The whole rows at the start of `text`."""
         size = len(text) - text.endswith(b"\r")  # Its LF may be yet to come.
         padded = allocate(2 * (len(text) + 2 * WINDOW), np.uint8)
@@ -154,11 +154,11 @@ class Text:
             rest = self._within_limit(rest[at:]) if self.line < line else rest[at:]
         self.unread(rest)
 
-    def blocks(self, sep: str, n_fixed: int = EVERY_CELL) -> Iterator[Block]:
+    def blocks(self, sep: str, n_fixed: int = EVERY_CELL) -> Iterator[TextBlock]:
         rest = b""
         while (chunk := self._next_chunk()) is not None:
             text = rest + chunk
-            block = Block.split(text, sep, n_fixed, self.line)
+            block = TextBlock.split(text, sep, n_fixed, self.line)
             self.line += block.n_lines
             if block.has_stray_quote:
                 raise self._unclosed_quote()

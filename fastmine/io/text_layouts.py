@@ -17,7 +17,7 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.io.basket_headers import find_basket_heading
-from fastmine.io.dialect import Row, Sample, take_sample
+from fastmine.io.dialect import Row, TextSample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
 from fastmine.io.item_cells import BRACKETS, lists_of, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading, has_id_column, id_column, is_onehot
@@ -25,7 +25,7 @@ from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.numbers import NumberReader
 from fastmine.io.sources import File, Stream
 from fastmine.io.tables import as_table, names_among, number_reader, open_text
-from fastmine.io.text import Block, Picks, Text
+from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.text_table import TextTable, column_names, position_of, skipped_rows, start_at_data
 
 _NO_SEPARATOR = "\x1f"
@@ -64,10 +64,10 @@ class _NamedColumns:
     load: Load
     numbers: NumberReader
 
-    def read(self, block: Block, rows: Picks, positions: dict[str, int]) -> dict[str, pa.Array]:
+    def read(self, block: TextBlock, rows: Picks, positions: dict[str, int]) -> dict[str, pa.Array]:
         return {name: self._column(block, rows, name, at) for name, at in positions.items()}
 
-    def _column(self, block: Block, rows: Picks, name: str, at: int) -> pa.Array:
+    def _column(self, block: TextBlock, rows: Picks, name: str, at: int) -> pa.Array:
         columns = self.load.columns
         if name == columns.item or name in columns.by:
             return block.strings(rows, at)
@@ -83,13 +83,13 @@ class _NamedColumns:
         return numbers.read(cells, place, must=True)
 
 
-def _integers_or_strings(block: Block, rows: Picks, at: int) -> pa.Array:
+def _integers_or_strings(block: TextBlock, rows: Picks, at: int) -> pa.Array:
     integers = block.integers(rows, at)
     return block.strings(rows, at) if integers is None else integers
 
 
 def _line_pieces(
-    text: Text, sample: Sample, named: _NamedColumns, names: list[str]
+    text: Text, sample: TextSample, named: _NamedColumns, names: list[str]
 ) -> Iterator[Piece]:
     file, load = named.file, named.load
     options, has_titles = load.text, load.text.skip_rows is None
@@ -110,7 +110,7 @@ def _line_pieces(
     found = sample.sep, item_sep, heading.header is not None, n_leading
     read_log.info("%s: baskets, sep=%r, item_sep=%r, header=%s, skip_columns=%d", file.name, *found)
 
-    def columns(block: Block, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
+    def columns(block: TextBlock, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
         items = _item_lists(block, unwanted, n_leading)
         items = split_items(items, item_sep) if isinstance(item_sep, str) else items
         return named.read(block, np.delete(block.rows, unwanted), positions) | {ITEMS: items}
@@ -125,7 +125,7 @@ def _line_pieces(
             yield Piece(file, partial(columns, block, unwanted))
 
 
-def _are_lists(sample: Sample) -> bool:
+def _are_lists(sample: TextSample) -> bool:
     """Whether each line is written as `[a, b]` or `{a,b}`, perhaps below a header."""
     lines = [sample.sep.join(row) for row in sample.rows[1:] or sample.rows]
     are_cells = all(re.fullmatch(r"\W[^][(){}]*\W", line) for line in lines)
@@ -149,14 +149,14 @@ def _leading_columns(lines: Lines, load: Load, least: int) -> int:
     return n_leading
 
 
-def _note_first_row(sample: Sample, load: Load, name: str) -> None:
+def _note_first_row(sample: TextSample, load: Load, name: str) -> None:
     cells = list(filter(None, sample.rows[0])) if sample.rows else []
     is_lone = all(sample.cells[cell] == 1 and kind_of(cell) == "word" for cell in cells)
     if cells and is_lone and not load.n_pieces:
         load.doubtful_first_row = name
 
 
-def _check_leading(name: str, block: Block, n_leading: int) -> None:
+def _check_leading(name: str, block: TextBlock, n_leading: int) -> None:
     if n_leading > 1 and block.widths.min() < n_leading:
         raise InputError(
             f"{name}, line {block.lines_of(block.rows[block.widths.argmin()])}: the row ends "
@@ -164,7 +164,7 @@ def _check_leading(name: str, block: Block, n_leading: int) -> None:
         )
 
 
-def _item_lists(block: Block, unwanted: NDArray[np.intp], n_leading: int) -> pa.Array:
+def _item_lists(block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) -> pa.Array:
     bounds = block.cells.rows
     if not n_leading and not len(unwanted):
         return lists_of(bounds, block.strings(np.arange(bounds[-1], dtype=np.int32)))
@@ -186,7 +186,7 @@ def _spmf_pieces(file: File, load: Load) -> Iterator[Piece]:
         for texts in (found.keys(), found.values())
     )
 
-    def columns(block: Block) -> dict[str, pa.Array]:
+    def columns(block: TextBlock) -> dict[str, pa.Array]:
         items = block.strings(np.arange(block.cells.rows[-1], dtype=np.int32))
         labels = pc.coalesce(names.take(pc.index_in(items, numbers)), items)
         return {ITEMS: lists_of(block.cells.rows, labels)}
@@ -198,7 +198,7 @@ def _spmf_pieces(file: File, load: Load) -> Iterator[Piece]:
         yield Piece(file, partial(columns, block))
 
 
-def _onehot_heading(name: str, sample: Sample, load: Load, names: list[str]) -> Heading | None:
+def _onehot_heading(name: str, sample: TextSample, load: Load, names: list[str]) -> Heading | None:
     """The heading of the file, if it is a one-hot table."""
     layout, skipped = load.baskets.layout, load.baskets.skip_columns
     if layout == "baskets" or (layout == "auto" and skipped == 0):
@@ -234,7 +234,7 @@ def _onehot_pieces(table: TextTable, named: _NamedColumns) -> Iterator[Piece]:
     load.known_labels.append(dictionary)
     read_log.info("%s: one-hot, sep=%r, skip_columns=%d", file.name, table.body.sep, n_leading)
 
-    def columns(block: Block, rows: Picks) -> dict[str, pa.Array]:
+    def columns(block: TextBlock, rows: Picks) -> dict[str, pa.Array]:
         ones = _ones(table, block, rows, np.array(picked, np.int32))
         codes = arrow.from_numpy((np.flatnonzero(ones) % max(len(picked), 1)).astype(np.int32))
         items = pa.DictionaryArray.from_arrays(codes, dictionary, safe=False)
@@ -247,7 +247,7 @@ def _onehot_pieces(table: TextTable, named: _NamedColumns) -> Iterator[Piece]:
         yield Piece(file, partial(columns, block, rows))
 
 
-def _ones(table: TextTable, block: Block, rows: Picks, columns: Picks) -> NDArray[np.bool_]:
+def _ones(table: TextTable, block: TextBlock, rows: Picks, columns: Picks) -> NDArray[np.bool_]:
     picks = np.add.outer(rows, columns)
     integers = block.integers(picks.ravel(), 0)
     if integers is not None and (values := arrow.to_numpy(integers)).max(initial=0) <= 1:

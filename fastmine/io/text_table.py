@@ -10,9 +10,9 @@ import numpy as np
 from fastmine.data.names import find_column
 from fastmine.errors import InputError
 from fastmine.ingest.cells import is_number, kind_of
-from fastmine.io.dialect import Row, Sample, n_fixed_in_table
+from fastmine.io.dialect import Row, TextSample, n_fixed_in_table
 from fastmine.io.headers import Heading, extent
-from fastmine.io.text import Block, Picks, Text
+from fastmine.io.text import Picks, Text, TextBlock
 
 _TOTAL = re.compile(r"(?i)((grand )?totale?s?|sum|summe|gesamt|合计|总计):?")
 
@@ -20,7 +20,9 @@ _TOTAL = re.compile(r"(?i)((grand )?totale?s?|sum|summe|gesamt|合计|总计):?"
 class TextTable:
     """A text file whose rows all have the same columns."""
 
-    def __init__(self, text: Text, sample: Sample, heading: Heading, counts: Counter[str]) -> None:
+    def __init__(
+        self, text: Text, sample: TextSample, heading: Heading, counts: Counter[str]
+    ) -> None:
         self.name = text.name
         self.body = sample.after(heading.n_rows)
         self.header = heading.header
@@ -28,7 +30,7 @@ class TextTable:
         self.names = column_names(heading.header, _width(heading.header, self.body.rows))
         start_at_data(text, sample, heading, counts)
 
-    def blocks(self) -> Iterator[tuple[Block, Picks]]:
+    def blocks(self) -> Iterator[tuple[TextBlock, Picks]]:
         """Each block that has data, with the first cell of each of its data rows."""
         for block in self._text.blocks(self.body.sep, n_fixed_in_table(self.body.sep)):
             unwanted = skipped_rows(self._text, block, self.header, self._counts)
@@ -52,7 +54,7 @@ class TextTable:
         is_last = not self._text.peek(1 << 12).strip(b" \t\r\n" + self.body.sep.encode())
         return stands_out and is_last and all(map(is_number, filter(None, row[column + 1 :])))
 
-    def _check_widths(self, block: Block, rows: Picks, widths: Picks) -> None:
+    def _check_widths(self, block: TextBlock, rows: Picks, widths: Picks) -> None:
         """Only empty cells may follow the last column."""
         width = len(self.names)
         if widths.min() == width == widths.max():
@@ -74,13 +76,13 @@ class TextTable:
         )
 
 
-def start_at_data(text: Text, sample: Sample, heading: Heading, counts: Counter[str]) -> None:
+def start_at_data(text: Text, sample: TextSample, heading: Heading, counts: Counter[str]) -> None:
     if heading.n_rows:
         counts["title rows skipped"] += heading.n_rows - (heading.header is not None)
         text.skip_to(sample.lines[heading.n_rows])
 
 
-def skipped_rows(text: Text, block: Block, header: Row | None, counts: Counter[str]) -> Any:
+def skipped_rows(text: Text, block: TextBlock, header: Row | None, counts: Counter[str]) -> Any:
     """The rows that repeat the header, as joined files do, or hold only a space outside ASCII."""
     copies = block.copies_of(header) if header and any(header) else np.empty(0, np.intp)
     blanks = [] if text.is_ascii else [block.copies_of([space]) for space in "\u00a0\u3000"]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from fastmine.data import arrow
 from fastmine.data.arrow import data_positions
 from fastmine.errors import InputError
-from fastmine.ingest.frames import BATCH_ROWS
+from fastmine.ingest.dataframes import BATCH_ROWS
 from fastmine.io.sources import File, reading
 from fastmine.io.text import MAX_LINE_BYTES, Text
 

@@ -12,13 +12,13 @@ from fastmine._kernels.data.rows import recode_items
 from fastmine._kernels.mlxtend.containers import Labelled, fill_frozensets, fill_lists
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, row_spans
-from fastmine.ingest.python_lists import Rows, measure, read_builtins
+from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins
 
 _BLOCK_ITEMS = 1 << 13  # A block's new objects are still in the cache when they are handed on.
 
 
 class Coded(NamedTuple):
-    """Rows as they were given: in any order, and with any repeats."""
+    """RawBaskets as they were given: in any order, and with any repeats."""
 
     offsets: NDArray[np.int64]
     codes: NDArray[np.int32]
@@ -38,7 +38,7 @@ def coded(rows: list[Any]) -> Coded:
     return Coded(offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))), codes, list(code_of))
 
 
-def _without_unused_labels(rows: Rows) -> Coded:
+def _without_unused_labels(rows: RawBaskets) -> Coded:
     """Small ints come numbered by their values, whether or not each one occurs."""
     offsets, codes, labels = rows
     if not arrow.is_text(labels.type) and not (used := occurrences(codes, len(labels)) > 0).all():

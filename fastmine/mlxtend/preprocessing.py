@@ -15,10 +15,10 @@ from fastmine._threads import Pool, even_spans
 from fastmine.api.transactions import Transactions
 from fastmine.data.matrix import tidy
 from fastmine.errors import DataWarning, InputError
-from fastmine.ingest.frames import library_of
+from fastmine.ingest.dataframes import library_of
 from fastmine.mlxtend._objects import Coded, coded, lists
 
-Baskets = Iterable[Iterable[Any]]
+ItemLists = Iterable[Iterable[Any]]
 
 _CELLS_PER_TASK = 1 << 22
 
@@ -33,15 +33,15 @@ class TransactionEncoder:
     columns_mapping_: dict[Any, int]
     _container: str | None = None
 
-    def fit(self, X: Baskets) -> Self:
+    def fit(self, X: ItemLists) -> Self:
         """Learn the items."""
         return self._learn(_read(X))
 
-    def transform(self, X: Baskets, sparse: bool = False) -> Any:
+    def transform(self, X: ItemLists, sparse: bool = False) -> Any:
         """A boolean array, or a CSR matrix if `sparse`. An unseen item raises `KeyError`."""
         return self._encode(_read(X), sparse, X)
 
-    def fit_transform(self, X: Baskets, sparse: bool = False) -> Any:
+    def fit_transform(self, X: ItemLists, sparse: bool = False) -> Any:
         """`fit` and `transform`, reading `X` once."""
         baskets = _read(X)
         return self._learn(baskets)._encode(baskets, sparse, X)
@@ -115,7 +115,7 @@ class TransactionEncoder:
         return frame(cells, index, self.get_feature_names_out(), copy=False)
 
 
-def _read(baskets: Baskets) -> Coded:
+def _read(baskets: ItemLists) -> Coded:
     rows = list(baskets)
     if rows and isinstance(rows[0], str):
         message = f"The first basket is the text {rows[0]!r:.60}, so its letters become the items."

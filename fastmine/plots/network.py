@@ -9,7 +9,7 @@ from matplotlib.patches import FancyArrowPatch
 
 from fastmine._text import width
 from fastmine.plots import style
-from fastmine.plots.layout import Points, place_nodes
+from fastmine.plots.placement import Points, place_nodes
 from fastmine.plots.selecting import Rule
 
 # On average: fewer rules are drawn when they, or their labels, are long.

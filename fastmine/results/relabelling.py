@@ -11,7 +11,7 @@ from fastmine.data.arrow import take
 from fastmine.data.labels import as_labels, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, tidy
 from fastmine.errors import InputError, warn
-from fastmine.ingest.frames import whole_table
+from fastmine.ingest.dataframes import whole_table
 from fastmine.results.blocks import ItemsetBlock, Origin, used_labels
 
 

@@ -18,7 +18,7 @@ from fastmine.data.labels import codes_in
 from fastmine.data.matrix import row_spans
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.keys import with_groups
+from fastmine.ingest.key_columns import with_groups
 from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.results.matching import group_bounds, key_positions
 from fastmine.search.items import Census, Choice

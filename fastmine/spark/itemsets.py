@@ -21,14 +21,15 @@ from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.results.schemas import itemset_batch, itemset_schema
 from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
-from fastmine.spark.planning import Layout, Question, lay_out, shards_for
-from fastmine.spark.shards import Piece, Shard, cut, itemset_bound, open_shard
-from fastmine.spark.source import Reader, Source, refuse, spark_schema
-from fastmine.spark.spread import Frame, Spread, Tagged, sum_of, task_threads
+from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
+from fastmine.spark.planning import Question, Sharding, plan_shards, shards_for
+from fastmine.spark.shards import Shard, ShardPiece, cut, itemset_bound, open_shard
+from fastmine.spark.source import ChunkReader, Source, refusing_other_options, spark_schema
 
 _CHUNK, _SURVEY = range(2)
 
 
+@refusing_other_options
 def frequent_itemsets(
     df: Frame,
     *,
@@ -47,7 +48,6 @@ def frequent_itemsets(
     algorithm: str = "auto",
     max_results: int | None = MAX_RESULTS,
     n_shards: int | None = None,
-    **unsupported: Any,
 ) -> Frame:
     """A data frame of the group columns, `items`, `count` and `support`.
 
@@ -57,7 +57,6 @@ def frequent_itemsets(
     The call reads `df`, shuffles it and checks `max_results`. Each action on the result then
     searches the shards, in bounded memory.
     """
-    refuse(unsupported, frequent_itemsets.__annotations__)
     check_threshold(min_support, min_count)
     query = Query(
         min_support, min_count, None, kind, min_length, max_length, algorithm, max_results
@@ -65,7 +64,7 @@ def frequent_itemsets(
     source = Source.of(df, ColumnRoles.named(item, basket, by, quantity, weight))
     schema = itemsets_schema(source)
     named = named_items(require=require, exclude=exclude)
-    search = Search.start(source, Question(query, **named), named, n_shards)
+    search = ShardedSearch.start(source, Question(query, **named), named, n_shards)
     if query.max_results is not None and search.most_itemsets > query.max_results:
         search.count()
     return search.itemsets(schema)
@@ -93,33 +92,35 @@ def itemsets_schema(source: Source) -> Any:
 
 
 @dataclass(frozen=True)
-class Search:
+class ShardedSearch:
     """Shuffled pieces, with one shard to a partition."""
 
-    pieces: Spread
-    layout: Layout
+    pieces: Distributed
+    sharding: Sharding
     most_itemsets: float = inf
 
     @classmethod
     def start(
         cls, source: Source, question: Question, named: dict[str, list[Any]], n_shards: int | None
-    ) -> "Search":
+    ) -> "ShardedSearch":
         n_shards = None if n_shards is None else whole_number("n_shards", n_shards)
         context = source.frame.sparkSession.sparkContext
         bound = context.accumulator(0.0)  # A task that runs twice only loosens it.
-        with Spread.of(source.frame, partial(_load, source.reader, named)).cached() as loaded:
+        with Distributed.of(source.frame, partial(_load, source.reader, named)).cached() as loaded:
             survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
             _warn_of(survey, named)
             chunks = loaded.tagged(_CHUNK)
             n_shards = n_shards or shards_for(survey, context.defaultParallelism)
-            layout = lay_out(survey, question, n_shards, partial(_tally_groups, chunks))
-            pieces = chunks.map(partial(_cut_all, layout, bound)).shuffled(max(layout.n_shards, 1))
+            sharding = plan_shards(survey, question, n_shards, partial(_tally_groups, chunks))
+            pieces = chunks.map(partial(_cut_all, sharding, bound)).shuffled(
+                max(sharding.n_shards, 1)
+            )
         # Without adaptive execution the shuffle is still to come, and the bound still zero.
-        return cls(pieces, layout, bound.value or inf)
+        return cls(pieces, sharding, bound.value or inf)
 
     def count(self) -> Counter[int]:
         """The number of itemsets of each length, which must be within `max_results`."""
-        limit = self.layout.question.query.max_results
+        limit = self.sharding.question.query.max_results
         try:
             counts = self.map(lambda shard: [Counter(shard.job.counts())]).reduce(operator.add)
         except TooManyResults:  # Its message speaks of one shard's prefixes.
@@ -131,22 +132,26 @@ class Search:
     def itemsets(self, schema: Any) -> Frame:
         return self.to_frame(_itemset_batches, schema)
 
-    def up_to(self, length: int | None) -> "Search":
+    def up_to(self, length: int | None) -> "ShardedSearch":
         """The search of the same pieces for the itemsets of at most this length."""
-        question = self.layout.question
+        question = self.sharding.question
         lengths = [one for one in (length, question.query.max_length) if one is not None]
         query = replace(question.query, max_length=min(lengths, default=None))
-        return Search(self.pieces, replace(self.layout, question=replace(question, query=query)))
+        return ShardedSearch(
+            self.pieces, replace(self.sharding, question=replace(question, query=query))
+        )
 
-    def map(self, work: Callable[[Shard], Iterable[Any]]) -> Spread:
-        on_shard = partial(_on_shard, self.layout, work)
+    def map(self, work: Callable[[Shard], Iterable[Any]]) -> Distributed:
+        on_shard = partial(_on_shard, self.sharding, work)
         return self.pieces.map(lambda pieces: ((0, value) for value in on_shard(pieces)))
 
     def to_frame(self, work: Callable[[Shard], Iterable[pa.RecordBatch]], schema: Any) -> Frame:
-        return self.pieces.to_frame(partial(_on_shard, self.layout, work), schema)
+        return self.pieces.to_frame(partial(_on_shard, self.sharding, work), schema)
 
 
-def _load(reader: Reader, named: dict[str, list[Any]], batches: Iterator[pa.RecordBatch]) -> Tagged:
+def _load(
+    reader: ChunkReader, named: dict[str, list[Any]], batches: Iterator[pa.RecordBatch]
+) -> Tagged:
     survey = Survey()
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         for chunk in reader.chunks(batches):
@@ -164,7 +169,7 @@ def _warn_of(survey: Survey, named: dict[str, list[Any]]) -> None:
             warn(f"No basket holds any of the items in {option}: {some_of(items)}.")
 
 
-def _tally_groups(chunks: Spread, keys: pa.Table) -> dict[int, Tally]:
+def _tally_groups(chunks: Distributed, keys: pa.Table) -> dict[int, Tally]:
     def add(left: dict[int, Tally], right: dict[int, Tally]) -> dict[int, Tally]:
         return left | {row: left[row] + one if row in left else one for row, one in right.items()}
 
@@ -174,17 +179,17 @@ def _tally_groups(chunks: Spread, keys: pa.Table) -> dict[int, Tally]:
     return chunks.map(lambda some: sum_of(map(tally, some), add)).reduce(add)
 
 
-def _cut_all(layout: Layout, bound: Any, chunks: Iterator[Baskets]) -> Tagged:
+def _cut_all(sharding: Sharding, bound: Any, chunks: Iterator[Baskets]) -> Tagged:
     for chunk in chunks:
-        for shard, piece in cut(chunk, layout, task_threads()):
-            bound.add(itemset_bound(piece, layout))
+        for shard, piece in cut(chunk, sharding, task_threads()):
+            bound.add(itemset_bound(piece, sharding))
             yield shard, piece
 
 
 def _on_shard(
-    layout: Layout, work: Callable[[Shard], Iterable[Any]], pieces: Iterator[Piece]
+    sharding: Sharding, work: Callable[[Shard], Iterable[Any]], pieces: Iterator[ShardPiece]
 ) -> Iterator[Any]:
-    if shard := open_shard(pieces, layout, task_threads()):
+    if shard := open_shard(pieces, sharding, task_threads()):
         yield from work(shard)
 
 

@@ -21,13 +21,14 @@ from fastmine.linear.objective import Form, LocalLoss
 from fastmine.linear.regression import Regressor
 from fastmine.linear.sample import class_factors
 from fastmine.linear.solvers.descent import DESCENTS
-from fastmine.spark.source import check_frame, column, refuse
-from fastmine.spark.spread import Frame, Spread, Tagged, sum_of, task_threads
+from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
+from fastmine.spark.source import check_frame, column, refusing_other_options
 from fastmine.spark.sums import Classes, LogLoss, Roles, Rows
 
 Model = TypeVar("Model", bound=Estimator)
 
 
+@refusing_other_options
 def fit(
     estimator: Model,
     df: Frame,
@@ -35,14 +36,12 @@ def fit(
     features: Any,
     target: Any,
     weight: str | None = None,
-    **unsupported: Any,
 ) -> Model:
     """Fit one of fastmine's models to the rows of `df`, and give it back.
 
     `features` names columns of numbers, or one column of arrays or of MLlib vectors. `target` names
     one column or, for a regression, several. `weight` names the column of sample weights.
     """
-    refuse(unsupported, fit.__annotations__)
     _check_estimator(estimator)
     frame, roles = _selected(df, features, target, weight, not isinstance(estimator, Regressor))
     is_list = frame.schema[roles.features[0]].dataType.typeName() == "array"
@@ -50,7 +49,7 @@ def fit(
     if isinstance(estimator, Regressor):
         estimator.fit_moments(_moments(estimator, frame, roles), names)
         return estimator
-    with Spread.of(frame, partial(_load, roles)).cached() as kept:
+    with Distributed.of(frame, partial(_load, roles)).cached() as kept:
         classes = _total(kept, lambda rows, _: Classes.of(rows))
         if isinstance(estimator, LogisticRegression):
             _fit_logistic(estimator, kept, classes, names)
@@ -111,10 +110,10 @@ def _moments(estimator: Regressor, frame: Frame, roles: Roles) -> Any:
         parts = (model.moments(rows.X, rows.y, rows.weights) for rows in roles.chunks(batches))
         return sum_of(parts, operator.add)
 
-    return _present(Spread.of(frame, moments).reduce(operator.add))
+    return _present(Distributed.of(frame, moments).reduce(operator.add))
 
 
-def _total(chunks: Spread, measure: Callable[[Rows, Pool], Any]) -> Any:
+def _total(chunks: Distributed, measure: Callable[[Rows, Pool], Any]) -> Any:
     """The sum over all chunks of whatever they measure, other than None."""
 
     def task(some: Iterator[Rows]) -> Tagged:
@@ -137,7 +136,10 @@ def _check_two_classes(labels: Any) -> None:
 
 
 def _fit_discriminant(
-    estimator: LinearDiscriminantAnalysis, chunks: Spread, classes: Classes, names: list[str] | None
+    estimator: LinearDiscriminantAnalysis,
+    chunks: Distributed,
+    classes: Classes,
+    names: list[str] | None,
 ) -> None:
     def moments(rows: Rows, pool: Pool) -> Any:
         model, codes = LinearDiscriminantAnalysis(n_threads=pool.n_threads), classes.codes(rows)
@@ -148,7 +150,7 @@ def _fit_discriminant(
 
 
 def _fit_logistic(
-    estimator: LogisticRegression, chunks: Spread, classes: Classes, names: list[str] | None
+    estimator: LogisticRegression, chunks: Distributed, classes: Classes, names: list[str] | None
 ) -> None:
     factors = np.ones(len(classes.labels))
     if estimator.class_weight is not None:
@@ -165,7 +167,7 @@ def _fit_logistic(
 class _SummedLoss:
     """A `Loss` whose every answer is one Spark job."""
 
-    chunks: Spread
+    chunks: Distributed
     loss: LogLoss
     shape: Shape
     weight: float

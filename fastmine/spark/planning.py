@@ -42,7 +42,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ShardPlan:
     """The order and the threshold that all shards of one group share."""
 
     origin: Origin  # Its labels are the frequent ones.
@@ -52,12 +52,12 @@ class Plan:
 
 
 @dataclass
-class Layout:
+class Sharding:
     """Where every basket goes. The shards of whole groups have the lowest numbers."""
 
     question: Question
     n_shards: int = 0
-    plans: list[Plan] = field(default_factory=list)
+    plans: list[ShardPlan] = field(default_factory=list)
     large_keys: pa.Table | None = None  # The group of each plan.
     small_keys: pa.Table | None = None
     homes: NDArray[np.int32] | None = None  # The shard of each small group.
@@ -76,36 +76,38 @@ def shards_for(survey: Survey, n_slots: int) -> int:
     return max(n_slots, ceil(survey.n_entries * mean_prefix / SHARD_ENTRIES))
 
 
-def lay_out(
+def plan_shards(
     survey: Survey,
     question: Question,
     n_shards: int,
     tally_groups: Callable[[pa.Table], dict[int, Tally]],
-) -> Layout:
+) -> Sharding:
     """About `n_shards` shards. `tally_groups` counts the items of the groups with given keys."""
-    layout = Layout(question)
+    sharding = Sharding(question)
     if survey.tally is not None:
-        layout.add_plan(survey.tally, n_shards)
+        sharding.add_plan(survey.tally, n_shards)
     if survey.groups is None:
-        return layout
+        return sharding
     keys, sizes = survey.groups.drop_columns("count"), counts_in(survey.groups)
     shares = sizes / sizes.sum()
     is_large = (shares * n_shards > 0.5) & ((shares > _SMALLEST_SHARE) | (sizes > SHARD_ENTRIES))
     small, large = np.flatnonzero(~is_large), np.flatnonzero(is_large)
     if len(small):
-        layout.n_shards = min(ceil(sizes[small].sum() / sizes.sum() * n_shards), len(small))
-        layout.small_keys = arrow.take(keys, small)
-        layout.homes = balanced(sizes[small], layout.n_shards)
+        sharding.n_shards = min(ceil(sizes[small].sum() / sizes.sum() * n_shards), len(small))
+        sharding.small_keys = arrow.take(keys, small)
+        sharding.homes = balanced(sizes[small], sharding.n_shards)
     if len(large):
-        layout.large_keys = arrow.take(keys, large)
-        tallies = tally_groups(layout.large_keys)
+        sharding.large_keys = arrow.take(keys, large)
+        tallies = tally_groups(sharding.large_keys)
         for i, group in enumerate(large):
             key = arrow.take(keys, large[i : i + 1])
-            layout.add_plan(tallies[i], ceil(shares[group] * n_shards), key)
-    return layout
+            sharding.add_plan(tallies[i], ceil(shares[group] * n_shards), key)
+    return sharding
 
 
-def make_plan(tally: Tally, question: Question, shards: range, key: pa.Table | None = None) -> Plan:
+def make_plan(
+    tally: Tally, question: Question, shards: range, key: pa.Table | None = None
+) -> ShardPlan:
     if tally.total > MAX_TOTAL_WEIGHT:
         raise InputError("The weights add up to more than 2**53, which is the limit.")
     totals, seen = np.array([tally.total]), arrow.plain(tally.items["item"])
@@ -122,7 +124,7 @@ def make_plan(tally: Tally, question: Question, shards: range, key: pa.Table | N
     shard_of = np.full(len(labels), -1, np.int32)
     shard_of[is_owner] = shards.start + balanced(work[is_owner], len(shards))
     origin = Origin(labels, tally.total, None if key is None else Groups(key, totals))
-    return Plan(origin, min_count, code_of, shard_of)
+    return ShardPlan(origin, min_count, code_of, shard_of)
 
 
 def _among(labels: pa.Array, items: list[Any]) -> NDArray[np.bool_]:

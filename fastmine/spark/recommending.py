@@ -21,14 +21,15 @@ from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
 from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
+from fastmine.spark.distributed import Frame, map_batches, task_threads
 from fastmine.spark.rules import MAX_BROADCAST
-from fastmine.spark.source import Source, check_frame, column, refuse, spark_schema
-from fastmine.spark.spread import Frame, map_batches, task_threads
+from fastmine.spark.source import Source, check_frame, column, refusing_other_options, spark_schema
 
 _ID = "rule"
 _WHOLE = pa.int64()
 
 
+@refusing_other_options
 def recommend(
     rules: Any,
     df: Frame,
@@ -40,7 +41,6 @@ def recommend(
     k: int = 5,
     rank_by: str = "confidence",
     max_broadcast: int = MAX_BROADCAST,
-    **unsupported: Any,
 ) -> Frame:
     """Up to `k` new items for each basket: the group, `basket`, `rank`, `item`, `score`, `rule`.
 
@@ -48,7 +48,6 @@ def recommend(
     row's position there, or its value in a column `rule` if the frame has one. `by` defaults to
     the rules' group columns.
     """
-    refuse(unsupported, recommend.__annotations__)
     k, most = whole_number("k", k), whole_number("max_broadcast", max_broadcast, least=0)
     check_frame(df)
     table, groups = _rules_table(rules, rank_by, most)

@@ -15,11 +15,10 @@ from fastmine.results.blocks import ItemsetBlock, Origin
 from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Query
-from fastmine.spark.itemsets import Search, check_threshold, itemsets_schema, named_items
+from fastmine.spark.distributed import Frame, map_batches, quiet, task_threads
+from fastmine.spark.itemsets import ShardedSearch, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
-from fastmine.spark.shards import Shard
-from fastmine.spark.source import Source, column, refuse, spark_schema
-from fastmine.spark.splits import (
+from fastmine.spark.rule_splits import (
     ITEMSETS_PER_TURN,
     TOTAL,
     RuleQuestion,
@@ -28,13 +27,15 @@ from fastmine.spark.splits import (
     measured,
     united,
 )
-from fastmine.spark.spread import Frame, map_batches, quiet, task_threads
+from fastmine.spark.shards import Shard
+from fastmine.spark.source import Source, column, refusing_other_options, spark_schema
 
 MAX_BROADCAST = 2_000_000
 _TRIES_PER_RESULT = 20  # How many splits a join may try, for each row that the limit allows.
 _MAX_LIMIT = 2**31 - 1  # Of Spark's `limit`.
 
 
+@refusing_other_options
 def association_rules(
     df: Frame,
     *,
@@ -59,14 +60,12 @@ def association_rules(
     max_results: int | None = MAX_RESULTS,
     max_broadcast: int = MAX_BROADCAST,
     n_shards: int | None = None,
-    **unsupported: Any,
 ) -> Frame:
     """A data frame of the group columns and those of `Rules`.
 
     The options are those of `frequent_itemsets` here and of `fastmine.association_rules`. Up to
     `max_broadcast` itemsets are sent to every executor. With more, a join finds each side's count.
     """
-    refuse(unsupported, association_rules.__annotations__)
     check_threshold(min_support, min_count)
     max_broadcast = whole_number("max_broadcast", max_broadcast, least=0)
     options = RuleOptions(
@@ -86,7 +85,7 @@ def association_rules(
     )
     question = RuleQuestion(options, query.min_length, named.get("require"))
     everything = Question(replace(query, min_length=1), exclude=named.get("exclude"))
-    search = Search.start(source, everything, named, n_shards)
+    search = ShardedSearch.start(source, everything, named, n_shards)
     lengths = search.count()
     n_splits = sum(count * question.n_splits(length) for length, count in lengths.items())
     if not n_splits:
@@ -104,7 +103,9 @@ def _rules_schema(source: Source) -> Any:
     return spark_schema(source.keys, sides | numbers)
 
 
-def _by_broadcast(search: Search, question: RuleQuestion, schema: Any, n_splits: int) -> Frame:
+def _by_broadcast(
+    search: ShardedSearch, question: RuleQuestion, schema: Any, n_splits: int
+) -> Frame:
     session, limit = search.pieces.frame.sparkSession, question.options.max_results
     with quiet():
         shared = SharedItemsets.of(*united(search.map(_all_itemsets).collect()), question)
@@ -127,7 +128,7 @@ def _all_itemsets(shard: Shard) -> list[tuple[Origin, list[ItemsetBlock]]]:
     return [(shard.origin, blocks)] if blocks else []
 
 
-def _by_join(search: Search, question: RuleQuestion, schemas: Any, n_splits: int) -> Frame:
+def _by_join(search: ShardedSearch, question: RuleQuestion, schemas: Any, n_splits: int) -> Frame:
     options, limit = question.options, question.options.max_results
     if options.working_limit and n_splits > _TRIES_PER_RESULT * options.working_limit:
         raise TooManyResults(
@@ -142,7 +143,9 @@ def _by_join(search: Search, question: RuleQuestion, schemas: Any, n_splits: int
     return rules
 
 
-def _joined(search: Search, question: RuleQuestion, itemset_schema: Any, schema: Any) -> Frame:
+def _joined(
+    search: ShardedSearch, question: RuleQuestion, itemset_schema: Any, schema: Any
+) -> Frame:
     from pyspark.sql.types import LongType, StructField, StructType
 
     options, keys = question.options, itemset_schema.names[:-3]

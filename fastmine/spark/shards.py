@@ -27,7 +27,7 @@ from fastmine.results.schemas import group_columns
 from fastmine.search.items import Choice
 from fastmine.search.job import Job, choose_items
 from fastmine.spark.chunks import groups_among
-from fastmine.spark.planning import Layout, Plan
+from fastmine.spark.planning import Sharding, ShardPlan
 
 _UNMERGED_ENTRIES = 1 << 24
 _ENDLESS_LENGTH = 200  # Its subsets pass any limit, yet their sum stays finite.
@@ -43,21 +43,21 @@ class Prefixes(NamedTuple):
     weights: NDArray[Any]
 
 
-Piece: TypeAlias = Prefixes | pa.RecordBatch  # A batch has the baskets of whole groups.
+ShardPiece: TypeAlias = Prefixes | pa.RecordBatch  # A batch has the baskets of whole groups.
 
 
-def cut(chunk: Baskets, layout: Layout, n_threads: int) -> Iterator[tuple[int, Piece]]:
+def cut(chunk: Baskets, sharding: Sharding, n_threads: int) -> Iterator[tuple[int, ShardPiece]]:
     """The piece of the chunk for each shard that needs one."""
     if chunk.groups is None:
-        yield from _cut_prefixes(chunk, layout, 0, n_threads)
-    if layout.large_keys is not None:
-        for index, baskets in groups_among(chunk, layout.large_keys):
-            yield from _cut_prefixes(baskets, layout, index, n_threads)
-    if layout.small_keys is not None:
-        yield from _deal_groups(chunk, layout)
+        yield from _cut_prefixes(chunk, sharding, 0, n_threads)
+    if sharding.large_keys is not None:
+        for index, baskets in groups_among(chunk, sharding.large_keys):
+            yield from _cut_prefixes(baskets, sharding, index, n_threads)
+    if sharding.small_keys is not None:
+        yield from _deal_groups(chunk, sharding)
 
 
-def itemset_bound(piece: Piece, layout: Layout) -> float:
+def itemset_bound(piece: ShardPiece, sharding: Sharding) -> float:
     """Summed over all pieces, at least the number of itemsets.
 
     A row has under 2^length subsets, and a frequent one takes `min_count` of them.
@@ -65,33 +65,33 @@ def itemset_bound(piece: Piece, layout: Layout) -> float:
     if not isinstance(piece, Prefixes):
         return np.inf
     subsets = np.exp2(np.minimum(piece.lengths, _ENDLESS_LENGTH), dtype=np.float64)
-    return float((subsets * piece.weights).sum()) / layout.plans[piece.plan].min_count
+    return float((subsets * piece.weights).sum()) / sharding.plans[piece.plan].min_count
 
 
 def _cut_prefixes(
-    data: Baskets, layout: Layout, index: int, n_threads: int
+    data: Baskets, sharding: Sharding, index: int, n_threads: int
 ) -> Iterator[tuple[int, Prefixes]]:
-    plan = layout.plans[index]
+    plan = sharding.plans[index]
     rank_of = np.argsort(plan.code_of).astype(np.int32)
     recode = chained(codes_in(plan.origin.labels, data.labels), rank_of)
     offsets, ranks, _ = tidy(data.matrix.offsets, data.matrix.codes.copy(), recode, n_threads)
     cuts = Cuts(*(arrow.allocate(len(ranks), kind) for kind in (np.int32, np.int64, np.int64)))
-    n_cuts = list_cuts(offsets, ranks, plan.shard_of, np.full(layout.n_shards, -1), cuts)
+    n_cuts = list_cuts(offsets, ranks, plan.shard_of, np.full(sharding.n_shards, -1), cuts)
     for shard, chosen in _by_shard(cuts.shards[:n_cuts]):
         rows = cuts.rows.take(chosen)
         # Whether an itemset is closed or maximal depends on the later items too.
-        is_prefix = layout.question.query.kind == "all"
+        is_prefix = sharding.question.query.kind == "all"
         stops = cuts.stops.take(chosen) if is_prefix else offsets[1:].take(rows)
         weights = np.ones(len(rows), np.int64) if data.weights is None else data.weights.take(rows)
         merged = _merged(ranks, Spans(offsets.take(rows), stops, weights))
         yield shard, Prefixes(index, shard, *map(_narrowed, merged))
 
 
-def _deal_groups(chunk: Baskets, layout: Layout) -> Iterator[tuple[int, pa.RecordBatch]]:
+def _deal_groups(chunk: Baskets, sharding: Sharding) -> Iterator[tuple[int, pa.RecordBatch]]:
     assert chunk.groups is not None
     assert chunk.group_of is not None
-    assert layout.homes is not None
-    homes = np.append(layout.homes, -1)[key_positions(chunk.groups.keys, layout.small_keys)]
+    assert sharding.homes is not None
+    homes = np.append(sharding.homes, -1)[key_positions(chunk.groups.keys, sharding.small_keys)]
     wanted = np.flatnonzero(homes[chunk.group_of] >= 0)
     for shard, chosen in _by_shard(homes[chunk.group_of[wanted]]):
         rows = wanted[chosen]
@@ -159,24 +159,24 @@ class Shard:
         return ItemsetBlock(ItemMatrix(offsets, codes, self.origin.labels), block.counts, group_of)
 
 
-def open_shard(pieces: Iterable[Piece], layout: Layout, n_threads: int) -> Shard | None:
+def open_shard(pieces: Iterable[ShardPiece], sharding: Sharding, n_threads: int) -> Shard | None:
     """The search of one shard, from all its pieces in any order. None if there are none."""
     pieces = iter(pieces)
     if (first := next(pieces, None)) is None:
         return None
     if isinstance(first, Prefixes):
-        plan = layout.plans[first.plan]
-        query = replace(layout.question.query, min_support=None, min_count=plan.min_count)
+        plan = sharding.plans[first.plan]
+        query = replace(sharding.question.query, min_support=None, min_count=plan.min_count)
         choice = Choice(required=plan.shard_of == first.shard, codes_are_ranks=True)
         job = Job(_joined_prefixes(first, pieces, plan), query, choice, n_threads)
         return Shard(job, replace(plan.origin, n_threads=n_threads), plan.code_of)
-    data, question = _joined_groups(first, pieces, n_threads), layout.question
+    data, question = _joined_groups(first, pieces, n_threads), sharding.question
     choice, _ = choose_items(data, question.require, question.exclude)
     origin = Origin(data.labels, data.total_weight, data.groups, n_threads=n_threads)
     return Shard(Job(data, question.query, choice, n_threads), origin)
 
 
-def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: Plan) -> Baskets:
+def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: ShardPlan) -> Baskets:
     """Different chunks repeat each other, so the pieces are merged whenever they have doubled."""
     held, size, allowed = [first], len(first.ranks), _UNMERGED_ENTRIES
     for piece in others:

@@ -1,8 +1,10 @@
 """The user's data frame and options, checked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import wraps
+from inspect import signature
+from typing import Any, ParamSpec, TypeVar
 
 import pyarrow as pa
 
@@ -12,7 +14,10 @@ from fastmine.data.names import suggestion
 from fastmine.errors import InputError
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.spark.chunks import read_chunks
-from fastmine.spark.spread import Frame, task_threads
+from fastmine.spark.distributed import Frame, task_threads
+
+Options = ParamSpec("Options")
+Returned = TypeVar("Returned")
 
 _INSTEAD = {
     "top_k": "Give a threshold, and use orderBy and limit on the result.",
@@ -23,11 +28,18 @@ _INSTEAD = {
 }
 
 
-def refuse(options: dict[str, Any], known: Iterable[str]) -> None:
-    """Raise for the first of the options, which a call has not taken."""
-    for name in options:
-        advice = f" {_INSTEAD[name]}" if name in _INSTEAD else suggestion(name, known)
-        raise InputError(f"fastmine.spark does not support the option {name}=.{advice}")
+def refusing_other_options(function: Callable[Options, Returned]) -> Callable[Options, Returned]:
+    """Answer an option that `function` lacks with an `InputError` that says what to do instead."""
+    known = signature(function).parameters
+
+    @wraps(function)
+    def checked(*arguments: Options.args, **options: Options.kwargs) -> Returned:
+        if name := next((name for name in options if name not in known), None):
+            advice = f" {_INSTEAD[name]}" if name in _INSTEAD else suggestion(name, known)
+            raise InputError(f"fastmine.spark does not support the option {name}=.{advice}")
+        return function(*arguments, **options)
+
+    return checked
 
 
 def check_frame(frame: Any, what: str = "df") -> None:
@@ -60,7 +72,7 @@ def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
 
 
 @dataclass(frozen=True)
-class Reader:
+class ChunkReader:
     """The part of a source that is sent to the executors."""
 
     columns: ColumnRoles
@@ -75,14 +87,14 @@ class Source:
     """The columns that are needed, with all rows of a basket in one partition."""
 
     frame: Frame
-    reader: Reader
+    reader: ChunkReader
 
     @classmethod
     def of(cls, frame: Frame, columns: ColumnRoles) -> "Source":
         check_frame(frame)
         columns = columns.among(frame.columns, place="The data frame")
         frame = frame.select([_comparable(frame.schema[name]) for name in columns.names])
-        source = cls(frame, Reader(columns, scattered=bool(columns.basket)))
+        source = cls(frame, ChunkReader(columns, scattered=bool(columns.basket)))
         source._check_types()
         if not columns.basket:
             return source
@@ -111,7 +123,7 @@ class Source:
         if columns.basket:
             return self
         name = "_".join([*columns.names, "position"])  # Longer than any that is taken.
-        reader = Reader(replace(columns, basket=(name,)), scattered=False)
+        reader = ChunkReader(replace(columns, basket=(name,)), scattered=False)
         return Source(self.frame.zipWithIndex(name), reader)
 
     def _check_types(self) -> None:

@@ -1,4 +1,4 @@
-"""Miners that misbehave on request. Worker processes import them from here."""
+"""Miners that misbehave on request. GuardedProcess processes import them from here."""
 
 import os
 import time
@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from fastmine.bench.baskets import CodedBaskets
-from fastmine.bench.miners import Miner, as_batches
+from fastmine.bench.inputs import CodedBaskets
+from fastmine.bench.miners import Contender, as_batches
 
 COLD_SECONDS = 0.5
 
@@ -22,7 +22,7 @@ def coded(rows):
     return CodedBaskets(np.cumsum([0, *map(len, rows)]), items, int(items.max()) + 1)
 
 
-class Fake(Miner):
+class Fake(Contender):
     """Counts single items. Its algorithm's name says what goes wrong after the warm-up."""
 
     library, module = "fake", "tests"

@@ -1,8 +1,8 @@
 import multiprocessing
 
+from fastmine.bench.comparison import Comparison
 from fastmine.bench.miners import Task
-from fastmine.bench.report import Report
-from fastmine.bench.runner import Settings, compare, dissenters
+from fastmine.bench.runner import RunLimits, compare, dissenters
 from tests.bench.fakes import COLD_SECONDS, Fake, Forgetful, coded
 
 BASKETS = coded([[0, 1], [0], [0, 2], [0, 1]])
@@ -14,7 +14,7 @@ def statuses(report):
 
 def test_each_kind_of_failure_is_reported_and_spares_the_rest():
     miners = [*map(Fake, ["crashing", "right", "raising", "greedy", "wrong"]), Forgetful("terse")]
-    report = Report(BASKETS, 0.0, miners, Settings(max_bytes=300e6, repeats=2))
+    report = Comparison(BASKETS, 0.0, miners, RunLimits(max_bytes=300e6, repeats=2))
     table = report.add(Task(1))
     assert statuses(report) == [
         "crashed with status 7",
@@ -30,14 +30,14 @@ def test_each_kind_of_failure_is_reported_and_spares_the_rest():
 
 
 def test_a_miner_past_its_time_is_skipped_at_lower_thresholds():
-    report = Report(BASKETS, 0.0, [Fake("slow")], Settings(max_seconds=1))
+    report = Comparison(BASKETS, 0.0, [Fake("slow")], RunLimits(max_seconds=1))
     report.add(Task(2))
     report.add(Task(1))
     assert statuses(report) == ["over 1 s", "skipped"]
 
 
 def test_a_peer_that_cannot_be_the_fastest_is_cut_off():
-    settings = Settings(max_seconds=600, cut_off=2)
+    settings = RunLimits(max_seconds=600, cut_off=2)
     right, slow = outcomes = compare(BASKETS, Task(1), [Fake("right"), Fake("slow")], settings)
     assert right.answer.rows == 3
     assert str(slow.stopped) == "cut off"
@@ -45,5 +45,5 @@ def test_a_peer_that_cannot_be_the_fastest_is_cut_off():
 
 
 def test_the_fastest_peer_is_never_judged_by_its_first_run_alone():
-    [cold] = compare(BASKETS, Task(1), [Fake("cold")], Settings(budget=0.01, repeats=2))
+    [cold] = compare(BASKETS, Task(1), [Fake("cold")], RunLimits(budget=0.01, repeats=2))
     assert cold.run.mine_seconds < COLD_SECONDS

@@ -46,7 +46,7 @@ def test_differing_answers_fail_the_command(bench, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "complaint"),
+    ("options", "message"),
     [
         ("", "--min-support or --min-count"),
         ("--min-support 5", "at most 1"),
@@ -61,7 +61,7 @@ def test_differing_answers_fail_the_command(bench, monkeypatch, tmp_path):
         ("--min-count 1 --n-threads 0", "--n-threads"),
     ],
 )
-def test_mistakes(bench, options, complaint):
+def test_mistakes(bench, options, message):
     done = bench(options)
     assert done.exit_code == 2
-    assert complaint in done.stderr
+    assert message in done.stderr

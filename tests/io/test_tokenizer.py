@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 from fastmine import InputError
 from fastmine.io import text as text_module
 from fastmine.io.sources import Stream
-from fastmine.io.text import EVERY_CELL, Block, Text
+from fastmine.io.text import EVERY_CELL, Text, TextBlock
 
 BLANKS = " \t\n\v\f\r\x1a"
 
@@ -88,7 +88,7 @@ def test_empty_cells_are_kept_only_in_the_fixed_columns():
 
 @given(st.lists(st.one_of(st.integers(0, 10**20).map(str), st.text("0189-./:a", max_size=10))))
 def test_integers_are_those_that_print_the_same(cells):
-    block = Block.split("".join(f"x,{cell}\n" for cell in cells).encode(), ",", EVERY_CELL, 1)
+    block = TextBlock.split("".join(f"x,{cell}\n" for cell in cells).encode(), ",", EVERY_CELL, 1)
     for row, cell in enumerate(cells):
         found = block.integers(block.rows[row : row + 1], 1)
         if not cell or (cell.isdecimal() and str(int(cell)) == cell and len(cell) <= 18):

@@ -138,8 +138,8 @@ def test_bad_searches_raise_value_error(shop, name, library):
     for support in (0, -1, 1.5):
         with pytest.raises(ValueError, match="min_support"):
             search(shop, support)
-    for cell, complaint in ((2, "2"), (-1, "-1"), (np.nan, "NaN"), ("yes", "yes")):
-        with pytest.raises(ValueError, match=complaint):
+    for cell, message in ((2, "2"), (-1, "-1"), (np.nan, "NaN"), ("yes", "yes")):
+        with pytest.raises(ValueError, match=message):
             search(shop.assign(tea=[cell] + [1] * 40))
 
 

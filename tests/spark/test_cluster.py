@@ -8,7 +8,7 @@ import fastmine as fm
 import fastmine.spark as fs
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.search.query import Query
-from fastmine.spark.itemsets import Search
+from fastmine.spark.itemsets import ShardedSearch
 from fastmine.spark.planning import Question
 from fastmine.spark.source import Source
 from tests.spark.tables import basket_lists, order_lines, rows
@@ -60,7 +60,7 @@ def test_retried_tasks_change_nothing(cluster, tmp_path):
 
 def test_each_search_has_its_tasks_cores(cluster):
     source = Source.of(cluster.createDataFrame(basket_lists()), ColumnRoles("items"))
-    search = Search.start(source, Question(Query(min_count=2)), {}, 2)
+    search = ShardedSearch.start(source, Question(Query(min_count=2)), {}, 2)
     seen = search.map(
         lambda shard: [(shard.job.n_threads, os.environ["FASTMINE_NUM_THREADS"])]
     ).collect()

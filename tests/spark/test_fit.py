@@ -8,7 +8,7 @@ import pytest
 
 import fastmine as fm
 import fastmine.spark as fs
-from fastmine.spark import spread
+from fastmine.spark import distributed
 from tests.spark.tables import skewed
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -77,7 +77,7 @@ def test_models_equal_one_machine(spark, frame, model, target, weight):
 def test_features_in_one_column_and_sums_merged_on_the_executors(frame, as_vectors, monkeypatch):
     from pyspark.ml.functions import array_to_vector
 
-    monkeypatch.setattr(spread, "_FAN_IN", 1)
+    monkeypatch.setattr(distributed, "_FAN_IN", 1)
     frame = frame.selectExpr("array(`size.kg`, visits) as x", "y")
     frame = frame.withColumn("x", array_to_vector("x")) if as_vectors else frame
     found = fs.fit(fm.Ridge(fit_intercept=False), frame, features="x", target="y")

@@ -8,7 +8,7 @@ import pytest
 
 import fastmine as fm
 import fastmine.spark as fs
-from fastmine.spark import spread
+from fastmine.spark import distributed
 from tests.spark.tables import basket_lists, order_lines, rows, skewed
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
@@ -53,7 +53,7 @@ def test_itemsets_of_order_lines(lines, columns, options):
 
 
 def test_itemsets_of_lists_with_surveys_merged_on_the_executors(spark, lists, monkeypatch):
-    monkeypatch.setattr(spread, "_FAN_IN", 1)
+    monkeypatch.setattr(distributed, "_FAN_IN", 1)
     found = fs.frequent_itemsets(lists, item="ITEMS", min_support=0.01)
     assert_same(found, fm.frequent_itemsets(basket_lists()["items"], min_support=0.01))
     assert found.dtypes == [("items", "array<double>"), ("count", "bigint"), ("support", "double")]
@@ -177,7 +177,7 @@ def test_recommend_gives_positions_for_lists_and_keeps_the_ids_of_rules(spark, l
 
 
 @pytest.mark.parametrize(
-    ("function", "options", "complaint"),
+    ("function", "options", "message"),
     [
         (fs.frequent_itemsets, {"top_k": 5}, "option top_k="),
         (fs.frequent_itemsets, {"n_threads": 2}, "n_threads=.*spark.task.cpus"),
@@ -194,9 +194,9 @@ def test_recommend_gives_positions_for_lists_and_keeps_the_ids_of_rules(spark, l
         (fs.association_rules, {"rank_by": "lift"}, "option rank_by="),
     ],
 )
-def test_mistakes_are_named(lines, function, options, complaint):
+def test_mistakes_are_named(lines, function, options, message):
     frame = lines.selectExpr("*", "1 as count", "array(till) as nested")
-    with pytest.raises(fm.InputError, match=complaint):
+    with pytest.raises(fm.InputError, match=message):
         function(frame, **LINES | {"min_count": 2} | options)
 
 

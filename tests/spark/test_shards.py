@@ -15,7 +15,7 @@ from benchmarks.generate import DENSE, SPARSE, generate
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Query
-from fastmine.spark import chunks, planning, shards, splits
+from fastmine.spark import chunks, planning, rule_splits, shards
 from fastmine.spark.itemsets import _itemset_batches
 from tests import oracles
 from tests.spark.tables import basket_lists, order_lines, rows
@@ -46,18 +46,20 @@ def shuffle(table, columns, question, n_shards, n_partitions=3):
         return {row: reduce(operator.add, tallies) for row, tallies in found.items()}
 
     survey = sum((chunks.Survey.of(chunk, {}) for chunk in loaded), chunks.Survey())
-    layout = pickle.loads(pickle.dumps(planning.lay_out(survey, question, n_shards, tally_groups)))
-    pieces = [[] for _ in range(layout.n_shards)]
+    sharding = pickle.loads(
+        pickle.dumps(planning.plan_shards(survey, question, n_shards, tally_groups))
+    )
+    pieces = [[] for _ in range(sharding.n_shards)]
     for chunk in loaded:
-        for shard, piece in shards.cut(chunk, layout, 1):
+        for shard, piece in shards.cut(chunk, sharding, 1):
             pieces[shard].append(pickle.loads(pickle.dumps(piece)))
-    return layout, pieces
+    return sharding, pieces
 
 
 def open_shards(table, columns, n_shards, require=None, exclude=None, **options):
     question = planning.Question(Query(**options), require, exclude)
-    layout, pieces = shuffle(table, ColumnRoles.named(**columns), question, n_shards)
-    return [shard for some in pieces if (shard := shards.open_shard(some, layout, 2))]
+    sharding, pieces = shuffle(table, ColumnRoles.named(**columns), question, n_shards)
+    return [shard for some in pieces if (shard := shards.open_shard(some, sharding, 2))]
 
 
 def sharded(table, columns, n_shards, **options):
@@ -158,18 +160,18 @@ def test_equal_prefixes_are_merged_before_the_shuffle():
 def test_the_bound_is_never_below_the_number_of_itemsets(baskets, min_count):
     table = pa.table({"items": pa.array(baskets * 2, pa.list_(pa.int8()))})
     question = planning.Question(Query(min_count=min_count))
-    layout, pieces = shuffle(table, ColumnRoles("items"), question, 2)
-    bound = sum(shards.itemset_bound(piece, layout) for some in pieces for piece in some)
+    sharding, pieces = shuffle(table, ColumnRoles("items"), question, 2)
+    bound = sum(shards.itemset_bound(piece, sharding) for some in pieces for piece in some)
     assert len(oracles.frequent(baskets * 2, min_count)) <= bound <= 2 * 24 * 2**7
 
 
 def test_only_the_huge_group_is_divided():
     question = planning.Question(Query(min_count=2))
-    layout, _ = shuffle(order_lines(), ColumnRoles.named(**LINES, by="store"), question, 6)
-    assert layout.large_keys.to_pylist() == [{"store": "s0"}]
-    assert len(set(layout.plans[0].shard_of)) >= 4
-    assert len(layout.small_keys) > 30
-    assert not set(layout.homes) & set(layout.plans[0].shard_of)
+    sharding, _ = shuffle(order_lines(), ColumnRoles.named(**LINES, by="store"), question, 6)
+    assert sharding.large_keys.to_pylist() == [{"store": "s0"}]
+    assert len(set(sharding.plans[0].shard_of)) >= 4
+    assert len(sharding.small_keys) > 30
+    assert not set(sharding.homes) & set(sharding.plans[0].shard_of)
 
 
 @pytest.mark.parametrize(("shape", "min_count"), [(SPARSE, 5), (DENSE, 700)])
@@ -203,22 +205,24 @@ RULE_CASES = [
 @pytest.mark.parametrize("columns", [LINES, LINES | {"by": "store"}])
 @pytest.mark.parametrize(("options", "choice"), RULE_CASES)
 def test_rules_from_shards_equal_one_machine(columns, options, choice, monkeypatch):
-    monkeypatch.setattr(splits, "ITEMSETS_PER_TURN", 50)
-    monkeypatch.setattr(splits, "_SPLITS_AT_ONCE", 200)
-    table, question = order_lines(), splits.RuleQuestion(RuleOptions(**options), **choice)
+    monkeypatch.setattr(rule_splits, "ITEMSETS_PER_TURN", 50)
+    monkeypatch.setattr(rule_splits, "_SPLITS_AT_ONCE", 200)
+    table, question = order_lines(), rule_splits.RuleQuestion(RuleOptions(**options), **choice)
     data = fm.Transactions.from_table(table, **columns)
     found = open_shards(table, columns, 4, min_count=3)
 
     parts = [(shard.origin, blocks) for shard in found if (blocks := list(shard.blocks()))]
-    shared = splits.SharedItemsets.of(*splits.united(parts), question)
+    shared = rule_splits.SharedItemsets.of(*rule_splits.united(parts), question)
     batches = [batch for task in range(3) for batch in shared.batches(task, 3, 1)]
     expected = rows(fm.association_rules(data, min_count=3, **options, **choice).to_arrow())
     assert expected
     assert rows(pa.Table.from_batches(batches)) == expected
 
     tried = pa.Table.from_batches(
-        batch for one in found for batch in splits.candidates(one.blocks(), one.origin, question)
-    ).drop_columns(splits.TOTAL)
+        batch
+        for one in found
+        for batch in rule_splits.candidates(one.blocks(), one.origin, question)
+    ).drop_columns(rule_splits.TOTAL)
     options = options | {"min_confidence": 0, "min_lift": None}
     every_split = fm.association_rules(data, min_count=3, **options, **choice).to_arrow()
     assert rows(tried) == rows(every_split.select(tried.column_names))

@@ -12,7 +12,7 @@ from fastmine._files import FilePath, replacing
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.io.writers.excel import check_fits, write_workbook
-from fastmine.io.writers.text import csv_header, csv_lines, fimi_lines, json_lines
+from fastmine.io.writers.text_formats import csv_header, csv_lines, fimi_lines, json_lines
 
 Batches = Iterable[pa.RecordBatch]
 

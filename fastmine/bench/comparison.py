@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from fastmine.bench import machine
-from fastmine.bench.baskets import CodedBaskets
-from fastmine.bench.miners import Miner, Task
-from fastmine.bench.runner import Outcome, Settings, compare, dissenters
+from fastmine.bench.inputs import CodedBaskets
+from fastmine.bench.miners import Contender, Task
+from fastmine.bench.runner import Outcome, RunLimits, compare, dissenters
 from fastmine.bench.table import Table
 from fastmine.bench.worker import OverLimit
 
@@ -25,19 +25,19 @@ _HEADINGS = {
 }
 
 
-class Report:
+class Comparison:
     """Grows by one task at a time. Give the easiest first: a miner past a limit is not retried."""
 
     def __init__(
         self,
         baskets: CodedBaskets,
         read_seconds: float,
-        miners: Sequence[Miner],
-        settings: Settings,
+        miners: Sequence[Contender],
+        settings: RunLimits,
     ) -> None:
         self._baskets, self._read_seconds = baskets, read_seconds
         self._miners, self._settings = miners, settings
-        self._over_limit: set[Miner] = set()
+        self._over_limit: set[Contender] = set()
         self.hardware = machine.hardware()
         self.versions = machine.versions(miner.library for miner in miners)
         self.results: list[dict[str, Any]] = []

@@ -48,7 +48,7 @@ def map_batches(
 
 
 @dataclass(frozen=True)
-class Spread:
+class Distributed:
     """Lazy, tagged values in partitions.
 
     A `FastmineError` in a task travels on as a value, and is raised by whoever reads it. So the
@@ -59,7 +59,7 @@ class Spread:
     n_partitions: int = 0  # Until it is known.
 
     @classmethod
-    def of(cls, frame: Frame, work: Callable[[Iterator[pa.RecordBatch]], Tagged]) -> "Spread":
+    def of(cls, frame: Frame, work: Callable[[Iterator[pa.RecordBatch]], Tagged]) -> "Distributed":
         """What `work` makes of each partition's batches."""
 
         def task(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -71,24 +71,24 @@ class Spread:
 
         return cls(_map_in_arrow(frame, task, _SCHEMA))
 
-    def map(self, work: Callable[[Iterator[Any]], Tagged]) -> "Spread":
+    def map(self, work: Callable[[Iterator[Any]], Tagged]) -> "Distributed":
         """What `work` makes of each partition's values."""
-        mapped = Spread.of(self.frame, lambda batches: work(_values_in(batches)))
-        return Spread(mapped.frame, self.n_partitions)
+        mapped = Distributed.of(self.frame, lambda batches: work(_values_in(batches)))
+        return Distributed(mapped.frame, self.n_partitions)
 
     def to_frame(self, work: Callable[[Any], Iterable[pa.RecordBatch]], schema: Any) -> Frame:
         return map_batches(self.frame, lambda batches: work(_values_in(batches)), schema)
 
-    def tagged(self, tag: int) -> "Spread":
-        return Spread(self.frame.where(f"tag in ({tag}, {_FAULT})"), self.n_partitions)
+    def tagged(self, tag: int) -> "Distributed":
+        return Distributed(self.frame.where(f"tag in ({tag}, {_FAULT})"), self.n_partitions)
 
-    def shuffled(self, n_partitions: int) -> "Spread":
+    def shuffled(self, n_partitions: int) -> "Distributed":
         """Each value in the partition that its tag names. All later jobs reuse the one shuffle."""
         rows = self.frame.repartitionById(n_partitions, "tag")._jdf.toJavaRDD()
         return self._over(rows)
 
     @contextmanager
-    def cached(self) -> Iterator["Spread"]:
+    def cached(self) -> Iterator["Distributed"]:
         """The same values, computed once and kept until the block ends."""
         from pyspark import StorageLevel
 
@@ -107,19 +107,19 @@ class Spread:
         """All values, one to a partition at most, added up. None if there are none."""
         spread = self if self.n_partitions else self._over(self.frame._jdf.toJavaRDD())
         if spread.n_partitions > _FAN_IN:
-            fewer = Spread(spread.frame.repartition(isqrt(spread.n_partitions)))
+            fewer = Distributed(spread.frame.repartition(isqrt(spread.n_partitions)))
             spread = fewer.map(lambda values: sum_of(values, add))
         values = spread.collect()
         return reduce(add, values) if values else None
 
-    def _over(self, rows: Any) -> "Spread":
+    def _over(self, rows: Any) -> "Distributed":
         """A frame plans its shuffles anew for each action, but one over an RDD shares the RDD's.
 
         Unlike a checkpoint this keeps the lineage, so a lost executor costs only time.
         """
         session = self.frame.sparkSession
         frame = session._jsparkSession.createDataFrame(rows, self.frame._jdf.schema())
-        return Spread(type(self.frame)(frame, session), rows.getNumPartitions())
+        return Distributed(type(self.frame)(frame, session), rows.getNumPartitions())
 
 
 def sum_of(values: Iterable[Any], add: Callable[[Any, Any], Any]) -> Tagged:

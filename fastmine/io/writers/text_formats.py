@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine.data.arrow import from_numpy, from_strings, is_list, to_bytes, to_numpy, unnested
 from fastmine.data.matrix import offsets_of
 
-Text = NDArray[np.uint8]
+Utf8 = NDArray[np.uint8]
 
 # What a spreadsheet would run. A plain signed number is harmless, and stays as it is.
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -25,7 +25,7 @@ def csv_header(schema: pa.Schema) -> bytes:
     return (",".join(_csv_cells(from_strings(schema.names)).to_pylist()) + "\n").encode()
 
 
-def csv_lines(batch: pa.RecordBatch) -> Text:
+def csv_lines(batch: pa.RecordBatch) -> Utf8:
     """Lists are JSON arrays. Their cells open with a bracket, so no label can start a formula."""
     parts: list[pa.Array | str] = []
     for column in batch.columns:
@@ -33,11 +33,11 @@ def csv_lines(batch: pa.RecordBatch) -> Text:
     return _bytes(_joined(*parts[:-1], "\n"))
 
 
-def json_lines(batch: pa.RecordBatch) -> Text:
+def json_lines(batch: pa.RecordBatch) -> Utf8:
     return _bytes(_joined(*_json_object(batch.schema.names, batch.columns, '"'), "\n"))
 
 
-def fimi_lines(batch: pa.RecordBatch) -> Text:
+def fimi_lines(batch: pa.RecordBatch) -> Utf8:
     """`a b c (12)` for an itemset, and `a b => c (12)` for a rule."""
     parts: list[pa.Array | str] = []
     for column in filter(lambda column: is_list(column.type), batch.columns):
@@ -162,7 +162,7 @@ def _has_any(texts: pa.Array, specials: bytes) -> bool:
     return any((data == byte).any() for byte in specials)
 
 
-def _bytes(texts: pa.Array) -> Text:
+def _bytes(texts: pa.Array) -> Utf8:
     """All the texts, end to end."""
     offsets, data = to_bytes(texts)
     return data[offsets[0] : offsets[-1]]
