@@ -6,7 +6,6 @@ code, is checked before use, and is never required.
 """
 
 import os
-import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -15,11 +14,6 @@ from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
-
-import llvmlite
-import numba
-from numba.core.compiler import CompileResult
-from numba.core.serialize import dumps
 
 from fastmine._files import replacing
 from fastmine.errors import InputError
@@ -41,51 +35,34 @@ def cache_folders() -> list[Path]:
 
 
 @cache
-def source_digest(module: str) -> str:
+def _source_digest(module: str) -> str:
     """A hash of a kernel module and of every kernel module that it draws on."""
     loaded: Any = sys.modules[module]
     source = loaded.__loader__.get_data(loaded.__file__)
-    imported = [source_digest(name.decode()) for name in _IMPORTED_MODULE.findall(source)]
+    imported = [_source_digest(name.decode()) for name in _IMPORTED_MODULE.findall(source)]
     return sha256(source + "".join(imported).encode()).hexdigest()
 
 
-class KernelCache:
-    """The two methods that a Numba dispatcher calls on its cache."""
+def read_entry(function: Callable[..., Any], settings: tuple[Any, ...]) -> bytes | None:
+    """The code that was stored for `function` under these settings, if it is whole."""
+    for folder in cache_folders():
+        with suppress(OSError):
+            entry = (folder / _entry_name(function, settings)).read_bytes()
+            checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+            if sha256(payload).digest() == checksum:
+                return payload
+    return None
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
 
-    def load_overload(self, signature: Any, context: Any) -> CompileResult | None:
-        name = self._entry_name(signature, context)
-        for folder in cache_folders():
-            with suppress(OSError):
-                entry = (folder / name).read_bytes()
-                checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-                if sha256(payload).digest() == checksum:
-                    # Kernels use no Numba runtime, so its slow start-up is skipped here.
-                    return CompileResult._rebuild(context, *pickle.loads(payload))
-        return None
+def write_entry(function: Callable[..., Any], settings: tuple[Any, ...], payload: bytes) -> None:
+    for folder in cache_folders():
+        with suppress(OSError, InputError):
+            folder.mkdir(parents=True, exist_ok=True)
+            with replacing(folder / _entry_name(function, settings)) as draft:
+                draft.write_bytes(sha256(payload).digest() + payload)
+            return
 
-    def save_overload(self, signature: Any, compiled: CompileResult) -> None:
-        if compiled.library.has_dynamic_globals:
-            return  # It holds addresses that only this process can use.
-        name = self._entry_name(signature, compiled.target_context)
-        payload = dumps(compiled._reduce())
-        for folder in cache_folders():
-            with suppress(OSError, InputError):
-                folder.mkdir(parents=True, exist_ok=True)
-                with replacing(folder / name) as draft:
-                    draft.write_bytes(sha256(payload).digest() + payload)
-                return
 
-    def _entry_name(self, signature: Any, context: Any) -> str:
-        config = numba.config
-        key = (
-            source_digest(self._function.__module__),
-            self._function.__qualname__,
-            str(signature),
-            context.codegen().magic_tuple(),
-            (sys.implementation.cache_tag, numba.__version__, llvmlite.__version__),
-            (config.BOUNDSCHECK, int(config.OPT), config.LOOP_VECTORIZE, config.SLP_VECTORIZE),
-        )
-        return f"{self._function.__name__}-{sha256(repr(key).encode()).hexdigest()[:24]}.kernel"
+def _entry_name(function: Callable[..., Any], settings: tuple[Any, ...]) -> str:
+    key = _source_digest(function.__module__), function.__qualname__, settings
+    return f"{function.__name__}-{sha256(repr(key).encode()).hexdigest()[:24]}.kernel"

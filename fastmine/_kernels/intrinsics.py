@@ -3,30 +3,38 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
+from numba import types
 from numba.extending import intrinsic as numba_intrinsic
+
+from fastmine._kernels.internals import array_view, element_pointer
 
 intrinsic: Any = numba_intrinsic  # Callers pass no typing context, which mypy cannot know.
 
-I1, I32, I64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+I1, I32, I64, VOID = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.VoidType()
 
 
 def call_llvm(builder: Any, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
     """Emit a call to the function `name`."""
     prototype = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
+    function = builder.module.globals.get(name) or ir.Function(builder.module, prototype, name)
+    return builder.call(function, arguments)
 
 
-def element_pointer(
-    context: Any, builder: Any, array_type: Any, array: ir.Value, index: ir.Value, span: int = 1
-) -> ir.Value:
-    """Emit the address of flat element `index`. Bounds checks, when on, cover `span` elements."""
-    fields = context.make_array(array_type)(context, builder, array)
-    if config.BOUNDSCHECK and span:
-        for end in (index, builder.add(index, I64(span - 1))):
-            cgutils.do_boundscheck(context, builder, end, fields.nitems)
-    return builder.gep(fields.data, [index])
+def cpython_function(name: str, result: ir.Type) -> Any:
+    """An intrinsic for a function of CPython's whose arguments are addresses and sizes."""
+
+    def typed(typing: Any, *arguments: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            unpacked = (builder.extract_value(values[0], at) for at in range(len(arguments)))
+            value = call_llvm(builder, name, result, *unpacked)
+            return I64(0) if result == VOID else builder.sext(value, I64)
+
+        return types.int64(types.StarArgTuple.from_types([types.int64] * len(arguments))), emit
+
+    return intrinsic(typed)
+
+
+clear_error = cpython_function("PyErr_Clear", VOID)
 
 
 @intrinsic
@@ -71,12 +79,69 @@ def fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, index: Any) -> Any:
-    """Start loading `array[index]` into the cache. Any index is harmless."""
+def atomic_store(typing: Any, longs: Any, index: Any, value: Any) -> Any:
+    """Set `longs[index]` so that other threads see the old value or the new."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = element_pointer(context, builder, array, values[0], values[1], span=0)
-        address = builder.bitcast(pointer, cgutils.voidptr_t)
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+        pointer = element_pointer(context, builder, longs, values[0], values[1])
+        builder.atomic_rmw("xchg", pointer, values[2], "monotonic")
 
-    return types.none(array, types.int64), emit
+    return types.none(longs, types.int64, types.int64), emit
+
+
+def _word_pointer(context: Any, builder: Any, array: Any, values: Any) -> Any:
+    span = 64 // array.dtype.bitwidth
+    pointer = element_pointer(context, builder, array, values[0], values[1], span)
+    return builder.bitcast(pointer, I64.as_pointer())
+
+
+@intrinsic
+def load_word(typing: Any, array: Any, index: Any) -> Any:
+    """The 64-bit integer in the narrower elements from `array[index]` on, the first one lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_word_pointer(context, builder, array, values), align=1)
+
+    return types.int64(array, types.int64), emit
+
+
+@intrinsic
+def store_word(typing: Any, array: Any, index: Any, word: Any) -> Any:
+    """The inverse of `load_word`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[2], _word_pointer(context, builder, array, values), align=1)
+
+    return types.none(array, types.int64, types.int64), emit
+
+
+@intrinsic
+def ints_at(typing: Any, address: Any, size: Any) -> Any:
+    """A read-only view of `size` 32-bit integers in memory that the caller keeps alive."""
+    view = types.Array(types.int32, 1, "C", readonly=True)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = builder.inttoptr(values[0], I32.as_pointer())
+        return array_view(context, builder, view, pointer, values[1])
+
+    return view(types.int64, types.int64), emit
+
+
+@intrinsic(prefer_literal=True)
+def prefetch(typing: Any, memory: Any, index: Any, level: Any = 1) -> Any:
+    """Start loading an array's element, or the byte `index` past an address. Any is harmless.
+
+    It goes into the cache of the given `level`, a constant.
+    """
+    locality = I32(4 - getattr(level, "literal_value", level))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        any_bytes = ir.IntType(8).as_pointer()
+        if isinstance(memory, types.Array):
+            pointer = element_pointer(context, builder, memory, values[0], values[1], span=0)
+            pointer = builder.bitcast(pointer, any_bytes)
+        else:
+            pointer = builder.inttoptr(builder.add(values[0], values[1]), any_bytes)
+        call_llvm(builder, "llvm.prefetch.p0", VOID, pointer, I32(0), locality, I32(1))
+
+    return types.none(memory, types.int64, types.int64), emit

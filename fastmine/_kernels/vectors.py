@@ -10,7 +10,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from fastmine._kernels.intrinsics import I32, call_llvm, element_pointer, intrinsic
+from fastmine._kernels.internals import element_pointer
+from fastmine._kernels.intrinsics import I32, I64, call_llvm, intrinsic
+from fastmine._kernels.jit import step
 
 
 class Vector(types.Type):
@@ -92,6 +94,75 @@ def lane_sum(typing: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
+@intrinsic
+def lanes_in(typing: Any, vector: Any) -> Any:
+    """The number of lanes, as a constant."""
+    return types.literal(vector.lanes)(vector), lambda *_: I64(vector.lanes)
+
+
+@intrinsic
+def _shift_in(typing: Any, before: Any, vector: Any) -> Any:
+    """`vector` moved up one lane, with the last lane of `before` entering at the bottom."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = vector.lanes
+        return builder.shuffle_vector(*values, lane_indices(range(lanes - 1, 2 * lanes - 1)))
+
+    return vector(before, vector), emit
+
+
+@intrinsic
+def sorted_lanes(typing: Any, vector: Any) -> Any:
+    """The lanes in rising order, by Batcher's bitonic network: no branch, and no use of memory."""
+    lanes, suffix = range(vector.lanes), vector.llvm_suffix
+
+    def exchange(builder: Any, ours: Any, flip: int) -> Any:
+        theirs = builder.shuffle_vector(ours, ours, lane_indices(i ^ flip for i in lanes))
+        low = call_llvm(builder, f"llvm.smin.{suffix}", ours.type, ours, theirs)
+        high = call_llvm(builder, f"llvm.smax.{suffix}", ours.type, ours, theirs)
+        picks = lane_indices(i + len(lanes) * (i > i ^ flip) for i in lanes)
+        return builder.shuffle_vector(low, high, picks)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = values[0]
+        for run in (2 << level for level in range(vector.lanes.bit_length() - 1)):
+            # Each lane meets its mirror image in the run, then partners at halving distances.
+            for flip in (run - 1, *(run >> shift for shift in range(2, run.bit_length()))):
+                result = exchange(builder, result, flip)
+        return result
+
+    return vector(vector), emit
+
+
+@intrinsic
+def four_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The lane sums of four vectors of eight words, as one vector of four integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def fold(left: Any, right: Any, lanes: list[int], distance: int) -> Any:
+            partners = [lane + distance for lane in lanes]
+            halves = (
+                builder.shuffle_vector(left, right, lane_indices(x)) for x in (lanes, partners)
+            )
+            return builder.add(*halves)
+
+        pairs = [fold(values[i], values[i + 1], [0, 8, 2, 10, 4, 12, 6, 14], 1) for i in (0, 2)]
+        all_four = fold(pairs[0], pairs[1], [0, 1, 8, 9, 4, 5, 12, 13], 2)
+        return fold(all_four, all_four, [0, 1, 2, 3], 4)
+
+    return Vector(types.int64, 4)(a, b, c, d), emit
+
+
+def _comparison(symbol: str) -> Any:
+    """An intrinsic that gives a word whose bit `i` compares lane `i` of two signed vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = builder.icmp_signed(symbol, *values)
+        return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), I64)
+
+    return intrinsic(lambda typing, left, right: (types.uint64(left, right), emit))
+
+
 def lanewise(llvm_name: str, arity: int) -> Any:
     """An intrinsic that applies `llvm.<llvm_name>` to `arity` vectors of one type."""
 
@@ -110,10 +181,18 @@ def lanewise(llvm_name: str, arity: int) -> Any:
     return intrinsic(by_arity[arity - 1])
 
 
+lanes_below = _comparison("<")
+lanes_equal = _comparison("==")
 lane_popcount = lanewise("ctpop", 1)
 lane_min = lanewise("smin", 2)
 lane_max = lanewise("smax", 2)
 multiply_add = lanewise("fmuladd", 3)
+
+
+@step
+def insert_sorted(before: Any, vector: Any, value: Any) -> Any:
+    """A sorted vector with `value` put in its place. `before` is the vector that it continues."""
+    return lane_min(vector, lane_max(_shift_in(before, vector), splat(value, lanes_in(vector))))
 
 
 def _define_operator(operators: tuple[Any, ...], for_integers: str, for_floats: str) -> None:

@@ -11,8 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.encoding import Texts
-from fastmine._kernels.data.text_order import Sorting, sort_texts
 from fastmine.data import arrow
 from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
@@ -21,7 +19,6 @@ MAX_ITEMS = 50_000_000
 MAX_LABEL_BYTES = 2**31 - 2
 
 _SMALL_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
-_MANY_TEXTS = 1000  # Arrow sorts fewer at once, and no kernel has to be compiled for them.
 
 _Order = tuple[NDArray[np.int64], NDArray[np.bool_]]  # Rows, and where each new value starts.
 
@@ -122,8 +119,6 @@ def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> tuple[pa.Array, NDArr
         return _storable(pa.nulls(0, labels.type)), codes
     if arrow.is_number(labels.type):
         order, is_first = _sort_numbers(arrow.to_numpy(labels), kept)
-    elif labels.type in arrow.BYTE_STRINGS and len(kept) >= _MANY_TEXTS:
-        order, is_first = _sort_texts(labels, kept)
     else:
         order, is_first = _sort_any(labels, kept)
     codes[order] = is_first.cumsum(dtype=np.int32) - 1
@@ -141,21 +136,6 @@ def _sort_numbers(numbers: NDArray[Any], rows: NDArray[np.int64]) -> _Order:
     numbers = numbers[positions]
     np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
     return rows[positions], is_first
-
-
-def _sort_texts(labels: pa.Array, rows: NDArray[np.int64]) -> _Order:
-    n_rows = len(rows)
-    sorting = Sorting(
-        rows=rows,
-        is_first=np.ones(n_rows, bool),
-        keys=arrow.allocate(n_rows, np.uint64),
-        spare_rows=arrow.allocate(n_rows, np.int64),
-        spare_keys=arrow.allocate(n_rows, np.uint64),
-        ends=np.empty(256, np.int64),
-        pending=np.empty((n_rows // 2 + 1, 3), np.int64),
-    )
-    sort_texts(Texts(*arrow.to_bytes(labels)), sorting)
-    return rows, sorting.is_first
 
 
 def _sort_any(labels: pa.Array, rows: NDArray[np.int64]) -> _Order:

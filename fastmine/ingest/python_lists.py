@@ -62,7 +62,7 @@ def read_builtins(baskets: list[Any], offsets: Offsets) -> RawBaskets | None:
 
 def _blocks(
     baskets: list[Any], rows: RawBaskets, n_items: int = _BLOCK_ITEMS
-) -> Iterator[tuple[objects.Block, NDArray[np.int32]]]:
+) -> Iterator[tuple[objects.BasketSlice, NDArray[np.int32]]]:
     offsets, members = rows.offsets, np.empty(0, np.int64)
     n_lines = min(len(rows.codes) // (8 * len(offsets)) + 2, 8)
     hints = n_lines, len(rows.codes) > _CACHED_OBJECTS and _are_many_objects(baskets)
@@ -70,7 +70,7 @@ def _blocks(
         spanned = offsets[start : stop + 1]
         codes = rows.codes[spanned[0] : spanned[-1]]
         members = with_room(members, len(codes) + 1)
-        block = objects.Block(objects.KINDS, id(baskets), start, spanned, members, *hints)
+        block = objects.BasketSlice(objects.KINDS, id(baskets), start, spanned, members, *hints)
         yield block, codes
 
 

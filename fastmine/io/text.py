@@ -15,8 +15,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.text.convert import copy_cells, parse_integers, pick_equal
-from fastmine._kernels.text.split import Cells, split_cells
-from fastmine._kernels.text.words import WINDOW
+from fastmine._kernels.text.split import WINDOW, Cells, split_cells
 from fastmine.data.arrow import allocate, from_bytes, from_mask, to_bytes
 from fastmine.errors import InputError
 from fastmine.io.sources import Stream

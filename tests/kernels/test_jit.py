@@ -14,6 +14,7 @@ import fastmine
 from fastmine._kernels.data.gather import gather_8_bytes
 
 PACKAGE = Path(fastmine.__file__).parent
+SOURCES = {path.relative_to(PACKAGE): path.read_text() for path in PACKAGE.rglob("*.py")}
 
 CALLEE = """
 from fastmine._kernels.jit import step
@@ -113,16 +114,24 @@ def test_one_variant_serves_writable_and_read_only_arrays_and_no_others():
 
 
 def test_only_kernels_import_numba_and_only_in_the_form_that_the_cache_follows():
-    for path in PACKAGE.rglob("*.py"):
-        source = path.read_text()
+    for path, source in SOURCES.items():
         if "_kernels" not in path.parts:
-            assert not re.search(r"^\s*(from|import) (numba|llvmlite)", source, re.MULTILINE), path
+            assert not re.search(r"(?m)^\s*(from|import) (numba|llvmlite)", source), path
         elif path.name != "cache.py":
-            for module in re.findall(
-                r"^\s*(?:from|import) (fastmine\S*|\.\S*)", source, re.MULTILINE
-            ):
+            for module in re.findall(r"(?m)^\s*(?:from|import) (fastmine\S*|\.\S*)", source):
                 assert module.startswith("fastmine._kernels."), path
                 assert PACKAGE.parent.joinpath(*module.split(".")).with_suffix(".py").exists(), path
+
+
+def test_one_file_uses_the_private_parts_of_numba():
+    """Those are its modules other than `extending`, and any attribute with an underscore."""
+    private = re.compile(r"numba\.(?!extending\b)\w|from numba import .*\b(core|np)\b|\w\._[a-z]")
+    users = [
+        path.name
+        for path, source in SOURCES.items()
+        if "_kernels" in path.parts and private.search(source.replace("fastmine._", ""))
+    ]
+    assert users == ["internals.py"]
 
 
 def test_importing_the_package_loads_nothing_heavy():

@@ -10,7 +10,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from fastmine._kernels.intrinsics import I64, element_pointer, intrinsic, prefetch
+from fastmine._kernels.intrinsics import I64, intrinsic, load_word, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 
@@ -34,17 +34,6 @@ class Texts(NamedTuple):
 
     offsets: Int64s
     data: Bytes
-
-
-@intrinsic
-def _word_at(typing: Any, data: Any, index: Any) -> Any:
-    """The eight bytes from `index`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = element_pointer(context, builder, data, values[0], values[1], span=8)
-        return builder.load(builder.bitcast(pointer, I64.as_pointer()), align=1)
-
-    return types.int64(data, types.int64), emit
 
 
 @intrinsic
@@ -104,7 +93,7 @@ def number_tags(
 @step
 def _short_tag(data: Bytes, start: int, length: int) -> int:
     if start + 8 <= len(data):
-        return _word_at(data, start) & ((1 << (8 * length)) - 1) | (length << 56)
+        return load_word(data, start) & ((1 << (8 * length)) - 1) | (length << 56)
     tag = length << 56
     for i in range(length):
         tag |= int(np.int64(data[start + i])) << (8 * i)
@@ -122,9 +111,9 @@ def tag_texts(texts: Texts, seed: int, tags: Out[Int64s]) -> bool:
             continue
         state = (seed + stop - start) * _ODD
         while start < stop - 8:
-            state = scramble(state ^ _word_at(data, start)) + seed
+            state = scramble(state ^ load_word(data, start)) + seed
             start += 8
-        tags[i] = scramble(state ^ _word_at(data, stop - 8)) | _HASHED
+        tags[i] = scramble(state ^ load_word(data, stop - 8)) | _HASHED
         any_hashed = True
     return any_hashed
 
@@ -152,11 +141,11 @@ def find_collisions(texts: Texts, codes: Int32s, known: Texts, rows: Out[Int64s]
         difference = length ^ (known.offsets[codes[i] + 1] - other)
         if length >= 8 and not difference:
             last = length - 8
-            difference = _word_at(texts.data, start + last) ^ _word_at(known.data, other + last)
+            difference = load_word(texts.data, start + last) ^ load_word(known.data, other + last)
             while last > 0:
                 last = max(last - 8, 0)
-                ours = _word_at(texts.data, start + last)
-                difference |= ours ^ _word_at(known.data, other + last)
+                ours = load_word(texts.data, start + last)
+                difference |= ours ^ load_word(known.data, other + last)
         if difference:
             rows[n_rows] = i
             n_rows += 1

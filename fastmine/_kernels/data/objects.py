@@ -10,9 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
-from fastmine._kernels.intrinsics import I32, I64, call_llvm, element_pointer, intrinsic
+from fastmine._kernels.intrinsics import (
+    I32,
+    I64,
+    call_llvm,
+    clear_error,
+    intrinsic,
+    prefetch,
+    store_word,
+)
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 
@@ -31,7 +38,6 @@ _ASCII_DATA = sys.getsizeof("") - 1
 _COMPACT_ASCII = 0b1100000
 # The size field of an int from 1 to 2**30 - 1, and the bits of that field that tell so.
 _ONE_DIGIT, _SIZE_BITS = (1, -1) if sys.version_info < (3, 12) else (8, ~0b100)
-_SMALL_INTS_ARE_AN_ARRAY = all(id(i) == id(0) + 32 * i for i in range(256))
 _AHEAD = 16
 
 MISSING = -(2**63)  # Stands for None and NaN among ints.
@@ -42,7 +48,7 @@ KINDS = np.array([*map(id, (list, tuple, set, frozenset, int, str, float, None, 
 _LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE, _ZERO = range(9)
 
 
-class Block(NamedTuple):
+class BasketSlice(NamedTuple):
     """Some baskets of the list at the address `baskets`, from position `first` on."""
 
     kinds: Int64s
@@ -73,34 +79,13 @@ def _peek(typing: Any, address: Any, kind: Any) -> Any:
     return kind.dtype(types.int64, kind), emit
 
 
-@intrinsic
-def _fetch(typing: Any, address: Any) -> Any:
-    """Start loading an address into the cache. Any address is harmless."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[0], ir.IntType(8).as_pointer())
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(3), I32(1))
-
-    return types.none(types.int64), emit
-
-
-@intrinsic
-def _put_word(typing: Any, data: Any, index: Any, word: Any) -> Any:
-    """Write eight bytes from `index`."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = element_pointer(context, builder, data, values[0], values[1], span=8)
-        builder.store(values[2], builder.bitcast(pointer, I64.as_pointer()), align=1)
-
-    return types.none(data, types.int64, types.int64), emit
-
-
 def _two_results(name: str, second: ir.Type) -> Any:
     """An intrinsic for a function of CPython's that gives its second result through a pointer."""
 
     def typed(typing: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            slot = cgutils.alloca_once(builder, second, zfill=True)
+            with builder.goto_entry_block():
+                slot = builder.alloca(second)
             first = call_llvm(builder, name, I64, values[0], slot)
             results = first, builder.sext(builder.load(slot), I64)
             return context.make_tuple(builder, signature.return_type, results)
@@ -112,14 +97,6 @@ def _two_results(name: str, second: ir.Type) -> Any:
 
 _long_and_overflow = _two_results("PyLong_AsLongLongAndOverflow", I32)
 _utf8_and_size = _two_results("PyUnicode_AsUTF8AndSize", I64)
-
-
-@intrinsic
-def _clear_error(typing: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        context.get_python_api(builder).err_clear()
-
-    return types.none(), emit
 
 
 @step
@@ -152,22 +129,22 @@ def measure_lists(kinds: Int64s, baskets: int, first: int, offsets: Out[Int64s])
 
 
 @step
-def _look_ahead(block: Block, slot: int) -> None:
+def _look_ahead(block: BasketSlice, slot: int) -> None:
     """Ask for a far basket, the item array of a nearer one, and the items of the nearest."""
-    _fetch(_field(slot, 8 * _AHEAD) + _SIZE)
+    prefetch(_field(slot, 8 * _AHEAD), _SIZE)
     nearer, nearest = _field(slot, 8 * (_AHEAD // 2)), _field(slot, 8 * (_AHEAD // 8))
     if _field(nearer, _TYPE) == block.kinds[_LIST]:
         for line in range(block.n_lines):
-            _fetch(_field(nearer, _LIST_ITEMS) + 64 * line)
+            prefetch(_field(nearer, _LIST_ITEMS), 64 * line)
     if block.is_scattered and _field(nearest, _TYPE) == block.kinds[_LIST]:
         for i in range(min(_field(nearest, _SIZE), 64)):
             item = _field(_field(nearest, _LIST_ITEMS), 8 * i)
-            _fetch(item + _TYPE)
-            _fetch(item + _ASCII_DATA)
+            prefetch(item, _TYPE)
+            prefetch(item, _ASCII_DATA)
 
 
 @step
-def _items_of(block: Block, r: int) -> Any:
+def _items_of(block: BasketSlice, r: int) -> Any:
     """The address of an array of the items of basket `r`, or 0 if it has changed its size."""
     kinds, slot = block.kinds, _field(block.baskets, _LIST_ITEMS) + 8 * (block.first + r)
     if r + _AHEAD + 1 < len(block.offsets):
@@ -194,38 +171,17 @@ def _is_one_digit(number: int) -> bool:
     return _field(number, _SIZE) & _SIZE_BITS == _ONE_DIGIT
 
 
-@step
-def _read_by_address(items: int, zero: int, codes: Int32s) -> Any:
-    """Read ints from their places in CPython's array of small ints, without touching them.
-
-    Gives a bound on the values, which is below 256 only if all are in that array.
-    """
-    bits = np.uint64(0)
-    for i in range(len(codes)):
-        distance = np.uint64(_field(items, 8 * i) - zero)
-        codes[i] = distance >> np.uint64(5)
-        bits |= distance
-    return np.int64(bits >> np.uint64(5))
-
-
 @kernel(gil=True)
-def read_small_ints(block: Block, codes: Out[Int32s]) -> int:
+def read_small_ints(block: BasketSlice, codes: Out[Int32s]) -> int:
     """Write each item's value, or -1 if it is missing.
 
     Gives a number above the greatest, or -1 unless all are ints from 0 to 2**30 - 1.
     """
     int_type, done, greatest = block.kinds[_INT], 0, -1
-    by_address = _SMALL_INTS_ARE_AN_ARRAY
     for r in range(len(block.offsets) - 1):
         items, size = _items_of(block, r), block.offsets[r + 1] - block.offsets[r]
         if not items:
             return -1
-        if by_address:
-            bound = _read_by_address(items, block.kinds[_ZERO], codes[done : done + size])
-            by_address = bound < 256
-            if by_address:
-                done, greatest = done + size, max(greatest, bound)
-                continue
         for i in range(size):
             item = _field(items, 8 * i)
             if _field(item, _TYPE) == int_type:
@@ -244,7 +200,7 @@ def read_small_ints(block: Block, codes: Out[Int32s]) -> int:
 
 
 @kernel(gil=True)
-def read_ints(block: Block, values: Out[Int64s]) -> bool:
+def read_ints(block: BasketSlice, values: Out[Int64s]) -> bool:
     """Write each item's value, or MISSING. False unless all are ints of 64 bits."""
     int_type, done = block.kinds[_INT], 0
     for r in range(len(block.offsets) - 1):
@@ -275,12 +231,12 @@ def _copy_string(string: int, data: Bytes, end: int) -> int:
         if end + size + 8 <= len(data):
             i = 0
             while i < size:  # Objects are padded to whole words.
-                _put_word(data, end + i, _field(start, i))
+                store_word(data, end + i, _field(start, i))
                 i += 8
         return end + size
     start, size = _utf8_and_size(string)
     if not start:
-        _clear_error()
+        clear_error()
         return -1
     if end + size + 8 <= len(data):
         for i in range(size):
@@ -289,7 +245,7 @@ def _copy_string(string: int, data: Bytes, end: int) -> int:
 
 
 @kernel(gil=True)
-def read_strings(block: Block, copies: Copies, n_known: int, numbers: Out[Int32s]) -> int:
+def read_strings(block: BasketSlice, copies: Copies, n_known: int, numbers: Out[Int32s]) -> int:
     """Copy out each unfamiliar string, and write the number of each item's copy, or -1 if missing.
 
     New copies are numbered from `n_known`. Gives how many there are, or -1 unless all items are

@@ -1,13 +1,13 @@
 """Rows of item codes: checking them, putting them in order, and copying some out."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import intrinsic, lowest_bit, prefetch
+from fastmine._kernels.intrinsics import lowest_bit, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
-from fastmine._kernels.vectors import lane_indices, lane_max, lane_min, load, splat, store
+from fastmine._kernels.vectors import insert_sorted, load, splat, store
 
 SHORT_ROW = 32
 _COPY_LANES = _AHEAD = 16
@@ -22,23 +22,12 @@ class SortingSpace(NamedTuple):
     occupied: Out[Words]  # a bit for each word of `present`
 
 
-@intrinsic
-def _shift_up(typing: Any, vector: Any) -> Any:
-    """Each lane moved up by one, with -1 in the first."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        moved = lane_indices([vector.lanes, *range(vector.lanes - 1)])
-        return builder.shuffle_vector(values[0], values[0].type([-1] * vector.lanes), moved)
-
-    return vector(vector), emit
-
-
 @step
 def _sort_short(row: Int32s, packed: Int32s, lanes: Int32s) -> int:
     """Insertion sort in one vector, which has no branch to mispredict."""
-    ordered = splat(np.int32(_LAST_CODE), SHORT_ROW)
+    ordered, before = splat(np.int32(_LAST_CODE), SHORT_ROW), splat(np.int32(-1), SHORT_ROW)
     for i in range(len(row)):
-        ordered = lane_min(ordered, lane_max(_shift_up(ordered), splat(row[i], SHORT_ROW)))
+        ordered = insert_sorted(before, ordered, row[i])
     store(lanes, 0, ordered)
     length, previous = 0, -1
     for i in range(len(row)):

@@ -6,13 +6,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.registry import cpu_target
 
-from fastmine._kernels.intrinsics import I32, I64, call_llvm, element_pointer, intrinsic
+from fastmine._kernels.internals import array_view, cpu_has, element_pointer
+from fastmine._kernels.intrinsics import I64, call_llvm, intrinsic
 from fastmine._kernels.jit import step
 from fastmine._kernels.vectors import Vector, lane_indices, lanewise, load, multiply_add, splat
 
-LANES = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
+LANES = 8 if cpu_has("avx512f") else 4
 
 _FLOATS = Vector(types.float64, LANES)
 _DOUBLES, _WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(I64, LANES)
@@ -55,17 +55,6 @@ def read_lanes(typing: Any, address: Any, single: Any) -> Any:
         return _read(builder, values[0], values[1], LANES)
 
     return _FLOATS(types.int64, types.boolean), emit
-
-
-@intrinsic
-def prefetch_address(typing: Any, address: Any) -> Any:
-    """Start loading an address into the second-level cache. Any address is harmless."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[0], ir.IntType(8).as_pointer())
-        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, I32(0), I32(2), I32(1))
-
-    return types.none(types.int64), emit
 
 
 def _interleave(builder: Any, first: ir.Value, second: ir.Value, run: int) -> list[ir.Value]:
@@ -150,10 +139,7 @@ def flattened(typing: Any, matrix: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         old = context.make_array(matrix)(context, builder, values[0])
-        new = context.make_array(result)(context, builder)
-        sizes = {"shape": [old.nitems], "strides": [old.itemsize], "itemsize": old.itemsize}
-        context.populate_array(new, data=old.data, meminfo=None, **sizes)
-        return new._getvalue()
+        return array_view(context, builder, result, old.data, old.nitems)
 
     return result(matrix), emit
 

@@ -7,13 +7,13 @@ layout and precision therefore shares the same arithmetic.
 
 from typing import Any, NamedTuple
 
+from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.linear.floats import (
     LANES,
     every,
     four_sums,
     lanes_at,
-    prefetch_address,
     read_lanes,
     read_one,
     transpose_square,
@@ -124,8 +124,8 @@ def prefetch_row(X: Dense, row: int) -> None:
     first = X.addresses[0] + row * X.row_bytes
     length = X.addresses[len(X.addresses) - 1] - X.addresses[0]
     for offset in range(0, length, 64):  # The same count for every row, so the branch is foreseen.
-        prefetch_address(first + offset)
-    prefetch_address(first + length)
+        prefetch(first, offset, level=2)
+    prefetch(first, length, level=2)
 
 
 @step
@@ -138,7 +138,7 @@ def prefetch_parts(X: Dense, span: Span, start: int, first: int, count: int) -> 
         low, high = start + first, min(start + min(first + count, span.height), span.stop)
         if len(X.rows) == 0 and 0 < X.row_bytes <= 8 * len(X.addresses):  # One unbroken run.
             for offset in range(low * X.row_bytes, high * X.row_bytes, 64):
-                prefetch_address(X.addresses[0] + offset)
+                prefetch(X.addresses[0], offset, level=2)
         else:
             for at in range(low, high):
                 prefetch_row(X, row_number(X, at))
@@ -146,7 +146,7 @@ def prefetch_parts(X: Dense, span: Span, start: int, first: int, count: int) -> 
         for column in range(first, min(first + count, len(X.addresses))):
             size = row_step(X, column)
             for offset in range(start * size, (start + span.height) * size, 64):
-                prefetch_address(X.addresses[column] + offset)
+                prefetch(X.addresses[column], offset, level=2)
 
 
 @step

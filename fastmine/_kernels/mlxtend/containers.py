@@ -3,13 +3,9 @@
 Objects are passed by address, and touched only through CPython's public functions.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-
-from fastmine._kernels.intrinsics import I32, I64, call_llvm, intrinsic
+from fastmine._kernels.intrinsics import I32, I64, VOID, clear_error, cpython_function
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bools, Int32s, Int64s, Matrix, Out
 
@@ -22,32 +18,17 @@ class Labelled(NamedTuple):
     labels: Int64s
 
 
-def _cpython(name: str, result: ir.Type) -> Any:
-    """An intrinsic for a function whose arguments are addresses and sizes."""
-
-    def typed(typing: Any, *arguments: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            value = call_llvm(builder, name, result, *cgutils.unpack_tuple(builder, values[0]))
-            return I64(0) if result == _VOID else builder.sext(value, I64)
-
-        return types.int64(types.StarArgTuple.from_types([types.int64] * len(arguments))), emit
-
-    return intrinsic(typed)
-
-
-_VOID = ir.VoidType()
-_new_frozenset = _cpython("PyFrozenSet_New", I64)
-_add_to_set = _cpython("PySet_Add", I32)
-_new_list = _cpython("PyList_New", I64)
-_give_to_list = _cpython("PyList_SetItem", I32)
-_take_reference = _cpython("Py_IncRef", _VOID)
-_untrack = _cpython("PyObject_GC_UnTrack", _VOID)
-_clear_error = _cpython("PyErr_Clear", _VOID)
+_new_frozenset = cpython_function("PyFrozenSet_New", I64)
+_add_to_set = cpython_function("PySet_Add", I32)
+_new_list = cpython_function("PyList_New", I64)
+_give_to_list = cpython_function("PyList_SetItem", I32)
+_take_reference = cpython_function("Py_IncRef", VOID)
+_untrack = cpython_function("PyObject_GC_UnTrack", VOID)
 
 
 @step
 def _failed() -> bool:
-    _clear_error()
+    clear_error()
     return False
 
 

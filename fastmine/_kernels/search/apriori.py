@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmine._kernels.intrinsics import load_word, store_word
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM
 from fastmine._kernels.search.bitsets import (
@@ -29,7 +30,6 @@ from fastmine._kernels.search.frames import (
     slots_to_test,
     start_frame,
 )
-from fastmine._kernels.search.intrinsics import read_long, write_long
 from fastmine._kernels.search.masks import WORD_LANES, ZERO, mask_rows, powers_in
 from fastmine._kernels.search.rows import project_rows
 from fastmine._kernels.search.schedule import VISIT_WORK
@@ -245,7 +245,7 @@ def write_class(
     for slot in range(frame.n_slots):
         at, entry = slots_start(record) + SLOT * slot, entries[frame.entries + slot]
         record[at] = entry.item
-        write_long(record, at + 1, entry.count)
+        store_word(record, at + 1, entry.count)
 
 
 @step
@@ -266,7 +266,7 @@ def load_class(goal: Goal, plan: Plan, root: Root, record: Int32s, space: Worksp
         return False
     for slot in range(frame.n_slots):
         at, entry = slots_start(record) + SLOT * slot, own.entries[frame.entries + slot]
-        entry.item, entry.count = record[at], read_long(record, at + 1)
+        entry.item, entry.count = record[at], load_word(record, at + 1)
         entry.place = own.entries[slot_of[entry.item]].place if will_count else 0
     # `owner.child` counts the prefix items whose running intersections are still on the stack.
     for at in range(1, depth):

@@ -7,7 +7,6 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
-from fastmine._kernels.search.intrinsics import lanes_below
 from fastmine._kernels.search.masks import powers_in
 from fastmine._kernels.search.ranking import add_counts
 from fastmine._kernels.search.state import (
@@ -23,7 +22,7 @@ from fastmine._kernels.search.state import (
     signed,
 )
 from fastmine._kernels.signatures import Int32s, Int64s
-from fastmine._kernels.vectors import load, splat, store
+from fastmine._kernels.vectors import lanes_below, load, splat, store
 
 NO_ROOM = -2
 

@@ -5,7 +5,6 @@ from typing import Any
 from fastmine._kernels.intrinsics import lowest_bit
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, by_count, note_found
-from fastmine._kernels.search.intrinsics import four_sums, lanes_below
 from fastmine._kernels.search.masks import (
     ONE,
     WORD_LANES,
@@ -31,7 +30,15 @@ from fastmine._kernels.search.state import (
     signed,
 )
 from fastmine._kernels.signatures import Int64s, Words
-from fastmine._kernels.vectors import lane_popcount, lane_sum, load, splat, store
+from fastmine._kernels.vectors import (
+    four_sums,
+    lane_popcount,
+    lane_sum,
+    lanes_below,
+    load,
+    splat,
+    store,
+)
 
 
 @step

@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
+from fastmine._kernels.intrinsics import ints_at, load_word, lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.intrinsics import ints_at, lanes_below, read_long, shift_in
 from fastmine._kernels.search.state import LANES, NO_SLOT, Segments, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out
-from fastmine._kernels.vectors import lane_max, lane_min, load, splat, store
+from fastmine._kernels.vectors import (
+    insert_sorted,
+    lanes_below,
+    load,
+    splat,
+    store,
+)
 
 HEADER = 4
 MAX_ROWS = 1 << 46  # Sizes stop growing here, far past what anyone can read, so cannot overflow.
@@ -60,18 +65,12 @@ def family_size(decoding: Decoding, n_fixed: int, n_optional: int) -> int:
 
 
 @step
-def inserted(before: Any, codes: Any, code: np.int32) -> Any:
-    """A vector of sorted codes with `code` put in its place. `before` is the vector before it."""
-    return lane_min(codes, lane_max(shift_in(before, codes), splat(code, LANES)))
-
-
-@step
 def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.int32) -> None:
     """Copy `length` sorted codes within the stack, adding one. NO_SLOT pads both."""
     before, at = splat(BEFORE_ALL, LANES), 0
     while at <= length:
         codes = load(stack, source + at, LANES)
-        store(stack, target + at, inserted(before, codes, code))
+        store(stack, target + at, insert_sorted(before, codes, code))
         before = codes
         at += LANES
     if at == length + 1:
@@ -90,7 +89,7 @@ def sort_fixed(family: Int32s, previous: Any, n_sorted: int, code_of: Int32s, so
     at = min(n_shared, n_sorted, family[2] - 1)
     codes = load(sorts, at * LANES, LANES)
     while at < family[2]:
-        codes = inserted(before, codes, code_of[family[HEADER + at]])
+        codes = insert_sorted(before, codes, code_of[family[HEADER + at]])
         at += 1
         store(sorts, at * LANES, codes)
     return codes
@@ -106,14 +105,14 @@ def write_short(
     more item. Members are made four at a time.
     """
     n_fixed, n_optional, optional = signed(family[2]), family[3], HEADER + family[2]
-    end, count, before = block.offsets[row], read_long(family, 0), splat(BEFORE_ALL, LANES)
+    end, count, before = block.offsets[row], load_word(family, 0), splat(BEFORE_ALL, LANES)
     store(block.codes, end, codes)
     block.offsets[row + 1], block.counts[row] = end + n_fixed, count
     if n_optional == 0:
         return
     first, second = code_of[family[optional]], code_of[family[optional + min(n_optional - 1, 1)]]
     if n_optional == 1:
-        store(block.codes, end + n_fixed, inserted(before, codes, first))
+        store(block.codes, end + n_fixed, insert_sorted(before, codes, first))
         block.offsets[row + 2], block.counts[row + 1] = end + 2 * n_fixed + 1, count
         return
     member = 0
@@ -121,13 +120,13 @@ def write_short(
         n_added = popcount(member)
         if member:
             code = code_of[family[optional + lowest_bit(member)]]
-            codes = inserted(before, load(stack, (n_added - 1) * LANES, LANES), code)
+            codes = insert_sorted(before, load(stack, (n_added - 1) * LANES, LANES), code)
         store(stack, n_added * LANES, codes)
-        length, with_second = n_fixed + n_added, inserted(before, codes, second)
+        length, with_second = n_fixed + n_added, insert_sorted(before, codes, second)
         store(block.codes, end, codes)
-        store(block.codes, end + length, inserted(before, codes, first))
+        store(block.codes, end + length, insert_sorted(before, codes, first))
         store(block.codes, end + 2 * length + 1, with_second)
-        store(block.codes, end + 3 * length + 2, inserted(before, with_second, first))
+        store(block.codes, end + 3 * length + 2, insert_sorted(before, with_second, first))
         at = row + member
         for line in range(WRITE_AHEAD, WRITE_AHEAD + 3 * LANES, LANES):
             prefetch(block.codes, end + line)
@@ -169,7 +168,7 @@ def write_part(
                 end = block.offsets[row]
                 for at in range(0, length, LANES):
                     store(block.codes, end + at, load(stack, level + 1 + at, LANES))
-                block.offsets[row + 1], block.counts[row] = end + length, read_long(family, 0)
+                block.offsets[row + 1], block.counts[row] = end + length, load_word(family, 0)
                 row += 1
                 if row == stop:
                     return
@@ -247,7 +246,7 @@ def split_segments(
             single.n_ints = HEADER + n_fixed + n_optional
             single.n_rows = family_size(decoding, n_fixed, n_optional)
             single.n_entries = single.n_rows * min(n_fixed + n_optional, decoding.max_length)
-            facts[0, n_families] = read_long(records, at)
+            facts[0, n_families] = load_word(records, at)
             facts[1, n_families] = decoding.group_of[records[at + HEADER]]
             n_families += 1
             at += single.n_ints

@@ -10,10 +10,9 @@ sits only where its baskets end, and the header lists the ends of the paths thro
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import bit_length, prefetch
+from fastmine._kernels.intrinsics import bit_length, load_word, prefetch, store_word
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.intrinsics import read_long, write_long
 from fastmine._kernels.search.masks import GOLDEN
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.rows import add_to_list, start_lists
@@ -88,10 +87,10 @@ def insert_rows(
             is_new = child == end
             if is_new:
                 ints[child], ints[child + PARENT], ints[child + DEPTH] = slot, node, index + 1
-                write_long(ints, child + COUNT, 0)
+                store_word(ints, child + COUNT, 0)
                 end += NODE
             if not whole_paths or index == length - 1:
-                write_long(ints, child + COUNT, read_long(ints, child + COUNT) + weight)
+                store_word(ints, child + COUNT, load_word(ints, child + COUNT) + weight)
             node = child
     return end
 
@@ -104,7 +103,7 @@ def link_nodes(ints: Int32s, n_slots: int, end: int, whole_paths: bool) -> int:
     size = 0
     for is_counting in (True, False):
         for listed in range(n_slots + 2, end, NODE):
-            node = listed if read_long(ints, listed + COUNT) else 0
+            node = listed if load_word(ints, listed + COUNT) else 0
             while node:
                 if is_counting:
                     ints[ints[node] + 2] += 1
@@ -193,7 +192,7 @@ def pattern_base(
                 walkers[2 * n_walkers], walkers[2 * n_walkers + 1] = start, end
                 n_walkers += start != 0
                 end += ints[node + DEPTH] - 1 + whole_paths
-                base.weights[n_rows], base.offsets[n_rows + 1] = read_long(ints, node + COUNT), end
+                base.weights[n_rows], base.offsets[n_rows + 1] = load_word(ints, node + COUNT), end
                 n_rows += 1
             if not has_room(needs, ITEMS, base.items, end):
                 return NO_ROOM

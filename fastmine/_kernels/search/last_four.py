@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, popcount
+from fastmine._kernels.intrinsics import lowest_bit, popcount, store_word
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.families import HEADER
-from fastmine._kernels.search.intrinsics import four_sums, lanes_below, write_long
 from fastmine._kernels.search.masks import WORD_LANES, ZERO
 from fastmine._kernels.search.sink import extend_segment
 from fastmine._kernels.search.state import ALL, BITSETS, LANES, Entries, Goal, Sink, Store, signed
 from fastmine._kernels.signatures import Int64s
-from fastmine._kernels.vectors import lane_popcount, load, splat, store
+from fastmine._kernels.vectors import four_sums, lane_popcount, lanes_below, load, splat, store
 
 # Hex digit `i`, from the right, has a bit for each candidate in the subset counted in cell `i`.
 SUBSET_IN_CELL = np.uint64(0xFEDCBA9876530421)
@@ -111,7 +110,7 @@ def report_subsets(
         if goal.shape_stride:
             sink.shapes[n_fixed * goal.shape_stride + n_perfect] += 1
             continue
-        write_long(page, at, cells[cell])
+        store_word(page, at, cells[cell])
         page[at + 2], page[at + 3] = n_fixed, n_perfect
         store(page, at + HEADER, path)
         at += HEADER + n_path

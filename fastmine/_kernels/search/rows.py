@@ -11,7 +11,6 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.intrinsics import lanes_below, lanes_in, load_like, sorted_lanes
 from fastmine._kernels.search.ranking import weight_of
 from fastmine._kernels.search.state import (
     ITEMS,
@@ -24,7 +23,15 @@ from fastmine._kernels.search.state import (
     signed,
 )
 from fastmine._kernels.signatures import Int32s, Int64s, Out
-from fastmine._kernels.vectors import lane_max, load, splat, store
+from fastmine._kernels.vectors import (
+    lane_max,
+    lanes_below,
+    lanes_in,
+    load,
+    sorted_lanes,
+    splat,
+    store,
+)
 
 LOOK_AHEAD = 24  # Rows are fetched this many turns before they are read.
 MARK_BITS = 30
@@ -150,7 +157,7 @@ def copy_prefixes(
         while n_taken == width:
             if not has_room(needs, ITEMS, base.items, end + WIDE):
                 return NO_ROOM
-            slots = load_like(ints, at, limit)
+            slots = load(ints, at, lanes_in(limit))
             store(base.items, end, slots)
             store(base.rows, end, splat(np.uint8(n_rows), WIDE))
             n_taken = lowest_bit(~lanes_below(slots, limit))

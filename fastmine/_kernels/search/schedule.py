@@ -10,10 +10,9 @@ high half and, counting down, its next child in the low half.
 
 from typing import Any
 
-from fastmine._kernels.intrinsics import fetch_add
+from fastmine._kernels.intrinsics import atomic_store, fetch_add
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.frames import BLOCKED, is_worth_entering, start_frame
-from fastmine._kernels.search.intrinsics import atomic_store
 from fastmine._kernels.search.sink import enter_group, report, sink_status
 from fastmine._kernels.search.state import DONE, RUNNING, Frames, Goal, Plan, Root, Sink, Workspace
 from fastmine._kernels.signatures import Int64s

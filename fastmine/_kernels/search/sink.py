@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from fastmine._kernels.intrinsics import store_word
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.families import HEADER, MAX_ROWS, count_subsets
-from fastmine._kernels.search.intrinsics import write_long
 from fastmine._kernels.search.state import (
     ALL,
     HEAP,
@@ -78,7 +78,7 @@ def report(goal: Goal, sink: Sink, state: Any, frame: Any, n_path: int, min_coun
 @step
 def write_family(sink: Sink, state: Any, frame: Any, n_path: int, n_fixed: int) -> None:
     page, at = sink.page, state.n_ints
-    write_long(page, at, frame.count)
+    store_word(page, at, frame.count)
     page[at + 2], page[at + 3] = n_fixed, n_path + frame.n_perfect - n_fixed
     copy_items(sink.path, 0, n_path, page, at + HEADER)
     copy_items(sink.perfect, 0, frame.n_perfect, page, at + HEADER + n_path)

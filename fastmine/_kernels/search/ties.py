@@ -1,9 +1,9 @@
 """The first members of a family in label order, for a top-k cut through a tie too large to list."""
 
+from fastmine._kernels.intrinsics import ints_at, load_word
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.families import HEADER, Block, Decoding
 from fastmine._kernels.search.frames import sort_keys
-from fastmine._kernels.search.intrinsics import ints_at, read_long
 from fastmine._kernels.search.state import Segments, signed
 from fastmine._kernels.signatures import Int32s, Int64s, Out
 
@@ -53,7 +53,7 @@ def write_in_order(
             end = block.offsets[row]
             for place in range(length):
                 block.codes[end + place] = keys[taken[place]] >> 1
-            block.offsets[row + 1], block.counts[row] = end + length, read_long(family, 0)
+            block.offsets[row + 1], block.counts[row] = end + length, load_word(family, 0)
             if len(block.groups):
                 block.groups[row] = decoding.group_of[family[HEADER]]
             row += 1

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from fastmine._kernels.intrinsics import load_word, store_word
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 from fastmine._kernels.text.split import Cells
-from fastmine._kernels.text.words import load_word, store_word
 
 _ZERO = ord("0")
 _EACH_BYTE = 0x0101010101010101
@@ -24,7 +24,7 @@ def parse_integers(cells: Cells, picks: Int32s, column: int, values: Out[Int64s]
         value = 0 if at < end else -1
         while at < end:
             n_digits = ((end - at - 1) & 7) + 1  # Odd digits come first, then groups of eight.
-            digits = (np.int64(load_word(text, at)) ^ _ZERO * _EACH_BYTE) << 8 * (8 - n_digits)
+            digits = (load_word(text, at) ^ _ZERO * _EACH_BYTE) << 8 * (8 - n_digits)
             if (digits | digits + 6 * _EACH_BYTE) & ~(15 * _EACH_BYTE):
                 return False
             value = value * 10**8 + _eight_digits(digits)

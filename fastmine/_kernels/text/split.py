@@ -7,9 +7,10 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Out
-from fastmine._kernels.text.words import WINDOW, find_byte
+from fastmine._kernels.vectors import lanes_equal, load, splat
 
 TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
+WINDOW = 64  # The widest load, and so the padding that a text buffer needs after its last byte.
 
 
 class Cells(NamedTuple):
@@ -74,11 +75,16 @@ def split_cells(cells: Cells, size: int, sep: int, n_fixed: int) -> tuple[int, i
 
 
 @step
+def _find(text: Bytes, window: int, byte: int) -> np.uint64:
+    return lanes_equal(load(text, window, WINDOW), splat(np.uint8(byte), WINDOW))
+
+
+@step
 def _marks(text: Bytes, window: int, sep: int, other_sep: int) -> np.uint64:
     """A bit for each quote, separator and line end. CR before LF is left to be trimmed."""
-    lone_cr = find_byte(text, window, CR) & ~find_byte(text, window + 1, LF)
-    seps = find_byte(text, window, sep) | find_byte(text, window, other_sep)
-    return lone_cr | seps | find_byte(text, window, LF) | find_byte(text, window, QUOTE)
+    lone_cr = _find(text, window, CR) & ~_find(text, window + 1, LF)
+    seps = _find(text, window, sep) | _find(text, window, other_sep)
+    return lone_cr | seps | _find(text, window, LF) | _find(text, window, QUOTE)
 
 
 @step
