@@ -65,9 +65,9 @@ class ConvergenceWarning(UserWarning):
     """
 
 
-def warn(message: str) -> None:
-    """Give a DataWarning that points at the user's own line."""
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Give a warning that points at the user's own line."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    warnings.warn(message, category, stacklevel=level)

@@ -36,7 +36,7 @@ def _columns(flag: str, help: str) -> Any:
 @click.command(cls=SectionedCommand)
 @files_argument
 @bundle(
-    "roles",
+    "columns",
     click.option(
         "--target",
         metavar="COLUMN",
@@ -49,13 +49,14 @@ def _columns(flag: str, help: str) -> Any:
     click.option(
         "--drop-missing", is_flag=True, default=None, help="Leave out rows with blank cells."
     ),
-    section="ColumnRoles",
+    section="Columns",
 )
 @bundle(
     "options",
     click.option(
         "--model",
         type=click.Choice(list(MODELS)),
+        callback=lambda _context, _option, name: MODELS.get(name),
         metavar="NAME",
         help=f"{', '.join(MODELS)}. Default: logistic for text or two values, else linear.",
     ),
@@ -110,29 +111,21 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
       fastmine fit houses.csv --target price -o price.model
       fastmine fit loans.parquet --target repaid --model logistic --C inf
     """
-    from fastmine.cli.models_fit import Results, Roles, fit_table
+    from fastmine.cli.models_fit import FitColumns, FitOutput, fit_table
 
-    options = given["options"] | {"n_threads": n_threads}
-    fit_table(
-        files, Roles(**given["roles"]), options, Results(**given["results"]), given["reading"]
-    )
+    columns, output = FitColumns(**given["columns"]), FitOutput(**given["results"])
+    fit_table(files, columns, given["options"] | {"n_threads": n_threads}, output, given["reading"])
 
 
 @click.command(cls=SectionedCommand)
 @click.argument("model_file", metavar="MODEL")
 @files_argument
-@bundle(
-    "choices",
-    _columns("--keep", "Copy a column, such as an id, to the output."),
-    click.option(
-        "--probabilities", is_flag=True, default=None, help="Add each class's probability."
-    ),
-    click.option(
-        "--drop-missing",
-        is_flag=True,
-        default=None,
-        help="Give no prediction for rows with blank cells. Adds a column of row numbers.",
-    ),
+@_columns("--keep", "Copy a column, such as an id, to the output.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
+@click.option(
+    "--drop-missing",
+    is_flag=True,
+    help="Give no prediction for rows with blank cells. Adds a column of row numbers.",
 )
 @threads_option
 @text_options
@@ -154,18 +147,14 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
     section="Output",
 )
 def predict(
-    model_file: str, files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]
+    model_file: str, files: tuple[str, ...], output: dict[str, Any], **options: Any
 ) -> None:
     """Predict each row of a table, from a saved model.
 
     \b
       fastmine predict price.model new_houses.csv --keep id -o prices.csv
     """
-    import fastmine
-    from fastmine.cli.models_predict import Choices, predict_table
+    from fastmine.cli.models_predict import predict_table
     from fastmine.cli.output import Output
 
-    out = Output(**given["output"])
-    out.check([model_file, *files])
-    model = fastmine.load_model(model_file).set_params(n_threads=n_threads)
-    predict_table(model, files, Choices(**given["choices"]), out, given["reading"])
+    predict_table(model_file, files, Output(**output), **options)

@@ -1,7 +1,6 @@
 """The work of `fastmine predict`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -15,45 +14,47 @@ from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.io.tables import names_among, read_table
 from fastmine.io.text_table import position_of
+from fastmine.linear import load_model
 from fastmine.linear.design.features import Encoding, complete_rows, holds_text
 
 
-@dataclass(frozen=True)
-class Choices:
-    keep: Sequence[str] = ()
-    probabilities: bool = False
-    drop_missing: bool = False
-
-
 def predict_table(
-    model: Any, files: Sequence[str], choices: Choices, out: Output, reading: dict[str, Any]
+    model_file: str,
+    files: Sequence[str],
+    out: Output,
+    *,
+    keep: Sequence[str],
+    probabilities: bool,
+    drop_missing: bool,
+    n_threads: int | None,
+    reading: dict[str, Any],
 ) -> None:
-    if choices.probabilities and not hasattr(model, "predict_proba"):
+    out.check([model_file, *files])
+    model = load_model(model_file).set_params(n_threads=n_threads)
+    if probabilities and not hasattr(model, "predict_proba"):
         raise InputError(f"{type(model).__name__} predicts a quantity, which has no probabilities.")
     encoding, columns, target = _layout(model)
-    reading = reading | {"n_threads": model.n_threads}
+    reading = reading | {"n_threads": n_threads}
     if names_among(columns):
-        table = _by_name(source_of(files), encoding, choices.keep, reading)
+        table = _by_name(source_of(files), encoding, keep, reading)
     else:
         table = _by_position(read_table(source_of(files), **reading), columns, target)
     inputs = table.select([_place(name, table) for name in encoding.columns])
     inputs = inputs.rename_columns(encoding.columns)
     if text := next((name for name in encoding.numbers if _has_text(inputs[name])), None):
         raise InputError(f"Column {text!r} holds text, but the model was fitted to numbers there.")
-    is_complete = complete_rows(inputs, drop_missing=choices.drop_missing)
-    if not is_complete.any():
-        raise InputError("The table has no complete rows.")
+    is_complete = complete_rows(inputs, drop_missing=drop_missing)
     if not is_complete.all():
         note(f"No prediction for {counted(int((~is_complete).sum()), 'row')}.", kind="Note")
         inputs = inputs.filter(arrow.from_mask(is_complete))
 
-    result = table.select([_place(name, table) for name in choices.keep])
-    if choices.drop_missing:  # Without this, a row's line would be empty, and easily lost.
+    result = table.select([_place(name, table) for name in keep])
+    if drop_missing:  # Without this, a row's line would be empty, and easily lost.
         result = result.add_column(0, "row", arrow.from_numpy(np.arange(1, len(table) + 1)))
     places = np.where(is_complete, is_complete.cumsum() - 1, -1)
-    for name, values in _predictions(model, encoding.features(inputs), choices).items():
+    for name, values in _predictions(model, encoding.features(inputs), probabilities).items():
         result = result.append_column(name, arrow.take(values, places))
-    _send(result, out, model.n_threads)
+    _send(result, out, n_threads)
 
 
 def _place(name: str, table: pa.Table) -> int:
@@ -66,13 +67,13 @@ def _has_text(column: pa.ChunkedArray) -> bool:
 
 def _layout(model: Any) -> tuple[Encoding, list[str], str | None]:
     """How to encode a table, the columns of the one that was fitted, and its target."""
-    if layout := vars(model).get("table_layout_"):
+    if layout := getattr(model, "table_layout_", None):
         try:
             return Encoding(**layout["encoding"]), layout["columns"], layout["target"]
         except (KeyError, TypeError) as error:
             raise InputError("The model's description of its table is damaged.") from error
     unnamed = [f"column_{at}" for at in range(model.n_features_in_)]
-    names = list(vars(model).get("feature_names_in_", unnamed))
+    names = list(getattr(model, "feature_names_in_", unnamed))
     return Encoding(names, {}, False), names, None
 
 
@@ -95,7 +96,7 @@ def _by_position(table: pa.Table, columns: list[str], target: str | None) -> pa.
     )
 
 
-def _predictions(model: Any, X: Any, choices: Choices) -> dict[str, pa.Array]:
+def _predictions(model: Any, X: Any, probabilities: bool) -> dict[str, pa.Array]:
     predicted = model.predict(X)
     if not hasattr(model, "classes_"):
         if predicted.ndim == 1:
@@ -104,7 +105,7 @@ def _predictions(model: Any, X: Any, choices: Choices) -> dict[str, pa.Array]:
     classes = model.classes_.tolist()
     codes = np.searchsorted(model.classes_, predicted)
     columns = {"prediction": arrow.take(arrow.from_values(classes), codes)}
-    if choices.probabilities:
+    if probabilities:
         for label, values in zip(classes, model.predict_proba(X).T, strict=True):
             columns[f"probability_{label}"] = arrow.from_numpy(values)
     return columns

@@ -1,19 +1,29 @@
 """Linear models: least squares, ridge, lasso, logistic regression and discriminant analysis."""
 
+from typing import get_args
+
+from fastmine._files import FilePath
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.logistic import LogisticRegression
-from fastmine.linear.path import RegularizationPath, regularization_path
+from fastmine.linear.path import regularization_path as regularization_path
 from fastmine.linear.regression import ElasticNet, Lasso, LinearRegression, Ridge
-from fastmine.linear.storage import load_model
+from fastmine.linear.storage import read_model
 
-__all__ = [
-    "ElasticNet",
-    "Lasso",
-    "LinearDiscriminantAnalysis",
-    "LinearRegression",
-    "LogisticRegression",
-    "RegularizationPath",
-    "Ridge",
-    "load_model",
-    "regularization_path",
-]
+Model = (
+    LinearRegression | Ridge | Lasso | ElasticNet | LogisticRegression | LinearDiscriminantAnalysis
+)
+
+
+def load_model(path: FilePath) -> Model:
+    """The fitted model that `save` wrote to `path`. Opening it runs no code.
+
+    Raises:
+        InputError: The file is missing, damaged, no model, or from a later release.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.Ridge(alpha=2).fit([[0], [1], [2]], [1, 3, 5]).save("ridge.model")
+        >>> fm.load_model("ridge.model")
+        Ridge(alpha=2)
+    """
+    return read_model(path, {kind.__name__: kind for kind in get_args(Model)})

@@ -1,23 +1,27 @@
-"""Linear discriminant analysis."""
+"""Linear discriminant analysis.
 
-import warnings
+Fisher, "The use of multiple measurements in taxonomic problems" (1936).
+"""
+
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._threads import Pool
-from fastmine.errors import DataWarning, InputError
+from fastmine.errors import InputError, warn
+from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.inputs import as_design, as_floats
-from fastmine.linear.design.matrices import Design, Floats
-from fastmine.linear.estimator import Classifier
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.products import with_intercepts
+from fastmine.linear.design.targets import as_classes, as_weights
+from fastmine.linear.estimator import Classifier, FitState, IfKnown
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
-from fastmine.linear.sample import Sample, as_weights
+from fastmine.linear.solvers.choice import ALWAYS_MOMENTS
+from fastmine.linear.solvers.covariance import WideCovariance, ledoit_wolf_covariance, shrunk
 from fastmine.linear.solvers.factors import Cholesky, Spectrum, scales_of
-from fastmine.linear.solvers.row_space import WideCovariance
-from fastmine.linear.solvers.shrinkage import ledoit_wolf_covariance, shrunk
 
 _Factor: TypeAlias = Cholesky | Spectrum | WideCovariance
 
@@ -25,67 +29,91 @@ _IGNORED_MIX = (
     "The classes differ along a mix of columns that has zero variance within them, which is "
     "ignored. Set shrinkage to use it."
 )
-_NARROW = 128
 _LEAST_VARIANCE = 1e-8  # Within classes, as a share of that between them, where there is none.
 
 
+class _Discriminants(Classifier):
+    """Fitted attributes, declared apart from the options."""
+
+    means_: Floats
+    priors_: Floats
+    xbar_: Floats
+    scalings_: Floats
+    explained_variance_ratio_: Floats
+    covariance_ = IfKnown[Floats]()
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearDiscriminantAnalysis(Classifier):
-    """Classes as normal distributions that share one covariance, and Fisher's projection."""
+class LinearDiscriminantAnalysis(_Discriminants):
+    """Classes as normal distributions that share one covariance, and Fisher's projection.
+
+    `fit` raises `InputError` for wrong data or options.
+
+    Args:
+        n_components: The discriminants that `transform` projects on. By default, all.
+        shrinkage: The share by which the covariance is pulled towards its mean variance, or
+            "auto" for Ledoit and Wolf's estimate.
+        priors: The classes' probabilities. By default, their shares of the weight.
+        solver: "auto" or "direct", which are the same.
+        n_threads: As for `LinearRegression`.
+
+    Example:
+        >>> import fastmine as fm
+        >>> model = fm.LinearDiscriminantAnalysis().fit([[0], [2], [4], [6]], ["a", "a", "b", "b"])
+        >>> model.predict([[5]]).tolist(), model.transform([[5]]).tolist()
+        (['b'], [[2.0]])
+    """
 
     n_components: int | None = None
-    shrinkage: float | str | None = None
+    shrinkage: float | Literal["auto"] | None = None
     priors: Any = None
-    solver: str = "auto"
+    solver: Literal["auto", "direct"] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the class means, the pooled covariance and the discriminants."""
+        """As a regressor's `fit`, where y has a label for each row: text, or a whole number."""
         with Pool(self.n_threads) as pool:
             design = as_design(X, pool)
-            classes, sample = self._sample(design, X, y, sample_weight, None)
-            if not np.ptp(sample.targets):
+            classes, codes = as_classes(y, design.n_rows)
+            data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
+            if not np.ptp(data.targets):
                 raise InputError("Only one class has any sample_weight; at least two are needed.")
-            self._forget()
-            self._note_features(design)
-            shrinkage, n_rows = self._shrinkage(), sample.design.n_rows
+            state, shrinkage = FitState.of(design.names), self._shrinkage()
             if isinstance(shrinkage, str):
-                covariance = ledoit_wolf_covariance(sample, len(classes))
-                return self._solve(ClassMoments.of(sample, len(classes)), classes, covariance)
-            if design.n_columns <= max(n_rows, _NARROW) or n_rows > MAX_SCATTER_COLUMNS:
-                return self._solve(ClassMoments.of(sample, len(classes)), classes)
-            factor = WideCovariance(sample, len(classes), shrinkage)
-            self.rank_ = factor.rank
+                covariance = ledoit_wolf_covariance(data, len(classes))
+                return self._solve(ClassMoments.of(data, len(classes)), classes, state, covariance)
+            n_rows = data.design.n_rows
+            if design.n_columns <= max(n_rows, ALWAYS_MOMENTS) or n_rows > MAX_SCATTER_COLUMNS:
+                return self._solve(ClassMoments.of(data, len(classes)), classes, state)
+            factor = WideCovariance(data, len(classes), shrinkage)
             if not shrinkage:
-                warnings.warn(_IGNORED_MIX, DataWarning, stacklevel=2)
-            return self._adopt(factor.moments, classes, factor)
+                warn(_IGNORED_MIX)
+            return self._adopt(factor.moments, classes, factor, state._replace(rank_=factor.rank))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call needs `classes`, if y lacks any."""
         with Pool(self.n_threads) as pool:
             design = self._same_features(X, pool)
-            classes, sample = self._sample(
-                design, X, y, sample_weight, self._promised_classes(classes)
-            )
-            moments = self._with_earlier(ClassMoments.of(sample, len(classes)))
-        self._note_features(design)
-        return self._solve(moments, classes)
+            classes, codes = self._same_classes(y, design.n_rows, classes)
+            data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
+            moments = self._with_earlier(ClassMoments.of(data, len(classes)))
+        return self._solve(moments, classes, self._state_so_far(design))
 
     def moments(self, X: Any, y: Any, classes: Any, sample_weight: Any = None) -> ClassMoments:
         """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
         with Pool(self.n_threads) as pool:
-            classes, sample = self._sample(as_design(X, pool), X, y, sample_weight, classes)
-            return ClassMoments.of(sample, len(classes))
+            design = as_design(X, pool)
+            classes, codes = as_classes(y, design.n_rows, classes)
+            data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
+            return ClassMoments.of(data, len(classes))
 
     def fit_moments(
         self, moments: ClassMoments, classes: Any, feature_names: list[str] | None = None
     ) -> Self:
         """Fit to the rows that gave `moments`."""
-        classes = self._encode(classes, len(classes))[0]
+        classes = as_classes(classes, len(classes))[0]
         if len(classes) != len(moments.weights):
             raise InputError("classes must be those that the moments were taken with.")
-        self._forget()
-        self._name_features(len(moments.origin), feature_names)
-        return self._solve(moments, classes)
+        return self._solve(moments, classes, FitState.of(feature_names))
 
     def transform(self, X: Any) -> Floats:
         """The rows along the first `n_components` discriminants, centred on `xbar_`."""
@@ -103,12 +131,6 @@ class LinearDiscriminantAnalysis(Classifier):
         numbers = range(len(self.explained_variance_ratio_))
         return np.array([f"lineardiscriminantanalysis{number}" for number in numbers], object)
 
-    def _sample(
-        self, design: Design, X: Any, y: Any, sample_weight: Any, classes: Any
-    ) -> tuple[NDArray[Any], Sample]:
-        classes, codes = self._encode(y, design.n_rows, classes)
-        return classes, Sample.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
-
     def _shrinkage(self) -> float | str:
         one_of("solver", self.solver, ("auto", "direct"))
         if self.shrinkage is None or self.shrinkage == "auto":
@@ -124,10 +146,9 @@ class LinearDiscriminantAnalysis(Classifier):
         return weights / weights.sum()
 
     def _n_components(self, most: int) -> int:
-        wanted = (
-            most if self.n_components is None else whole_number("n_components", self.n_components)
-        )
-        if wanted > most:
+        if self.n_components is None:
+            return most
+        if (wanted := whole_number("n_components", self.n_components)) > most:
             raise InputError(
                 f"n_components is {wanted}, but can be at most {most}: "
                 "the number of features, or one less than the number of classes."
@@ -135,16 +156,16 @@ class LinearDiscriminantAnalysis(Classifier):
         return wanted
 
     def _solve(
-        self, moments: ClassMoments, classes: NDArray[Any], covariance: Floats | None = None
+        self, moments: ClassMoments, classes: Any, state: FitState, covariance: Floats | None = None
     ) -> Self:
         if covariance is None:
             if isinstance(shrinkage := self._shrinkage(), str):
                 raise InputError("shrinkage='auto' needs all rows at once. Give a number.")
             covariance = shrunk(moments.scatter / moments.weights.sum(), shrinkage)
         _, gaps, priors = self._about_middle(moments)
-        self._adopt(moments, classes, self._factorise(covariance, gaps, priors))
-        self._moments, self.covariance_ = moments, covariance
-        return self
+        factor = _factorised(covariance, gaps, priors, state.feature_names_in_)
+        state = state._replace(moments=moments, covariance_=covariance, rank_=factor.rank)
+        return self._adopt(moments, classes, factor, state)
 
     def _about_middle(self, moments: ClassMoments) -> tuple[Floats, Floats, Floats]:
         """The mean under the priors, each class's distance from it, and the priors."""
@@ -152,7 +173,7 @@ class LinearDiscriminantAnalysis(Classifier):
         middle = priors @ moments.offsets
         return middle, (moments.offsets - middle) * (moments.weights > 0)[:, None], priors
 
-    def _adopt(self, moments: ClassMoments, classes: NDArray[Any], factor: _Factor) -> Self:
+    def _adopt(self, moments: ClassMoments, classes: Any, factor: _Factor, state: FitState) -> Self:
         most = min(len(classes) - 1, len(moments.origin))
         n_components, (middle, gaps, priors) = self._n_components(most), self._about_middle(moments)
         whitened = factor.solve(gaps, backward=False)
@@ -165,34 +186,14 @@ class LinearDiscriminantAnalysis(Classifier):
         intercepts = logs - 0.5 * (whitened**2).sum(axis=1) - weights @ self.xbar_
         if len(classes) == 2:
             weights, intercepts = weights[1:] - weights[:1], intercepts[1:] - intercepts[:1]
-        self.coef_, self.intercept_ = weights.copy(), intercepts
+        self._keep(with_intercepts(weights, intercepts), state)
         return self
 
-    def _factorise(self, covariance: Floats, gaps: Floats, priors: Floats) -> _Factor:
-        """The pseudo-inverse of the covariance, on columns scaled alike."""
-        variances, between = covariance.diagonal().copy(), priors @ gaps**2
-        if (is_exact := (variances <= 1e-28 * between) & (between > 0)).any():
-            variances[is_exact] = _LEAST_VARIANCE * between[is_exact]
-            column = int(is_exact.argmax())
-            name = vars(self).get("feature_names_in_", range(len(variances)))[column]
-            message = f"Column {name!r} has zero variance within the classes, so it decides alone."
-            warnings.warn(message, DataWarning, stacklevel=4)
-        factor = Cholesky(covariance, variances)
-        self.rank_ = len(variances) - factor.n_dependent
-        if factor.condition() < 1e10 and not variances[factor.is_dependent].any():
-            return factor
-        matrix = covariance + np.diag(variances - covariance.diagonal())
-        spectrum = Spectrum.of_matrix(matrix, scales_of(variances), 1e-12)
-        self.rank_ = len(spectrum.root)
-        if np.abs(gaps @ spectrum.null.T).max(initial=0.0) > 1e-4:
-            warnings.warn(_IGNORED_MIX, DataWarning, stacklevel=4)
-        return spectrum
-
     def _find_discriminants(
-        self, factor: _Factor, spread: Floats, most: int, n_components: int
+        self, factor: _Factor, between: Floats, most: int, n_components: int
     ) -> None:
         """Solve `between @ v = value * within @ v`, given the whitened root of `between`."""
-        _, lengths, directions = np.linalg.svd(spread, full_matrices=False)
+        _, lengths, directions = np.linalg.svd(between, full_matrices=False)
         found = factor.solve(directions[:most], forward=False)
         scalings, values = np.zeros((most, found.shape[1])), np.zeros(most)
         scalings[: len(found)], values[: len(found)] = found, lengths[:most] ** 2
@@ -201,3 +202,20 @@ class LinearDiscriminantAnalysis(Classifier):
         signs = np.where(scalings @ (self.means_[0] - self.xbar_) > 0, -1.0, 1.0)
         self.scalings_ = scalings.T * signs
         self.explained_variance_ratio_ = values[:n_components] / (values.sum() or 1.0)
+
+
+def _factorised(covariance: Floats, gaps: Floats, priors: Floats, names: Any) -> _Factor:
+    """The pseudo-inverse of the covariance, on columns scaled alike."""
+    variances, between = covariance.diagonal().copy(), priors @ gaps**2
+    if (is_exact := (variances <= 1e-28 * between) & (between > 0)).any():
+        variances[is_exact] = _LEAST_VARIANCE * between[is_exact]
+        name = (range(len(variances)) if names is None else names)[is_exact.argmax()]
+        warn(f"Column {name!r} has zero variance within the classes, so it decides alone.")
+    factor = Cholesky(covariance, variances)
+    if factor.condition() < 1e10 and not variances[factor.is_dependent].any():
+        return factor
+    matrix = covariance + np.diag(variances - covariance.diagonal())
+    spectrum = Spectrum.of_matrix(matrix, scales_of(variances), 1e-12)
+    if np.abs(gaps @ spectrum.null.T).max(initial=0.0) > 1e-4:
+        warn(_IGNORED_MIX)
+    return spectrum

@@ -2,6 +2,9 @@
 
 They are plain values, and `+` gives those of both sets of rows together, so the rows may come in
 chunks or lie on several machines.
+
+Chan, Golub and LeVeque, "Updating formulae and a pairwise algorithm for computing sample
+variances" (1979).
 """
 
 from collections.abc import Iterator
@@ -13,9 +16,9 @@ import numpy as np
 
 from fastmine._kernels.linear.grams import centre_products
 from fastmine.errors import InputError
+from fastmine.linear.dataset import Dataset, middle_values
 from fastmine.linear.design.matrices import Floats, SparseDesign
 from fastmine.linear.design.products import moment_products
-from fastmine.linear.sample import Sample, middle_values
 
 MAX_SCATTER_COLUMNS = 12_000  # A scatter matrix of this side takes over a gigabyte.
 _TOLERATED_CANCELLATION = 1e3
@@ -33,34 +36,34 @@ class Moments:
     scatter: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> Self:
+    def of(cls, data: Dataset) -> Self:
         """One pass over the rows, and a second only if the first centre proves far off."""
-        if sample.design.n_columns > MAX_SCATTER_COLUMNS:
+        if data.design.n_columns > MAX_SCATTER_COLUMNS:
             raise InputError(
                 f"This needs a matrix of all pairs of columns, so takes at most "
-                f"{MAX_SCATTER_COLUMNS:,} columns, and X has {sample.design.n_columns:,}."
+                f"{MAX_SCATTER_COLUMNS:,} columns, and X has {data.design.n_columns:,}."
             )
-        sample = sample.roughly_centred()
-        target_centre = middle_values(sample.targets.take(sample.pilot_rows(), axis=1))
-        moments, cancellation = cls._about(sample, target_centre)
+        data = data.roughly_centred()
+        target_centre = middle_values(data.targets.take(data.pilot_rows(), axis=1))
+        moments, cancellation = cls._about(data, target_centre)
         if cancellation > _TOLERATED_CANCELLATION:
-            design, mean = sample.design, moments.mean
+            design, mean = data.design, moments.mean
             centre = mean[: design.n_columns]
             if isinstance(design, SparseDesign):
                 is_far = moments.weight * moments.offset**2 > 100 * moments.scatter.diagonal()
                 centre = np.where(is_far[: design.n_columns], centre, design.centre)
-            sample = sample.with_design(design.centred_at(centre))
-            moments, _ = cls._about(sample, mean[design.n_columns :])
+            data = data.with_design(design.centred_at(centre))
+            moments, _ = cls._about(data, mean[design.n_columns :])
         return moments
 
     @classmethod
-    def _about(cls, sample: Sample, target_centre: Floats) -> tuple[Self, float]:
-        design, size = sample.design, sample.design.n_columns + len(target_centre)
-        products = moment_products(design, sample.weights, sample.targets, target_centre)
+    def _about(cls, data: Dataset, target_centre: Floats) -> tuple[Self, float]:
+        design, size = data.design, data.design.n_columns + len(target_centre)
+        products = moment_products(design, data.weights, data.targets, target_centre)
         offset, scatter = np.empty(size), np.empty((size, size))
         cancellation = centre_products(products, offset, scatter)
         if np.isnan(cancellation):
-            raise sample.overflow_error()
+            raise data.overflow_error()
         if cancellation < 0:
             raise InputError("The data has a column too small to square (1e-140). Rescale it.")
         origin, weight = np.concatenate([design.centre, target_centre]), float(products[size, size])
@@ -100,10 +103,10 @@ class ClassMoments:
     scatter: Floats
 
     @classmethod
-    def of(cls, sample: Sample, n_classes: int) -> Self:
-        size = sample.design.n_columns
+    def of(cls, data: Dataset, n_classes: int) -> Self:
+        size = data.design.n_columns
         pooled = None
-        for code, members in each_class(sample, n_classes):
+        for code, members in each_class(data, n_classes):
             moments = Moments.of(members)
             if pooled is None:
                 blank = np.zeros((n_classes, size))
@@ -126,14 +129,14 @@ class ClassMoments:
         return type(self)(weights, self.origin, offsets, self.scatter + other.scatter + between)
 
 
-def each_class(sample: Sample, n_classes: int) -> Iterator[tuple[int, Sample]]:
+def each_class(data: Dataset, n_classes: int) -> Iterator[tuple[int, Dataset]]:
     """The code and the rows, without targets, of each class that has any."""
-    if isinstance(sample.design, SparseDesign):
-        sample.design.check_finite()  # A class's rows would not know their places.
-    codes = sample.targets[0].astype(np.min_scalar_type(n_classes))
+    if isinstance(data.design, SparseDesign):
+        data.design.check_finite()  # A class's rows would not know their places.
+    codes = data.targets[0].astype(np.min_scalar_type(n_classes))
     order = np.argsort(codes, kind="stable")
     ends = np.searchsorted(codes[order], np.arange(n_classes + 1, dtype=codes.dtype)).tolist()
-    features = Sample(sample.design, np.empty((0, len(codes))), sample.weights)
+    features = Dataset(data.design, np.empty((0, len(codes))), data.weights)
     for code, (start, stop) in enumerate(pairwise(ends)):
         if start < stop:
             yield code, features.take_rows(order[start:stop])

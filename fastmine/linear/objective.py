@@ -1,36 +1,38 @@
-"""The one objective behind every model: mean loss + l1 * |w| + l2 * |w|^2 / 2.
+"""The one objective behind every model: a datafit, the mean loss, plus l1 |w| + l2 |w|^2 / 2.
 
 Coefficients have a row for each output, with the intercept, which is never penalised, last.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import isfinite
-from typing import Literal, NamedTuple, Protocol, Self, TypeAlias
+from typing import Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from fastmine._checks import number_between
-from fastmine._kernels.linear.history import inner_product
 from fastmine._kernels.linear.losses import LOGISTIC, SOFTMAX, SQUARED
-from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Floats, Indices
-from fastmine.linear.design.products import (
-    Shape,
-    column_sums,
-    curved_products,
-    loss_and_gradient,
-)
-from fastmine.linear.sample import Sample
+from fastmine._kernels.linear.tiles import inner_product
+from fastmine.linear.dataset import Dataset
+from fastmine.linear.design.costs import DesignShape
+from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, Indices
+from fastmine.linear.design.products import column_sums, curved_products, loss_and_gradient
 
 Form: TypeAlias = Literal["full", "pooled", "diagonal"]
 
 _RUN = 8  # Sampled rows come in runs, which share cache lines when the data is column-wise.
 _MOST_REMEMBERED = 1 << 17
 _MOST_PROBABILITIES = 1 << 22
+_GOLDEN_RATIO = 0.6180339887
 
 
 def inner(left: Floats, right: Floats) -> float:
     return inner_product(left.ravel(), right.ravel())
+
+
+def log_loss(n_classes: int) -> int:
+    """One output stands for two classes."""
+    return LOGISTIC if n_classes == 2 else SOFTMAX
 
 
 class Penalty(NamedTuple):
@@ -45,12 +47,12 @@ class Penalty(NamedTuple):
         return cls(strength * ratio, strength * (1 - ratio))
 
 
-class Loss(Protocol):
+class Datafit(Protocol):
     """How the Newton solvers see the data. Every number is a weighted sum over the rows, so
     shards that share one centre can each work out their own and add them."""
 
     @property
-    def shape(self) -> Shape: ...
+    def shape(self) -> DesignShape: ...
 
     @property
     def weight(self) -> float: ...
@@ -70,51 +72,46 @@ class Loss(Protocol):
 
 
 @dataclass(eq=False)
-class LocalLoss:
+class LocalDatafit:
     """The loss on rows in memory, with coefficients for the centred design."""
 
-    sample: Sample
-    kind: int
-    _latest: tuple[Floats, Floats] | None = None  # Coefficients, and the rows' slopes there.
-
-    @classmethod
-    def for_outputs(cls, sample: Sample, n_outputs: int) -> Self:
-        """The log loss: one output stands for two classes."""
-        return cls(sample, LOGISTIC if n_outputs == 1 else SOFTMAX)
+    data: Dataset
+    loss: int
+    _latest: tuple[Floats, Floats] | None = None  # A cache: coefficients, and the slopes there.
 
     @cached_property
-    def shape(self) -> Shape:
-        return Shape.of(self.sample.design)
+    def shape(self) -> DesignShape:
+        return self.data.design.shape
 
     @cached_property
     def weight(self) -> float:
-        return self.sample.total_weight
+        return self.data.total_weight
 
     def evaluate(self, coef: Floats, slopes: Floats = NO_MATRIX) -> tuple[float, Floats]:
-        rows = self.sample.targets[0], self.sample.weights
+        rows = self.data.targets[0], self.data.weights
         is_small = len(coef) * len(rows[0]) <= _MOST_REMEMBERED
-        if is_small and self.kind != SQUARED and not len(slopes) and not len(rows[1]):
+        if is_small and self.loss != SQUARED and not len(slopes) and not len(rows[1]):
             slopes = np.empty((len(coef), len(rows[0])))
             self._latest = coef, slopes
-        return loss_and_gradient(self.sample.design, self.kind, coef, rows, slopes)
+        return loss_and_gradient(self.data.design, self.loss, coef, rows, slopes)
 
     def slopes(self, coef: Floats) -> Floats:
         """Each row's slope before its weight, as outputs by rows."""
         if self._latest and self._latest[0] is coef:
             return self._latest[1]
-        design, targets = self.sample.design, self.sample.targets[0]
+        design, targets = self.data.design, self.data.targets[0]
         slopes = np.empty((len(coef), design.n_rows))
-        loss_and_gradient(design, self.kind, coef, (targets, NO_FLOATS), slopes)
+        loss_and_gradient(design, self.loss, coef, (targets, NO_FLOATS), slopes)
         return slopes
 
     def probabilities(self, coef: Floats, slopes: Floats | None = None) -> Floats:
         """Values p, as outputs by rows, such that each row's curvature is p * (1 - p)."""
-        if self.kind == SQUARED:
+        if self.loss == SQUARED:
             return NO_MATRIX
         slopes = self.slopes(coef) if slopes is None else slopes
-        if self.kind == LOGISTIC:
+        if self.loss == LOGISTIC:
             return np.abs(slopes)
-        return slopes + (self.sample.targets[0] == np.arange(len(coef))[:, None])
+        return slopes + (self.data.targets[0] == np.arange(len(coef))[:, None])
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
         n_rows = self.shape.n_rows
@@ -124,37 +121,37 @@ class LocalLoss:
         if n_rows * len(coef) > _MOST_PROBABILITIES and len(coef) > 1:
             halves = map(self.take_rows, np.array_split(np.arange(n_rows), 2))
             return np.add(*[half.curvature(coef, form) for half in halves])
-        design, weights, chances = self.sample.design, self.sample.weights, self.probabilities(coef)
+        design, weights = self.data.design, self.data.weights
+        probabilities = self.probabilities(coef)
         if form == "diagonal":
-            return column_sums(design, weights, chances)
+            return column_sums(design, weights, probabilities)
         if form == "full" or len(coef) == 1:
-            return curved_products(design, weights, chances)
-        pooled = (chances * (1 - chances)).sum(axis=0) / (len(coef) - 1)
+            return curved_products(design, weights, probabilities)
+        pooled = (probabilities * (1 - probabilities)).sum(axis=0) / (len(coef) - 1)
         return curved_products(design, pooled * weights if len(weights) else pooled)
 
     def movement(self, direction: Floats) -> float:
-        return sum(2 * self.without_targets.evaluate(row[None])[0] for row in direction)
+        return sum(2 * self.squared_scores.evaluate(row[None])[0] for row in direction)
 
     @cached_property
-    def without_targets(self) -> "LocalLoss":
+    def squared_scores(self) -> "LocalDatafit":
         """The squared loss against zero, whose gradient is a product with the Gram matrix."""
-        design, weights = self.sample.design, self.sample.weights
-        return LocalLoss(Sample(design, np.zeros((1, design.n_rows)), weights), SQUARED)
+        design, weights = self.data.design, self.data.weights
+        return LocalDatafit(Dataset(design, np.zeros((1, design.n_rows)), weights), SQUARED)
 
-    def take_rows(self, rows: Indices) -> "LocalLoss":
-        return LocalLoss(self.sample.take_rows(rows), self.kind)
+    def gram(self, form: Form) -> Floats:
+        """The weighted products of the columns and ones."""
+        return self.squared_scores.curvature(np.zeros((1, self.shape.n_columns + 1)), form)[0]
 
-    def take_columns(self, columns: Indices) -> "LocalLoss":
-        return LocalLoss(
-            self.sample.with_design(self.sample.design.take_columns(columns)), self.kind
-        )
+    def take_rows(self, rows: Indices) -> "LocalDatafit":
+        return LocalDatafit(self.data.take_rows(rows), self.loss)
 
 
 def _scattered_rows(n_rows: int, share: float) -> Indices:
     """A run of rows from each of many equal stretches, placed so as to follow no period."""
     stretches = np.arange(int(n_rows * share / _RUN))
     length = n_rows / len(stretches)
-    starts = stretches * length + (stretches * 0.6180339887 % 1) * (length - _RUN)
+    starts = stretches * length + (stretches * _GOLDEN_RATIO % 1) * (length - _RUN)
     return (starts.astype(np.int64)[:, None] + np.arange(_RUN)).ravel()
 
 
@@ -180,25 +177,33 @@ class Point(NamedTuple):
     gradient: Floats  # Of all but the L1 penalty.
 
 
-@dataclass(eq=False)
-class Objective:
-    loss: Loss
+Data = TypeVar("Data", bound=Datafit)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective(Generic[Data]):
+    datafit: Data
     penalty: Penalty
     fit_intercept: bool
 
     @property
     def is_squared(self) -> bool:
-        return isinstance(self.loss, LocalLoss) and self.loss.kind == SQUARED
+        return isinstance(self.datafit, LocalDatafit) and self.datafit.loss == SQUARED
+
+    def on(self: "LocalObjective", design: Design) -> "LocalObjective":
+        """The same objective, for the same rows with other columns."""
+        data = self.datafit.data.with_design(design)
+        return replace(self, datafit=LocalDatafit(data, self.datafit.loss))
 
     def at(self, coef: Floats) -> Point:
-        total, gradient = self.loss.evaluate(coef)
-        value = loss = total / self.loss.weight
-        gradient *= 1 / self.loss.weight
+        total, gradient = self.datafit.evaluate(coef)
+        value = loss = total / self.datafit.weight
+        gradient *= 1 / self.datafit.weight
         if self.penalty.l2:
-            pull = self.penalty.l2 * coef
-            pull[:, -1] = 0.0
-            gradient += pull
-            value += 0.5 * inner(pull, coef)
+            l2_gradient = self.penalty.l2 * coef
+            l2_gradient[:, -1] = 0.0
+            gradient += l2_gradient
+            value += 0.5 * inner(l2_gradient, coef)
         if self.penalty.l1:
             value += self.penalty.l1 * float(np.abs(coef[:, :-1]).sum())
         if not self.fit_intercept:
@@ -210,13 +215,13 @@ class Objective:
         with np.errstate(invalid="ignore", over="ignore"):
             point = self.at(coef)
         is_finite = isfinite(point.value + inner(point.gradient, point.gradient))
-        if not is_finite and isinstance(self.loss, LocalLoss):
-            raise self.loss.sample.overflow_error()
+        if not is_finite and isinstance(self.datafit, LocalDatafit):
+            raise self.datafit.data.overflow_error()
         return point
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
         """That of the mean loss. Without an intercept, it is flat in that direction."""
-        sums = self.loss.curvature(coef, form, share) * (1 / self.loss.weight)
+        sums = self.datafit.curvature(coef, form, share) * (1 / self.datafit.weight)
         if not self.fit_intercept:
             sums[:, :, -1] = 0.0
             sums[:, 0 if form == "diagonal" else -1] = 0.0
@@ -228,38 +233,15 @@ class Objective:
         One misclassified row would cost more than this.
         """
         is_free = not self.is_squared and not any(self.penalty)
-        return is_free and point.loss * self.loss.shape.n_rows < 1e-6
+        return is_free and point.loss * self.datafit.shape.n_rows < 1e-6
 
 
-class Limits(NamedTuple):
-    """When an iterative solver stops. None takes the solver's own default."""
-
-    tol: float | None = None
-    max_iter: int | None = None
-
-    def or_else(self, tol: float, max_iter: int) -> tuple[float, int]:
-        return tol if self.tol is None else self.tol, self.max_iter or max_iter
+LocalObjective: TypeAlias = Objective[LocalDatafit]
 
 
-@dataclass
-class Solution:
-    coef: Floats
-    losses: list[float] = field(default_factory=list)  # The objective after each iteration.
-    converged: bool = True
-    complaint: str | None = None  # The warning to give.
-    curvature: Floats | None = None  # In the full form, at an unpenalised optimum.
-
-    def uncentred(self, centre: Floats) -> Self:
-        """Turn the intercepts for a centred design into those for the data as given."""
-        self.coef[:, -1] -= (self.coef[:, :-1] * centre).sum(axis=1)
-        return self
-
-
-SEPARABLE = (
-    "The classes are separable, so without a penalty the coefficients grow without bound. "
-    "Give C a finite value."
-)
-
-
-def out_of_iterations(max_iter: int) -> str:
-    return f"The solver stopped short of the optimum after {max_iter:,} iterations. Raise max_iter."
+def objectives(
+    data: Dataset, loss: int, penalty: Penalty, fit_intercept: bool
+) -> list[LocalObjective]:
+    """One for each target."""
+    parts = data.each_target()
+    return [Objective(LocalDatafit(part, loss), penalty, fit_intercept) for part in parts]

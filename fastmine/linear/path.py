@@ -1,7 +1,10 @@
-"""The lasso and elastic net over a range of penalties."""
+"""The lasso and elastic net over a range of penalties.
 
-import warnings
-from collections.abc import Callable
+Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+coordinate descent" (2010).
+"""
+
+from collections.abc import Callable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -11,16 +14,19 @@ from numpy.typing import NDArray
 from fastmine._checks import number_between, whole_number
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._threads import Pool
-from fastmine.errors import ConvergenceWarning, InputError
+from fastmine.errors import ConvergenceWarning, InputError, warn
+from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.inputs import as_design, as_floats
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.design.products import Shape
 from fastmine.linear.moments import Moments
-from fastmine.linear.objective import Limits, LocalLoss, Objective, Penalty, Solution
-from fastmine.linear.regression import ElasticNet, prefers_moments
-from fastmine.linear.sample import Sample, as_targets, as_weights, by_target
-from fastmine.linear.solvers.coordinate import MomentLasso
+from fastmine.linear.objective import LocalDatafit, Objective, Penalty
+from fastmine.linear.regression import ElasticNet
+from fastmine.linear.solution import Solution, Stopping
+from fastmine.linear.solvers.choice import prefers_moments
+from fastmine.linear.solvers.coordinate_descent import MomentLasso
 from fastmine.linear.solvers.proximal import minimise_l1
+
+_PATH_PASSES = 500  # About what a path takes without moments.
 
 
 class RegularizationPath(NamedTuple):
@@ -37,7 +43,7 @@ def regularization_path(
     y: Any,
     *,
     l1_ratio: float = 1.0,
-    alphas: Any = 100,
+    alphas: int | Sequence[float] | NDArray[Any] = 100,
     min_ratio: float = 1e-3,
     fit_intercept: bool = True,
     sample_weight: Any = None,
@@ -47,22 +53,35 @@ def regularization_path(
 ) -> RegularizationPath:
     """`ElasticNet`'s optimum at each of `alphas`, each solve starting from the one before.
 
-    A count in place of `alphas` spaces that many evenly on a log scale, from the weakest penalty
-    that keeps every coefficient at zero down to `min_ratio` of it.
+    Args:
+        X, y, sample_weight: As for `ElasticNet.fit`, with one target.
+        alphas: The penalties, or how many. A count spaces them evenly on a log scale, from the
+            weakest that keeps every coefficient at zero.
+        min_ratio: For a count, the last penalty as a share of the first.
+        l1_ratio, fit_intercept, tol, max_iter, n_threads: As for `ElasticNet`.
+
+    Returns:
+        A named tuple of `alphas`, strongest first, and their `coefs`, `intercepts` and `converged`.
+
+    Raises:
+        InputError: The data or an option is wrong, or `l1_ratio` is zero.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.regularization_path([[0], [1], [2]], [1, 3, 5], alphas=[2, 1, 0.5]).coefs.ravel()
+        array([0.  , 0.5 , 1.25])
     """
-    limits = ElasticNet(fit_intercept=fit_intercept, tol=tol, max_iter=max_iter)._limits(("auto",))
+    stopping = ElasticNet(fit_intercept=fit_intercept, tol=tol, max_iter=max_iter)._stopping()
     l1_ratio = number_between("l1_ratio", l1_ratio, 1e-6, 1)
     with Pool(n_threads) as pool:
-        design = as_design(X, pool)
-        targets = by_target(as_targets(y, design.n_rows))
-        if len(targets) > 1:
-            raise InputError(f"A path is for one target, but y has {len(targets)} columns.")
-        sample = Sample.of(design, targets, as_weights(sample_weight, X, design.n_rows))
-        slopes, solve = _warm_solver(sample, fit_intercept)
+        data = Dataset.of_targets(as_design(X, pool), X, y, sample_weight)
+        if len(data.targets) > 1:
+            raise InputError(f"A path is for one target, but y has {len(data.targets)} columns.")
+        slopes, solve = _warm_solver(data, fit_intercept)
         grid = _grid(alphas, float(np.abs(slopes).max()) / l1_ratio, min_ratio)
-        solutions = [solve(Penalty.mixed(alpha, l1_ratio), limits) for alpha in grid.tolist()]
-    if complaint := next((each.complaint for each in solutions if each.complaint), None):
-        warnings.warn(complaint, ConvergenceWarning, stacklevel=2)
+        solutions = [solve(Penalty.mixed(alpha, l1_ratio), stopping) for alpha in grid.tolist()]
+    if warning := next((each.warning for each in solutions if each.warning), None):
+        warn(warning, ConvergenceWarning)
     coef = np.vstack([each.coef for each in solutions])
     converged = np.array([each.converged for each in solutions])
     return RegularizationPath(grid, coef[:, :-1], coef[:, -1], converged)
@@ -80,18 +99,18 @@ def _grid(alphas: Any, strongest: float, min_ratio: float) -> Floats:
 
 
 def _warm_solver(
-    sample: Sample, fit_intercept: bool
-) -> tuple[Floats, Callable[[Penalty, Limits], Solution]]:
+    data: Dataset, fit_intercept: bool
+) -> tuple[Floats, Callable[[Penalty, Stopping], Solution]]:
     """The slopes at zero, and a solver that starts from its last answer."""
-    if prefers_moments(Shape.of(sample.design), 500):
-        lasso = MomentLasso(Moments.of(sample), 0, fit_intercept)
+    if prefers_moments(data.design.shape, _PATH_PASSES):
+        lasso = MomentLasso(Moments.of(data), 0, fit_intercept)
         return lasso.correlations, lasso.solve
-    sample = sample.roughly_centred() if fit_intercept else sample
-    loss, start = LocalLoss(sample, SQUARED), sample.mean_only(fit_intercept)
+    data = data.roughly_centred(fit_intercept)
+    datafit, start = LocalDatafit(data, SQUARED), data.intercept_only(fit_intercept)
 
-    def solve(penalty: Penalty, limits: Limits) -> Solution:
-        solution = minimise_l1(Objective(loss, penalty, fit_intercept), start.copy(), limits)
+    def solve(penalty: Penalty, stopping: Stopping) -> Solution:
+        solution = minimise_l1(Objective(datafit, penalty, fit_intercept), start.copy(), stopping)
         start[:] = solution.coef
-        return solution.uncentred(sample.design.centre)
+        return solution.uncentred(data.design.centre)
 
-    return Objective(loss, Penalty(), fit_intercept).start_at(start).gradient[0, :-1], solve
+    return Objective(datafit, Penalty(), fit_intercept).start_at(start).gradient[0, :-1], solve

@@ -8,7 +8,8 @@ from fastmine._checks import one_of
 from fastmine._extras import import_extra
 from fastmine._threads import Pool
 from fastmine.errors import InputError
-from fastmine.linear.sample import as_labels, as_targets, encode_labels
+from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.targets import as_labels, as_targets, encode_labels
 from fastmine.plots import new_axes
 
 import_extra("matplotlib", extra="plot")
@@ -71,8 +72,9 @@ def _draw_fit(ax: "Axes", model: Any, X: Any, y: Any) -> None:
     rows, predicted, actual = _outcomes(model, X, y)
     x, name = predicted, "Predicted"
     if model.n_features_in_ == 1:
-        x = model._same_features(X, Pool(1)).take_rows(rows).block(0, len(rows))[0]
-        name = getattr(model, "feature_names_in_", ["x"])[0]
+        names = getattr(model, "feature_names_in_", None)
+        x = as_design(X, Pool(1), names).take_rows(rows).block(0, len(rows))[0]
+        name = "x" if names is None else names[0]
     if len(rows) <= _MAX_STEMS:
         ax.vlines(x, predicted, actual, color=style.FAINT, linewidth=0.6)
     _dots(ax, x, actual)

@@ -1,7 +1,7 @@
 """Itemsets, rules, recommendations and linear models on Spark data frames.
 
-`chunks`, `planning`, `shards`, `rule_splits` and `sums` hold the method, and know nothing of Spark.
-The other modules carry it out there, and import pyspark only when they are called.
+`chunks`, `planning`, `shards`, `rule_splits` and `model_columns` hold the method, and know nothing
+of Spark. The other modules carry it out there, and import pyspark only when they are called.
 """
 
 from fastmine.spark.itemsets import frequent_itemsets

@@ -31,9 +31,9 @@ def test_nearly_collinear_raw_columns_reach_the_optimum(alpha):
     X, y = np.column_stack([x[:, None] ** np.arange(1, 6), x]), np.sin(x / 3) * 10
     model = fm.Lasso(alpha).fit(X, y)
     slopes = (X - X.mean(axis=0)).T @ (model.predict(X) - y) / 100
-    breaches = np.where(model.coef_, slopes + alpha * np.sign(model.coef_), 0) / X.std(axis=0)
+    violations = np.where(model.coef_, slopes + alpha * np.sign(model.coef_), 0) / X.std(axis=0)
     assert model.converged_
-    assert np.abs(breaches).max() < 1e-7
+    assert np.abs(violations).max() < 1e-7
     assert (np.abs(slopes) < alpha + 1e-7 * X.std(axis=0)).all()
 
 

@@ -205,6 +205,25 @@ def test_saved_and_pickled_models_predict_the_same(model, tmp_path):
         np.testing.assert_array_equal(copy.predict(X), fitted.predict(X))
 
 
+def test_a_new_fit_leaves_nothing_of_the_last_and_a_failed_one_changes_nothing():
+    X, y = regression()
+    model = fm.LinearRegression().fit(pd.DataFrame(named(X)), y)
+    with pytest.raises(fm.InputError, match="too large"):
+        model.fit(X[:, :3] * 1e200, y)
+    assert (model.rank_, len(model.feature_names_in_), len(model.summary())) == (11, 11, 12)
+    model.set_params(solver="gd").fit(X[:, :3], y)
+    assert not {"rank_", "feature_names_in_"} & {n for n in dir(model) if hasattr(model, n)}
+    for stale in (model.summary, lambda: model.set_params(solver="auto").partial_fit(X[:, :3], y)):
+        with pytest.raises(fm.InputError, match=r"converged fit|no moments"):
+            stale()
+
+
+def test_a_warning_points_at_the_callers_line():
+    with pytest.warns(fm.ConvergenceWarning) as caught:
+        fm.LogisticRegression(max_iter=1).fit(*classification())
+    assert caught[0].filename == __file__
+
+
 def test_fitting_needs_no_other_library():
     code = (
         "import sys, fastmine as fm; fm.Ridge().fit([[1.0], [2], [4]], [1, 2, 3]);"

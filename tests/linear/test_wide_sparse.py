@@ -4,10 +4,6 @@ from scipy import sparse
 from sklearn import linear_model
 
 import fastmine as fm
-from fastmine._threads import Pool
-from fastmine.linear import regression
-from fastmine.linear.design.inputs import as_design
-from fastmine.linear.solvers import dual, wide
 from tests.linear.problems import assert_same_fit, logistic_objective
 
 either_intercept = pytest.mark.parametrize("fit_intercept", [True, False])
@@ -22,20 +18,9 @@ def texts(n=300, p=4_000):
     return X, X[:, :50] @ random.normal(size=50) + random.normal(size=n), 1 + np.arange(n) % 3
 
 
-@pytest.fixture(autouse=True)
-def never_direct(monkeypatch):
-    monkeypatch.setattr(regression, "prefers_moments", lambda *_: False)
-
-
-@pytest.fixture
-def only_dual(monkeypatch):
-    monkeypatch.delattr(dual, "minimise_smooth")
-    monkeypatch.delattr(wide, "Diagonal")
-
-
 @either_intercept
 @pytest.mark.parametrize("alpha", [0.01, 100])
-def test_ridge_by_rows_reaches_the_optimum(only_dual, fit_intercept, alpha):
+def test_ridge_reaches_the_optimum(fit_intercept, alpha):
     X, y, weights = texts()
     ours = fm.Ridge(alpha, fit_intercept=fit_intercept).fit(sparse.csr_array(X), y + 9, weights)
     theirs = linear_model.Ridge(alpha, fit_intercept=fit_intercept).fit(X, y + 9, weights)
@@ -45,7 +30,7 @@ def test_ridge_by_rows_reaches_the_optimum(only_dual, fit_intercept, alpha):
 
 @either_intercept
 @pytest.mark.parametrize("C", [1e-4, 0.3])
-def test_logistic_by_rows_reaches_the_optimum(only_dual, fit_intercept, C):
+def test_logistic_reaches_the_optimum(fit_intercept, C):
     X, y, weights = texts()
     options, labels = {"C": C, "fit_intercept": fit_intercept}, y > np.quantile(y, 0.8)
     ours = fm.LogisticRegression(**options).fit(sparse.csr_array(X), labels, weights)
@@ -80,15 +65,19 @@ def test_stopping_early_and_missing_values_are_reported(kind):
         kind(fit_intercept=False).fit(sparse.csr_array(X), y > 0)
 
 
-@pytest.mark.parametrize("columns", [[], [0], [1, 2, 77, 3_999], range(4_000)])
-def test_columns_are_taken_from_the_rows(columns):
-    X, columns = texts()[0], np.array(columns, np.int64)
-    design = as_design(sparse.csr_array(X), Pool(1))
-    np.testing.assert_array_equal(design.take_columns(columns).source.toarray(), X[:, columns])
+@either_intercept
+@pytest.mark.parametrize("alpha", [0.003, 0.1, 100])
+def test_the_lasso_meets_the_optimality_conditions(fit_intercept, alpha):
+    X, y, _ = texts()
+    model = fm.Lasso(alpha, fit_intercept=fit_intercept).fit(sparse.csr_array(X), y)
+    slopes, is_used = X.T @ (y - X @ model.coef_ - model.intercept_) / len(y), model.coef_ != 0
+    assert (model.converged_, is_used.any()) == (True, alpha < 100)
+    np.testing.assert_allclose(slopes[is_used], alpha * np.sign(model.coef_[is_used]), rtol=1e-4)
+    assert np.abs(slopes).max() < alpha * (1 + 1e-4)
 
 
 @pytest.mark.parametrize("difference", [1e-3, 1e-6])
-def test_conjugate_gradients_follow_a_shallow_valley_without_a_penalty(difference):
+def test_least_squares_follows_a_shallow_valley(difference):
     rng = np.random.default_rng(0)
     others = sparse.random_array((20_000, 3_200), density=0.002, rng=rng, format="csc")
     column, hidden = rng.normal(size=(2, 20_000, 1))

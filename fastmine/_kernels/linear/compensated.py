@@ -1,6 +1,8 @@
 """Residuals and their products with the columns, carried in two floats each.
 
 Iterative refinement gains only as many digits as these have beyond the solution's own.
+
+Ogita, Rump and Oishi, "Accurate sum and dot product" (2005).
 """
 
 from typing import Any, NamedTuple

@@ -24,7 +24,7 @@ class Quadratic(NamedTuple):
     Softmax couples the outputs through each row's mean change of score, kept as one more output.
 
     A lone output's intercept is no coordinate of the columns: it follows each move to its own
-    optimum, as if they were centred. That takes `leanings` times its transpose off the Hessian.
+    optimum, as if they were centred. That takes `overlaps` times its transpose off the Hessian.
     """
 
     slopes: Out[Matrix[Float64s]]
@@ -33,7 +33,7 @@ class Quadratic(NamedTuple):
     outputs: Int64s  # Each coordinate's output.
     row_curvatures: Matrix[Float64s]  # Outputs by rows.
     probabilities: Matrix[Float64s]  # Empty unless the outputs are coupled.
-    leanings: Float64s  # Each column's product with the intercept's, scaled to unit length.
+    overlaps: Float64s  # Each column's product with the intercept's, scaled to unit length.
     drift: Out[Float64s]  # One number: the slope along that unit column, had it stayed put.
 
 
@@ -42,7 +42,7 @@ def _slope(model: Quadratic, at: int) -> float:
     if len(model.hessian):
         return model.slopes[0, at]
     X, output = model.columns, model.outputs[at]
-    slope = sparse_dot(X, at, model.slopes[output]) - model.leanings[at] * model.drift[0]
+    slope = sparse_dot(X, at, model.slopes[output]) - model.overlaps[at] * model.drift[0]
     if len(model.probabilities):
         means, curvatures = model.slopes[len(model.probabilities)], model.row_curvatures[output]
         for entry in range(X.starts[at], X.stops[at]):
@@ -51,13 +51,13 @@ def _slope(model: Quadratic, at: int) -> float:
 
 
 @step
-def _push(model: Quadratic, at: int, change: float) -> None:
+def _update_slopes(model: Quadratic, at: int, change: float) -> None:
     if len(model.hessian):
         add_multiple(model.slopes[0], change, model.hessian[at], model.hessian.shape[1])
         return
     output, n_coupled = model.outputs[at], len(model.probabilities)
     _add_weighted(model.slopes[output], change, model.row_curvatures[output], model.columns, at)
-    model.drift[0] += change * model.leanings[at]
+    model.drift[0] += change * model.overlaps[at]
     if n_coupled:
         _add_weighted(
             model.slopes[n_coupled], change, model.probabilities[output], model.columns, at
@@ -72,26 +72,28 @@ def _add_weighted(target: Any, factor: float, weights: Any, X: Sparse, at: int) 
 
 
 @kernel
-def sweep(model: Quadratic, point: Coordinates, goal: float, trail: Out[Matrix[Float64s]]) -> bool:
-    """Minimise along each coordinate in turn, once for each row of `trail`, which takes the values.
+def sweep(
+    model: Quadratic, point: Coordinates, goal: float, iterates: Out[Matrix[Float64s]]
+) -> bool:
+    """Minimise along each coordinate in turn, once for each row of `iterates`, which is filled.
 
-    Stops, giving true, after a sweep in which no coordinate breached optimality by over `goal`.
+    Stops, giving true, after a sweep in which no coordinate violated optimality by over `goal`.
     Sweeps after the first pass over zeros, unless the rest have settled.
     """
     everything = True
-    for turn in range(len(trail)):
+    for turn in range(len(iterates)):
         worst = 0.0
         for at in range(len(point.values)):
             value, curvature = point.values[at], point.curvatures[at]
             if (everything or value != 0.0) and curvature + point.l2[at] > 0.0:
-                pull = soft_threshold(curvature * value - _slope(model, at), point.l1[at])
-                best = pull / (curvature + point.l2[at])
+                shrunk = soft_threshold(curvature * value - _slope(model, at), point.l1[at])
+                best = shrunk / (curvature + point.l2[at])
                 if best != value:
-                    _push(model, at, best - value)
+                    _update_slopes(model, at, best - value)
                     point.values[at] = best
-                    breach = abs(best - value) * (curvature + point.l2[at])
-                    worst = max(worst, breach - point.noise[at])
-            trail[turn, at] = point.values[at]
+                    violation = abs(best - value) * (curvature + point.l2[at])
+                    worst = max(worst, violation - point.noise[at])
+            iterates[turn, at] = point.values[at]
         if worst <= goal and everything:
             return True
         everything = worst <= goal
@@ -108,6 +110,6 @@ def move(model: Quadratic, point: Coordinates, destination: Float64s) -> float:
             change = new - old
             rise += change * (_slope(model, at) + 0.5 * change * point.curvatures[at])
             rise += 0.5 * point.l2[at] * change * (new + old) + point.l1[at] * (abs(new) - abs(old))
-            _push(model, at, change)
+            _update_slopes(model, at, change)
             point.values[at] = new
     return rise

@@ -232,6 +232,21 @@ def dot(left: Any, right: Any, length: int) -> Any:
     return even + odd
 
 
+@step(reassociate=True)
+def inner(left: Any, right: Any) -> float:
+    """A dot product of any length."""
+    total = 0.0
+    for at in range(len(left)):
+        total += left[at] * right[at]
+    return total
+
+
+@kernel(reassociate=True)
+def inner_product(left: Float64s, right: Float64s) -> float:
+    """Unlike NumPy's, it wakes no BLAS thread."""
+    return inner(left, right)
+
+
 @step
 def add_multiple(target: Any, factor: float, source: Any, length: int) -> None:
     """`target += factor * source`, over a multiple of LANES."""

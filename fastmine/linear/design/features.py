@@ -1,6 +1,5 @@
 """A table's columns as features: numbers as they are, and text one-hot encoded."""
 
-import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,14 +11,14 @@ from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.names import some_of
-from fastmine.errors import DataWarning, InputError
+from fastmine.errors import InputError, warn
 from fastmine.linear.design.inputs import arrow_floats
 
 _MOST_CATEGORIES = 1_000  # In a column that was not named as categorical.
 _MOST_DENSE_INDICATORS = 64
 
 
-def as_text(column: Any) -> pa.Array:
+def _as_text(column: Any) -> pa.Array:
     """The cells as text, with null for an empty one."""
     cells = arrow.plain(column).cast(pa.large_string())
     return arrow.with_nulls(cells, np.diff(arrow.to_bytes(cells)[0]) == 0)
@@ -33,14 +32,40 @@ def _folded(text: str) -> str:
     return normalize("NFKC", text).casefold().strip().rstrip(".")
 
 
-def warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
+def _warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
     """Such values may be codes that really differ, so they are not merged."""
     first_spelling: dict[str, str] = {}
     for value in values:
         if (other := first_spelling.setdefault(_folded(value), value)) != value:
             message = f"Column {name!r} has both {other!r} and {value!r}, which count as different."
-            warnings.warn(f"{message} Spell them alike if they are one.", DataWarning, stacklevel=2)
+            warn(f"{message} Spell them alike if they are one.")
             return
+
+
+def target_values(table: pa.Table, name: str) -> NDArray[Any]:
+    """A column without blanks, as y."""
+    column = arrow.plain(table[name])
+    if holds_text(column):
+        labels = _as_text(column).dictionary_encode()
+        classes = labels.dictionary.to_pylist()
+        _warn_of_lookalikes(name, classes)
+        if len(classes) > len(table) / 2 + 5:
+            raise InputError(
+                f"The target {name!r} is text that hardly repeats, such as {classes[0]!r:.40}."
+            )
+        return np.array(classes, object)[arrow.to_numpy(labels.indices)]
+    if pa.types.is_boolean(column.type):
+        return arrow.to_mask(column)
+    is_whole = pa.types.is_integer(column.type)
+    return arrow.to_numpy(column) if is_whole else arrow_floats(name, column)
+
+
+def looks_like_classes(y: NDArray[Any]) -> bool:
+    """Whether it is text, or two whole numbers."""
+    if y.dtype == object:
+        return True
+    ends = {float(y.min()), float(y.max())}
+    return len(ends) == 2 and all(map(float.is_integer, ends)) and bool(np.isin(y, [*ends]).all())
 
 
 def complete_rows(table: pa.Table, *, drop_missing: bool) -> NDArray[np.bool_]:
@@ -48,7 +73,7 @@ def complete_rows(table: pa.Table, *, drop_missing: bool) -> NDArray[np.bool_]:
     is_complete, faults = np.ones(len(table), bool), []
     for name, column in zip(table.column_names, table.columns, strict=True):
         if holds_text(column):
-            is_blank = arrow.to_mask(as_text(column).is_null())
+            is_blank = arrow.to_mask(_as_text(column).is_null())
         else:
             values = arrow_floats(name, column)
             if (is_infinite := np.isinf(values)).any():
@@ -62,6 +87,8 @@ def complete_rows(table: pa.Table, *, drop_missing: bool) -> NDArray[np.bool_]:
             f"Some cells are blank: {'; '.join(faults[:5])}. "
             "Fill them in, or pass over their rows with drop_missing=True."
         )
+    if not is_complete.any():
+        raise InputError("The table has no complete rows.")
     return is_complete
 
 
@@ -74,13 +101,15 @@ class Encoding:
     drops_first: bool  # Each column's first category is the baseline, and has no indicator.
 
     @classmethod
-    def learn(cls, table: pa.Table, categorical: Collection[str], *, drops_first: bool) -> Self:
-        encoding = cls([], {}, drops_first)
+    def learn(cls, table: pa.Table, categorical: Collection[str], options: dict[str, Any]) -> Self:
+        """For a model with these options. Without a penalty, an intercept needs a baseline."""
+        is_unpenalised = "alpha" not in options and options.get("C", np.inf) == np.inf
+        encoding = cls([], {}, is_unpenalised and options.get("fit_intercept", True))
         for name, column in zip(table.column_names, table.columns, strict=True):
             if name not in categorical and not holds_text(column):
                 encoding.numbers.append(name)
                 continue
-            values = as_text(column).unique()
+            values = _as_text(column).unique()
             if name not in categorical and len(values) > min(_MOST_CATEGORIES, len(table) / 2 + 5):
                 raise InputError(
                     f"Column {name!r} has {len(values):,} different texts in {len(table):,} rows, "
@@ -88,7 +117,7 @@ class Encoding:
                     f"encode it all the same with categorical={name!r}."
                 )
             encoding.categories[name] = sorted(values.to_pylist())
-            warn_of_lookalikes(name, encoding.categories[name])
+            _warn_of_lookalikes(name, encoding.categories[name])
         return encoding
 
     @property
@@ -125,7 +154,7 @@ class Encoding:
         """The rows and the features of the ones."""
         rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], len(self.numbers)
         for name, values in self.categories.items():
-            codes = self._codes(name, as_text(table[name])) - self.drops_first
+            codes = self._codes(name, _as_text(table[name])) - self.drops_first
             rows.append(np.flatnonzero(codes >= 0))
             features.append(first + codes[rows[-1]])
             first += len(values) - self.drops_first
@@ -140,10 +169,7 @@ class Encoding:
         values = encoded.dictionary.to_pylist()
         codes = [exact.get(value, alike.get(_folded(value), -1)) for value in values]
         if strangers := [value for value, code in zip(values, codes, strict=True) if code < 0]:
-            self._warn_of(name, strangers)
+            fate = f"count as {known[0]!r}" if self.drops_first else "have no effect"
+            message = f"Column {name!r} has values that the model never saw, which {fate}"
+            warn(f"{message}: {some_of(strangers)}.")
         return np.array(codes, np.intp)[arrow.to_numpy(encoded.indices)]
-
-    def _warn_of(self, name: str, strangers: list[str]) -> None:
-        fate = f"count as {self.categories[name][0]!r}" if self.drops_first else "have no effect"
-        message = f"Column {name!r} has values that the model never saw, which {fate}"
-        warnings.warn(f"{message}: {some_of(strangers)}.", DataWarning, stacklevel=2)

@@ -4,7 +4,7 @@ Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +13,30 @@ from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.design.matrices import DenseDesign, Design, SparseDesign
 
+if TYPE_CHECKING:
+    from fastmine.data.baskets import Baskets
+
 MAX_COLUMNS = 2**31 - 1
-_SMALL_FRAME_CELLS = 1 << 18  # Copying such a frame is quicker than visiting its columns.
+# Copying a frame with fewer of either is quicker than visiting its columns.
+_SMALL_FRAME_CELLS, _SMALL_FRAME_ROWS = 1 << 18, 4096
 
 
 class NotNumbers(InputError, TypeError):
     """A value that should be a number is of another type."""
 
 
-def as_design(X: Any, pool: Pool, wanted: list[str] | None = None) -> Design:
-    """Read X. If it has named columns, `wanted` picks and orders them.
+def as_design(X: Any, pool: Pool, names: NDArray[Any] | None = None) -> Design:
+    """Read X. If it has named columns, `names` picks and orders them.
 
     Cells are not yet checked for NaN: any pass over them shows whether there is one to look for.
     """
     if isinstance(X, np.ndarray):
         return _from_array(X, pool)
+    wanted = None if names is None else names.tolist()
     if _is_instance(X, "pandas", "DataFrame"):
         return _from_pandas(X, pool, wanted)
-    if _is_instance(X, "fastmine.data.baskets", "Baskets"):
-        return _from_transactions(X, pool, wanted)
+    if is_baskets(X):
+        return _from_baskets(X, pool, wanted)
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
         return _from_sparse(X, pool)
     if _is_instance(X, "polars", "LazyFrame"):
@@ -55,6 +60,14 @@ def as_floats(values: Any, name: str) -> NDArray[Any]:
     if array.dtype.kind == "c":
         raise InputError(f"Complex data not supported: {name} must hold real numbers.")
     raise NotNumbers(f"{name} holds dates or durations. Convert them to numbers.")
+
+
+def is_baskets(X: Any) -> TypeGuard["Baskets"]:
+    if "pyarrow" not in sys.modules:  # Baskets need it, and a fit to arrays should not load it.
+        return False
+    from fastmine.data.baskets import Baskets
+
+    return isinstance(X, Baskets)
 
 
 def _is_instance(value: Any, module: str, name: str) -> bool:
@@ -127,12 +140,14 @@ def _check_indices(X: Any) -> None:
         raise InputError("The sparse matrix X is damaged: its indices do not fit its shape.")
 
 
-def _from_transactions(baskets: Any, pool: Pool, wanted: list[str] | None) -> Design:
+def _from_baskets(baskets: "Baskets", pool: Pool, wanted: list[str] | None) -> Design:
+    from scipy.sparse import csr_matrix
+
     names = [str(label) for label in baskets.labels.to_pylist()]
-    matrix = baskets.to_scipy()
+    parts = np.ones(baskets.n_entries), baskets.matrix.codes, baskets.matrix.offsets
+    matrix = csr_matrix(parts, shape=(len(baskets), len(names)))
     if wanted is not None and names != wanted:  # Items that the model never saw have no effect.
         position_of = {name: at for at, name in enumerate(names)}
-        matrix = matrix.copy()
         matrix.resize(len(baskets), len(names) + 1)
         matrix, names = matrix[:, [position_of.get(name, len(names)) for name in wanted]], wanted
     design = _from_sparse(matrix, pool)
@@ -148,8 +163,8 @@ def _from_pandas(frame: Any, pool: Pool, wanted: list[str] | None) -> Design:
     _check_shape(frame.shape)
     dtypes = frame.dtypes.tolist()
     is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(dtypes))
-    design: Design
-    if is_plain and (frame.size < _SMALL_FRAME_CELLS or len(frame) < 4096 or _is_strided(frame)):
+    is_small = frame.size < _SMALL_FRAME_CELLS or len(frame) < _SMALL_FRAME_ROWS
+    if is_plain and (is_small or _is_strided(frame)):
         design = _from_array(frame.to_numpy(np.result_type(*set(dtypes))), pool)
     elif all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
         design = _from_sparse(frame.sparse.to_coo(), pool)

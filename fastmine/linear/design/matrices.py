@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import tiles
-from fastmine._kernels.linear.columns import Kept, keep_columns
+from fastmine._kernels.linear.column_subset import Kept, keep_columns
 from fastmine._kernels.linear.floats import LANES
 from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
+from fastmine.linear.design.costs import DesignShape
 
 Floats: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.int64]
@@ -23,8 +24,8 @@ NO_FLOATS: Floats = np.empty(0)
 NO_MATRIX: Floats = np.empty((0, 0))
 NO_INDICES: Indices = np.empty(0, np.int64)
 
-BLOCK_CELLS = 1 << 18
-_ENTRIES_PER_CALL = 1 << 26
+_BLOCK_CELLS = 1 << 18
+ENTRIES_PER_CALL = 1 << 26  # A kernel returns within moments, for Ctrl-C.
 
 
 def round_up(size: int, multiple: int) -> int:
@@ -38,7 +39,7 @@ def nonfinite_error(value: float, place: str) -> InputError:
 
 
 @dataclass(eq=False)
-class Design:
+class _Matrix:
     """Kernels see each cell less its column's `centre`."""
 
     n_rows: int
@@ -51,45 +52,24 @@ class Design:
 
     @property
     def n_entries(self) -> int:
-        raise NotImplementedError
+        return self.n_rows * self.n_columns
 
-    def take_rows(self, rows: Indices) -> Self:
-        """Some of the rows, at least one."""
-        raise NotImplementedError
-
-    def take_columns(self, columns: Indices) -> Self:
-        """Some of the columns, given in rising order."""
-        raise NotImplementedError
-
-    def centred_at(self, centre: Floats) -> Self:
-        """The same data about another centre."""
-        raise NotImplementedError
-
-    def transposed(self) -> "Design":
-        """A copy of the centred cells with rows and columns swapped."""
-        raise NotImplementedError
-
-    def block(self, start: int, stop: int) -> Floats:
-        """A dense copy of a run of centred rows, as columns by rows."""
-        raise NotImplementedError
-
-    def check_finite(self) -> None:
-        """Refuse the first cell that is NaN or infinite."""
-        raise NotImplementedError
+    @property
+    def shape(self) -> DesignShape:
+        is_sparse = isinstance(self, SparseDesign)
+        return DesignShape(self.n_rows, self.n_columns, self.n_entries, is_sparse)
 
     def block_spans(self, least_rows: int = 1) -> list[tuple[int, int]]:
         """Runs of rows that are small enough to copy."""
-        height = max(BLOCK_CELLS // self.n_columns, least_rows)
+        height = max(_BLOCK_CELLS // self.n_columns, least_rows)
         return [(at, min(at + height, self.n_rows)) for at in range(0, self.n_rows, height)]
 
-    def column_name(self, column: int) -> str:
-        return f"column {self.names[column]!r}" if self.names else f"column {column}"
-
     def _cell_error(self, value: float, row: int, column: int) -> InputError:
-        return nonfinite_error(value, f"X at row {row}, {self.column_name(column)}")
+        name = repr(self.names[column]) if self.names else column
+        return nonfinite_error(value, f"X at row {row}, column {name}")
 
 
-class DenseDesign(Design):
+class DenseDesign(_Matrix):
     cells: tiles.Dense
 
     @classmethod
@@ -115,18 +95,13 @@ class DenseDesign(Design):
         cells = tiles.Dense(addresses, single, 0, tiles.BY_COLUMN, NO_INDICES, centre)
         return cls(len(columns[0]), len(columns), cells, columns, centre, None, pool)
 
-    @property
-    def n_entries(self) -> int:
-        return self.n_rows * self.n_columns
-
     def take_rows(self, rows: Indices) -> Self:
+        """Some of the rows, at least one."""
         chosen = self.cells.rows[rows] if len(self.cells.rows) else rows
-        cells = tiles.Dense(*self.cells[:-2], chosen, self.centre)
-        return type(self)(
-            len(rows), self.n_columns, cells, self.source, self.centre, self.names, self.pool
-        )
+        return replace(self, n_rows=len(rows), cells=self.cells._replace(rows=chosen))
 
     def take_columns(self, columns: Indices) -> Self:
+        """Some of the columns, given in rising order."""
         old, centre = self.cells, self.centre[columns]
         layout = tiles.STRIDED if old.layout == tiles.BY_ROW else old.layout
         addresses, single = old.addresses[columns], old.single[columns]
@@ -134,12 +109,10 @@ class DenseDesign(Design):
         return replace(self, n_columns=len(columns), cells=cells, centre=centre, names=None)
 
     def centred_at(self, centre: Floats) -> Self:
-        cells = tiles.Dense(*self.cells[:-1], centre)
-        return type(self)(
-            self.n_rows, self.n_columns, cells, self.source, centre, self.names, self.pool
-        )
+        return replace(self, cells=self.cells._replace(centre=centre), centre=centre)
 
-    def transposed(self) -> Design:
+    def transposed(self) -> Self:
+        """A copy of the centred cells with rows and columns swapped."""
         return self.from_matrix(self.block(0, self.n_rows), self.pool)
 
     def row_wise(self) -> Self:
@@ -156,6 +129,7 @@ class DenseDesign(Design):
         return self.from_matrix(matrix, self.pool).centred_at(self.centre)
 
     def block(self, start: int, stop: int) -> Floats:
+        """A dense copy of a run of centred rows, as columns by rows."""
         height = round_up(stop - start, LANES)
         tile = np.empty((self.n_columns, height + tiles.LINE_GAP))
         span = tiles.Span(start, stop, height, tile.ravel(), np.empty(height, np.int64))
@@ -163,6 +137,7 @@ class DenseDesign(Design):
         return tile[:, : stop - start]
 
     def check_finite(self) -> None:
+        """Refuse the first cell that is NaN or infinite."""
         raw = self.centred_at(np.zeros(self.n_columns))
         for start, stop in self.block_spans():
             block = raw.block(start, stop).T
@@ -172,7 +147,7 @@ class DenseDesign(Design):
                 raise self._cell_error(block[row, column], number, column)
 
 
-class SparseDesign(Design):
+class SparseDesign(_Matrix):
     """`source` is the centred SciPy matrix. Only nearly full columns should be given a centre."""
 
     cells: tiles.Sparse
@@ -201,7 +176,7 @@ class SparseDesign(Design):
         places, room = np.full(self.n_columns, -1, np.int32), self.n_entries + 1
         places[columns] = np.arange(len(columns))
         kept = Kept(np.empty(room), np.empty(room, np.int32), np.zeros(self.n_rows + 1, np.int64))
-        for start, stop in even_spans(self.n_rows, room // _ENTRIES_PER_CALL + 1):
+        for start, stop in even_spans(self.n_rows, room // ENTRIES_PER_CALL + 1):
             keep_columns(self.cells, places, kept, start, stop)
         count = kept.offsets[-1]
         offsets = kept.offsets.astype(np.int32) if count < 2**31 else kept.offsets
@@ -219,7 +194,7 @@ class SparseDesign(Design):
         shifts = type(self.source)(entries, shape=self.source.shape)
         return self._holding(self.source - shifts, centre, self.names)
 
-    def transposed(self) -> Design:
+    def transposed(self) -> Self:
         return self.from_csr(self.by_column.T, self.pool)
 
     def block(self, start: int, stop: int) -> Floats:
@@ -231,6 +206,9 @@ class SparseDesign(Design):
             entry = int(finite.argmin())
             row = int(np.searchsorted(self.cells.stops, entry, side="right"))
             raise self._cell_error(values[entry], row, self.cells.columns[entry])
+
+
+Design: TypeAlias = DenseDesign | SparseDesign
 
 
 def sparse_cells(matrix: Any) -> tiles.Sparse:

@@ -1,6 +1,6 @@
 """Passes over a design matrix, shared out among its pool's threads.
 
-Coefficients have a row for each output, with the intercept last. Costs are rough CPU cycles.
+Coefficients have a row for each output, with the intercept last.
 """
 
 from collections.abc import Callable
@@ -13,45 +13,15 @@ from fastmine._kernels.linear import compensated, grams, passes
 from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
 from fastmine._threads import even_spans
-from fastmine.linear.design.matrices import (
-    NO_FLOATS,
-    NO_MATRIX,
-    Design,
-    Floats,
-    SparseDesign,
-    round_up,
-)
+from fastmine.linear.design.costs import CYCLES_PER_THREAD
+from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
 
-_CYCLES_PER_THREAD = 400_000  # Less work than this does not repay waking a thread.
 _CYCLES_PER_CALL = 200_000_000
 _FLOATS_FOR_THREADS = 1 << 26  # Caps the threads' private sums.
+_CACHED_FLOATS, _MOST_HEIGHT = 3500, 256
 
 
-class Shape(NamedTuple):
-    """What the cost of a pass depends on."""
-
-    n_rows: int
-    n_columns: int
-    n_entries: int
-    is_sparse: bool
-
-    @classmethod
-    def of(cls, design: Design) -> "Shape":
-        is_sparse = isinstance(design, SparseDesign)
-        return cls(design.n_rows, design.n_columns, design.n_entries, is_sparse)
-
-    def pass_cost(self, n_outputs: int = 1) -> float:
-        per_entry = 3 + 0.75 * n_outputs if self.is_sparse else 1 + n_outputs / LANES
-        return self.n_entries * per_entry + 8 * self.n_rows * n_outputs
-
-    def products_cost(self) -> float:
-        """For the arithmetic of one triangle of products."""
-        per_row = self.n_entries / self.n_rows + 4
-        cycles = self.n_rows * per_row**2 * (1.5 if self.is_sparse else 0.3 / LANES)
-        return cycles + 4 * self.n_columns**2
-
-
-class _Plan(NamedTuple):
+class _Tiling(NamedTuple):
     kernel: Callable[..., Any]
     cost: float
     height: int
@@ -59,25 +29,25 @@ class _Plan(NamedTuple):
     sums_shape: tuple[int, int]
 
 
-def _run(design: Design, plan: _Plan, job: Any) -> list[tuple[float, Floats]]:
+def _run(design: Design, tiling: _Tiling, job: Any) -> list[tuple[float, Floats]]:
     """Each thread's total and sums. The spans are fixed, so that a fit can be repeated exactly."""
-    height = min(plan.height, round_up(design.n_rows, HEIGHT_STEP))
-    rows_per_call = round_up(int(design.n_rows * _CYCLES_PER_CALL / plan.cost) + 1, height)
+    height = min(tiling.height, round_up(design.n_rows, HEIGHT_STEP))
+    rows_per_call = round_up(int(design.n_rows * _CYCLES_PER_CALL / tiling.cost) + 1, height)
 
     def run_span(rows: tuple[int, int]) -> tuple[float, Floats]:
-        scratch = np.zeros(plan.n_lines * (height + LINE_GAP) + 8)
-        total, sums, offsets = 0.0, np.zeros(plan.sums_shape), np.empty(height, np.int64)
+        scratch = np.zeros(tiling.n_lines * (height + LINE_GAP) + 8)
+        total, sums, offsets = 0.0, np.zeros(tiling.sums_shape), np.empty(height, np.int64)
         for start in range(*rows, rows_per_call):
             if not design.pool.cancelled:
                 span = Span(start, min(start + rows_per_call, rows[1]), height, scratch, offsets)
-                total += plan.kernel(design.cells, span, job, sums) or 0.0
+                total += tiling.kernel(design.cells, span, job, sums) or 0.0
         return total, sums
 
     n_threads = min(
         design.pool.n_threads,
-        int(plan.cost / _CYCLES_PER_THREAD),
+        int(tiling.cost / CYCLES_PER_THREAD),
         design.n_rows // HEIGHT_STEP,
-        _FLOATS_FOR_THREADS // (plan.sums_shape[0] * plan.sums_shape[1] + 1),
+        _FLOATS_FOR_THREADS // (tiling.sums_shape[0] * tiling.sums_shape[1] + 1),
     )
     if n_threads <= 1:
         return [run_span((0, design.n_rows))]
@@ -95,20 +65,27 @@ def _added(parts: list[tuple[float, Floats]]) -> tuple[float, Floats]:
 
 def _height(n_lines: int) -> int:
     """The height at which a tile fits the first-level cache, if any does."""
-    return min(max(3500 // n_lines // HEIGHT_STEP, 1) * HEIGHT_STEP, 256)
+    return min(max(_CACHED_FLOATS // n_lines // HEIGHT_STEP, 1) * HEIGHT_STEP, _MOST_HEIGHT)
 
 
 def _pass(design: Design, job: passes.Pass) -> tuple[float, Floats]:
-    shape, (n_outputs, size) = Shape.of(design), job.coef.shape
+    shape, (n_outputs, size) = design.shape, job.coef.shape
     width = 1 if n_outputs == 1 else round_up(n_outputs, 4)
     padded = np.zeros((size if shape.is_sparse else round_up(size, 4), width))
     padded[:size, :n_outputs] = job.coef.T
     n_lines = width + 3 + (0 if shape.is_sparse else len(padded))
     kernel = passes.sparse_pass if shape.is_sparse else passes.dense_pass
     sums_shape = (0, 0) if job.loss == passes.NO_LOSS else padded.shape
-    plan = _Plan(kernel, shape.pass_cost(n_outputs), _height(n_lines), n_lines, sums_shape)
-    total, gradient = _added(_run(design, plan, passes.Pass(*job[:2], padded, *job[3:])))
+    tiling = _Tiling(kernel, shape.pass_cost(n_outputs), _height(n_lines), n_lines, sums_shape)
+    total, gradient = _added(_run(design, tiling, passes.Pass(*job[:2], padded, *job[3:])))
     return total, np.ascontiguousarray(gradient[:size, :n_outputs].T)
+
+
+def with_intercepts(weights: Floats, intercepts: Any) -> Floats:
+    """Coefficients from their two parts, which may be flat if there is one output."""
+    coef = np.empty((weights.size // weights.shape[-1], weights.shape[-1] + 1))
+    coef[:, :-1], coef[:, -1] = weights, intercepts
+    return coef
 
 
 def scores(design: Design, coef: Floats) -> Floats:
@@ -126,14 +103,15 @@ def loss_and_gradient(
 
 
 def _products(design: Design, job: grams.Products, n_results: int) -> Floats:
-    shape, side = Shape.of(design), round_up(job.size, 4)
+    shape, side = design.shape, round_up(job.size, 4)
     n_lines = 6 + len(job.probabilities) + (0 if shape.is_sparse else side)
     if job.diagonal:
         cost, height, length = shape.pass_cost(n_results), _height(n_lines), 2 * job.size
     else:
-        cost, height, length = shape.pass_cost() + n_results * shape.products_cost(), 256, side**2
+        cost = shape.pass_cost() + n_results * shape.gram_cost()
+        height, length = _MOST_HEIGHT, side**2
     kernel = grams.sparse_products if shape.is_sparse else grams.dense_products
-    return _added(_run(design, _Plan(kernel, cost, height, n_lines, (n_results, length)), job))[1]
+    return _added(_run(design, _Tiling(kernel, cost, height, n_lines, (n_results, length)), job))[1]
 
 
 def moment_products(design: Design, weights: Floats, extras: Floats, centre: Floats) -> Floats:
@@ -165,11 +143,11 @@ def precise_residuals(
 
     Both come from arithmetic of twice the usual precision.
     """
-    shape, size = Shape.of(design), len(coef)
+    shape, size = design.shape, len(coef)
     kernel = compensated.sparse_residuals if shape.is_sparse else compensated.dense_residuals
     n_lines, n_parts = (0, 2) if shape.is_sparse else (size + 2, 2 * LANES)
-    plan = _Plan(kernel, 4 * shape.pass_cost(), _height(size), n_lines, (size, n_parts))
+    tiling = _Tiling(kernel, 4 * shape.pass_cost(), _height(size), n_lines, (size, n_parts))
     totals, parts = zip(
-        *_run(design, plan, compensated.Residuals(coef, targets, weights)), strict=True
+        *_run(design, tiling, compensated.Residuals(coef, targets, weights)), strict=True
     )
     return sum(totals), np.array(list(map(fsum, np.hstack(parts).tolist())))

@@ -1,4 +1,4 @@
-"""A loss's quadratic model for coordinate descent, as data columns in place of a Hessian."""
+"""A datafit's quadratic model for coordinate descent, as data columns in place of a Hessian."""
 
 from typing import NamedTuple, Self
 
@@ -8,7 +8,7 @@ from fastmine._kernels.linear.coordinate import Quadratic
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.linear.design.matrices import NO_MATRIX, Design, Floats, SparseDesign, sparse_cells
 from fastmine.linear.design.products import column_sums
-from fastmine.linear.objective import LocalLoss
+from fastmine.linear.objective import LocalDatafit
 
 
 class ColumnModel(NamedTuple):
@@ -19,28 +19,28 @@ class ColumnModel(NamedTuple):
     unit: float  # The intercept whose column has unit length. Zero if it does not follow the rest.
 
     @classmethod
-    def of(cls, loss: LocalLoss, coef: Floats, fit_intercept: bool) -> Self:
+    def of(cls, datafit: LocalDatafit, coef: Floats, fit_intercept: bool) -> Self:
         """The model about `coef`."""
-        (n_outputs, size), shares = coef.shape, loss.sample.shares()
-        slopes = np.zeros((n_outputs + 1, loss.shape.n_rows))
-        slopes[:n_outputs] = loss.slopes(coef)
-        chances = loss.probabilities(coef, slopes[:n_outputs])
+        (n_outputs, size), shares = coef.shape, datafit.data.shares()
+        slopes = np.zeros((n_outputs + 1, datafit.shape.n_rows))
+        slopes[:n_outputs] = datafit.slopes(coef)
+        probabilities = datafit.probabilities(coef, slopes[:n_outputs])
         slopes[:n_outputs] *= shares
-        curvature = column_sums(loss.sample.design, shares, chances)
+        curvature = column_sums(datafit.data.design, shares, probabilities)
         curvature[:, 1, -1] *= fit_intercept
         sums, squares = curvature[:, 0], curvature[:, 1].flatten()
-        columns, unit = _columns(loss.sample.design), 0.0
+        columns, unit = _columns(datafit.data.design), 0.0
         if n_outputs > 1:
-            columns = _with_ones(columns, loss.shape.n_rows, n_outputs)
-            by_row = shares * chances, chances
+            columns = _with_ones(columns, datafit.shape.n_rows, n_outputs)
+            by_row = shares * probabilities, probabilities
         else:
-            bends = shares * chances * (1 - chances) if len(chances) else shares[None]
-            by_row = bends, NO_MATRIX
+            curvatures = probabilities * (1 - probabilities) if len(probabilities) else [[1.0]]
+            by_row = shares * curvatures, NO_MATRIX
             unit, squares[-1] = squares[-1] ** -0.5 if squares[-1] > 0 else 0.0, 0.0
-        outputs, leanings = np.repeat(np.arange(n_outputs), size), sums.ravel() * unit
+        outputs, overlaps = np.repeat(np.arange(n_outputs), size), sums.ravel() * unit
         drift = slopes[:1].sum(axis=1) * unit
-        quadratic = Quadratic(slopes, NO_MATRIX, columns, outputs, *by_row, leanings, drift)
-        return cls(quadratic, np.maximum(squares - leanings**2, 1e-10 * squares), unit)
+        quadratic = Quadratic(slopes, NO_MATRIX, columns, outputs, *by_row, overlaps, drift)
+        return cls(quadratic, np.maximum(squares - overlaps**2, 1e-10 * squares), unit)
 
     def intercept_step(self) -> float:
         """How far the intercept has to follow the moves so far."""

@@ -2,53 +2,42 @@
 
 The weights are then a sum of multiples of the rows. These solvers are quick where rows differ,
 as texts do, and may stall elsewhere. An answer counts as converged only on its duality gap,
-worked out afresh, and otherwise the caller turns to a solver that works on the columns.
+worked out afresh, and otherwise a solver that works on the columns takes over.
+
+Saunders, Gammerman and Vovk, "Ridge regression learning algorithm in dual variables" (1998).
+Yu, Huang and Lin, "Dual coordinate descent methods for logistic regression and maximum entropy
+models" (2011).
 """
 
 import numpy as np
 
-from fastmine._kernels.linear.dual import (
-    Chances,
-    RowSystem,
-    Search,
-    add_squares,
-    ascend,
-    conjugate_step,
+from fastmine._kernels.linear import dual_steps
+from fastmine.linear.dataset import Dataset
+from fastmine.linear.design.matrices import DenseDesign, Floats, SparseDesign, sparse_cells
+from fastmine.linear.design.products import curved_products
+from fastmine.linear.objective import (
+    LocalObjective,
+    Point,
+    inner,
 )
-from fastmine.linear.design.matrices import (
-    NO_FLOATS,
-    DenseDesign,
-    Floats,
-    SparseDesign,
-    sparse_cells,
+from fastmine.linear.solution import (
+    Solution,
+    Stopping,
 )
-from fastmine.linear.design.products import Shape, curved_products
-from fastmine.linear.objective import Limits, LocalLoss, Objective, Point, Solution, inner
-from fastmine.linear.sample import Sample
+from fastmine.linear.solvers.conjugate_gradients import solve_conjugate
 from fastmine.linear.solvers.factors import Cholesky
 from fastmine.linear.solvers.newton import DEFAULT_TOL, minimise_smooth
 from fastmine.linear.solvers.row_space import combine_rows
 
-_FEWEST_COLUMNS = 500
-_MOST_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
 _MOST_FREQUENT = 96
 _MOST_STEPS, _MOST_EPOCHS = 500, 200
 _PATIENCE = 8  # Epochs in which the gap must shrink tenfold.
+_SURE_MARGIN = 40.0  # Its probability of the wrong class rounds to nothing.
 _NEGLIGIBLE = 0.1  # Of the mean row's part in the last epoch's gap.
 _ROUNDING = 1e-14  # Of a duality gap, relative to the objective.
 
 
-def prefers_dual(shape: Shape) -> bool:
-    is_wide = shape.n_columns > max(2 * shape.n_rows, _FEWEST_COLUMNS)
-    return shape.is_sparse and is_wide and shape.n_entries <= _MOST_ENTRIES
-
-
-def _sample_of(objective: Objective) -> Sample:
-    assert isinstance(objective.loss, LocalLoss)
-    return objective.loss.sample
-
-
-def _is_optimal(objective: Objective, point: Point, conjugates: float, tol: float) -> bool:
+def _is_optimal(objective: LocalObjective, point: Point, conjugates: float, tol: float) -> bool:
     """`conjugates` is the rows' part of the dual objective, at the multiples that gave `point`."""
     weights = point.coef[0, :-1]
     bound = conjugates - objective.penalty.l2 * inner(weights, weights) / 2
@@ -56,34 +45,35 @@ def _is_optimal(objective: Objective, point: Point, conjugates: float, tol: floa
 
 
 @np.errstate(all="ignore")  # Whatever goes wrong shows in the gap.
-def ridge_by_rows(objective: Objective, limits: Limits) -> Solution | None:
-    """The optimum by conjugate gradients, if they reach it."""
-    tol, max_iter = limits.or_else(DEFAULT_TOL, _MOST_STEPS)
-    sample, l2 = _sample_of(objective), objective.penalty.l2
-    shares, coef = sample.shares(), sample.mean_only(objective.fit_intercept)
-    targets = sample.targets[0] - coef[0, -1]
-    system = _row_system(sample, l2 / shares, objective.fit_intercept)
+def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
+    """By conjugate gradients on the rows, from the best intercept alone."""
+    tol, max_iter = stopping.or_else(DEFAULT_TOL, _MOST_STEPS)
+    data, l2 = objective.datafit.data, objective.penalty.l2
+    shares, coef = data.shares(), start.copy()
+    targets = data.targets[0] - coef[0, -1]
+    system = _row_system(data, l2 / shares, objective.fit_intercept)
     multiples, direction, easy_image, scratch = np.zeros((4, len(shares)))
     weights, residuals = np.zeros(system.factor.below.shape[1]), targets.copy()
-    search = Search(multiples, residuals, direction, easy_image, scratch, weights)
+    state = dual_steps.Conjugates(multiples, residuals, direction, easy_image, scratch, weights)
     size, losses = 1.0, []
     for _ in range(min(max_iter, _MOST_STEPS)):
-        size = conjugate_step(system, search, size)
+        size = dual_steps.conjugate_step(system, state, size)
         coef[0, -1] += weights[len(system.frequent) - 1]
         gap, bound = inner(residuals * shares, residuals) / 2, l2 * inner(multiples, targets) / 2
         losses.append(bound + gap)
         if not (size > 0 and gap > 0.9 * tol * bound):
             break
     multiples -= multiples.sum() * shares * objective.fit_intercept
-    coef[:, :-1] = combine_rows(sample.design, multiples[None])
+    coef[:, :-1] = combine_rows(data.design, multiples[None])
     point = objective.at(coef)
     conjugates = l2 * inner(multiples, targets - l2 * multiples / shares / 2)
-    is_optimal = _is_optimal(objective, point, conjugates, tol)
-    return Solution(coef, [*losses[:-1], point.value]) if is_optimal else None
+    if _is_optimal(objective, point, conjugates, tol):
+        return Solution(coef, [*losses[:-1], point.value])
+    return solve_conjugate(objective, start, stopping)
 
 
-def _row_system(sample: Sample, diagonal: Floats, fit_intercept: bool) -> RowSystem:
-    design = sample.design
+def _row_system(data: Dataset, diagonal: Floats, fit_intercept: bool) -> dual_steps.RowSystem:
+    design = data.design
     assert isinstance(design, SparseDesign)
     counts = np.diff(design.by_column.indptr)
     shared = np.flatnonzero(counts > 1)
@@ -94,8 +84,8 @@ def _row_system(sample: Sample, diagonal: Floats, fit_intercept: bool) -> RowSys
     rare = sparse_cells(design.by_column[:, shared[: len(shared) - n_frequent]])
 
     cells, single = sparse_cells(design.by_column), np.flatnonzero(counts == 1)
-    rare_squares, places = np.zeros(design.n_rows), cells.starts[single]
-    add_squares(rare, NO_FLOATS, rare_squares)
+    rare_squares = np.bincount(rare.columns, rare.values**2, design.n_rows).astype(float)
+    places = cells.starts[single]
     own = np.bincount(cells.columns[places], cells.values[places] ** 2, design.n_rows)
     reciprocals = 1 / (diagonal + rare_squares + own)
 
@@ -105,49 +95,52 @@ def _row_system(sample: Sample, diagonal: Floats, fit_intercept: bool) -> RowSys
     products = curved_products(DenseDesign.from_matrix(lines.T, design.pool), reciprocals)[0]
     penalised = products.diagonal()[:-1] + (np.arange(len(lines)) < n_frequent)
     factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
-    return RowSystem(lines, factor.triangle, reciprocals, rare, rare_squares)
+    return dual_steps.RowSystem(lines, factor.triangle, reciprocals, rare, rare_squares)
 
 
-def logistic_by_rows(objective: Objective, start: Floats, limits: Limits) -> Solution:
+def logistic_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     """Two classes by dual coordinate ascent, handing over to L-BFGS if that stalls."""
-    tol, max_iter = limits.or_else(DEFAULT_TOL, _MOST_EPOCHS)
-    ascent, losses = _Ascent(objective, start), []
-    while ascent.reach(tol, min(max_iter, _MOST_EPOCHS)):
+    tol, max_iter = stopping.or_else(DEFAULT_TOL, _MOST_EPOCHS)
+    ascent, losses = _DualAscent(objective, start), []
+    while ascent.run(tol, min(max_iter, _MOST_EPOCHS)):
         point, conjugates = ascent.feasible_point()
         losses.append(point.value)
         if _is_optimal(objective, point, conjugates, tol):
             return Solution(point.coef, losses)
     first, point = objective.start_at(start), ascent.feasible_point()[0]
-    return minimise_smooth(objective, point.coef if point.value < first.value else start, limits)
+    return minimise_smooth(objective, point.coef if point.value < first.value else start, stopping)
 
 
-class _Ascent:
+class _DualAscent:
     """The intercept asks that the multiples sum to zero, and is that sum's Lagrange multiplier."""
 
     @np.errstate(all="ignore")
-    def __init__(self, objective: Objective, start: Floats) -> None:
-        self._objective, self._sample = objective, _sample_of(objective)
-        self._shares, codes = self._sample.shares(), self._sample.targets[0]
+    def __init__(self, objective: LocalObjective, start: Floats) -> None:
+        self._objective, self._data = objective, objective.datafit.data
+        self._shares, codes = self._data.shares(), self._data.targets[0]
         self._signs, costs = 2 * codes - 1, self._shares / objective.penalty.l2
-        squares, chances = np.zeros((2, len(codes)))
-        add_squares(self._sample.design.cells, squares, NO_FLOATS)
-        # Enough to move the intercept against the rows' overlap and against the loss's own bend.
+        starts, stops, _, values = sparse_cells(self._data.design.source)
+        squares = np.add.reduceat(np.append(values[: stops[-1]], 0) ** 2, starts) * (starts < stops)
+        probabilities = np.zeros(len(codes))
+        # Enough to move the intercept against the rows' overlap and against the loss's curvature.
         smaller_class = min(inner(costs, codes), inner(costs, 1 - codes))
         stiffness = (squares.mean() / 4 + 4 / np.float64(smaller_class)) * objective.fit_intercept
-        margins = np.full(len(codes), 40.0)
-        self._rows = Chances(codes, costs, squares + stiffness, stiffness, chances, margins)
+        margins = np.full(len(codes), _SURE_MARGIN)
+        self._rows = dual_steps.LogisticDual(
+            codes, costs, squares + stiffness, stiffness, probabilities, margins
+        )
         self._coef, self._random = start[0].copy(), np.random.default_rng(0)
         self._gaps = [np.inf] * _PATIENCE
 
     @np.errstate(all="ignore")
-    def reach(self, tol: float, most_epochs: int) -> bool:
+    def run(self, tol: float, most_epochs: int) -> bool:
         """Run epochs until the gap seems to be under `tol`. False if they gain too little."""
         rows, gaps, coef = self._rows, self._gaps, self._coef
         while len(gaps) < most_epochs + _PATIENCE:
             order = self._random.permutation(len(rows.codes))
             least = _NEGLIGIBLE * gaps[-1] / len(order) if gaps[-1] < np.inf else 0.0
-            gaps.append(ascend(self._sample.design.cells, rows, order, coef, least))
-            multiples = rows.costs * rows.chances
+            gaps.append(dual_steps.ascend(self._data.design.cells, rows, order, coef, least))
+            multiples = rows.costs * rows.probabilities
             coef[-1] += rows.stiffness * inner(self._signs, multiples)
             if not gaps[-1] < gaps[-1 - _PATIENCE] / 10:
                 break
@@ -159,13 +152,15 @@ class _Ascent:
     @np.errstate(all="ignore")
     def feasible_point(self) -> tuple[Point, float]:
         """The point once the classes' multiples are made to balance, and their entropy."""
-        rows, chances = self._rows, self._rows.chances
+        rows, probabilities = self._rows, self._rows.probabilities
         if self._objective.fit_intercept:
             classes = rows.codes.astype(np.intp)
-            totals = np.bincount(classes, rows.costs * chances)
-            chances = chances * (totals.min() / totals)[classes]
-        weights = combine_rows(self._sample.design, (self._signs * rows.costs * chances)[None])
+            totals = np.bincount(classes, rows.costs * probabilities)
+            probabilities = probabilities * (totals.min() / totals)[classes]
+        weights = combine_rows(self._data.design, (self._signs * rows.costs * probabilities)[None])
         point = self._objective.at(np.append(weights, self._coef[-1])[None])
-        chances = np.clip(chances, 1e-300, 1 - 1e-16)
-        entropies = chances * np.log(chances) + (1 - chances) * np.log1p(-chances)
+        probabilities = np.clip(probabilities, 1e-300, 1 - 1e-16)
+        entropies = probabilities * np.log(probabilities) + (1 - probabilities) * np.log1p(
+            -probabilities
+        )
         return point, -inner(self._shares, entropies)

@@ -1,105 +1,151 @@
-"""One epoch of each kind of gradient descent."""
+"""One epoch of stochastic, mini-batch or Adam descent: the kernels' arrays and calls."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from math import prod
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.linear import descent, sparse_descent
+from fastmine._kernels.linear import dense_epochs, sparse_epochs
+from fastmine._kernels.linear.dense_epochs import Adam, Epoch, Iterate, Steps
 from fastmine._kernels.linear.floats import LANES
-from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, DenseDesign, Floats, round_up
+from fastmine._threads import Pool
+from fastmine.linear.design.costs import CYCLES_PER_THREAD
+from fastmine.linear.design.matrices import (
+    ENTRIES_PER_CALL,
+    NO_FLOATS,
+    NO_MATRIX,
+    DenseDesign,
+    Floats,
+    Indices,
+    round_up,
+)
 from fastmine.linear.objective import Point
-from fastmine.linear.sample import Sample
-from fastmine.linear.solvers.geometry import CELLS_PER_CALL, Geometry, padded
+from fastmine.linear.solvers.scaling import Scaling, soft_threshold
+
+_ADAM_EPSILON = 1e-8
+_ROW_OVERHEAD = 16  # A row costs as much as this many entries more.
 
 
-def batch_step(geometry: Geometry, point: Point, rate: float) -> Floats:
-    """The coefficients after one proximal step along the whole gradient."""
-    state = descent.State(padded(point.coef), padded(point.gradient), NO_FLOATS)
-    steps = geometry.steps(rate * geometry.reach)
-    descent.batch_step(state, steps._replace(l2=0 * steps.l2))  # The gradient has L2 in it.
-    return state.coef[:, : point.coef.shape[1]].copy()
+class DescentOptions(NamedTuple):
+    solver: str
+    rate: float | None  # None: automatic.
+    batch_size: int
+    target_loss: float | None
+    random: "np.random.Generator"
+
+
+def _padded(values: Floats, fill: float = 0.0) -> Floats:
+    """The values with their last axis lengthened to whole cache lines, and starting on one."""
+    shape = (*values.shape[:-1], round_up(values.shape[-1], 8))
+    room = np.full(prod(shape) + 8, fill)
+    first = -(room.ctypes.data // 8) % 8
+    result = room[first : first + prod(shape)].reshape(shape)
+    result[..., : values.shape[-1]] = values
+    return result
 
 
 class RowEpochs:
-    """Epochs that update after each row, or each batch of rows, in a random order."""
+    """Epochs that step after each batch of rows, in a random order. `loss` is about the first."""
 
-    def __init__(self, geometry: Geometry, n_outputs: int, batch_size: int) -> None:
-        self._geometry, self._batch_size = geometry, batch_size
-        sample, size = geometry.loss.sample, len(geometry.reach)
-        design = sample.design
-        design = design.row_wise() if isinstance(design, DenseDesign) else design
-        weights = sample.weights * (design.n_rows / geometry.loss.weight)
-        self._sample = Sample(design, sample.targets, weights)
-        self._gradient = padded(np.zeros((n_outputs, size)))
-        n_scored = LANES if isinstance(design, DenseDesign) else round_up(batch_size, LANES)
-        self._scores = padded(np.zeros((n_outputs + 2) * n_scored))
-        self._order, self._next_order = np.arange(design.n_rows), np.arange(design.n_rows)
-        self._units = geometry.reach
-        self.adam = descent.Adam(NO_MATRIX, NO_MATRIX, NO_FLOATS, NO_FLOATS)
+    def __init__(self, scaling: Scaling, options: DescentOptions, n_outputs: int, loss: float):
+        datafit = scaling.objective.datafit
+        design, size = datafit.data.design, len(scaling.step_sizes)
+        self.scaling, self.batch_size = scaling, min(options.batch_size, design.n_rows)
+        self._random, self._is_automatic = options.random, options.rate is None
+        self._design = design.row_wise() if isinstance(design, DenseDesign) else design
+        self._weights = datafit.data.weights * (design.n_rows / datafit.weight)
+        self._order = self._shuffled(np.arange(design.n_rows))
+        self._gradient = _padded(np.zeros((n_outputs, size)))
+        n_scored = round_up(self.batch_size, LANES) if datafit.shape.is_sparse else LANES
+        self._scores = _padded(np.zeros((n_outputs + 2) * n_scored))
+        is_large = datafit.shape.pass_cost(n_outputs) > CYCLES_PER_THREAD
+        self._pool = design.pool if is_large else Pool(1)
+        self._on_one_thread = scaling.objective.on(replace(design, pool=Pool(1)))
 
-    def start_adam(self, loss: float) -> None:
+        self._step_sizes, self.adam = scaling.step_sizes, Adam(*[NO_MATRIX] * 2, *[NO_FLOATS] * 2)
+        if options.solver == "adam":
+            self._start_adam((2 * loss) ** 0.5 or 1.0)
+        # Plain steps on sparse rows leave a column's penalty to the rows that have it.
+        self._counts = None if options.solver == "adam" else scaling.counts
+        shares = np.ones(size - 1)
+        if self._counts is not None:
+            shares = design.n_rows / np.maximum(self._counts, 1)
+        elif self._is_automatic:  # A short last batch counts as full, but not for the penalty.
+            shares *= design.n_rows / round_up(design.n_rows, self.batch_size)
+        self._l1, self._l2 = (_padded(np.append(p * shares, 0)) for p in scaling.objective.penalty)
+
+    def _start_adam(self, target_scale: float) -> None:
         """Adam's steps take their size from the rate alone, so they need the data's units."""
-        geometry, target_scale = self._geometry, (2 * loss) ** 0.5 or 1.0
-        floors = np.full(len(geometry.reach), 1e-8)
-        if geometry.is_standardised:
-            self._units = np.sqrt(geometry.reach) * target_scale
-            floors *= target_scale / np.sqrt(np.where(geometry.reach > 0, geometry.reach, 1.0))
-        moments = padded(np.zeros((2, *self._gradient.shape)))
-        self.adam = descent.Adam(moments[0], moments[1], np.ones(2), padded(floors, 1.0))
+        epsilons = np.full(len(self._step_sizes), _ADAM_EPSILON)
+        if self._is_automatic:
+            roots = np.sqrt(self._step_sizes)
+            self._step_sizes = roots * target_scale
+            epsilons *= target_scale / np.where(roots > 0, roots, 1.0)
+        first, second = _padded(np.zeros((2, *self._gradient.shape)))
+        self.adam = Adam(first, second, np.ones(2), _padded(epsilons, 1.0))
 
-    def shuffle(self, random: np.random.Generator) -> None:
-        """Draw the order that `advance` moves on to. An epoch may be running meanwhile."""
-        descent.shuffle(self._next_order, int(random.integers(2**63)))
-
-    def advance(self) -> None:
-        self._order, self._next_order = self._next_order, self._order
+    def _shuffled(self, order: Indices) -> Indices:
+        dense_epochs.shuffle(order, int(self._random.integers(2**63)))
+        return order
 
     def run(self, coef: Floats, rate: float) -> Floats:
-        design, size = self._sample.design, coef.shape[1]
-        state = descent.State(padded(coef), self._gradient, self._scores)
-        rates, is_adam = rate * self._units, len(self.adam.first) > 0
-        if self._geometry.counts is not None and not is_adam:
-            self._run_spread(state, self._geometry.entry_steps(rates / self._batch_size))
-        elif isinstance(design, DenseDesign):
-            ring = padded(np.ones((descent.RING, size)))
-            self._visit(descent.dense_epoch, state, self._steps(rates), self.adam, ring)
-        elif is_adam:
-            self._visit(sparse_descent.adam_epoch, state, self._steps(rates), self.adam)
+        """The coefficients after one epoch from `coef`."""
+        return self._run_beside(coef, rate, lambda: None)[0]
+
+    def run_and_evaluate(self, coef: Floats, rate: float) -> tuple[Floats, Point]:
+        """The same, and the objective at `coef`."""
+        return self._run_beside(coef, rate, partial(self._on_one_thread.at, coef))
+
+    def _run_beside(self, coef: Floats, rate: float, task: Callable[[], Any]) -> Any:
+        """An epoch can use only one thread, so another does `task` and draws the next order."""
+        order = self._order
+
+        @np.errstate(over="ignore", invalid="ignore")
+        def beside() -> Any:
+            self._order = self._shuffled(order.copy())
+            return task()
+
+        tasks: list[Callable[[], Any]] = [partial(self._epoch, order, coef, rate), beside]
+        return self._pool.map(call, tasks)
+
+    def _epoch(self, order: Indices, coef: Floats, rate: float) -> Floats:
+        size, iterate = coef.shape[1], Iterate(_padded(coef), self._gradient, self._scores)
+        steps = Steps(_padded(rate * self._step_sizes), self._l1, self._l2)
+        visit = partial(self._visit, order, iterate)
+        if self._counts is not None:
+            rates, l1, l2 = steps
+            rates /= self.batch_size + rates * l2  # For one entry, and never overshooting.
+            has_l1 = self.scaling.objective.penalty.l1 > 0
+            visit(sparse_epochs.shared_epoch, Steps(rates, l1 if has_l1 else NO_FLOATS, l2))
+            empty = np.flatnonzero(self._counts == 0)  # No row has borne their penalty.
+            shrunk = iterate.coef[:, empty] * (1 - rates[empty] * l2[empty])
+            iterate.coef[:, empty] = soft_threshold(shrunk, rates[empty] * l1[empty])
+        elif isinstance(self._design, DenseDesign):
+            ring = _padded(np.ones((dense_epochs.RING, size)))
+            visit(dense_epochs.dense_epoch, steps, self.adam, ring)
+        elif len(self.adam.first):
+            visit(sparse_epochs.adam_epoch, steps, self.adam)
         else:
-            paid = np.zeros(design.n_columns)
-            self._visit(sparse_descent.scaled_epoch, state, self._steps(rates), paid)
-        return state.coef[:, :size].copy()
+            visit(sparse_epochs.lazy_epoch, steps, np.zeros(size - 1))
+        return iterate.coef[:, :size].copy()
 
-    def _steps(self, rates: Floats) -> descent.Steps:
-        steps, n_rows = self._geometry.steps(rates), len(self._order)
-        if not (self._geometry.is_standardised and n_rows % self._batch_size):
-            return steps
-        # The short last batch counts as a full one, which must not add to the penalty's weight.
-        fill = n_rows / round_up(n_rows, self._batch_size)
-        return descent.Steps(steps.rates, fill * steps.l1, fill * steps.l2)
-
-    def _run_spread(self, state: descent.State, steps: descent.Steps) -> None:
-        has_l1 = self._geometry.penalty.l1 > 0
-        self._visit(
-            sparse_descent.spread_epoch, state, steps if has_l1 else steps._replace(l1=NO_FLOATS)
-        )
-        is_empty = np.append(self._geometry.counts == 0, False)
-        if (state.coef[:, : len(is_empty)].any(axis=0) & is_empty).any():
-            steps.rates[: len(is_empty)] *= is_empty  # No row has borne their penalty.
-            descent.batch_step(state, steps)
-
-    def _visit(self, kernel: Callable[..., None], state: descent.State, *arguments: Any) -> None:
+    def _visit(self, order: Indices, iterate: Iterate, kernel: Any, *arguments: Any) -> None:
         """Give the kernel all rows in their order, a moment's work at a time."""
-        sample, (n_outputs, size) = self._sample, state.coef.shape
-        design, kind = sample.design, self._geometry.loss.kind
-        per_row = design.n_entries / design.n_rows + 16
-        per_row += size / self._batch_size if len(self.adam.first) else 0
-        height = round_up(int(CELLS_PER_CALL / (per_row * n_outputs)) + 1, self._batch_size)
+        design, datafit = self._design, self.scaling.objective.datafit
+        n_outputs, size = iterate.coef.shape
+        per_row = design.n_entries / design.n_rows + _ROW_OVERHEAD
+        per_row += size / self.batch_size if len(self.adam.first) else 0
+        height = round_up(int(ENTRIES_PER_CALL / (per_row * n_outputs)) + 1, self.batch_size)
         # A full step on a short last batch would leave its noise in the answer.
-        batches = self._batch_size, self._batch_size if self._geometry.is_standardised else 1
+        batches = self.batch_size, self.batch_size if self._is_automatic else 1
         for start in range(0, design.n_rows, height):
-            order, rows = self._order[start : start + height], (sample.targets[0], sample.weights)
+            rows, targets = order[start : start + height], datafit.data.targets[0]
             if not design.pool.cancelled:
-                epoch = descent.Epoch(kind, design.n_columns, order, *batches, *rows)
-                kernel(design.cells, epoch, state, *arguments)
+                epoch = Epoch(
+                    datafit.loss, design.n_columns, rows, *batches, targets, self._weights
+                )
+                kernel(design.cells, epoch, iterate, *arguments)

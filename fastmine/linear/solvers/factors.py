@@ -24,11 +24,11 @@ class Cholesky:
         self.size = size = len(diagonal)
         below = np.zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
         self.triangle = cholesky.Triangle(below, np.zeros(size), diagonal)
-        self.n_dependent = 0
+        self.rank = size
         height = round_up(_PRODUCTS_PER_CALL // size**2 + 1, 32)
         for start in range(0, size, height):
             stop = min(start + height, size)
-            self.n_dependent += cholesky.factorise(matrix, self.triangle, threshold, start, stop)
+            self.rank -= cholesky.factorise(matrix, self.triangle, threshold, start, stop)
 
     @property
     def is_dependent(self) -> NDArray[np.bool_]:
@@ -36,11 +36,8 @@ class Cholesky:
 
     def lower(self) -> Floats:
         """The factor itself."""
-        lower, reciprocals = (
-            self.triangle.below[: self.size, : self.size].copy(),
-            self.triangle.reciprocals,
-        )
-        np.fill_diagonal(lower, 1 / np.where(self.is_dependent, np.inf, reciprocals))
+        lower = self.triangle.below[: self.size, : self.size].copy()
+        np.fill_diagonal(lower, 1 / np.where(self.is_dependent, np.inf, self.triangle.reciprocals))
         return lower
 
     def condition(self) -> float:
@@ -63,6 +60,10 @@ class Spectrum:
 
     root: Floats
     null: Floats
+
+    @property
+    def rank(self) -> int:
+        return len(self.root)
 
     @classmethod
     def of_directions(

@@ -1,46 +1,58 @@
 """Smooth objectives, by L-BFGS on top of a preconditioner that is rebuilt when that pays.
 
 Where the Hessian is cheap, it is rebuilt at every step, which is Newton's method.
+
+Liu and Nocedal, "On the limited memory BFGS method for large scale optimization" (1989).
 """
+
+from collections import deque
 
 import numpy as np
 
-from fastmine._kernels.linear.history import History, rewind, unwind
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import (
-    SEPARABLE,
-    Limits,
     Objective,
     Point,
-    Solution,
     inner,
+)
+from fastmine.linear.solution import (
+    SEPARABLE,
+    Solution,
+    Stopping,
     out_of_iterations,
 )
-from fastmine.linear.solvers.preconditioners import Diagonal, Factored, Recipe, recipes
+from fastmine.linear.solvers.preconditioners import (
+    HessianEstimate,
+    hessian_estimates,
+)
 
 DEFAULT_TOL = 1e-10
 
 _MEMORY = 10
+_ARMIJO = 1e-4  # The share of the promised decrease that a step must bring.
 _AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
+_GRACE_STEPS = 12  # Beyond a better preconditioner's cost, before it is bought.
 _NEWTON_PATIENCE = 1.0  # A Hessian this cheap costs less than learning from the steps.
 _GOOD_PROGRESS = 0.01  # While each step leaves at most this much of the gap, nothing is rebuilt.
 
 STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extreme values in X."
 
 
-def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solution:
+def minimise_smooth(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
     """Stops when the gain still to be had is under `tol` of the objective."""
-    tol, max_iter = limits.or_else(DEFAULT_TOL, 5_000)
+    tol, max_iter = stopping.or_else(DEFAULT_TOL, 5_000)
     point = objective.start_at(start)
-    directions = _Directions(objective, start)
+    inverse_hessian = _InverseHessian(objective, start)
     # Rounding hides any smaller gain.
     floor = 1e-24 * point.value if objective.is_squared else 1e-17
-    direction, gap = directions.descent(point.gradient)
+    direction, gap = inverse_hessian.descent(point.gradient)
     losses: list[float] = []
     for _ in range(max_iter):
         # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
         recent = losses[-5:][0] - point.value if losses else np.inf
-        is_sure = directions.recipe.form == "full" or recent <= 100 * tol * point.value or gap <= 0
+        is_sure = (
+            inverse_hessian.estimate.form == "full" or recent <= 100 * tol * point.value or gap <= 0
+        )
         if is_sure and gap <= max(tol * point.value, floor):
             solution = Solution(point.coef + direction, [*losses, point.value - gap])
             is_bounded = any(objective.penalty) or objective.is_squared
@@ -51,7 +63,7 @@ def minimise_smooth(objective: Objective, start: Floats, limits: Limits) -> Solu
         losses.append(point.value)
         if objective.is_separated(point):
             return Solution(point.coef, losses, False, SEPARABLE)
-        direction, gap = directions.after(
+        direction, gap = inverse_hessian.after(
             old, point, length, max(_GOOD_PROGRESS * gap, tol * point.value)
         )
     return Solution(point.coef, losses, False, out_of_iterations(max_iter))
@@ -65,93 +77,84 @@ def line_search(
     for _ in range(60):
         trial = objective.at(point.coef + (direction if length == 1 else length * direction))
         rise = trial.value - point.value
-        if rise <= 1e-4 * length * slope + rounding:
+        if rise <= _ARMIJO * length * slope + rounding:
             return trial, length
         best = -slope * length / (2 * (rise - slope * length))  # The lowest point of a parabola.
         length *= min(best, 0.5) if best > 0.1 else 0.1
     return None
 
 
-class _Directions:
+class _InverseHessian:
     """L-BFGS's picture of the inverse Hessian."""
 
     def __init__(self, objective: Objective, coef: Floats) -> None:
-        self._objective, self._recipes = objective, recipes(objective, len(coef))
-        while self.recipe.form != "full" and self._next_price <= _AFFORDABLE:
-            del self._recipes[0]
-        shape = _MEMORY, coef.size
-        self._history = History(np.empty(shape), np.empty(shape), *np.empty((2, _MEMORY)))
-        self._steps_taken = self._n_pairs = 0
+        self._objective, self._estimates = objective, hessian_estimates(objective, len(coef))
+        while self.estimate.form != "full" and self._next_cost <= _AFFORDABLE:
+            del self._estimates[0]
+        # Steps, the changes in the gradient that they brought, and the products of the two.
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+        self._steps_taken = 0
         self._rebuild(coef)
 
     @property
-    def recipe(self) -> Recipe:
-        return self._recipes[0]
+    def estimate(self) -> HessianEstimate:
+        return self._estimates[0]
 
     @property
-    def _next_price(self) -> float:
-        return self._recipes[1].price if len(self._recipes) > 1 else np.inf
+    def _next_cost(self) -> float:
+        return self._estimates[1].cost if len(self._estimates) > 1 else np.inf
 
     @property
     def _patience(self) -> float:
         """The steps before a rebuild. A rough preconditioner gains less and less from one."""
-        return self.recipe.price / 3 + (0 if self.recipe.form == "full" else self._steps_taken / 2)
+        return self.estimate.cost / 3 + (
+            0 if self.estimate.form == "full" else self._steps_taken / 2
+        )
 
     def _rebuild(self, coef: Floats) -> None:
-        self._inverse: Diagonal | Factored = self.recipe.build(self._objective, coef)
-        self._age = 0
-        if self.recipe.form == "full":  # It knows more than the steps before it do.
-            self._n_pairs = 0
-        elif self._n_pairs:
-            slot = (self._n_pairs - 1) % _MEMORY
-            self._rescale(
-                self._history.changes[slot].reshape(coef.shape), self._history.products[slot]
-            )
-
-    def _rescale(self, change: Floats, product: float) -> None:
-        bend = inner(change, self._inverse.solve(change))
-        self._scale = product / bend if bend > 0 else 1.0
+        objective, estimate = self._objective, self.estimate
+        curvature = objective.curvature(coef, estimate.form, estimate.share)
+        self._inverse, self._age = estimate.invert(curvature, objective.penalty.l2, coef), 0
+        if estimate.form == "full":  # It knows more than the steps before it do.
+            self._pairs.clear()
 
     def after(self, old: Point, new: Point, length: float, hoped: float) -> tuple[Floats, float]:
         """The descent that follows a step, which it was hoped would leave only so much to gain."""
-        if self.recipe.share == 1 and self._patience < _NEWTON_PATIENCE:
+        if self.estimate.share == 1 and self._patience < _NEWTON_PATIENCE:
             self._rebuild(new.coef)
             return self.descent(new.gradient)
-        self._remember(old, new)
+        step, change = new.coef - old.coef, new.gradient - old.gradient
+        if (product := inner(step, change)) > 0:
+            self._pairs.append((step, change, product))
         direction, gap = self.descent(new.gradient)
         is_fresh = self._refresh(new.coef, length, is_slow=gap > hoped)
         return self.descent(new.gradient) if is_fresh else (direction, gap)
 
     def _refresh(self, coef: Floats, length: float, is_slow: bool) -> bool:
-        """After a step, start afresh if a new Hessian is now worth its price."""
+        """After a step, start afresh if a new Hessian is now worth its cost."""
         self._steps_taken += 1
         self._age += 1
-        was_misled = self.recipe.share < 1 and length < 0.2 and len(self._recipes) > 1
-        if was_misled or (is_slow and self._steps_taken > self._next_price + 12):
-            del self._recipes[0]
+        was_misled = self.estimate.share < 1 and length < 0.2 and len(self._estimates) > 1
+        if was_misled or (is_slow and self._steps_taken > self._next_cost + _GRACE_STEPS):
+            del self._estimates[0]
         elif not is_slow or self._age < self._patience:
             return False
         self._rebuild(coef)
         return True
 
-    def _remember(self, old: Point, new: Point) -> None:
-        step, change = new.coef - old.coef, new.gradient - old.gradient
-        if (product := inner(step, change)) > 0:
-            slot, history = self._n_pairs % _MEMORY, self._history
-            history.steps[slot], history.changes[slot] = step.ravel(), change.ravel()
-            history.products[slot] = product
-            self._rescale(change, product)
-            self._n_pairs += 1
-
     def descent(self, gradient: Floats) -> tuple[Floats, float]:
-        """A direction, and the gain that it promises."""
-        direction = -gradient
-        if self._n_pairs:
-            unwind(self._history, self._n_pairs, direction.ravel())
-            direction = self._inverse.solve(direction) * self._scale
-            rewind(self._history, self._n_pairs, direction.ravel())
-        else:
-            direction = self._inverse.solve(direction)
+        """A direction, by the two-loop recursion, and the gain that it promises."""
+        direction, shares = -gradient, []
+        for step, change, product in reversed(self._pairs):
+            shares.append(inner(step, direction) / product)
+            direction -= shares[-1] * change
+        direction = self._inverse.solve(direction)
+        if self._pairs:
+            _, change, product = self._pairs[-1]
+            norm = inner(change, self._inverse.solve(change))
+            direction *= product / norm if norm > 0 else 1.0
+        for step, change, product in self._pairs:
+            direction += (shares.pop() - inner(change, direction) / product) * step
         direction = _without_shared(direction)
         return direction, -inner(direction, gradient) / 2
 
@@ -166,12 +169,12 @@ def _unless_running_off(objective: Objective, solution: Solution) -> Solution:
 
     Newton's steps then keep moving those rows' scores, though there is nothing left to gain.
     """
-    recipe = recipes(objective, len(solution.coef))[-1]
+    estimate = hessian_estimates(objective, len(solution.coef))[-1]
     gradient = objective.at(solution.coef).gradient
-    curvature = objective.curvature(solution.coef, recipe.form)
-    solution.curvature = curvature if recipe.form == "full" else None
-    step = _without_shared(recipe.invert(curvature, objective, solution.coef).solve(gradient))
-    movement = objective.loss.movement(step) / objective.loss.weight
-    if movement > 1e4 * inner(step, gradient) and movement * objective.loss.shape.n_rows > 1e-3:
-        solution.converged, solution.complaint = False, SEPARABLE
+    curvature = objective.curvature(solution.coef, estimate.form)
+    solution.curvature = curvature if estimate.form == "full" else None
+    step = _without_shared(estimate.invert(curvature, 0.0, solution.coef).solve(gradient))
+    movement = objective.datafit.movement(step) / objective.datafit.weight
+    if movement > 1e4 * inner(step, gradient) and movement * objective.datafit.shape.n_rows > 1e-3:
+        solution.converged, solution.warning = False, SEPARABLE
     return solution

@@ -4,13 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmine.linear.design.costs import cholesky_cost
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import Form, Objective, full_hessian
 from fastmine.linear.solvers.factors import Cholesky
 
 MAX_HESSIAN_SIDE = 6_000
 _DAMPING = 1 + 1e-11  # Keeps collinear columns, and the softmax's spare direction, solvable.
-_CALL_CYCLES = 150_000  # What an iteration costs in Python, whatever the data.
+# Cycles, as in `design.costs`: for an iteration, each coefficient, and each cell of a Hessian.
+_CALL_CYCLES, _COEFFICIENT_CYCLES, _CELL_CYCLES = 150_000, 40, 10
+_DIAGONAL_ITERATIONS = 8.0
 _ROWS_PER_COEFFICIENT = 200
 
 
@@ -22,11 +25,11 @@ class Diagonal:
         totals = sums[:, -1:]
         self._means = sums / np.where(totals > 0, totals, np.inf)
         self._means[:, -1] = 0.0
-        spreads = squares - self._means * sums
-        spreads[:, :-1] += l2
-        is_curved = spreads > 1e-13 * squares
-        np.maximum(spreads[:, :-1], floor, out=spreads[:, :-1])
-        self._inverse = np.divide(1.0, spreads, out=np.zeros_like(spreads), where=is_curved)
+        variances = squares - self._means * sums
+        variances[:, :-1] += l2
+        is_curved = variances > 1e-13 * squares
+        np.maximum(variances[:, :-1], floor, out=variances[:, :-1])
+        self._inverse = np.divide(1.0, variances, out=np.zeros_like(variances), where=is_curved)
 
     def solve(self, gradient: Floats) -> Floats:
         step = self._means * -gradient[:, -1:]
@@ -34,19 +37,6 @@ class Diagonal:
         step *= self._inverse
         step[:, -1] -= np.einsum("kj,kj->k", self._means, step)
         return step
-
-
-def usual_curvature(curvature: Floats, l2: float, n_rows: int) -> float:
-    """A floor for `Diagonal`: about the mean of the Hessian's n large eigenvalues.
-
-    With fewer rows than columns, most directions curve by the penalty alone, and so all alike.
-    Scaling would undo that, so it is kept for the columns that stand out.
-    """
-    squares = curvature[:, 1, :-1].mean(axis=0)
-    if not l2 or n_rows >= len(squares):
-        return 0.0
-    kept = len(squares) - n_rows // 10 - 1
-    return float((np.partition(squares, kept)[:kept] + l2).sum()) / n_rows
 
 
 class Factored:
@@ -61,45 +51,38 @@ class Factored:
         return self._factor.solve(gradient.reshape(-1, self._factor.size)).reshape(gradient.shape)
 
 
-class Recipe(NamedTuple):
+class HessianEstimate(NamedTuple):
     """A way to build a preconditioner, and how many iterations that costs."""
 
     form: Form
     share: float
-    price: float
+    cost: float
 
-    def build(self, objective: Objective, coef: Floats) -> Diagonal | Factored:
-        curvature = objective.curvature(coef, self.form, self.share)
-        return self.invert(curvature, objective, coef)
-
-    def invert(self, curvature: Floats, objective: Objective, coef: Floats) -> Diagonal | Factored:
-        l2 = objective.penalty.l2
+    def invert(self, curvature: Floats, l2: float, coef: Floats) -> Diagonal | Factored:
         if self.form == "diagonal":
-            return Diagonal(
-                curvature, l2, usual_curvature(curvature, l2, objective.loss.shape.n_rows)
-            )
+            return Diagonal(curvature, l2)
         matrix = full_hessian(curvature, len(coef) if self.form == "full" else 1)
         return Factored(matrix, l2, coef.shape[1])
 
 
-def recipes(objective: Objective, n_outputs: int) -> list[Recipe]:
+def hessian_estimates(objective: Objective, n_outputs: int) -> list[HessianEstimate]:
     """The preconditioners that fit in memory, from the roughest to the exact Hessian."""
-    shape = objective.loss.shape
+    shape = objective.datafit.shape
     size, pass_cost = shape.n_columns + 1, shape.pass_cost(n_outputs)
-    iteration = pass_cost + _CALL_CYCLES + 40 * size * n_outputs
+    iteration = pass_cost + _CALL_CYCLES + _COEFFICIENT_CYCLES * size * n_outputs
 
-    def priced(form: Form, n_blocks: int, share: float) -> Recipe:
-        reading = 2 * pass_cost + n_blocks * (n_blocks + 1) / 2 * shape.products_cost()
-        side = n_blocks * size
-        return Recipe(form, share, (share * reading + side**3 / 40 + 10 * side**2) / iteration)
+    def costed(form: Form, n_blocks: int, share: float) -> HessianEstimate:
+        reading, side = 2 * pass_cost + shape.gram_cost(n_blocks), n_blocks * size
+        cycles = share * reading + cholesky_cost(side) + _CELL_CYCLES * side**2
+        return HessianEstimate(form, share, cycles / iteration)
 
-    found = [Recipe("diagonal", 1.0, 8.0)]
+    found = [HessianEstimate("diagonal", 1.0, _DIAGONAL_ITERATIONS)]
     # Sparse columns are too often missing from a sample.
     share = 1.0 if shape.is_sparse else min(_ROWS_PER_COEFFICIENT * size / shape.n_rows, 1.0)
     if n_outputs > 1 and size <= MAX_HESSIAN_SIDE:
-        found.append(priced("pooled", 1, share))
+        found.append(costed("pooled", 1, share))
     if n_outputs * size <= MAX_HESSIAN_SIDE:
         if share < 0.25 and pass_cost > 4 * _CALL_CYCLES:
-            found.append(priced("full", n_outputs, share))
-        found.append(priced("full", n_outputs, 1.0))
+            found.append(costed("full", n_outputs, share))
+        found.append(costed("full", n_outputs, 1.0))
     return found

@@ -1,6 +1,8 @@
-"""Objectives with an L1 penalty, by proximal Newton steps on a growing set of columns."""
+"""Objectives with an L1 penalty, by proximal Newton steps on a growing working set of columns.
 
-from dataclasses import replace
+Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions" (2014).
+Bertrand and others, "Beyond L1: faster and better sparse models with skglm" (2022).
+"""
 
 import numpy as np
 
@@ -8,17 +10,19 @@ from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
 from fastmine.errors import InputError
 from fastmine.linear.design.matrices import NO_INDICES, Floats, Indices
 from fastmine.linear.objective import (
-    Limits,
-    LocalLoss,
+    LocalDatafit,
     Objective,
     Point,
-    Solution,
     full_hessian,
     inner,
+)
+from fastmine.linear.solution import (
+    Solution,
+    Stopping,
     out_of_iterations,
 )
 from fastmine.linear.solvers.column_model import ColumnModel
-from fastmine.linear.solvers.coordinate import (
+from fastmine.linear.solvers.coordinate_descent import (
     DEFAULT_TOL,
     NOISE,
     duality_gap,
@@ -30,26 +34,29 @@ from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
 
 _FIRST_COLUMNS = 100
 _ROWS_PER_SPARSE_COLUMN = 16  # Rare columns cost little, so tall sparse data starts with more.
-_INEXACTNESS = 0.05  # The share of the worst breach that sweeps may leave to the next model.
+_INEXACTNESS = 0.05  # The share of the worst violation that sweeps may leave to the next model.
 _NARROW = 200  # With no more columns than this, all are worked on at once.
 _FEWEST_ROUNDS, _MAX_ROUNDS = 6, 100
 _FEWEST_SPARSE_ROUNDS = 3  # Sparse columns seldom overlap much, so sweeps settle them sooner.
+# Cycles, as in `design.costs`: for a round of sweeps, and for solving with a Hessian.
+_ROUND_CYCLES, _ENTRY_CYCLES = 200_000, 25
+_CELL_CYCLES, _CUBE_CYCLES = 20, 1 / 30
 
 
-def minimise(objective: Objective, start: Floats, limits: Limits) -> Solution:
+def minimise(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
     """The optimum of any objective, by the solver that suits its penalty."""
-    return (minimise_l1 if objective.penalty.l1 else minimise_smooth)(objective, start, limits)
+    return (minimise_l1 if objective.penalty.l1 else minimise_smooth)(objective, start, stopping)
 
 
-def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution:
+def minimise_l1(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
     """Stops when the duality gap is under `tol` of the objective."""
-    tol, max_iter = limits.or_else(DEFAULT_TOL, 200)
+    tol, max_iter = stopping.or_else(DEFAULT_TOL, 200)
     point = objective.start_at(start)
     noise = NOISE * np.sqrt(objective.curvature(start, "diagonal")[:, 1] * point.value)
-    if not isinstance(objective.loss, LocalLoss) or start.shape[1] <= _NARROW:
+    if not isinstance(objective.datafit, LocalDatafit) or start.shape[1] <= _NARROW:
         return _newton_steps(objective, point, noise, tol, max_iter)
     losses: list[float] = []
-    columns, part, shape = NO_INDICES, objective, objective.loss.shape
+    columns, part, shape = NO_INDICES, objective, objective.datafit.shape
     least = max(_FIRST_COLUMNS, shape.n_rows // _ROWS_PER_SPARSE_COLUMN * shape.is_sparse)
     while (gap := _relative_gap(objective, point, noise)) > tol:
         if len(losses) == max_iter:
@@ -57,7 +64,7 @@ def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution
         wanted, n_left_out = _working_set(point, objective.penalty.l1, columns, least)
         if wanted is not columns:
             columns = wanted
-            part = replace(objective, loss=objective.loss.take_columns(columns[:-1]))
+            part = objective.on(objective.datafit.data.design.take_columns(columns[:-1]))
         inside = point._replace(coef=point.coef[:, columns], gradient=point.gradient[:, columns])
         # A set that is going to change is not worth settling.
         goal = max(gap * (0.3 if n_left_out or gap > 0.5 else 1e-4), tol / 2)
@@ -66,7 +73,7 @@ def minimise_l1(objective: Objective, start: Floats, limits: Limits) -> Solution
         coef[:, columns] = found.coef
         point = objective.at(coef)
         losses.append(point.value)
-        if found.complaint == STUCK:
+        if found.warning == STUCK:
             return Solution(coef, losses, False, STUCK)
     return Solution(point.coef, losses or [point.value])
 
@@ -76,26 +83,26 @@ def _relative_gap(objective: Objective, point: Point, noise: Floats) -> float:
     smooth = point.value - l1 * float(np.abs(coef[:, :-1]).sum())
     gap = duality_gap(coef[:, :-1], gradient[:, :-1], smooth, l1, noise[:, :-1])
     # The bound assumes the best intercept, so what is still wrong with that is added.
-    spread = point.value**0.5 if objective.is_squared else 1.0
-    gap += spread * float(np.maximum(np.abs(gradient[:, -1]) - noise[:, -1], 0.0).sum())
+    scale = point.value**0.5 if objective.is_squared else 1.0
+    gap += scale * float(np.maximum(np.abs(gradient[:, -1]) - noise[:, -1], 0.0).sum())
     return gap / max(point.value, 1e-300)
 
 
 def _working_set(point: Point, l1: float, last: Indices, least: int) -> tuple[Indices, int]:
-    """The columns in use, those that most want to be, and the intercept; and how many more do.
+    """The support, the intercept and the worst violators; and how many violators are left out.
 
     The `last` set serves again if it leaves none out.
     """
-    urge, in_use = np.abs(point.gradient).max(axis=0), point.coef.any(axis=0)
-    urge[in_use] = urge[-1] = np.inf
-    n_wanting = int(np.count_nonzero(urge > l1))
-    if np.count_nonzero(urge[last] > l1) == n_wanting:
+    slopes, in_use = np.abs(point.gradient).max(axis=0), point.coef.any(axis=0)
+    slopes[in_use] = slopes[-1] = np.inf
+    n_violating = int(np.count_nonzero(slopes > l1))
+    if np.count_nonzero(slopes[last] > l1) == n_violating:
         return last, 0
     size = max(2 * int(np.count_nonzero(in_use)), least)
-    candidates = np.flatnonzero(urge >= min(0.9 * l1, urge[:-1].max()))
+    candidates = np.flatnonzero(slopes >= min(0.9 * l1, slopes[:-1].max()))
     if len(candidates) > size:
-        candidates = np.sort(candidates[np.argpartition(urge[candidates], -size)[-size:]])
-    return candidates, max(n_wanting - size, 0)
+        candidates = np.sort(candidates[np.argpartition(slopes[candidates], -size)[-size:]])
+    return candidates, max(n_violating - size, 0)
 
 
 def _newton_steps(
@@ -121,7 +128,7 @@ def _newton_steps(
 
 def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: float) -> Floats:
     """Sweep over the columns until that has cost as much as the Hessian, which is surer."""
-    coef, loss = point.coef, objective.loss
+    coef, datafit = point.coef, objective.datafit
     l1, l2 = (np.full(coef.shape, strength) for strength in objective.penalty)
     l1[:, -1] = l2[:, -1] = 0.0
     has_room, reached = coef.size <= MAX_HESSIAN_SIDE, coef.ravel()
@@ -133,10 +140,10 @@ def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: floa
         reached = state.values
         return any(improve(model, state, goal, len(coef)) for _ in range(n_rounds))
 
-    if isinstance(loss, LocalLoss):
-        n_rounds = _rounds_for_a_hessian(loss, coef) if has_room else _MAX_ROUNDS
-        if n_rounds >= (_FEWEST_SPARSE_ROUNDS if loss.shape.is_sparse else _FEWEST_ROUNDS):
-            columns = ColumnModel.of(loss, coef, objective.fit_intercept)
+    if isinstance(datafit, LocalDatafit):
+        n_rounds = _rounds_for_a_hessian(datafit, coef) if has_room else _MAX_ROUNDS
+        if n_rounds >= (_FEWEST_SPARSE_ROUNDS if datafit.shape.is_sparse else _FEWEST_ROUNDS):
+            columns = ColumnModel.of(datafit, coef, objective.fit_intercept)
             rough_goal = max(goal, _rough_goal(objective, point, noise))
             is_done = solve(columns.quadratic, columns.curvatures, n_rounds, rough_goal)
             reached[-1] += columns.intercept_step()
@@ -151,16 +158,15 @@ def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: floa
 
 
 def _rough_goal(objective: Objective, point: Point, noise: Floats) -> float:
-    """The breach at which sweeping on gains less than a fresh model would."""
+    """The violation at which sweeping on gains less than a fresh model would."""
     if objective.is_squared:
         return 0.0
     l1, coef, gradient = objective.penalty.l1, point.coef[:, :-1], point.gradient[:, :-1]
-    breaches = np.abs(gradient + l1 * np.sign(coef)) - l1 * (coef == 0)
-    return _INEXACTNESS * float((breaches - noise[:, :-1]).max())
+    violations = np.abs(gradient + l1 * np.sign(coef)) - l1 * (coef == 0)
+    return _INEXACTNESS * float((violations - noise[:, :-1]).max())
 
 
-def _rounds_for_a_hessian(loss: LocalLoss, coef: Floats) -> int:
+def _rounds_for_a_hessian(datafit: LocalDatafit, coef: Floats) -> int:
     n_outputs, side = len(coef), coef.size
-    building = n_outputs * (n_outputs + 1) / 2 * loss.shape.products_cost()
-    sweeping = 25 * n_outputs * loss.shape.n_entries + 2e5
-    return int((building + 20 * side**2 + side**3 / 30) / sweeping)
+    building = datafit.shape.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + _CUBE_CYCLES * side**3
+    return int(building / (_ENTRY_CYCLES * n_outputs * datafit.shape.n_entries + _ROUND_CYCLES))

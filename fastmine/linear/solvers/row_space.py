@@ -1,26 +1,31 @@
-"""Data with more columns than rows, handled through the products of its rows."""
+"""Data with more columns than rows, handled through the products of its rows.
 
-from dataclasses import replace
+Hastie and Tibshirani, "Efficient quadratic regularization for expression arrays" (2004).
+"""
 
 import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
+from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import NO_FLOATS, DenseDesign, Design, Floats
-from fastmine.linear.design.products import Shape, curved_products, loss_and_gradient, scores
-from fastmine.linear.moments import ClassMoments, each_class
-from fastmine.linear.objective import Limits, LocalLoss, Objective, Solution
-from fastmine.linear.sample import Sample
-from fastmine.linear.solvers.factors import Cholesky, scales_of
+from fastmine.linear.design.products import curved_products, loss_and_gradient
+from fastmine.linear.objective import LocalDatafit, LocalObjective, Objective, Penalty, inner
+from fastmine.linear.solution import Solution, Stopping
+from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum
 from fastmine.linear.solvers.newton import minimise_smooth
+from fastmine.linear.solvers.preconditioners import Diagonal
 
-_MOST_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
+_MAX_REFINEMENTS = 4
+_TOO_UNEVEN = (
+    "The columns differ too much in scale to solve accurately with so few rows. Rescale them."
+)
 
 
-def row_products(sample: Sample, column_weights: Floats = NO_FLOATS) -> Floats:
+def row_products(data: Dataset, column_weights: Floats = NO_FLOATS) -> Floats:
     """The products of all pairs of rows."""
-    products = curved_products(sample.design.transposed(), column_weights)[0, :-1, :-1]
+    products = curved_products(data.design.transposed(), column_weights)[0, :-1, :-1]
     if not np.isfinite(products.trace()):
-        raise sample.overflow_error()
+        raise data.overflow_error()
     return products
 
 
@@ -31,65 +36,76 @@ def combine_rows(design: Design, multiples: Floats) -> Floats:
     return np.vstack([gradient[:, :-1] for _, gradient in passes])
 
 
-def prefers_row_space(shape: Shape) -> bool:
-    return not shape.is_sparse and shape.n_rows < min(shape.n_columns / 2 - 64, _MOST_ROWS)
-
-
-def minimise_in_row_space(objective: Objective, start: Floats, limits: Limits) -> Solution:
+def minimise_in_row_space(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     """Under an L2 penalty the optimum is a mix of the rows, so n coordinates can stand for all."""
-    loss = objective.loss
-    assert isinstance(loss, LocalLoss)
-    design, products = loss.sample.design, np.ascontiguousarray(row_products(loss.sample))
+    data = objective.datafit.data
+    design, products = data.design, np.ascontiguousarray(row_products(data))
     factor = Cholesky(products, products.diagonal().copy())
-    rotated = loss.sample.with_design(DenseDesign.from_matrix(factor.lower(), design.pool))
+    rotated = objective.on(DenseDesign.from_matrix(factor.lower(), design.pool))
     rotated_start = np.column_stack([np.zeros((len(start), design.n_rows)), start[:, -1]])
-    solution = minimise_smooth(
-        replace(objective, loss=LocalLoss(rotated, loss.kind)), rotated_start, limits
-    )
+    solution = minimise_smooth(rotated, rotated_start, stopping)
     multiples = factor.solve(solution.coef[:, :-1], forward=False)
     solution.coef = np.column_stack([combine_rows(design, multiples), solution.coef[:, -1]])
-    if solution.converged and (factor.n_dependent or factor.condition() > 1e7):
-        return minimise_smooth(objective, solution.coef, limits)  # The products lost some detail.
+    if solution.converged and (factor.rank < factor.size or factor.condition() > 1e7):
+        return minimise_smooth(objective, solution.coef, stopping)  # The products lost some detail.
     return solution
 
 
-class WideCovariance:
-    """The inverse root of the pooled, shrunk covariance, which is never formed."""
+def solve_in_row_space(data: Dataset, l2: float, fit_intercept: bool) -> Solution:
+    """The squared loss's optimum of minimum norm, for every target, as a mix of the rows."""
+    centred = data.roughly_centred(fit_intercept)
+    system = _KernelRidge(centred, l2, fit_intercept)
+    coef, values, accurate = zip(*map(system.solve, centred.each_target()), strict=True)
+    solution = Solution(np.vstack(coef), [sum(values)], all(accurate))
+    solution.warning = None if solution.converged else _TOO_UNEVEN
+    solution.rank = None if l2 else system.factor.rank - fit_intercept
+    return solution.uncentred(centred.design.centre)
 
-    def __init__(self, sample: Sample, n_classes: int, shrinkage: float) -> None:
-        sample = sample.roughly_centred()
-        self._design, size = sample.design, sample.design.n_columns
-        weights, means, variances = np.zeros(n_classes), np.zeros((n_classes, size)), np.zeros(size)
-        for code, members in each_class(sample, n_classes):
-            means[code], spread = members.column_spread()
-            weights[code] = members.total_weight
-            variances += spread * (weights[code] / sample.total_weight)
-        self.moments = ClassMoments(weights, self._design.centre, means, np.empty((0, 0)))
-        variances[variances <= 1e-14 * (means**2).max(axis=0)] = 0.0
-        self._scales = np.ones(size) if shrinkage else scales_of(variances)
-        self._is_used = np.ones(size) if shrinkage else 1.0 * (variances > 0)
 
-        codes, shares = sample.targets[0], sample.shares()
-        within = (codes[:, None] == codes) * shares
-        centring = (np.eye(len(codes)) - within / within.sum(axis=1)[:, None]) * shares[
-            :, None
-        ] ** 0.5
-        products = row_products(sample, self._is_used / self._scales**2)
-        values, vectors = np.linalg.eigh(centring @ products @ centring.T)
-        kept = values > 1e-12 * values[-1]
-        values, floor = values[kept], shrinkage * variances.mean()
-        self._basis = vectors.T[kept] @ centring / values[:, None] ** 0.5  # As mixes of the rows.
-        self._elsewhere = floor**-0.5 if floor else 0.0
-        self._gains = ((1 - shrinkage) * values + floor) ** -0.5 - self._elsewhere
-        self.rank = size if floor else len(values)
+class _KernelRidge:
+    def __init__(self, data: Dataset, l2: float, fit_intercept: bool) -> None:
+        size, self.l2, self.fit_intercept = data.design.n_rows, l2, fit_intercept
+        self.shares = data.shares()
+        self.roots = np.sqrt(self.shares)
+        products = row_products(data)
+        self.with_mean_row = np.einsum("ab,b->a", products, self.shares)
+        if fit_intercept:
+            # Centring makes the matrix singular. Adding a constant mends that, and changes nothing
+            # for centred targets.
+            middle = inner(self.with_mean_row, self.shares)
+            constant = max(inner(products.diagonal(), self.shares) - middle, 0.0) / size or 1.0
+            products -= self.with_mean_row
+            products -= (self.with_mean_row - middle - constant)[:, None]
+        matrix = products * self.roots
+        matrix *= self.roots[:, None]
+        self.factor: Cholesky | Spectrum
+        self.factor = factor = Cholesky(matrix, matrix.diagonal() + l2)
+        self.condition = factor.condition()
+        if factor.rank < size or self.condition > 1e10:
+            matrix += l2 * np.eye(size)
+            self.factor = Spectrum.of_matrix(matrix, np.ones(size), 64 * EPSILON)
+            self.condition = np.inf
 
-    def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
-        """As `Cholesky.solve`."""
-        vectors = self._divide(vectors / self._scales) if forward else vectors
-        return self._divide(vectors) / self._scales if backward else vectors
+    def solve(self, data: Dataset) -> tuple[Floats, float, bool]:
+        """One target's coefficients and objective, and whether they are optimal."""
+        design, datafit = data.design, LocalDatafit(data, SQUARED)
+        coef, multiples = np.zeros((1, design.n_columns + 1)), np.zeros(design.n_rows)
+        slopes = -data.targets * self.shares
+        for _ in range(1 if self.condition < 1e4 else _MAX_REFINEMENTS):
+            level = -slopes.sum() * self.fit_intercept
+            shortfall = -(slopes + level * self.shares + self.l2 * multiples) / self.roots
+            step = self.factor.solve(shortfall)[0] * self.roots
+            step -= step.sum() * self.shares * self.fit_intercept
+            multiples += step
+            coef[0, :-1] += combine_rows(design, step[None])[0]
+            coef[0, -1] += level - inner(self.with_mean_row, step) * self.fit_intercept
+            total, _gradient = datafit.evaluate(coef, slopes)
+            slopes /= datafit.weight
+        value = total / datafit.weight + self.l2 * inner(coef[0, :-1], coef[0, :-1]) / 2
+        return coef, value, self.condition < 1e10 or self._is_optimal(datafit, coef)
 
-    def _divide(self, vectors: Floats) -> Floats:
-        units = self._is_used / self._scales
-        along = scores(self._design, np.pad(vectors * units, ((0, 0), (0, 1)))) @ self._basis.T
-        inside = combine_rows(self._design, (along * self._gains) @ self._basis) * units
-        return self._elsewhere * vectors + inside
+    def _is_optimal(self, datafit: LocalDatafit, coef: Floats) -> bool:
+        objective = Objective(datafit, Penalty(0.0, self.l2), self.fit_intercept)
+        inverse = Diagonal(objective.curvature(coef, "diagonal"), self.l2)
+        now, at_first = (objective.at(point).gradient for point in (coef, 0 * coef))
+        return inner(now, inverse.solve(now)) <= 1e-14 * inner(at_first, inverse.solve(at_first))

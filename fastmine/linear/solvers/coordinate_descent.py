@@ -1,4 +1,9 @@
-"""Coordinate descent on a quadratic with an L1 penalty, and the lasso from moments."""
+"""Coordinate descent on a quadratic with an L1 penalty, and the lasso from moments.
+
+Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
+coordinate descent" (2010).
+Bertrand and Massias, "Anderson acceleration of coordinate descent" (2021).
+"""
 
 import numpy as np
 
@@ -6,7 +11,15 @@ from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move, sw
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.linear.design.matrices import NO_FLOATS, NO_INDICES, NO_MATRIX, Floats, round_up
 from fastmine.linear.moments import Moments
-from fastmine.linear.objective import Limits, Penalty, Solution, inner, out_of_iterations
+from fastmine.linear.objective import (
+    Penalty,
+    inner,
+)
+from fastmine.linear.solution import (
+    Solution,
+    Stopping,
+    out_of_iterations,
+)
 from fastmine.linear.solvers.factors import EPSILON, Cholesky
 
 DEFAULT_TOL = 1e-7
@@ -14,7 +27,9 @@ NOISE = 64 * EPSILON  # Of a slope, relative to the lengths of its column and of
 
 _NO_COLUMNS = Sparse(NO_INDICES, NO_INDICES, np.empty(0, np.int32), NO_FLOATS)
 _EXTRAPOLATED_SWEEPS = 7
-_LEAP_PRODUCTS = 2_000_000_000  # Bounds the factorisations in one leap.
+_SOLVE_PASSES, _SIDE_PER_SWEEP, _SOLVE_CELLS = 10, 16, 100_000
+_PRODUCTS_PER_CALL = 300_000_000
+_SUPPORT_PRODUCTS = 2_000_000_000  # Bounds the factorisations in one solve on the support.
 
 
 def hessian_model(hessian: Floats, gradient: Floats) -> Quadratic:
@@ -26,20 +41,25 @@ def hessian_model(hessian: Floats, gradient: Floats) -> Quadratic:
 
 
 def improve(model: Quadratic, point: Coordinates, goal: float, n_outputs: int = 1) -> bool:
-    """Some sweeps and then, unless they have met the goal (which gives true), a leap ahead."""
+    """Some sweeps and then, unless they have met the goal (which gives true), one longer step."""
     size, n_sweeps = len(point.values), _EXTRAPOLATED_SWEEPS
-    if len(model.hessian):  # About as dear as the leap.
-        n_sweeps = min(10 + size // 16 + 100_000 // (size + 16) ** 2, 300_000_000 // size**2 + 2)
-    trail = np.empty((n_sweeps, size))
-    if sweep(model, point, goal, trail):
+    if len(model.hessian):
+        n_sweeps = min(_sweeps_for_a_solve(size), _PRODUCTS_PER_CALL // size**2 + 2)
+    iterates = np.empty((n_sweeps, size))
+    if sweep(model, point, goal, iterates):
         return True
     if len(model.hessian):
         if n_outputs > 1:
             _try_move(model, point, _without_medians(point.values.reshape(n_outputs, -1)))
         _solve_on_support(model, point)
     else:
-        _try_move(model, point, _extrapolated(trail))
+        _try_move(model, point, _extrapolated(iterates))
     return False
+
+
+def _sweeps_for_a_solve(size: int) -> int:
+    """About as dear as solving on the support: its passes, its factorisation, and its Python."""
+    return _SOLVE_PASSES + size // _SIDE_PER_SWEEP + _SOLVE_CELLS // (size + _SIDE_PER_SWEEP) ** 2
 
 
 def _try_move(model: Quadratic, point: Coordinates, destination: Floats) -> bool:
@@ -56,20 +76,20 @@ def _without_medians(coef: Floats) -> Floats:
     return (coef - np.clip(0.0, ordered[(len(coef) - 1) // 2], ordered[len(coef) // 2])).ravel()
 
 
-def _extrapolated(trail: Floats) -> Floats:
+def _extrapolated(iterates: Floats) -> Floats:
     """Where the sweeps are heading, by Anderson's method. Zeros stay, and no sign flips."""
-    steps = trail[2:] - trail[1:-1]
+    steps = iterates[2:] - iterates[1:-1]
     products = np.einsum("aj,bj->ab", steps, steps)
     factor = Cholesky(products, products.diagonal() * (1 + 1e-12), 0.0)
     shares = factor.solve(np.ones((1, len(steps))))[0]
-    destination = np.einsum("a,aj->j", shares / (shares.sum() or 1.0), trail[2:])
-    return np.where(destination * trail[-1] > 0, destination, 0.0)
+    destination = np.einsum("a,aj->j", shares / (shares.sum() or 1.0), iterates[2:])
+    return np.where(destination * iterates[-1] > 0, destination, 0.0)
 
 
 def _solve_on_support(model: Quadratic, point: Coordinates) -> None:
     """Go to the optimum for the present signs, dropping coordinates that reach zero on the way."""
     size = int(np.count_nonzero(point.values))
-    for _ in range(3 + min(size, _LEAP_PRODUCTS // (size**3 + 1))):
+    for _ in range(3 + min(size, _SUPPORT_PRODUCTS // (size**3 + 1))):
         support = np.flatnonzero(point.values)
         if not len(support):
             return
@@ -84,8 +104,10 @@ def _solve_on_support(model: Quadratic, point: Coordinates) -> None:
         if not crosses.any():
             return
         if not has_moved:
-            reach = np.where(crosses, -values / np.where(crosses, step, 1.0), np.inf)
-            destination[support] = np.where(reach > reach.min(), values + reach.min() * step, 0.0)
+            lengths = np.where(crosses, -values / np.where(crosses, step, 1.0), np.inf)
+            destination[support] = np.where(
+                lengths > lengths.min(), values + lengths.min() * step, 0.0
+            )
             _try_move(model, point, destination)
 
 
@@ -97,8 +119,8 @@ def duality_gap(coef: Floats, gradient: Floats, smooth: float, l1: float, noise:
     """
     scale = l1 / max(float((np.abs(gradient) - noise).max()), l1)
     used = np.nonzero(coef != 0)
-    breaches = np.maximum(l1 + scale * gradient[used] * np.sign(coef[used]) - noise[used], 0.0)
-    return smooth * (1 - scale) ** 2 + inner(np.abs(coef[used]), breaches)
+    violations = np.maximum(l1 + scale * gradient[used] * np.sign(coef[used]) - noise[used], 0.0)
+    return smooth * (1 - scale) ** 2 + inner(np.abs(coef[used]), violations)
 
 
 class MomentLasso:
@@ -116,8 +138,8 @@ class MomentLasso:
         mean = moments.mean * fit_intercept
         self._feature_mean, self._target_mean = mean[:size], mean[at]
 
-    def solve(self, penalty: Penalty, limits: Limits) -> Solution:
-        tol, max_iter = limits.or_else(DEFAULT_TOL, 2_000)
+    def solve(self, penalty: Penalty, stopping: Stopping) -> Solution:
+        tol, max_iter = stopping.or_else(DEFAULT_TOL, 2_000)
         point, (l1, l2) = self._point, penalty
         values, size = point.values, len(point.values)
         point.l1[:], point.l2[:] = penalty
@@ -134,7 +156,7 @@ class MomentLasso:
             if duality_gap(values, gradient, smooth, l1, point.noise) <= tol * solution.losses[-1]:
                 break
         else:
-            solution.converged, solution.complaint = False, out_of_iterations(max_iter)
+            solution.converged, solution.warning = False, out_of_iterations(max_iter)
         solution.coef[0, :-1] = values
         solution.coef[0, -1] = self._target_mean - inner(values, self._feature_mean)
         return solution

@@ -2,6 +2,8 @@
 
 Coefficients have a row for each output: the columns, the intercept, then padding to a multiple
 of 8.
+
+Kingma and Ba, "Adam: a method for stochastic optimization" (2015).
 """
 
 from typing import Any, NamedTuple
@@ -55,7 +57,7 @@ class Epoch(NamedTuple):
     weights: Float64s  # Empty: ones.
 
 
-class State(NamedTuple):
+class Iterate(NamedTuple):
     coef: Out[Matrix[Float64s]]
     gradient: Out[Matrix[Float64s]]  # Zero between batches.
     scores: Out[Float64s]  # A vector for each output, then the targets, then the weights.
@@ -67,18 +69,18 @@ class Adam(NamedTuple):
     first: Out[Matrix[Float64s]]
     second: Out[Matrix[Float64s]]
     decays: Out[Float64s]  # Each decay to the power of the steps taken.
-    floors: Float64s  # Each column's epsilon.
+    epsilons: Float64s  # For each column.
 
 
 @step(reassociate=True)
-def slide(value: Any, slope: Any, rate: Any, l2: Any) -> Any:
+def gradient_step(value: Any, slope: Any, rate: Any, l2: Any) -> Any:
     """The smooth part of a step, for floats or vectors."""
     return value - rate * (slope + l2 * value)
 
 
 @step
-def descend(value: Any, slope: Any, rate: Any, l1: Any, l2: Any) -> Any:
-    return soft_threshold(slide(value, slope, rate, l2), rate * l1)
+def proximal_step(value: Any, slope: Any, rate: Any, l1: Any, l2: Any) -> Any:
+    return soft_threshold(gradient_step(value, slope, rate, l2), rate * l1)
 
 
 @step
@@ -87,11 +89,11 @@ def _step_along(coef: Any, factor: float, vector: Any, steps: Steps) -> None:
     for at in range(0, len(coef), LANES):
         slope = lanes_at(vector, at) * every(factor)
         rate, l1, l2 = lanes_at(steps.rates, at), lanes_at(steps.l1, at), lanes_at(steps.l2, at)
-        store(coef, at, descend(lanes_at(coef, at), slope, rate, l1, l2))
+        store(coef, at, proximal_step(lanes_at(coef, at), slope, rate, l1, l2))
 
 
 @step
-def _update(state: State, steps: Steps, share: float) -> None:
+def _update(state: Iterate, steps: Steps, share: float) -> None:
     """Step against `share` times the gradient, and clear it."""
     for output in range(len(state.coef)):
         _step_along(state.coef[output], share, state.gradient[output], steps)
@@ -100,7 +102,7 @@ def _update(state: State, steps: Steps, share: float) -> None:
 
 
 @step
-def update_adam(state: State, steps: Steps, share: float, adam: Adam) -> None:
+def update_adam(state: Iterate, steps: Steps, share: float, adam: Adam) -> None:
     adam.decays[0] = adam.decays[0] * _FIRST_DECAY if adam.decays[0] > 1e-20 else 0.0
     adam.decays[1] = adam.decays[1] * _SECOND_DECAY if adam.decays[1] > 1e-20 else 0.0
     first_scale, second_scale = every(1 / (1 - adam.decays[0])), every(1 / (1 - adam.decays[1]))
@@ -112,8 +114,8 @@ def update_adam(state: State, steps: Steps, share: float, adam: Adam) -> None:
             slope = lanes_at(state.gradient, place) * every(share) + lanes_at(steps.l2, at) * value
             first = _blend(adam.first, place, slope, _FIRST_DECAY) * first_scale
             second = _blend(adam.second, place, slope * slope, _SECOND_DECAY) * second_scale
-            rate = lanes_at(steps.rates, at) / (square_root(second) + lanes_at(adam.floors, at))
-            value = descend(value, first, rate, lanes_at(steps.l1, at), every(0.0))
+            rate = lanes_at(steps.rates, at) / (square_root(second) + lanes_at(adam.epsilons, at))
+            value = proximal_step(value, first, rate, lanes_at(steps.l1, at), every(0.0))
             store(state.coef, place, value)
             store(state.gradient, place, every(0.0))
 
@@ -124,12 +126,6 @@ def _blend(means: Any, place: int, value: Any, decay: float) -> Any:
     mean = soft_threshold(mean, every(1e-290))  # Subnormal numbers are slow.
     store(means, place, mean)
     return mean
-
-
-@kernel
-def batch_step(state: State, steps: Steps) -> None:
-    """One step of batch descent, from a gradient that a pass has left in `state`."""
-    _update(state, steps, 1.0)
 
 
 @step
@@ -183,7 +179,7 @@ def _read_row(X: Dense, epoch: Epoch, position: int, rows: Any) -> None:
 
 @kernel
 def dense_epoch(
-    X: Dense, epoch: Epoch, state: State, steps: Steps, adam: Adam, rows: Out[Matrix[Float64s]]
+    X: Dense, epoch: Epoch, state: Iterate, steps: Steps, adam: Adam, rows: Out[Matrix[Float64s]]
 ) -> None:
     """Visit the rows in `epoch.order`. `rows` has room for RING of them, each ending in a one.
 

@@ -1,120 +1,20 @@
-"""Training data: a design matrix with checked targets and weights.
+"""Whatever a user passes as y and as weights, checked.
 
 Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
 import sys
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine.errors import DataWarning, InputError
-from fastmine.linear.design.inputs import as_floats
-from fastmine.linear.design.matrices import (
-    NO_FLOATS,
-    Design,
-    Floats,
-    Indices,
-    SparseDesign,
-    nonfinite_error,
-)
-from fastmine.linear.design.products import column_sums
+from fastmine.errors import DataWarning, InputError, warn
+from fastmine.linear.design.inputs import as_floats, is_baskets
+from fastmine.linear.design.matrices import NO_FLOATS, Floats, nonfinite_error
 
-_PILOT_ROWS = 7
-_PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
-
-
-@dataclass(eq=False)
-class Sample:
-    design: Design
-    targets: Floats  # Targets by rows. For classes, one row of codes.
-    weights: Floats  # All positive. Empty: ones.
-
-    @classmethod
-    def of(cls, design: Design, targets: Floats, weights: Floats) -> Self:
-        """The rows that have any weight."""
-        sample = cls(design, targets, weights)
-        if not len(weights) or weights.all():
-            return sample
-        if not weights.any():
-            raise InputError("Every row has a weight of zero, so there is nothing to fit.")
-        design.check_finite()
-        return sample.take_rows(np.flatnonzero(weights))
-
-    @property
-    def total_weight(self) -> float:
-        return float(self.weights.sum()) if len(self.weights) else float(self.design.n_rows)
-
-    def shares(self) -> Floats:
-        """Each row's share of the total weight."""
-        return (
-            self.weights if len(self.weights) else np.ones(self.design.n_rows)
-        ) / self.total_weight
-
-    def mean_only(self, fit_intercept: bool) -> Floats:
-        """The least-squares coefficients that use no column, for the first target."""
-        coef = np.zeros((1, self.design.n_columns + 1))
-        if fit_intercept:
-            coef[0, -1] = np.average(self.targets[0], weights=or_none(self.weights))
-        return coef
-
-    def take_rows(self, rows: Indices) -> Self:
-        weights = self.weights[rows] if len(self.weights) else NO_FLOATS
-        return type(self)(self.design.take_rows(rows), self.targets.take(rows, axis=1), weights)
-
-    def with_design(self, design: Design) -> Self:
-        return type(self)(design, self.targets, self.weights)
-
-    def each_target(self) -> list[Self]:
-        return [type(self)(self.design, target[None], self.weights) for target in self.targets]
-
-    def pilot_rows(self) -> Indices:
-        """A few rows from all over the data."""
-        return (_PILOT_PLACES * self.design.n_rows).astype(np.int64)
-
-    def roughly_centred(self) -> Self:
-        """The sample about a centre near enough to the mean for sums not to cancel.
-
-        The centre is a value from each column, so a constant one becomes exactly zero.
-        """
-        design = self.design
-        if not isinstance(design, SparseDesign):
-            pilot = design.take_rows(self.pilot_rows()).block(0, _PILOT_ROWS)
-            return self.with_design(design.centred_at(middle_values(pilot) + design.centre))
-        mean, variance = self.column_spread()
-        far = np.flatnonzero(variance < 1e-3 * mean**2)  # Only a nearly full column can be.
-        if not len(far):
-            return self
-        centre = design.centre.copy()
-        centre[far] += middle_values(design.source[self.pilot_rows()][:, far].toarray().T)
-        return self.with_design(design.centred_at(centre))
-
-    def column_spread(self) -> tuple[Floats, Floats]:
-        """Each column's mean, measured from the design's centre, and its variance."""
-        sums, squares = column_sums(self.design, self.weights)[0]
-        if not np.isfinite(squares).all():
-            raise self.overflow_error()
-        mean = sums[:-1] / sums[-1]
-        return mean, np.maximum(squares[:-1] / sums[-1] - mean**2, 0.0)
-
-    def overflow_error(self) -> InputError:
-        """Why a sum over the sample was not finite."""
-        self.design.check_finite()
-        return InputError("The data has values too large to square (over 1e150). Rescale them.")
-
-
-def or_none(weights: Floats) -> Floats | None:
-    """Weights as NumPy's functions take them."""
-    return weights if len(weights) else None
-
-
-def middle_values(lines: Floats) -> Floats:
-    """The median of each row of an odd number of values."""
-    return np.sort(lines)[:, lines.shape[1] // 2].copy()
+MAX_CLASSES = 10_000
 
 
 def _check_length(values: NDArray[Any], name: str, n_rows: int) -> None:
@@ -144,14 +44,14 @@ def as_targets(y: Any, n_rows: int) -> Floats:
     return values
 
 
-def by_target(values: Floats) -> Floats:
-    """Checked targets as targets by rows."""
-    return np.ascontiguousarray(values.reshape(len(values), -1).T)
+def or_none(weights: Floats) -> Floats | None:
+    """Weights as NumPy's functions take them."""
+    return weights if len(weights) else None
 
 
 def as_weights(sample_weight: Any, X: Any, n_rows: int) -> Floats:
     """Row weights, times those that weighted `Transactions` carry. Empty means ones."""
-    repeats = X.weights if type(X).__name__ == "Transactions" else None
+    repeats = X.weights if is_baskets(X) else None
     if sample_weight is None:
         return NO_FLOATS if repeats is None else repeats.astype(np.float64)
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
@@ -179,7 +79,7 @@ def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
     if labels.ndim == 2 and labels.shape[1] == 1:
         category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
         message = "A column-vector y was passed when a 1d array was expected. It was flattened."
-        warnings.warn(message, category or DataWarning, stacklevel=4)
+        warn(message, category or DataWarning)
         labels = labels[:, 0]
     _check_length(labels, "y", n_rows)
     if labels.ndim != 1:
@@ -226,8 +126,32 @@ def _encode_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.inte
     return np.array(classes, object), np.fromiter(map(code_of.get, values), np.intp, len(values))
 
 
-def class_factors(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:
+def as_classes(y: Any, n_rows: int, classes: Any = None) -> tuple[NDArray[Any], Any]:
+    """The classes, which are those of y unless given, and each row's code."""
+    found, codes = encode_labels(as_labels(y, n_rows))
+    if classes is not None:
+        known = encode_labels(as_labels(classes, len(classes)))[0]
+        code_of = {label: code for code, label in enumerate(known.tolist())}
+        if strangers := [label for label in found.tolist() if label not in code_of]:
+            raise InputError(f"y holds {strangers[:10]}, which the classes do not include.")
+        found, codes = known, np.array([code_of[label] for label in found.tolist()])[codes]
+    check_class_count(found)
+    return found, codes
+
+
+def check_class_count(classes: NDArray[Any], least: int = 2) -> None:
+    if len(classes) < least:
+        raise InputError(f"y has only one class, {classes.tolist()[0]!r}; at least two are needed.")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"y has over {MAX_CLASSES:,} classes. A quantity needs a regression model."
+        )
+
+
+def class_factors(class_weight: Any, classes: NDArray[Any], totals: NDArray[Any]) -> Floats:
     """Each class's weight, given the total sample weight in each."""
+    if class_weight is None:
+        return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, np.inf))
     if not isinstance(class_weight, Mapping):

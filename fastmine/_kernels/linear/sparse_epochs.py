@@ -1,24 +1,26 @@
 """Epochs of descent on sparse rows. All but Adam's touch only the columns of each batch.
 
 `state.scores` has room for a whole batch, in groups of LANES rows.
+
+Bottou, "Stochastic gradient descent tricks" (2012).
 """
 
 from typing import Any
 
 from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.descent import (
+from fastmine._kernels.linear.dense_epochs import (
     AHEAD,
     Adam,
     Epoch,
-    State,
+    Iterate,
     Steps,
-    descend,
+    gradient_step,
     later_row,
     note_row,
+    proximal_step,
     score_to_slope,
     set_lane,
-    slide,
     update_adam,
 )
 from fastmine._kernels.linear.floats import LANES, soft_threshold
@@ -46,7 +48,7 @@ def _prefetch_rows(X: Sparse, epoch: Epoch, position: int) -> None:
 
 
 @step
-def _find_slopes(X: Sparse, epoch: Epoch, state: State, batch: int, scale: float) -> int:
+def _find_slopes(X: Sparse, epoch: Epoch, state: Iterate, batch: int, scale: float) -> int:
     """Work out a batch's slopes, with the columns' coefficients times `scale`. Give its end."""
     end, n_outputs = min(batch + epoch.batch_size, len(epoch.order)), len(state.coef)
     for group in range(batch, end, LANES):
@@ -62,15 +64,15 @@ def _find_slopes(X: Sparse, epoch: Epoch, state: State, batch: int, scale: float
 
 
 @step
-def _slope(state: State, at: int, output: int) -> float:
+def _slope(state: Iterate, at: int, output: int) -> float:
     """That of the row at this place in the batch."""
     lane = at & (LANES - 1)
     return state.scores[(at - lane) * (len(state.coef) + 2) + output * LANES + lane]
 
 
 @kernel
-def spread_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps) -> None:
-    """Descent in which a column's penalty is spread over the rows that have it.
+def shared_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps) -> None:
+    """Descent in which a column's penalty is shared among the rows that have it.
 
     `steps` is for one entry, and has no `l1` if there is none.
     """
@@ -86,16 +88,18 @@ def spread_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps) -> None:
 def _step_entries(coef: Any, slope: float, X: Sparse, row: int, steps: Steps) -> None:
     if len(steps.l1):
         for entry in range(X.starts[row], X.stops[row]):
-            at, pull = X.columns[entry], slope * X.values[entry]
-            coef[at] = descend(coef[at], pull, steps.rates[at], steps.l1[at], steps.l2[at])
+            at, gradient = X.columns[entry], slope * X.values[entry]
+            coef[at] = proximal_step(
+                coef[at], gradient, steps.rates[at], steps.l1[at], steps.l2[at]
+            )
     else:
         for entry in range(X.starts[row], X.stops[row]):
-            at, pull = X.columns[entry], slope * X.values[entry]
-            coef[at] = slide(coef[at], pull, steps.rates[at], steps.l2[at])
+            at, gradient = X.columns[entry], slope * X.values[entry]
+            coef[at] = gradient_step(coef[at], gradient, steps.rates[at], steps.l2[at])
 
 
 @kernel
-def scaled_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps, paid: Out[Float64s]) -> None:
+def lazy_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps, paid: Out[Float64s]) -> None:
     """The steps of `dense_epoch`, where all columns have one rate.
 
     L2 shrinks one scale that stands outside the coefficients. L1 adds to a running threshold,
@@ -109,7 +113,7 @@ def scaled_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps, paid: Out[
                 for entry in range(X.starts[row], X.stops[row]):
                     _pay(state.coef, X.columns[entry], paid, owed)
         end = _find_slopes(X, epoch, state, batch, scale)
-        scale = slide(scale, 0.0, rate, l2)
+        scale = gradient_step(scale, 0.0, rate, l2)
         owed += rate * l1 / scale
         share = 1 / (end - batch)
         for position in range(batch, end):
@@ -140,7 +144,7 @@ def _settle(coef: Any, paid: Any, owed: float, scale: float) -> None:
 
 
 @kernel
-def adam_epoch(X: Sparse, epoch: Epoch, state: State, steps: Steps, adam: Adam) -> None:
+def adam_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps, adam: Adam) -> None:
     """Momentum moves a coefficient whether or not the batch has its column."""
     for batch in range(0, len(epoch.order), epoch.batch_size):
         end = _find_slopes(X, epoch, state, batch, 1.0)

@@ -1,0 +1,116 @@
+"""Training data: a design matrix with checked targets and weights."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from fastmine.errors import InputError
+from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, SparseDesign
+from fastmine.linear.design.products import column_sums
+from fastmine.linear.design.targets import as_targets, as_weights, or_none
+
+_PILOT_ROWS = 7
+_PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
+
+
+@dataclass(eq=False)
+class Dataset:
+    design: Design
+    targets: Floats  # Targets by rows. For classes, one row of codes.
+    weights: Floats  # All positive. Empty: ones.
+
+    @classmethod
+    def of(cls, design: Design, targets: Floats, weights: Floats) -> Self:
+        """The rows that have any weight."""
+        data = cls(design, targets, weights)
+        if not len(weights) or weights.all():
+            return data
+        if not weights.any():
+            raise InputError("Every row has a weight of zero, so there is nothing to fit.")
+        design.check_finite()
+        return data.take_rows(np.flatnonzero(weights))
+
+    @classmethod
+    def of_targets(cls, design: Design, X: Any, y: Any, sample_weight: Any) -> Self:
+        """For a regression. `design` was read from X."""
+        targets = np.ascontiguousarray(as_targets(y, design.n_rows).reshape(design.n_rows, -1).T)
+        return cls.of(design, targets, as_weights(sample_weight, X, design.n_rows))
+
+    @classmethod
+    def of_classes(
+        cls, design: Design, codes: Any, weights: Floats, factors: Floats, is_kept: Any = True
+    ) -> Self:
+        """With each class's weights times its factor, and coded among the classes that are kept."""
+        if (factors != 1).any():
+            weights = factors[codes] * weights if len(weights) else factors[codes]
+        codes = codes if np.all(is_kept) else (np.cumsum(is_kept) - 1)[codes]
+        return cls.of(design, codes.astype(np.float64)[None], weights)
+
+    @property
+    def total_weight(self) -> float:
+        return float(self.weights.sum()) if len(self.weights) else float(self.design.n_rows)
+
+    def shares(self) -> Floats:
+        """Each row's share of the total weight."""
+        weights = self.weights if len(self.weights) else np.ones(self.design.n_rows)
+        return weights / self.total_weight
+
+    def intercept_only(self, fit_intercept: bool) -> Floats:
+        """The least-squares coefficients that use no column."""
+        coef = np.zeros((len(self.targets), self.design.n_columns + 1))
+        if fit_intercept:
+            coef[:, -1] = np.average(self.targets, axis=1, weights=or_none(self.weights))
+        return coef
+
+    def take_rows(self, rows: Indices) -> Self:
+        weights = self.weights[rows] if len(self.weights) else NO_FLOATS
+        return type(self)(self.design.take_rows(rows), self.targets.take(rows, axis=1), weights)
+
+    def with_design(self, design: Design) -> Self:
+        return type(self)(design, self.targets, self.weights)
+
+    def each_target(self) -> list[Self]:
+        return [type(self)(self.design, target[None], self.weights) for target in self.targets]
+
+    def pilot_rows(self) -> Indices:
+        """A few rows from all over the data."""
+        return (_PILOT_PLACES * self.design.n_rows).astype(np.int64)
+
+    def roughly_centred(self, has_intercept: bool = True) -> Self:
+        """The rows about a centre near enough to the mean for sums not to cancel.
+
+        The centre is a value from each column, so a constant one becomes exactly zero. Without an
+        intercept, no other centre would give the same model.
+        """
+        if not has_intercept:
+            return self
+        design = self.design
+        if not isinstance(design, SparseDesign):
+            pilot = design.take_rows(self.pilot_rows()).block(0, _PILOT_ROWS)
+            return self.with_design(design.centred_at(middle_values(pilot) + design.centre))
+        mean, variance = self.mean_and_variance()
+        far = np.flatnonzero(variance < 1e-3 * mean**2)  # Only a nearly full column can be.
+        if not len(far):
+            return self
+        centre = design.centre.copy()
+        centre[far] += middle_values(design.source[self.pilot_rows()][:, far].toarray().T)
+        return self.with_design(design.centred_at(centre))
+
+    def mean_and_variance(self) -> tuple[Floats, Floats]:
+        """Each column's mean, measured from the design's centre, and its variance."""
+        sums, squares = column_sums(self.design, self.weights)[0]
+        if not np.isfinite(squares).all():
+            raise self.overflow_error()
+        mean = sums[:-1] / sums[-1]
+        return mean, np.maximum(squares[:-1] / sums[-1] - mean**2, 0.0)
+
+    def overflow_error(self) -> InputError:
+        """Why a sum over the rows was not finite."""
+        self.design.check_finite()
+        return InputError("The data has values too large to square (over 1e150). Rescale them.")
+
+
+def middle_values(lines: Floats) -> Floats:
+    """The median of each row of an odd number of values."""
+    return np.sort(lines)[:, lines.shape[1] // 2].copy()

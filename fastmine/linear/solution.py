@@ -1,0 +1,62 @@
+"""When a solver stops, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.moments import Moments
+
+SEPARABLE = (
+    "The classes are separable, so without a penalty the coefficients grow without bound. "
+    "Give C a finite value."
+)
+
+
+def out_of_iterations(max_iter: int) -> str:
+    return f"The solver stopped short of the optimum after {max_iter:,} iterations. Raise max_iter."
+
+
+class Stopping(NamedTuple):
+    """None takes the solver's own default."""
+
+    tol: float | None = None
+    max_iter: int | None = None
+
+    def or_else(self, tol: float, max_iter: int) -> tuple[float, int]:
+        return tol if self.tol is None else self.tol, self.max_iter or max_iter
+
+
+class StandardErrors(NamedTuple):
+    values: Floats  # Outputs by coefficients, the intercept last.
+    degrees_of_freedom: float  # Infinite for Wald tests.
+
+
+@dataclass
+class Solution:
+    coef: Floats
+    losses: list[float] = field(default_factory=list)  # The objective after each iteration.
+    converged: bool = True
+    warning: str | None = None
+    curvature: Floats | None = None  # In the full form, at an unpenalised optimum.
+    rank: int | None = None
+    moments: Moments | None = None
+    standard_errors: Callable[[], StandardErrors] | None = None  # Put off, as few fits ask.
+
+    def uncentred(self, centre: Floats) -> Self:
+        """Turn the intercepts for a centred design into those for the data as given."""
+        self.coef[:, -1] -= (self.coef[:, :-1] * centre).sum(axis=1)
+        return self
+
+
+def joined(solutions: list[Solution]) -> Solution:
+    """The solutions for each target as one, whose objective is the sum of theirs."""
+    if len(solutions) == 1:
+        return solutions[0]
+    length = max(len(each.losses) for each in solutions)
+    losses = sum(np.pad(each.losses, (0, length - len(each.losses)), "edge") for each in solutions)
+    warning = next((each.warning for each in solutions if each.warning), None)
+    coef, converged = np.vstack([s.coef for s in solutions]), all(s.converged for s in solutions)
+    return Solution(coef, np.asarray(losses).tolist(), converged, warning)
