@@ -164,11 +164,11 @@ def _comparison(symbol: str) -> Any:
 
 
 def lanewise(llvm_name: str, arity: int) -> Any:
-    """An intrinsic that applies `llvm.<llvm_name>` to `arity` vectors of one type."""
+    """An intrinsic that applies `llvm.<llvm_name>` to `arity` vectors of one type, or floats."""
 
     def typed(vector: Vector) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            name = f"llvm.{llvm_name}.{vector.llvm_suffix}"
+            name = f"llvm.{llvm_name}.{getattr(vector, 'llvm_suffix', 'f64')}"
             return call_llvm(builder, name, values[0].type, *values)
 
         return vector(*[vector] * arity), emit

@@ -66,7 +66,7 @@ def _finish_block(matrix: Any, factor: Triangle, threshold: float, top: int, lef
 
 
 @step
-def divide_forward(factor: Triangle, vector: Any) -> None:
+def _divide_forward(factor: Triangle, vector: Any) -> None:
     for row in range(len(factor.diagonal)):
         whole = row - row % LANES
         rest = vector[row] - lane_sum(dot(factor.below[row], vector, whole))
@@ -77,7 +77,7 @@ def divide_forward(factor: Triangle, vector: Any) -> None:
 
 
 @step
-def divide_backward(factor: Triangle, vector: Any) -> None:
+def _divide_backward(factor: Triangle, vector: Any) -> None:
     for row in range(len(factor.diagonal) - 1, -1, -1):
         vector[row] *= factor.reciprocals[row]
         add_multiple(vector, -vector[row], factor.below[row], round_up(row, LANES))
@@ -90,9 +90,9 @@ def substitute(
     """Divide each padded row of `vectors` by the factor, by its transpose, or by both."""
     for at in range(len(vectors)):
         if forward:
-            divide_forward(factor, vectors[at])
+            _divide_forward(factor, vectors[at])
         if backward:
-            divide_backward(factor, vectors[at])
+            _divide_backward(factor, vectors[at])
 
 
 @kernel
@@ -104,8 +104,8 @@ def inverse_norm(factor: Triangle, vector: Out[Float64s]) -> float:
     for _ in range(3):
         for at in range(size):
             vector[at] *= sqrt(factor.diagonal[at]) / norm
-        divide_forward(factor, vector)
-        divide_backward(factor, vector)
+        _divide_forward(factor, vector)
+        _divide_backward(factor, vector)
         for at in range(size):
             vector[at] *= sqrt(factor.diagonal[at])
         norm = max(sqrt(lane_sum(dot(vector, vector, size))), 1e-300)

@@ -8,7 +8,7 @@ Ogita, Rump and Oishi, "Accurate sum and dot product" (2005).
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, every, fused, lanes_at, negated
+from fastmine._kernels.linear.floats import LANES, every, fused, lanes_at
 from fastmine._kernels.linear.tiles import (
     LINE_GAP,
     Dense,
@@ -32,10 +32,9 @@ class Residuals(NamedTuple):
 def _add_product(total: Any, left: Any, right: Any) -> Any:
     """`total + left * right`, where the total is a (high, low) pair."""
     high, low = total
-    product = left * right
-    rounded = high + product
-    taken = rounded - high
-    lost = (high - (rounded - taken)) + (product - taken) + fused(left, right, negated(product))
+    rounded = high + left * right
+    minus_taken = high - rounded
+    lost = (high - (rounded + minus_taken)) + fused(left, right, minus_taken)
     return rounded, low + lost
 
 

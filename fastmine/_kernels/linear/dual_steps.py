@@ -1,37 +1,12 @@
 """Steps on the dual of an L2-penalised loss, whose unknowns are each row's multiple in w."""
 
 from math import exp
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.cholesky import Triangle, divide_backward, divide_forward
 from fastmine._kernels.linear.passes import add_sparse, sparse_dot
-from fastmine._kernels.linear.tiles import Sparse, inner
-from fastmine._kernels.signatures import Float64s, Int64s, Matrix, Out
-
-
-class RowSystem(NamedTuple):
-    """XX' plus a diagonal, split into a part that is easy to invert and a small remainder.
-
-    The easy part is the frequent columns' products, and the diagonal of all else.
-    """
-
-    frequent: Matrix[Float64s]  # Columns by rows, with ones last.
-    factor: Triangle  # Of the frequent columns' own ridge problem, weighted by `reciprocals`.
-    reciprocals: Float64s  # Of that diagonal.
-    rare: Sparse  # The other columns that join two rows or more.
-    rare_squares: Float64s  # Their share of the diagonal.
-
-
-class Conjugates(NamedTuple):
-    """The state of conjugate gradients."""
-
-    multiples: Out[Float64s]
-    residuals: Out[Float64s]
-    direction: Out[Float64s]
-    easy_image: Out[Float64s]  # Of the direction, under the easy part.
-    scratch: Out[Float64s]
-    weights: Out[Float64s]  # Room for a padded solution on the frequent columns.
+from fastmine._kernels.linear.tiles import Sparse
+from fastmine._kernels.signatures import Float64s, Int64s, Out
 
 
 class LogisticDual(NamedTuple):
@@ -45,48 +20,11 @@ class LogisticDual(NamedTuple):
     margins: Out[Float64s]  # Those that would give the probabilities.
 
 
-@step(reassociate=True)
-def _add_multiple(target: Any, factor: float, source: Any) -> None:
-    for at in range(len(target)):
-        target[at] += factor * source[at]
-
-
-@step
-def _precondition(system: RowSystem, state: Conjugates) -> None:
-    """Divide the residuals by the easy part, into `scratch`, by Woodbury's identity."""
-    frequent, weights, result = system.frequent, state.weights, state.scratch
-    for row in range(len(result)):
-        result[row] = state.residuals[row] * system.reciprocals[row]
-    for column in range(len(frequent)):
-        weights[column] = inner(frequent[column], result)
-    divide_forward(system.factor, weights)
-    divide_backward(system.factor, weights)
-    for row in range(len(result)):
-        state.residuals[row] -= weights[len(frequent) - 1]  # The intercept takes up this much.
-        result[row] = state.residuals[row]
-    for column in range(len(frequent) - 2, -1, -1):  # The last read are still in the cache.
-        _add_multiple(result, -weights[column], frequent[column])
-    for row in range(len(result)):
-        result[row] *= system.reciprocals[row]
-
-
-@kernel(reassociate=True)
-def conjugate_step(system: RowSystem, state: Conjugates, previous: float) -> float:
-    """Take one step. Gives the residuals' size before it, which is the next call's `previous`."""
-    direction, image = state.direction, state.scratch
-    _precondition(system, state)
-    size = inner(state.residuals, state.scratch)
-    for row in range(len(direction)):
-        direction[row] = state.scratch[row] + size / previous * direction[row]
-        state.easy_image[row] = state.residuals[row] + size / previous * state.easy_image[row]
-        image[row] = state.easy_image[row] - system.rare_squares[row] * direction[row]
-    for column in range(len(system.rare.starts)):
-        add_sparse(image, sparse_dot(system.rare, column, direction), system.rare, column)
-    if size > 0.0:
-        length = size / inner(direction, image)
-        _add_multiple(state.multiples, length, direction)
-        _add_multiple(state.residuals, -length, image)
-    return size
+@kernel
+def add_gram_product(columns: Sparse, vector: Float64s, result: Out[Float64s]) -> None:
+    """`result += X @ X.T @ vector`, in one read of the columns of X."""
+    for column in range(len(columns.starts)):
+        add_sparse(result, sparse_dot(columns, column, vector), columns, column)
 
 
 @step

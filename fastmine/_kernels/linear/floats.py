@@ -17,7 +17,9 @@ LANES = 8 if cpu_has("avx512f") else 4
 _FLOATS = Vector(types.float64, LANES)
 _DOUBLES, _WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(I64, LANES)
 
-square_root = lanewise("sqrt", 1)
+square_root, absolute = lanewise("sqrt", 1), lanewise("fabs", 1)
+copy_sign = lanewise("copysign", 2)
+fused = lanewise("fma", 3)  # `a * b + c`, with a single rounding on every CPU.
 
 
 def _read(builder: Any, address: ir.Value, single: ir.Value, lanes: int) -> ir.Value:
@@ -37,24 +39,15 @@ def _read(builder: Any, address: ir.Value, single: ir.Value, lanes: int) -> ir.V
     return result
 
 
-@intrinsic
-def read_one(typing: Any, address: Any, single: Any) -> Any:
-    """The float32 (if `single`) or float64 at an address, as float64."""
-
+def _reader(result: Any, lanes: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _read(builder, values[0], values[1], 1)
+        return _read(builder, values[0], values[1], lanes)
 
-    return types.float64(types.int64, types.boolean), emit
+    return intrinsic(lambda typing, address, single: (result(types.int64, types.boolean), emit))
 
 
-@intrinsic
-def read_lanes(typing: Any, address: Any, single: Any) -> Any:
-    """As `read_one`, for a vector of neighbours."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _read(builder, values[0], values[1], LANES)
-
-    return _FLOATS(types.int64, types.boolean), emit
+# The float32 (if `single`) or float64 at an address, or a vector of them, as float64.
+read_one, read_lanes = _reader(types.float64, 1), _reader(_FLOATS, LANES)
 
 
 def _interleave(builder: Any, first: ir.Value, second: ir.Value, run: int) -> list[ir.Value]:
@@ -109,27 +102,6 @@ def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> An
         return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
 
     return left(left, left, left, left), emit
-
-
-@intrinsic
-def fused(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """`left * right + addend` with a single rounding on every CPU, for floats or vectors."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        name = f"llvm.fma.{getattr(left, 'llvm_suffix', 'f64')}"
-        return call_llvm(builder, name, values[0].type, *values)
-
-    return left(left, left, left), emit
-
-
-@intrinsic
-def negated(typing: Any, value: Any) -> Any:
-    """`-value`, for floats or vectors."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fneg(values[0])
-
-    return value(value), emit
 
 
 @intrinsic
@@ -214,5 +186,4 @@ def logarithm(value: Any) -> Any:
 @step
 def soft_threshold(value: Any, threshold: Any) -> Any:
     """The proximal step of an L1 penalty, for floats or vectors."""
-    floor = negated(threshold)
-    return value - if_less(value, floor, floor, if_less(threshold, value, threshold, value))
+    return value - if_less(threshold, absolute(value), copy_sign(threshold, value), value)

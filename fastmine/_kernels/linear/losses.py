@@ -4,12 +4,12 @@ from typing import Any
 
 from fastmine._kernels.jit import step
 from fastmine._kernels.linear.floats import (
+    absolute,
     every,
     exp_of_negative,
     if_less,
     lanes_at,
     logarithm,
-    negated,
 )
 from fastmine._kernels.vectors import store
 
@@ -40,10 +40,10 @@ def _squared(score: Any, target: Any) -> Any:
 def _logistic(score: Any, target: Any) -> Any:
     zero, one = every(0.0), every(1.0)
     sign = one - target - target
-    wrongness = sign * score
-    odds = exp_of_negative(if_less(wrongness, zero, wrongness, negated(wrongness)))
-    value = logarithm(one + odds) + if_less(wrongness, zero, zero, wrongness)
-    return value, sign * if_less(wrongness, zero, odds, one) / (one + odds)
+    violation = sign * score  # The negated margin.
+    odds = exp_of_negative(zero - absolute(score))
+    value = logarithm(one + odds) + if_less(violation, zero, zero, violation)
+    return value, sign * if_less(violation, zero, odds, one) / (one + odds)
 
 
 @step

@@ -191,18 +191,6 @@ def add_scaled(sums: Any, factor: Any, vectors: Any) -> Any:
 
 
 @step
-def _dot_four_by_four(left: Any, right: Any, line: int, length: int) -> Any:
-    a = b = c = d = four_zeros()
-    for at in range(0, length, LANES):
-        vectors = four_at(right, at, line)
-        a = add_scaled(a, lanes_at(left, at), vectors)
-        b = add_scaled(b, lanes_at(left, at + line), vectors)
-        c = add_scaled(c, lanes_at(left, at + 2 * line), vectors)
-        d = add_scaled(d, lanes_at(left, at + 3 * line), vectors)
-    return four_sums(a), four_sums(b), four_sums(c), four_sums(d)
-
-
-@step
 def _dot_two_by_four(left: Any, right: Any, line: int, length: int) -> Any:
     a = b = four_zeros()
     for at in range(0, length, LANES):
@@ -213,14 +201,10 @@ def _dot_two_by_four(left: Any, right: Any, line: int, length: int) -> Any:
 
 
 @step
-def _dot_in_halves(left: Any, right: Any, line: int, length: int) -> Any:
+def dot_block(left: Any, right: Any, line: int, length: int) -> Any:
+    """The dot products of four lines with four lines, as one vector for each left line."""
     upper = _dot_two_by_four(left, right, line, length)
     return upper + _dot_two_by_four(left[2 * line :], right, line, length)
-
-
-# The dot products of four lines with four lines, as one vector for each left line. The sixteen
-# sums fit only in AVX-512's registers.
-dot_block = _dot_four_by_four if LANES == 8 else _dot_in_halves
 
 
 @step
@@ -232,19 +216,13 @@ def dot(left: Any, right: Any, length: int) -> Any:
     return even + odd
 
 
-@step(reassociate=True)
-def inner(left: Any, right: Any) -> float:
-    """A dot product of any length."""
+@kernel(reassociate=True)
+def inner_product(left: Float64s, right: Float64s) -> float:
+    """Unlike NumPy's, it wakes no BLAS thread."""
     total = 0.0
     for at in range(len(left)):
         total += left[at] * right[at]
     return total
-
-
-@kernel(reassociate=True)
-def inner_product(left: Float64s, right: Float64s) -> float:
-    """Unlike NumPy's, it wakes no BLAS thread."""
-    return inner(left, right)
 
 
 @step

@@ -95,10 +95,17 @@ class DenseDesign(_Matrix):
         cells = tiles.Dense(addresses, single, 0, tiles.BY_COLUMN, NO_INDICES, centre)
         return cls(len(columns[0]), len(columns), cells, columns, centre, None, pool)
 
+    def _viewing(self, n_rows: int, cells: tiles.Dense, names: list[str] | None) -> Self:
+        return type(self)(
+            n_rows, len(cells.centre), cells, self.source, cells.centre, names, self.pool
+        )
+
     def take_rows(self, rows: Indices) -> Self:
         """Some of the rows, at least one."""
         chosen = self.cells.rows[rows] if len(self.cells.rows) else rows
-        return replace(self, n_rows=len(rows), cells=self.cells._replace(rows=chosen))
+        return self._viewing(
+            len(rows), tiles.Dense(*self.cells[:-2], chosen, self.centre), self.names
+        )
 
     def take_columns(self, columns: Indices) -> Self:
         """Some of the columns, given in rising order."""
@@ -106,10 +113,10 @@ class DenseDesign(_Matrix):
         layout = tiles.STRIDED if old.layout == tiles.BY_ROW else old.layout
         addresses, single = old.addresses[columns], old.single[columns]
         cells = tiles.Dense(addresses, single, old.row_bytes, layout, old.rows, centre)
-        return replace(self, n_columns=len(columns), cells=cells, centre=centre, names=None)
+        return self._viewing(self.n_rows, cells, None)
 
     def centred_at(self, centre: Floats) -> Self:
-        return replace(self, cells=self.cells._replace(centre=centre), centre=centre)
+        return self._viewing(self.n_rows, tiles.Dense(*self.cells[:-1], centre), self.names)
 
     def transposed(self) -> Self:
         """A copy of the centred cells with rows and columns swapped."""

@@ -51,14 +51,20 @@ def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) 
     data, l2 = objective.datafit.data, objective.penalty.l2
     shares, coef = data.shares(), start.copy()
     targets = data.targets[0] - coef[0, -1]
-    system = _row_system(data, l2 / shares, objective.fit_intercept)
-    multiples, direction, easy_image, scratch = np.zeros((4, len(shares)))
-    weights, residuals = np.zeros(system.factor.below.shape[1]), targets.copy()
-    state = dual_steps.Conjugates(multiples, residuals, direction, easy_image, scratch, weights)
-    size, losses = 1.0, []
+    system = _RowSystem(data, l2 / shares, objective.fit_intercept)
+    multiples, direction, easy_image = np.zeros((3, len(shares)))
+    residuals, size, losses = targets.copy(), np.float64(1), []
     for _ in range(min(max_iter, _MOST_STEPS)):
-        size = dual_steps.conjugate_step(system, state, size)
-        coef[0, -1] += weights[len(system.frequent) - 1]
+        descent, shift = system.precondition(residuals)
+        coef[0, -1] += shift
+        residuals -= shift
+        previous, size = size, np.float64(inner(residuals, descent))
+        direction = descent + size / previous * direction
+        easy_image = residuals + size / previous * easy_image
+        image = system.completed(easy_image, direction)
+        length = size / inner(direction, image) if size > 0 else 0.0
+        multiples += length * direction
+        residuals -= length * image
         gap, bound = inner(residuals * shares, residuals) / 2, l2 * inner(multiples, targets) / 2
         losses.append(bound + gap)
         if not (size > 0 and gap > 0.9 * tol * bound):
@@ -72,30 +78,44 @@ def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) 
     return solve_conjugate(objective, start, stopping)
 
 
-def _row_system(data: Dataset, diagonal: Floats, fit_intercept: bool) -> dual_steps.RowSystem:
-    design = data.design
-    assert isinstance(design, SparseDesign)
-    counts = np.diff(design.by_column.indptr)
-    shared = np.flatnonzero(counts > 1)
-    # In order of length, the loops over the columns' cells have ends that the CPU can foresee.
-    shared = shared[np.argsort(np.minimum(counts[shared], 65_535).astype("u2"), kind="stable")]
-    n_frequent = min(int(np.count_nonzero(counts[shared] > design.n_rows // 8)), _MOST_FREQUENT)
-    frequent = shared[len(shared) - n_frequent :]
-    rare = sparse_cells(design.by_column[:, shared[: len(shared) - n_frequent]])
+class _RowSystem:
+    """XX' plus a diagonal, split into a part that is easy to invert and a small remainder.
 
-    cells, single = sparse_cells(design.by_column), np.flatnonzero(counts == 1)
-    rare_squares = np.bincount(rare.columns, rare.values**2, design.n_rows).astype(float)
-    places = cells.starts[single]
-    own = np.bincount(cells.columns[places], cells.values[places] ** 2, design.n_rows)
-    reciprocals = 1 / (diagonal + rare_squares + own)
+    The easy part is the frequent columns' products, and the diagonal of all else.
+    """
 
-    lines = np.zeros((n_frequent + 1, design.n_rows))
-    design.by_column[:, frequent].T.toarray(out=lines[:-1])
-    lines[-1] = fit_intercept
-    products = curved_products(DenseDesign.from_matrix(lines.T, design.pool), reciprocals)[0]
-    penalised = products.diagonal()[:-1] + (np.arange(len(lines)) < n_frequent)
-    factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
-    return dual_steps.RowSystem(lines, factor.triangle, reciprocals, rare, rare_squares)
+    def __init__(self, data: Dataset, diagonal: Floats, fit_intercept: bool) -> None:
+        assert isinstance(data.design, SparseDesign)
+        matrix, n_rows = data.design.by_column, data.design.n_rows
+        counts, cells = np.diff(matrix.indptr), sparse_cells(matrix)
+        shared, places = np.flatnonzero(counts > 1), cells.starts[counts == 1]
+        # In order of length, the loops over the columns' cells have ends that the CPU can foresee.
+        shared = shared[np.argsort(np.minimum(counts[shared], 65_535).astype("u2"), kind="stable")]
+        n_frequent = min(int(np.count_nonzero(counts[shared] > n_rows // 8)), _MOST_FREQUENT)
+        rare, frequent = np.split(shared, [len(shared) - n_frequent])
+        self._rare = sparse_cells(matrix[:, rare])
+        self._rare_squares = np.bincount(self._rare.columns, self._rare.values**2, n_rows)
+        own_squares = np.bincount(cells.columns[places], cells.values[places] ** 2, n_rows)
+        self._reciprocals = 1 / (diagonal + self._rare_squares + own_squares)
+
+        self._frequent = np.full((n_frequent + 1, n_rows), float(fit_intercept))  # Columns by rows.
+        matrix[:, frequent].T.toarray(out=self._frequent[:-1])
+        design = DenseDesign.from_matrix(self._frequent.T, data.design.pool)
+        products = curved_products(design, self._reciprocals)[0]
+        penalised = products.diagonal()[:-1] + (np.arange(n_frequent + 1) < n_frequent)
+        self._factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
+
+    def precondition(self, residuals: Floats) -> tuple[Floats, float]:
+        """The residuals over the easy part, by Woodbury's identity, and the intercept's share."""
+        products = self._frequent @ (residuals * self._reciprocals)
+        weights = self._factor.solve(products[None])[0]
+        return (residuals - weights @ self._frequent) * self._reciprocals, weights[-1]
+
+    def completed(self, easy_image: Floats, vector: Floats) -> Floats:
+        """The whole matrix times a vector, given the easy part's."""
+        image = easy_image - self._rare_squares * vector
+        dual_steps.add_gram_product(self._rare, vector, image)
+        return image
 
 
 def logistic_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
