@@ -4,6 +4,7 @@ A vector supports `+ - * & | ^ << >>` (and `/` for floats) with another of its t
 """
 
 import operator
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -134,23 +135,26 @@ def sorted_lanes(typing: Any, vector: Any) -> Any:
     return vector(vector), emit
 
 
+def interleave(builder: Any, first: ir.Value, second: ir.Value, run: int) -> list[ir.Value]:
+    """The even runs of `run` lanes from both vectors in turn, then the odd runs."""
+    lanes = first.type.count
+    even = [lane + lanes - run if lane & run else lane for lane in range(lanes)]
+    masks = (lane_indices(lane + shift for lane in even) for shift in (0, run))
+    return [builder.shuffle_vector(first, second, mask) for mask in masks]
+
+
 @intrinsic
 def four_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
-    """The lane sums of four vectors of eight words, as one vector of four integers."""
+    """The lane sums of four vectors of four or eight lanes, as one vector. Words give integers."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def fold(left: Any, right: Any, lanes: list[int], distance: int) -> Any:
-            partners = [lane + distance for lane in lanes]
-            halves = (
-                builder.shuffle_vector(left, right, lane_indices(x)) for x in (lanes, partners)
-            )
-            return builder.add(*halves)
+        add = builder.fadd if a.is_float else builder.add
+        pairs = [add(*interleave(builder, values[at], values[at + 1], 1)) for at in (0, 2)]
+        sums = add(*interleave(builder, pairs[0], pairs[1], 2))
+        halves = (lane_indices(range(start, start + 4)) for start in range(0, a.lanes, 4))
+        return reduce(add, [builder.shuffle_vector(sums, sums, half) for half in halves])
 
-        pairs = [fold(values[i], values[i + 1], [0, 8, 2, 10, 4, 12, 6, 14], 1) for i in (0, 2)]
-        all_four = fold(pairs[0], pairs[1], [0, 1, 8, 9, 4, 5, 12, 13], 2)
-        return fold(all_four, all_four, [0, 1, 2, 3], 4)
-
-    return Vector(types.int64, 4)(a, b, c, d), emit
+    return Vector(a.dtype if a.is_float else types.int64, 4)(a, b, c, d), emit
 
 
 def _comparison(symbol: str) -> Any:

@@ -143,12 +143,12 @@ def _estimator(options: dict[str, Any], y: NDArray[Any], target: str, seed: int)
 
 def _coefficients(model: Any) -> str:
     columns, _ = coefficient_columns(model)
-    if len(columns["coef"]) <= _MOST_COEFFICIENTS:
-        with suppress(InputError):  # Only a model without a penalty has tests.
-            return repr(model.summary()) if hasattr(model, "summary") else table_text(columns)
-        return table_text(columns)
-    shown = {name: values[:_MOST_COEFFICIENTS] for name, values in columns.items()}
-    return f"{table_text(shown)}\nand {len(columns['coef']) - _MOST_COEFFICIENTS:,} more"
+    text = table_text({name: values[:_MOST_COEFFICIENTS] for name, values in columns.items()})
+    if (n_more := len(columns["coef"]) - _MOST_COEFFICIENTS) > 0:
+        return f"{text}\nand {n_more:,} more"
+    with suppress(InputError):  # Only a model without a penalty has tests.
+        return repr(model.summary()) if hasattr(model, "summary") else text
+    return text
 
 
 def _save_plot(model: Any, kind: str, X: Any, y: Any, path: str) -> None:

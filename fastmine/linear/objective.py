@@ -3,10 +3,11 @@
 Coefficients have a row for each output, with the intercept, which is never penalised, last.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import isfinite
-from typing import Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -47,33 +48,9 @@ class Penalty(NamedTuple):
         return cls(strength * ratio, strength * (1 - ratio))
 
 
-class Datafit(Protocol):
-    """How the Newton solvers see the data. Every number is a weighted sum over the rows, so
-    shards that share one centre can each work out their own and add them."""
-
-    @property
-    def shape(self) -> DesignShape: ...
-
-    @property
-    def weight(self) -> float: ...
-
-    def evaluate(self, coef: Floats) -> tuple[float, Floats]:
-        """The loss and its gradient."""
-
-    def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
-        """Second derivatives, estimated from about `share` of the rows.
-
-        "full": a matrix for each pair of outputs k >= l. "pooled": one matrix that stands for
-        every output. "diagonal": for each output, the intercept's row and the diagonal.
-        """
-
-    def movement(self, direction: Floats) -> float:
-        """The sum of the squared scores that these coefficients give."""
-
-
 @dataclass(eq=False)
 class LocalDatafit:
-    """The loss on rows in memory, with coefficients for the centred design."""
+    """The loss on rows in memory, with coefficients for the centred design. Nothing is averaged."""
 
     data: Dataset
     loss: int
@@ -88,6 +65,7 @@ class LocalDatafit:
         return self.data.total_weight
 
     def evaluate(self, coef: Floats, slopes: Floats = NO_MATRIX) -> tuple[float, Floats]:
+        """The loss and its gradient."""
         rows = self.data.targets[0], self.data.weights
         is_small = len(coef) * len(rows[0]) <= _MOST_REMEMBERED
         if is_small and self.loss != SQUARED and not len(slopes) and not len(rows[1]):
@@ -114,6 +92,11 @@ class LocalDatafit:
         return slopes + (self.data.targets[0] == np.arange(len(coef))[:, None])
 
     def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
+        """Second derivatives, estimated from about `share` of the rows.
+
+        "full": a matrix for each pair of outputs k >= l. "pooled": one matrix that stands for
+        every output. "diagonal": for each output, the intercept's row and the diagonal.
+        """
         n_rows = self.shape.n_rows
         if share < 0.5 and n_rows * share > _RUN:
             part = self.take_rows(_scattered_rows(n_rows, share))
@@ -131,6 +114,7 @@ class LocalDatafit:
         return curved_products(design, pooled * weights if len(weights) else pooled)
 
     def movement(self, direction: Floats) -> float:
+        """The sum of the squared scores that these coefficients give."""
         return sum(2 * self.squared_scores.evaluate(row[None])[0] for row in direction)
 
     @cached_property
@@ -145,6 +129,34 @@ class LocalDatafit:
 
     def take_rows(self, rows: Indices) -> "LocalDatafit":
         return LocalDatafit(self.data.take_rows(rows), self.loss)
+
+
+@dataclass(frozen=True)
+class SummedDatafit:
+    """The same over shards that share one centre. `total_of` adds up a function of each."""
+
+    total_of: Callable[[Callable[[Dataset], Any]], Any]
+    loss: int
+    shape: DesignShape
+    weight: float
+
+    def evaluate(self, coef: Floats) -> tuple[float, Floats]:
+        sums = self._sum(lambda part: np.append(*part.evaluate(coef)))
+        return float(sums[0]), sums[1:].reshape(coef.shape)
+
+    def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
+        return self._sum(lambda part: part.curvature(coef, form, share))
+
+    def movement(self, direction: Floats) -> float:
+        return self._sum(lambda part: part.movement(direction))
+
+    def _sum(self, measure: Callable[[LocalDatafit], Any]) -> Any:
+        loss = self.loss  # What is sent to the shards cannot hold `self`, which holds them all.
+        return self.total_of(lambda data: measure(LocalDatafit(data, loss)))
+
+
+Datafit: TypeAlias = LocalDatafit | SummedDatafit
+Data = TypeVar("Data", bound=Datafit)
 
 
 def _scattered_rows(n_rows: int, share: float) -> Indices:
@@ -175,9 +187,6 @@ class Point(NamedTuple):
     value: float
     loss: float  # The value without its penalties.
     gradient: Floats  # Of all but the L1 penalty.
-
-
-Data = TypeVar("Data", bound=Datafit)
 
 
 @dataclass(frozen=True, eq=False)

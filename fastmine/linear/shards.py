@@ -17,7 +17,7 @@ from fastmine.linear.design.targets import check_class_count, class_factors, or_
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.moments import ClassMoments, Moments
-from fastmine.linear.objective import Form, LocalDatafit, log_loss
+from fastmine.linear.objective import SummedDatafit, log_loss
 
 
 class Chunk(NamedTuple):
@@ -93,30 +93,6 @@ def fit_classifier(
         model.fit_moments(total_of(lambda data: ClassMoments.of(data, n_kept)), classes, names)
         return
     shape = DesignShape(found.n_rows, len(centre), found.n_rows * len(centre), is_sparse=False)
-    datafit = _SummedDatafit(total_of, log_loss(n_kept), shape, float(totals.sum()))
+    datafit = SummedDatafit(total_of, log_loss(n_kept), shape, float(totals.sum()))
     by_class = zip(classes[is_kept].tolist(), totals[is_kept], strict=True)
     model.fit_loss(datafit, dict(by_class), centre, names)
-
-
-@dataclass(frozen=True)
-class _SummedDatafit:
-    """A `Datafit` whose every answer is one pass over the chunks."""
-
-    total_of: Callable[[Callable[[Dataset], Any]], Any]
-    loss: int
-    shape: DesignShape
-    weight: float
-
-    def evaluate(self, coef: Floats) -> tuple[float, Floats]:
-        sums = self._sum(lambda part: np.append(*part.evaluate(coef)))
-        return float(sums[0]), sums[1:].reshape(coef.shape)
-
-    def curvature(self, coef: Floats, form: Form, share: float = 1.0) -> Floats:
-        return self._sum(lambda part: part.curvature(coef, form, share))
-
-    def movement(self, direction: Floats) -> float:
-        return self._sum(lambda part: part.movement(direction))
-
-    def _sum(self, measure: Callable[[LocalDatafit], Any]) -> Any:
-        loss = self.loss  # What is sent to the chunks cannot hold `self`, which holds them all.
-        return self.total_of(lambda data: measure(LocalDatafit(data, loss)))

@@ -1,3 +1,6 @@
+from functools import reduce
+from operator import add
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -7,19 +10,14 @@ from sklearn import linear_model
 import fastmine as fm
 from fastmine._threads import Pool
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.costs import DesignShape
 from fastmine.linear.design.inputs import as_design
 from fastmine.linear.design.matrices import NO_FLOATS
 from fastmine.linear.objective import LocalDatafit, log_loss
+from fastmine.linear.shards import Chunk, fit_classifier
 from tests.linear.problems import assert_same_fit, classification, logistic_objective
 
 dense_and_sparse = pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 binary_and_softmax = pytest.mark.parametrize("n_classes", [2, 5])
-
-
-def local_datafit(X, y, n_classes, weights=NO_FLOATS):
-    data = Dataset(as_design(X, Pool(1)), y[None].astype(float), weights)
-    return LocalDatafit(data, log_loss(n_classes))
 
 
 @dense_and_sparse
@@ -30,7 +28,8 @@ def test_the_loss_is_exact_to_rounding(form, n_classes, size):
     coef = np.random.default_rng(0).normal(size=(1 if n_classes == 2 else n_classes, 12)) * size
     model = fm.LogisticRegression()
     model.coef_, model.intercept_, model.classes_ = coef[:, :-1], coef[:, -1], np.arange(n_classes)
-    value, gradient = local_datafit(form(X), y, n_classes).evaluate(coef)
+    data = Dataset(as_design(form(X), Pool(1)), y[None].astype(float), NO_FLOATS)
+    value, gradient = LocalDatafit(data, log_loss(n_classes)).evaluate(coef)
     assert value / len(y) == pytest.approx(logistic_objective(model, X, y, np.inf), rel=1e-14)
     slopes = (model.predict_proba(X) - np.eye(n_classes)[y]).T[-len(coef) :]
     np.testing.assert_allclose(gradient, slopes @ np.c_[X, np.ones(len(y))], atol=1e-11)
@@ -143,28 +142,11 @@ def test_summary_matches_statsmodels(n_classes):
     np.testing.assert_allclose(summary["lower"], theirs.conf_int()[..., 0].ravel(), rtol=1e-4)
 
 
-class Shards:
-    def __init__(self, parts, shape):
-        self.parts, self.shape, self.weight = parts, shape, sum(part.weight for part in parts)
-
-    def evaluate(self, coef):
-        return tuple(map(sum, zip(*(part.evaluate(coef) for part in self.parts), strict=True)))
-
-    def curvature(self, *arguments):
-        return sum(part.curvature(*arguments) for part in self.parts)
-
-    def movement(self, direction):
-        return sum(part.movement(direction) for part in self.parts)
-
-
 @binary_and_softmax
 @pytest.mark.parametrize("options", [{}, {"C": np.inf}, {"l1_ratio": 0.7}])
 def test_sums_over_shards_give_the_same_model(n_classes, options):
     X, y = classification(n_classes=n_classes)
-    parts = [local_datafit(X[at::3] - X[0], y[at::3], n_classes) for at in range(3)]
-    shards, totals = (
-        Shards(parts, DesignShape(*X.shape, X.size, False)),
-        dict(enumerate(np.bincount(y))),
-    )
-    model = fm.LogisticRegression(**options).fit_loss(shards, totals, X[0])
+    parts = [Chunk(X[at::3], y[at::3], NO_FLOATS, np.arange(n_classes)) for at in range(3)]
+    model = fm.LogisticRegression(**options)
+    fit_classifier(model, lambda measure: reduce(add, [measure(p, Pool(1)) for p in parts]), None)
     assert_same_fit(model, fm.LogisticRegression(**options).fit(X, y), 1e-5)

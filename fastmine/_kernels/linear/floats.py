@@ -10,7 +10,14 @@ from numba import types
 from fastmine._kernels.internals import array_view, cpu_has, element_pointer
 from fastmine._kernels.intrinsics import I64, call_llvm, intrinsic
 from fastmine._kernels.jit import step
-from fastmine._kernels.vectors import Vector, lane_indices, lanewise, load, multiply_add, splat
+from fastmine._kernels.vectors import (
+    Vector,
+    interleave,
+    lanewise,
+    load,
+    multiply_add,
+    splat,
+)
 
 LANES = 8 if cpu_has("avx512f") else 4
 
@@ -50,13 +57,6 @@ def _reader(result: Any, lanes: int) -> Any:
 read_one, read_lanes = _reader(types.float64, 1), _reader(_FLOATS, LANES)
 
 
-def _interleave(builder: Any, first: ir.Value, second: ir.Value, run: int) -> list[ir.Value]:
-    """The even runs of `run` lanes from both vectors in turn, then the odd runs."""
-    even = [lane + LANES - run if lane & run else lane for lane in range(LANES)]
-    masks = (lane_indices(lane + shift for lane in even) for shift in (0, run))
-    return [builder.shuffle_vector(first, second, mask) for mask in masks]
-
-
 @intrinsic
 def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: Any) -> Any:
     """Read a vector at `base` plus each offset, subtract `centre`, and give the columns."""
@@ -70,28 +70,10 @@ def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: 
             rows.append(builder.fsub(row, values[3]))
         for run in (1, 2, 4)[: LANES.bit_length() - 1]:
             for at in (lane for lane in range(LANES) if not lane & run):
-                rows[at], rows[at + run] = _interleave(builder, rows[at], rows[at + run], run)
+                rows[at], rows[at + run] = interleave(builder, rows[at], rows[at + run], run)
         return context.make_tuple(builder, result, rows)
 
     return result(types.int64, offsets, types.boolean, _FLOATS), emit
-
-
-@intrinsic
-def four_sums(typing: Any, vectors: Any) -> Any:
-    """The lane sums of four vectors, as one vector of four."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def fold(first: ir.Value, second: ir.Value, run: int) -> ir.Value:
-            return builder.fadd(*_interleave(builder, first, second, run))
-
-        a, b, c, d = (builder.extract_value(values[0], at) for at in range(4))
-        sums = fold(fold(a, b, 1), fold(c, d, 1), 2)
-        if LANES == 4:
-            return sums
-        halves = (lane_indices(range(start, start + 4)) for start in (0, 4))
-        return builder.fadd(*[builder.shuffle_vector(sums, sums, half) for half in halves])
-
-    return Vector(types.float64, 4)(vectors), emit
 
 
 @intrinsic

@@ -7,7 +7,7 @@ of four rows. Several outputs are padded to a multiple of four as well.
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, every, flattened, four_sums, lanes_at
+from fastmine._kernels.linear.floats import LANES, every, flattened, lanes_at
 from fastmine._kernels.linear.losses import apply_loss
 from fastmine._kernels.linear.tiles import (
     HEIGHT_STEP,
@@ -26,7 +26,7 @@ from fastmine._kernels.linear.tiles import (
     prefetch_parts,
 )
 from fastmine._kernels.signatures import Float64s, Matrix, Out
-from fastmine._kernels.vectors import lane_sum, load, multiply_add, splat, store
+from fastmine._kernels.vectors import four_sums, lane_sum, load, multiply_add, splat, store
 
 NO_LOSS = -1
 
@@ -102,7 +102,7 @@ def _add_gradient(lines: Any, slopes: Any, height: int, gradient: Any, column: i
         sums = four_zeros()
         for at in range(0, height, LANES):
             sums = add_scaled(sums, lanes_at(slopes, at), four_at(lines, at, line))
-        store(gradient, column, load(gradient, column, 4) + four_sums(sums))
+        store(gradient, column, load(gradient, column, 4) + four_sums(*sums))
         return
     for output in range(0, n_outputs, 4):
         position = column * n_outputs + output

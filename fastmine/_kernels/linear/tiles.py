@@ -12,14 +12,13 @@ from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.linear.floats import (
     LANES,
     every,
-    four_sums,
     lanes_at,
     read_lanes,
     read_one,
     transpose_square,
 )
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
-from fastmine._kernels.vectors import multiply_add, store
+from fastmine._kernels.vectors import four_sums, multiply_add, store
 
 HEIGHT_STEP = 4 * LANES  # A tile's height is a multiple of this.
 LINE_GAP = 8  # Keeps lines from sharing cache sets.
@@ -197,7 +196,7 @@ def _dot_two_by_four(left: Any, right: Any, line: int, length: int) -> Any:
         vectors = four_at(right, at, line)
         a = add_scaled(a, lanes_at(left, at), vectors)
         b = add_scaled(b, lanes_at(left, at + line), vectors)
-    return four_sums(a), four_sums(b)
+    return four_sums(*a), four_sums(*b)
 
 
 @step
@@ -223,6 +222,12 @@ def inner_product(left: Float64s, right: Float64s) -> float:
     for at in range(len(left)):
         total += left[at] * right[at]
     return total
+
+
+@kernel(reassociate=True)
+def axpy(factor: float, source: Float64s, target: Out[Float64s]) -> None:
+    for at in range(len(target)):
+        target[at] += factor * source[at]
 
 
 @step

@@ -131,28 +131,23 @@ class Encoding:
 
     def features(self, table: pa.Table) -> Any:
         """The matrix for a table without blanks: sparse if it has many indicators."""
-        width, first = len(self.feature_names), len(self.numbers)
-        numbers = (arrow_floats(name, table[name]) for name in self.numbers)
-        if width - first > _MOST_DENSE_INDICATORS:
-            return self._sparse(table, numbers, width)
-        matrix = np.zeros((len(table), width), order="F")
-        for at, values in enumerate(numbers):
-            matrix[:, at] = values
-        matrix[self._indicators(table)] = 1.0
-        return matrix
-
-    def _sparse(self, table: pa.Table, numbers: Iterable[Any], width: int) -> Any:
+        first, (rows, columns) = len(self.numbers), self._indicators(table)
+        n_indicators = len(self.feature_names) - first
+        is_dense = n_indicators <= _MOST_DENSE_INDICATORS
+        matrix = np.zeros((len(table), first + n_indicators * is_dense), order="F")
+        for at, name in enumerate(self.numbers):
+            matrix[:, at] = arrow_floats(name, table[name])
+        if is_dense:
+            matrix[rows, first + columns] = 1.0
+            return matrix
         from scipy import sparse
 
-        rows, columns = self._indicators(table)
-        shape = len(table), width - len(self.numbers)
-        ones = sparse.csr_array((np.ones(len(rows)), (rows, columns - len(self.numbers))), shape)
-        left = np.array(list(numbers), np.float64).reshape(-1, len(table)).T
-        return sparse.hstack([sparse.csr_array(left), ones], format="csr")
+        ones = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(table), n_indicators))
+        return sparse.hstack([sparse.csr_array(matrix), ones], format="csr")
 
     def _indicators(self, table: pa.Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The rows and the features of the ones."""
-        rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], len(self.numbers)
+        """The rows of the ones, and their columns among the indicators."""
+        rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], 0
         for name, values in self.categories.items():
             codes = self._codes(name, _as_text(table[name])) - self.drops_first
             rows.append(np.flatnonzero(codes >= 0))

@@ -9,6 +9,7 @@ from collections import deque
 
 import numpy as np
 
+from fastmine._kernels.linear.tiles import axpy
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import (
     Objective,
@@ -147,14 +148,14 @@ class _InverseHessian:
         direction, shares = -gradient, []
         for step, change, product in reversed(self._pairs):
             shares.append(inner(step, direction) / product)
-            direction -= shares[-1] * change
-        direction = self._inverse.solve(direction)
+            axpy(-shares[-1], change.ravel(), direction.ravel())
+        direction = np.ascontiguousarray(self._inverse.solve(direction))
         if self._pairs:
             _, change, product = self._pairs[-1]
             norm = inner(change, self._inverse.solve(change))
             direction *= product / norm if norm > 0 else 1.0
         for step, change, product in self._pairs:
-            direction += (shares.pop() - inner(change, direction) / product) * step
+            axpy(shares.pop() - inner(change, direction) / product, step.ravel(), direction.ravel())
         direction = _without_shared(direction)
         return direction, -inner(direction, gradient) / 2
 
