@@ -21,13 +21,13 @@ from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.io.tables import read_table
 from fastmine.io.text_table import position_of
+from fastmine.linear.design.conversion import arrow_floats
 from fastmine.linear.design.features import (
     Encoding,
     complete_rows,
     looks_like_classes,
     target_values,
 )
-from fastmine.linear.design.inputs import arrow_floats
 from fastmine.linear.estimator import Classifier, PlotKind
 from fastmine.linear.summary import coefficient_columns, table_text
 from fastmine.linear.validation import holdout_score

@@ -13,7 +13,7 @@ from fastmine._checks import number_between, one_of, whole_number
 from fastmine._threads import Pool
 from fastmine.errors import InputError, warn
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.inputs import as_design, as_floats
+from fastmine.linear.design.conversion import as_design, as_floats
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.design.targets import as_classes, as_weights

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine._files import FilePath
 from fastmine._threads import Pool
 from fastmine.errors import InputError
-from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.products import scores, with_intercepts
 from fastmine.linear.design.targets import as_classes, as_labels, as_weights, or_none
@@ -132,9 +132,8 @@ class Estimator(_Fitted):
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             # scikit-learn's tools catch its own error, which exists only if they are loaded.
-            theirs = getattr(
-                sys.modules.get("sklearn.exceptions"), "NotFittedError", AttributeError
-            )
+            exceptions = sys.modules.get("sklearn.exceptions")
+            theirs = getattr(exceptions, "NotFittedError", AttributeError)
             error = type("NotFittedError", (InputError, theirs), {"__module__": __name__})
             raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 

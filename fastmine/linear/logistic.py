@@ -11,7 +11,7 @@ from fastmine._checks import number_between
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.targets import as_classes, as_weights, class_factors, or_none
 from fastmine.linear.estimator import Classifier, FitState
@@ -62,9 +62,8 @@ class LogisticRegression(Classifier, Minimiser):
                 solution = self._descend(data, loss, start, stopping)
             else:
                 data = data.roughly_centred(self.fit_intercept)
-                solution = self._solve(
-                    LocalDatafit(data, loss), start, data.design.centre, stopping
-                )
+                datafit = LocalDatafit(data, loss)
+                solution = self._solve(datafit, start, data.design.centre, stopping)
         return self._adopt_classes(solution, FitState.of(design.names, data.total_weight), classes)
 
     def fit_loss(

@@ -16,7 +16,7 @@ from fastmine._kernels.linear.losses import SQUARED
 from fastmine._threads import Pool
 from fastmine.errors import ConvergenceWarning, InputError, warn
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.inputs import as_design, as_floats
+from fastmine.linear.design.conversion import as_design, as_floats
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import LocalDatafit, Objective, Penalty

@@ -11,7 +11,7 @@ from fastmine._kernels.linear.losses import SQUARED
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.targets import as_targets, as_weights, or_none
 from fastmine.linear.estimator import FitState

@@ -113,9 +113,9 @@ def summarise(
             "more rows than columns, and solver='auto'."
         )
     (errors, freedom), coef = standard_errors(), with_intercepts(model.coef_, model.intercept_)
-    columns, order = coefficient_columns(
-        model, coef[1:] - coef[0] if len(errors) < len(coef) else coef
-    )
+    if len(errors) < len(coef):  # Softmax compares each class with the first.
+        coef = coef[1:] - coef[0]
+    columns, order = coefficient_columns(model, coef)
     values, errors = columns["coef"], errors[:, order].ravel()
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = values / errors

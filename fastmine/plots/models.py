@@ -8,7 +8,7 @@ from fastmine._checks import one_of
 from fastmine._extras import import_extra
 from fastmine._threads import Pool
 from fastmine.errors import InputError
-from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.targets import as_labels, as_targets, encode_labels
 from fastmine.plots import new_axes
 

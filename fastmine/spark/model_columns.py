@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from fastmine.data import arrow
 from fastmine.errors import InputError
-from fastmine.linear.design.inputs import arrow_floats
+from fastmine.linear.design.conversion import arrow_floats
 from fastmine.linear.design.matrices import NO_FLOATS, Floats, nonfinite_error
 from fastmine.linear.design.targets import as_labels, encode_labels
-from fastmine.linear.shards import Chunk, ragged_error
+from fastmine.linear.sharded_fit import Chunk, ragged_error
 
 CHUNK_BYTES = 1 << 25
 

@@ -12,7 +12,7 @@ from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.estimator import Estimator
 from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.regression import Regressor
-from fastmine.linear.shards import Chunk, fit_classifier
+from fastmine.linear.sharded_fit import Chunk, fit_classifier
 from fastmine.linear.solvers.gradient_descent import DESCENTS
 from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
 from fastmine.spark.model_columns import ModelColumns

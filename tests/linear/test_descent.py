@@ -190,6 +190,18 @@ def test_the_automatic_rate_converges_on_correlated_features(solver, alpha, fit_
     assert model.loss_history_[-1] == pytest.approx(ours, rel=1e-10)
 
 
+@pytest.mark.parametrize("solver", ["sgd", "minibatch"])
+def test_the_automatic_rate_takes_back_an_epoch_that_blows_up(solver):
+    X, y = regression(2_000, 3)
+    X[1::4] *= np.where(np.arange(500) < 2, 300, 1)[:, None]  # Rows that the rate's probe misses.
+    model = fm.Lasso(0.01, solver=solver, tol=0, max_iter=60).fit(X, y)
+    assert (model.loss_history_[1:] <= 2 * model.loss_history_[:-1]).all()
+    assert model.loss_history_[-1] == pytest.approx(net_objective(model, X, y, 0.01, 1))
+    assert model.loss_history_[-1] == pytest.approx(
+        fm.Lasso(0.01).fit(X, y).loss_history_[-1], 0.01
+    )
+
+
 @each_solver
 @dense_and_sparse
 @pytest.mark.parametrize("coef", [[1e-7, 5], [0, 0]])

@@ -10,10 +10,10 @@ from sklearn import linear_model
 import fastmine as fm
 from fastmine._threads import Pool
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.inputs import as_design
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.matrices import NO_FLOATS
 from fastmine.linear.objective import LocalDatafit, log_loss
-from fastmine.linear.shards import Chunk, fit_classifier
+from fastmine.linear.sharded_fit import Chunk, fit_classifier
 from tests.linear.problems import assert_same_fit, classification, logistic_objective
 
 dense_and_sparse = pytest.mark.parametrize("form", [np.array, sparse.csr_array])

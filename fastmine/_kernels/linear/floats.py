@@ -10,14 +10,7 @@ from numba import types
 from fastmine._kernels.internals import array_view, cpu_has, element_pointer
 from fastmine._kernels.intrinsics import I64, call_llvm, intrinsic
 from fastmine._kernels.jit import step
-from fastmine._kernels.vectors import (
-    Vector,
-    interleave,
-    lanewise,
-    load,
-    multiply_add,
-    splat,
-)
+from fastmine._kernels.vectors import Vector, interleave, lanewise, load, multiply_add, splat
 
 LANES = 8 if cpu_has("avx512f") else 4
 

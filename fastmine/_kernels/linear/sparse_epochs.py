@@ -86,16 +86,15 @@ def shared_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps) -> None:
 
 @step
 def _step_entries(coef: Any, slope: float, X: Sparse, row: int, steps: Steps) -> None:
-    if len(steps.l1):
+    rates, l1, l2 = steps
+    if len(l1):
         for entry in range(X.starts[row], X.stops[row]):
-            at, gradient = X.columns[entry], slope * X.values[entry]
-            coef[at] = proximal_step(
-                coef[at], gradient, steps.rates[at], steps.l1[at], steps.l2[at]
-            )
+            at = X.columns[entry]
+            coef[at] = proximal_step(coef[at], slope * X.values[entry], rates[at], l1[at], l2[at])
     else:
         for entry in range(X.starts[row], X.stops[row]):
-            at, gradient = X.columns[entry], slope * X.values[entry]
-            coef[at] = gradient_step(coef[at], gradient, steps.rates[at], steps.l2[at])
+            at = X.columns[entry]
+            coef[at] = gradient_step(coef[at], slope * X.values[entry], rates[at], l2[at])
 
 
 @kernel

@@ -10,8 +10,7 @@ from fastmine._kernels.linear.floats import LANES
 
 CYCLES_PER_THREAD = 400_000  # Less work than this does not repay waking a thread.
 
-_DENSE_READ, _SPARSE_READ = 1, 3  # For each entry.
-_DENSE_SCORE, _SPARSE_SCORE = 1 / LANES, 0.75  # For each entry and output.
+_DENSE_ENTRY, _SPARSE_ENTRY = (1, 1 / LANES), (3, 0.75)  # To read one, and for each output.
 _LOSS = 8  # For each row and output.
 _DENSE_PRODUCT, _SPARSE_PRODUCT = 0.3 / LANES, 1.5  # For each pair of entries in a row.
 _EXTRA_ENTRIES = 4  # The targets, the ones and the padding of a row.
@@ -27,9 +26,7 @@ class DesignShape(NamedTuple):
 
     def pass_cost(self, n_outputs: int = 1) -> float:
         """Of the loss and its gradient."""
-        read, score = (
-            (_SPARSE_READ, _SPARSE_SCORE) if self.is_sparse else (_DENSE_READ, _DENSE_SCORE)
-        )
+        read, score = _SPARSE_ENTRY if self.is_sparse else _DENSE_ENTRY
         return self.n_entries * (read + score * n_outputs) + _LOSS * self.n_rows * n_outputs
 
     def gram_cost(self, n_outputs: int = 1) -> float:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
-from fastmine.linear.design.inputs import arrow_floats
+from fastmine.linear.design.conversion import arrow_floats
 
 _MOST_CATEGORIES = 1_000  # In a column that was not named as categorical.
 _MOST_DENSE_INDICATORS = 64

@@ -103,9 +103,8 @@ class DenseDesign(_Matrix):
     def take_rows(self, rows: Indices) -> Self:
         """Some of the rows, at least one."""
         chosen = self.cells.rows[rows] if len(self.cells.rows) else rows
-        return self._viewing(
-            len(rows), tiles.Dense(*self.cells[:-2], chosen, self.centre), self.names
-        )
+        cells = tiles.Dense(*self.cells[:-2], chosen, self.centre)
+        return self._viewing(len(rows), cells, self.names)
 
     def take_columns(self, columns: Indices) -> Self:
         """Some of the columns, given in rising order."""

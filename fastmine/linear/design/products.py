@@ -147,7 +147,6 @@ def precise_residuals(
     kernel = compensated.sparse_residuals if shape.is_sparse else compensated.dense_residuals
     n_lines, n_parts = (0, 2) if shape.is_sparse else (size + 2, 2 * LANES)
     tiling = _Tiling(kernel, 4 * shape.pass_cost(), _height(size), n_lines, (size, n_parts))
-    totals, parts = zip(
-        *_run(design, tiling, compensated.Residuals(coef, targets, weights)), strict=True
-    )
+    job = compensated.Residuals(coef, targets, weights)
+    totals, parts = zip(*_run(design, tiling, job), strict=True)
     return sum(totals), np.array(list(map(fsum, np.hstack(parts).tolist())))

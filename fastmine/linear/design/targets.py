@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.errors import DataWarning, InputError, warn
-from fastmine.linear.design.inputs import as_floats, is_baskets
+from fastmine.linear.design.conversion import as_floats, is_baskets
 from fastmine.linear.design.matrices import NO_FLOATS, Floats, nonfinite_error
 
 MAX_CLASSES = 10_000

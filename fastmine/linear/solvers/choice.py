@@ -76,9 +76,8 @@ def solve_squared(
     def iterate(solve: Callable[..., Solution], stopping: Stopping) -> Solution:
         centred = data.roughly_centred(fit_intercept)
         parts = objectives(centred, SQUARED, penalty, fit_intercept)
-        solutions = [
-            solve(p, p.datafit.data.intercept_only(fit_intercept), stopping) for p in parts
-        ]
+        starts = data.intercept_only(fit_intercept)[:, None]
+        solutions = [solve(*run, stopping) for run in zip(parts, starts, strict=True)]
         return joined(solutions).uncentred(centred.design.centre)
 
     if l1:

@@ -8,15 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.objective import (
-    LocalObjective,
-    inner,
-)
-from fastmine.linear.solution import (
-    Solution,
-    Stopping,
-    out_of_iterations,
-)
+from fastmine.linear.objective import LocalObjective, inner
+from fastmine.linear.solution import Solution, Stopping, out_of_iterations
 from fastmine.linear.solvers.factors import EPSILON
 from fastmine.linear.solvers.newton import DEFAULT_TOL
 from fastmine.linear.solvers.preconditioners import Diagonal
@@ -27,10 +20,8 @@ _SHALLOWEST = 1e-12  # The relative curvature between two columns that agree to 
 
 def solve_conjugate(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     tol, max_iter = stopping.or_else(DEFAULT_TOL, 10_000)
-    quadratic, l2 = (
-        replace(objective, datafit=objective.datafit.squared_scores),
-        objective.penalty.l2,
-    )
+    l2 = objective.penalty.l2
+    quadratic = replace(objective, datafit=objective.datafit.squared_scores)
     coef, value, _, gradient = objective.start_at(start)
     curvature = objective.curvature(coef, "diagonal")
     scaled = Diagonal(curvature, l2)

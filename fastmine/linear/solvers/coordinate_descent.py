@@ -11,15 +11,8 @@ from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move, sw
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.linear.design.matrices import NO_FLOATS, NO_INDICES, NO_MATRIX, Floats, round_up
 from fastmine.linear.moments import Moments
-from fastmine.linear.objective import (
-    Penalty,
-    inner,
-)
-from fastmine.linear.solution import (
-    Solution,
-    Stopping,
-    out_of_iterations,
-)
+from fastmine.linear.objective import Penalty, inner
+from fastmine.linear.solution import Solution, Stopping, out_of_iterations
 from fastmine.linear.solvers.factors import EPSILON, Cholesky
 
 DEFAULT_TOL = 1e-7
@@ -105,9 +98,8 @@ def _solve_on_support(model: Quadratic, point: Coordinates) -> None:
             return
         if not has_moved:
             lengths = np.where(crosses, -values / np.where(crosses, step, 1.0), np.inf)
-            destination[support] = np.where(
-                lengths > lengths.min(), values + lengths.min() * step, 0.0
-            )
+            shortest = lengths.min()
+            destination[support] = np.where(lengths > shortest, values + shortest * step, 0.0)
             _try_move(model, point, destination)
 
 

@@ -18,10 +18,7 @@ from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import NO_MATRIX, Floats
 from fastmine.linear.design.products import precise_residuals, scores
 from fastmine.linear.moments import Moments
-from fastmine.linear.solution import (
-    Solution,
-    StandardErrors,
-)
+from fastmine.linear.solution import Solution, StandardErrors
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum, scales_of
 
 _WELL_CONDITIONED = 1e3

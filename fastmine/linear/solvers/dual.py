@@ -11,19 +11,12 @@ models" (2011).
 
 import numpy as np
 
-from fastmine._kernels.linear import dual_steps
+from fastmine._kernels.linear.dual_steps import LogisticDual, add_gram_product, ascend
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import DenseDesign, Floats, SparseDesign, sparse_cells
 from fastmine.linear.design.products import curved_products
-from fastmine.linear.objective import (
-    LocalObjective,
-    Point,
-    inner,
-)
-from fastmine.linear.solution import (
-    Solution,
-    Stopping,
-)
+from fastmine.linear.objective import LocalObjective, Point, inner
+from fastmine.linear.solution import Solution, Stopping
 from fastmine.linear.solvers.conjugate_gradients import solve_conjugate
 from fastmine.linear.solvers.factors import Cholesky
 from fastmine.linear.solvers.newton import DEFAULT_TOL, minimise_smooth
@@ -114,7 +107,7 @@ class _RowSystem:
     def completed(self, easy_image: Floats, vector: Floats) -> Floats:
         """The whole matrix times a vector, given the easy part's."""
         image = easy_image - self._rare_squares * vector
-        dual_steps.add_gram_product(self._rare, vector, image)
+        add_gram_product(self._rare, vector, image)
         return image
 
 
@@ -141,14 +134,11 @@ class _DualAscent:
         self._signs, costs = 2 * codes - 1, self._shares / objective.penalty.l2
         starts, stops, _, values = sparse_cells(self._data.design.source)
         squares = np.add.reduceat(np.append(values[: stops[-1]], 0) ** 2, starts) * (starts < stops)
-        probabilities = np.zeros(len(codes))
         # Enough to move the intercept against the rows' overlap and against the loss's curvature.
         smaller_class = min(inner(costs, codes), inner(costs, 1 - codes))
         stiffness = (squares.mean() / 4 + 4 / np.float64(smaller_class)) * objective.fit_intercept
-        margins = np.full(len(codes), _SURE_MARGIN)
-        self._rows = dual_steps.LogisticDual(
-            codes, costs, squares + stiffness, stiffness, probabilities, margins
-        )
+        unknowns = np.zeros(len(codes)), np.full(len(codes), _SURE_MARGIN)
+        self._rows = LogisticDual(codes, costs, squares + stiffness, stiffness, *unknowns)
         self._coef, self._random = start[0].copy(), np.random.default_rng(0)
         self._gaps = [np.inf] * _PATIENCE
 
@@ -159,7 +149,7 @@ class _DualAscent:
         while len(gaps) < most_epochs + _PATIENCE:
             order = self._random.permutation(len(rows.codes))
             least = _NEGLIGIBLE * gaps[-1] / len(order) if gaps[-1] < np.inf else 0.0
-            gaps.append(dual_steps.ascend(self._data.design.cells, rows, order, coef, least))
+            gaps.append(ascend(self._data.design.cells, rows, order, coef, least))
             multiples = rows.costs * rows.probabilities
             coef[-1] += rows.stiffness * inner(self._signs, multiples)
             if not gaps[-1] < gaps[-1 - _PATIENCE] / 10:
@@ -179,8 +169,5 @@ class _DualAscent:
             probabilities = probabilities * (totals.min() / totals)[classes]
         weights = combine_rows(self._data.design, (self._signs * rows.costs * probabilities)[None])
         point = self._objective.at(np.append(weights, self._coef[-1])[None])
-        probabilities = np.clip(probabilities, 1e-300, 1 - 1e-16)
-        entropies = probabilities * np.log(probabilities) + (1 - probabilities) * np.log1p(
-            -probabilities
-        )
-        return point, -inner(self._shares, entropies)
+        p = np.clip(probabilities, 1e-300, 1 - 1e-16)
+        return point, -inner(self._shares, p * np.log(p) + (1 - p) * np.log1p(-p))

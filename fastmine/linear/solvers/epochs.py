@@ -27,6 +27,7 @@ from fastmine.linear.objective import Point
 from fastmine.linear.solvers.scaling import Scaling, soft_threshold
 
 _ADAM_EPSILON = 1e-8
+_NO_ADAM = Adam(NO_MATRIX, NO_MATRIX, NO_FLOATS, NO_FLOATS)
 _ROW_OVERHEAD = 16  # A row costs as much as this many entries more.
 
 
@@ -49,7 +50,7 @@ def _padded(values: Floats, fill: float = 0.0) -> Floats:
 
 
 class RowEpochs:
-    """Epochs that step after each batch of rows, in a random order. `loss` is about the first."""
+    """Epochs that step after each batch of rows, in a random order. `loss` scales Adam's steps."""
 
     def __init__(self, scaling: Scaling, options: DescentOptions, n_outputs: int, loss: float):
         datafit = scaling.objective.datafit
@@ -66,7 +67,7 @@ class RowEpochs:
         self._pool = design.pool if is_large else Pool(1)
         self._on_one_thread = scaling.objective.on(replace(design, pool=Pool(1)))
 
-        self._step_sizes, self.adam = scaling.step_sizes, Adam(*[NO_MATRIX] * 2, *[NO_FLOATS] * 2)
+        self._step_sizes, self.adam = scaling.step_sizes, _NO_ADAM
         if options.solver == "adam":
             self._start_adam((2 * loss) ** 0.5 or 1.0)
         # Plain steps on sparse rows leave a column's penalty to the rows that have it.
@@ -142,10 +143,8 @@ class RowEpochs:
         height = round_up(int(ENTRIES_PER_CALL / (per_row * n_outputs)) + 1, self.batch_size)
         # A full step on a short last batch would leave its noise in the answer.
         batches = self.batch_size, self.batch_size if self._is_automatic else 1
-        for start in range(0, design.n_rows, height):
-            rows, targets = order[start : start + height], datafit.data.targets[0]
+        last, rows = design.n_columns, (datafit.data.targets[0], self._weights)
+        for at in range(0, design.n_rows, height):
             if not design.pool.cancelled:
-                epoch = Epoch(
-                    datafit.loss, design.n_columns, rows, *batches, targets, self._weights
-                )
+                epoch = Epoch(datafit.loss, last, order[at : at + height], *batches, *rows)
                 kernel(design.cells, epoch, iterate, *arguments)

@@ -146,10 +146,8 @@ class _GradientDescent:
 
     def _barzilai_borwein(self, old: Point, new: Point) -> float:
         change = new.gradient - old.gradient
-        curvature, norm = (
-            inner(new.coef - old.coef, change),
-            inner(change * self._step_sizes, change),
-        )
+        curvature = inner(new.coef - old.coef, change)
+        norm = inner(change * self._step_sizes, change)
         return curvature / norm if curvature > 0 and norm > 0 else 1.0
 
     def _stochastic_epochs(self, rows: RowEpochs, count: int, n_closing: int) -> Iterator[Point]:
@@ -182,8 +180,7 @@ class _GradientDescent:
         return coef
 
     def _unless_diverging(self, points: Iterator[Point]) -> Iterator[Point]:
-        ceiling = 1e12 * self._first.value
-        lowest = self._first.value
+        lowest, ceiling = self._first.value, 1e12 * self._first.value
         for point in points:
             if not self.rows and self._objective.is_squared:  # Any rise goes on for ever.
                 ceiling = lowest * (1 + 1e-6) + 1e-12 * self._first.value

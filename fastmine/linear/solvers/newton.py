@@ -11,21 +11,9 @@ import numpy as np
 
 from fastmine._kernels.linear.tiles import axpy
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.objective import (
-    Objective,
-    Point,
-    inner,
-)
-from fastmine.linear.solution import (
-    SEPARABLE,
-    Solution,
-    Stopping,
-    out_of_iterations,
-)
-from fastmine.linear.solvers.preconditioners import (
-    HessianEstimate,
-    hessian_estimates,
-)
+from fastmine.linear.objective import Objective, Point, inner
+from fastmine.linear.solution import SEPARABLE, Solution, Stopping, out_of_iterations
+from fastmine.linear.solvers.preconditioners import HessianEstimate, hessian_estimates
 
 DEFAULT_TOL = 1e-10
 
@@ -43,17 +31,15 @@ def minimise_smooth(objective: Objective, start: Floats, stopping: Stopping) -> 
     """Stops when the gain still to be had is under `tol` of the objective."""
     tol, max_iter = stopping.or_else(DEFAULT_TOL, 5_000)
     point = objective.start_at(start)
-    inverse_hessian = _InverseHessian(objective, start)
+    lbfgs = _Lbfgs(objective, start)
     # Rounding hides any smaller gain.
     floor = 1e-24 * point.value if objective.is_squared else 1e-17
-    direction, gap = inverse_hessian.descent(point.gradient)
+    direction, gap = lbfgs.descent(point.gradient)
     losses: list[float] = []
     for _ in range(max_iter):
         # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
         recent = losses[-5:][0] - point.value if losses else np.inf
-        is_sure = (
-            inverse_hessian.estimate.form == "full" or recent <= 100 * tol * point.value or gap <= 0
-        )
+        is_sure = lbfgs.estimate.form == "full" or recent <= 100 * tol * point.value or gap <= 0
         if is_sure and gap <= max(tol * point.value, floor):
             solution = Solution(point.coef + direction, [*losses, point.value - gap])
             is_bounded = any(objective.penalty) or objective.is_squared
@@ -64,9 +50,8 @@ def minimise_smooth(objective: Objective, start: Floats, stopping: Stopping) -> 
         losses.append(point.value)
         if objective.is_separated(point):
             return Solution(point.coef, losses, False, SEPARABLE)
-        direction, gap = inverse_hessian.after(
-            old, point, length, max(_GOOD_PROGRESS * gap, tol * point.value)
-        )
+        hoped = max(_GOOD_PROGRESS * gap, tol * point.value)
+        direction, gap = lbfgs.after(old, point, length, hoped)
     return Solution(point.coef, losses, False, out_of_iterations(max_iter))
 
 
@@ -85,7 +70,7 @@ def line_search(
     return None
 
 
-class _InverseHessian:
+class _Lbfgs:
     """L-BFGS's picture of the inverse Hessian."""
 
     def __init__(self, objective: Objective, coef: Floats) -> None:
@@ -108,9 +93,8 @@ class _InverseHessian:
     @property
     def _patience(self) -> float:
         """The steps before a rebuild. A rough preconditioner gains less and less from one."""
-        return self.estimate.cost / 3 + (
-            0 if self.estimate.form == "full" else self._steps_taken / 2
-        )
+        is_rough = self.estimate.form != "full"
+        return self.estimate.cost / 3 + is_rough * self._steps_taken / 2
 
     def _rebuild(self, coef: Floats) -> None:
         objective, estimate = self._objective, self.estimate

@@ -9,18 +9,8 @@ import numpy as np
 from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
 from fastmine.errors import InputError
 from fastmine.linear.design.matrices import NO_INDICES, Floats, Indices
-from fastmine.linear.objective import (
-    LocalDatafit,
-    Objective,
-    Point,
-    full_hessian,
-    inner,
-)
-from fastmine.linear.solution import (
-    Solution,
-    Stopping,
-    out_of_iterations,
-)
+from fastmine.linear.objective import LocalDatafit, Objective, Point, full_hessian, inner
+from fastmine.linear.solution import Solution, Stopping, out_of_iterations
 from fastmine.linear.solvers.column_model import ColumnModel
 from fastmine.linear.solvers.coordinate_descent import (
     DEFAULT_TOL,

@@ -13,7 +13,7 @@ from fastmine.linear.design.products import scores, with_intercepts
 from fastmine.linear.objective import LocalObjective, inner
 
 _PROBE_ROWS, _POWER_ITERATIONS = 512, 5
-_MOST_WHITENED_CELLS, _MOST_WHITENED_COLUMNS = 1 << 22, 512
+_MOST_CELLS, _MOST_COLUMNS = 1 << 22, 512  # For whitening, which takes a copy.
 _MANY_ROWS = 10_000
 _RARITY_EXPONENT = 0.75  # At 1, a step would suit only the rows that have the column.
 
@@ -118,16 +118,13 @@ class Scaling:
         """
         datafit, (l1, l2) = self.objective.datafit, self.objective.penalty
         shape, design = datafit.shape, datafit.data.design
-        is_large = (
-            shape.n_entries > _MOST_WHITENED_CELLS or shape.n_columns > _MOST_WHITENED_COLUMNS
-        )
+        is_large = shape.n_entries > _MOST_CELLS or shape.n_columns > _MOST_COLUMNS
         if l1 or shape.is_sparse or is_large:
             return self
         gram = datafit.gram("full")[:-1, :-1] / datafit.weight
         hessian = _curvature_bound(self.objective) * gram + l2 * np.eye(len(gram))
-        scales = (
-            np.ones(len(gram)) if l2 else np.sqrt(self.step_sizes[:-1])
-        )  # L2 allows no scaling.
+        # Only a rotation leaves an L2 penalty as it is.
+        scales = np.ones(len(gram)) if l2 else np.sqrt(self.step_sizes[:-1])
         curvatures, vectors = np.linalg.eigh(scales[:, None] * hessian * scales)
         if curvatures[0] <= 1e-13 * curvatures[-1]:
             return self

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
+from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.costs import DesignShape
-from fastmine.linear.design.inputs import as_design
 from fastmine.linear.design.matrices import NO_FLOATS, Floats
 from fastmine.linear.design.targets import check_class_count, class_factors, or_none
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
