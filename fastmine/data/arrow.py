@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
+Mask = NDArray[np.bool_]
+
 BYTE_STRINGS = (pa.large_string(), pa.string(), pa.large_binary(), pa.binary())
 
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
@@ -26,10 +28,10 @@ def allocate(size: int, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(pa.allocate_buffer(n_bytes), dtype)
 
 
-def from_numpy(values: NDArray[Any]) -> pa.Array:
-    """A numeric array as an Arrow array, sharing its memory."""
-    data = pa.py_buffer(np.ascontiguousarray(values))
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, data])
+def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
+    """A numeric array as an Arrow array, sharing its memory. It is null where not `valid`."""
+    buffers = [_bits(valid), pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -42,13 +44,16 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
 
 
-def from_mask(mask: NDArray[np.bool_]) -> pa.Array:
+def from_mask(mask: Mask) -> pa.Array:
     """A boolean array as an Arrow array."""
-    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
-    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits])
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
 
 
-def to_mask(array: pa.Array) -> NDArray[np.bool_]:
+def _bits(mask: Mask | None) -> pa.Buffer | None:
+    return None if mask is None else pa.py_buffer(np.packbits(mask, bitorder="little"))
+
+
+def to_mask(array: pa.Array) -> Mask:
     """Where an Arrow array of booleans is true, which a null is not."""
     if not len(array):
         return np.empty(0, bool)
@@ -57,7 +62,7 @@ def to_mask(array: pa.Array) -> NDArray[np.bool_]:
     return mask & _unpack_bits(validity, array) if array.null_count else mask
 
 
-def _unpack_bits(buffer: pa.Buffer, array: pa.Array) -> NDArray[np.bool_]:
+def _unpack_bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
     first_byte, skipped = divmod(array.offset, 8)
     bits = np.frombuffer(buffer, np.uint8)[first_byte:]
     return np.unpackbits(bits, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
@@ -77,16 +82,21 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, lists | pa.ListViewType | pa.LargeListViewType)
 
 
-def from_bytes(offsets: NDArray[np.int64], data: Any, kind: pa.DataType) -> pa.Array:
-    """The texts `data[offsets[i]:offsets[i + 1]]`, as a large string or large binary array."""
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
+def from_bytes(
+    offsets: NDArray[np.int64], data: Any, kind: pa.DataType, valid: Mask | None = None
+) -> pa.Array:
+    """The texts `data[offsets[i]:offsets[i + 1]]`, in a large type or one of a fixed width."""
+    parts = [offsets, data] if kind in BYTE_STRINGS else [data]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, [_bits(valid), *map(pa.py_buffer, parts)])
 
 
 def to_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """The offsets and data of a string or binary array, plain or large."""
+    """The offsets and data of strings, of binaries or of values of a fixed width."""
     if not len(array):
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
+    if array.type not in BYTE_STRINGS:
+        offsets = (array.offset + np.arange(len(array) + 1)) * array.type.byte_width
+        return offsets, np.frombuffer(array.buffers()[1], np.uint8)
     _, offsets, data = array.buffers()
     width = 8 if array.type in (pa.large_string(), pa.large_binary()) else 4
     offsets = np.frombuffer(offsets, f"i{width}", len(array) + 1, array.offset * width)
@@ -116,11 +126,19 @@ def from_values(values: Sequence[Any]) -> pa.Array:
 
 def take(array: Any, rows: NDArray[np.integer]) -> Any:
     """The rows of an array or table at these positions, with null for a negative one."""
-    positions = from_numpy(rows)
-    if len(rows) and rows.min() < 0:
-        buffers = [from_mask(rows >= 0).buffers()[1], positions.buffers()[1]]
-        positions = pa.Array.from_buffers(positions.type, len(rows), buffers)
-    return array.take(positions)
+    return array.take(from_numpy(rows, rows >= 0 if len(rows) and rows.min() < 0 else None))
+
+
+def lists_of(offsets: NDArray[np.integer], values: pa.Array) -> pa.Array:
+    """The lists `values[offsets[i]:offsets[i + 1]]`, made without a pass to check them."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False))]
+    kind = pa.large_list(values.type)
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+
+
+def from_codes(codes: NDArray[np.int32], values: pa.Array) -> pa.Array:
+    """`values[codes]` as a dictionary array, made without a pass to check it."""
+    return pa.DictionaryArray.from_arrays(from_numpy(codes), values, safe=False)
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -139,13 +157,18 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.cast(pa.large_binary()) if column.type == pa.binary_view() else column
 
 
-def filtered(column: pa.Array, mask: pa.Array) -> pa.Array:
-    """The rows where `mask` is true, also of the columns that `filter` does not take."""
-    if isinstance(column, pa.DictionaryArray):
-        return pa.DictionaryArray.from_arrays(column.indices.filter(mask), column.dictionary)
-    if is_list(column.type) and column.type.value_type == pa.string_view():
-        column = column.cast(pa.large_list(pa.large_string()))
-    return plain(column).filter(mask)
+def filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
+    """The rows that are `kept`, also of the columns that `filter` does not take."""
+    mask = from_mask(kept)
+
+    def rows_of(column: pa.Array) -> pa.Array:
+        if isinstance(column, pa.DictionaryArray):
+            return pa.DictionaryArray.from_arrays(column.indices.filter(mask), column.dictionary)
+        if is_list(column.type) and column.type.value_type == pa.string_view():
+            column = column.cast(pa.large_list(pa.large_string()))
+        return plain(column).filter(mask)
+
+    return pa.RecordBatch.from_arrays(list(map(rows_of, batch.columns)), batch.schema.names)
 
 
 def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
@@ -156,7 +179,7 @@ def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
     return lengths, lists.flatten()
 
 
-def with_nulls(array: pa.Array, null: NDArray[np.bool_]) -> pa.Array:
+def with_nulls(array: pa.Array, null: Mask) -> pa.Array:
     """The array with a null wherever `null` is true."""
     return take(array, np.where(null, -1, np.arange(len(array)))) if null.any() else array
 

@@ -15,7 +15,7 @@ from fastmine._kernels.data.gather import (
     gather_text,
     text_size,
 )
-from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes, to_numpy
+from fastmine.data.arrow import allocate, from_bytes, from_numpy, lists_of, to_bytes, to_numpy
 
 Codes = NDArray[np.int32]
 
@@ -33,8 +33,7 @@ class LabelLists:
 
     def build(self, offsets: NDArray[np.int64], codes: Codes) -> pa.Array:
         """The lists `labels[codes[offsets[i]:offsets[i + 1]]]`. Offsets start at 0."""
-        buffers, values = [None, pa.py_buffer(offsets)], self._look_up(codes)
-        return pa.Array.from_buffers(self.type, len(offsets) - 1, buffers, children=[values])
+        return lists_of(offsets, self._look_up(codes))
 
 
 def _look_up(labels: pa.Array, label_type: pa.DataType) -> Callable[[Codes], pa.Array]:

@@ -1,19 +1,17 @@
 """Tables in memory: anything with an Arrow stream."""
 
-import threading
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count
 from typing import Any
 
 import pyarrow as pa
 
-from fastmine._threads import Pool
+from fastmine._threads import thread_count
 from fastmine.data.arrow import data_positions, plain
 from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.order_lines import BasketBuilder
+from fastmine.ingest.order_lines import BasketBuilder, share_out
 
 BATCH_ROWS = 1 << 17  # A batch's temporaries stay in the cache.
 
@@ -123,27 +121,16 @@ def from_table(table: Any, columns: ColumnRoles, cleaning: Cleaning) -> Baskets:
     names = list(table) if isinstance(table, Mapping) else column_names(table)
     reader = open_table(table, None if names is None else columns.among(names).names)
     columns = columns.among(reader.schema.names)
-    builder = BasketBuilder(columns, cleaning)
-    batches, lock = zip(count(), small_batches(reader), strict=False), threading.Lock()
+    builder, n_threads = BasketBuilder(columns, cleaning), thread_count(cleaning.n_threads)
+    numbered, n_rows = enumerate(small_batches(reader)), 0
 
-    def add_next() -> int | None:
-        with lock:
-            position, batch = next(batches, (0, None))
-        if batch is None:
-            return None
+    def add(position: int, batch: pa.RecordBatch) -> None:
         builder.add(batch.select(columns.names), position)
-        return len(batch)
 
-    def add_rest(_: int) -> None:
-        while not pool.cancelled and add_next():
-            pass
-
-    with Pool(cleaning.n_threads) as pool:
-        n_rows = 0
-        while n_rows < BATCH_ROWS and (n_added := add_next()):  # A small table starts no thread.
-            n_rows += n_added
-        if n_rows >= BATCH_ROWS:
-            pool.map(add_rest, range(pool.n_threads))
+    for position, batch in numbered:
+        add(position, batch)
+        if (n_rows := n_rows + len(batch)) >= BATCH_ROWS:  # A small table starts no thread.
+            share_out(numbered, add, n_threads)
     check_was_read(table, n_rows)
     if not n_rows:  # An empty result still has the columns' types.
         builder.add(pa.RecordBatch.from_pylist([], reader.schema))

@@ -21,7 +21,7 @@ from fastmine.data.labels import check_label_type
 from fastmine.errors import InputError
 
 _FIRST_CAPACITY = 256
-_WINDOW_PER_TAG = 8  # At this spread, a window takes no more memory than hashing.
+_WINDOW_PER_TAG = 8  # At this range, a window takes no more memory than hashing.
 _BLOCK = 1 << 20
 
 
@@ -147,26 +147,22 @@ class Encoder:
             with self._lock:
                 self._words.number(words, codes)
         else:
-            self._texts.number(_as_texts(column), codes)
+            self._texts.number(Texts(*arrow.to_bytes(column)), codes)
         return codes
 
     def values(self) -> pa.Array:
         """The value of each code."""
         kind = self._type
         if pa.types.is_null(kind):
-            return pa.nulls(
-                0, None if pa.types.is_nested(self._type_if_empty) else self._type_if_empty
-            )
-        if kind in arrow.BYTE_STRINGS:
+            is_flat = not pa.types.is_nested(self._type_if_empty)
+            return pa.nulls(0, self._type_if_empty if is_flat else None)
+        if not _is_word(kind):
             texts = arrow.from_bytes(*self._texts.texts, kind)
             try:
                 texts.validate(full=True)
             except pa.ArrowInvalid as error:
                 raise InputError(f"{self._what} holds text that is not UTF-8.") from error
             return texts
-        if not _is_word(kind):
-            offsets, data = self._texts.texts
-            return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(data)])
         words = self._words.tags
         if pa.types.is_boolean(kind):
             return arrow.from_mask(words != 0)
@@ -236,10 +232,3 @@ def _as_words(column: pa.Array) -> NDArray[np.int64]:
     if words.dtype.kind == "f":
         words = (words + 0).view(f"i{words.itemsize}")  # Adding turns -0.0 into 0.0.
     return words.astype(np.int64, copy=False)
-
-
-def _as_texts(column: pa.Array) -> Texts:
-    if column.type in arrow.BYTE_STRINGS:
-        return Texts(*arrow.to_bytes(column))
-    offsets = (column.offset + np.arange(len(column) + 1)) * column.type.byte_width
-    return Texts(offsets, np.frombuffer(column.buffers()[1], np.uint8))

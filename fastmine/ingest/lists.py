@@ -19,7 +19,7 @@ from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.dataframes import BATCH_ROWS, column_names, index_ids, library_of, whole_table
 from fastmine.ingest.encoder import Encoder
-from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins
+from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins, read_hashables
 from fastmine.ingest.table_rows import (
     USE_FROM_ONEHOT,
     USE_FROM_TABLE,
@@ -36,7 +36,7 @@ def from_lists(baskets: Any, weights: Any, cleaning: Cleaning) -> Baskets:
         ids, baskets = as_labels(list(baskets), "The basket ids"), list(baskets.values())
     column = None if isinstance(baskets, list | tuple) else _list_column(baskets)
     if column is not None:
-        rows = _read_column(column)
+        rows = read_lists(column.chunks)
     else:
         baskets = _own_list(baskets)
         rows = _read_objects(baskets)
@@ -82,9 +82,9 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
     return column
 
 
-def _read_column(column: pa.ChunkedArray) -> RawBaskets:
+def read_lists(chunks: list[pa.Array]) -> RawBaskets:
     encoder = Encoder("The lists")
-    parts = [arrow.unnested(chunk) for chunk in column.chunks]
+    parts = list(map(arrow.unnested, chunks))
     offsets = offsets_of(np.concatenate([np.empty(0, np.int64), *(part[0] for part in parts)]))
     codes, done = arrow.allocate(int(offsets[-1]), np.int32), 0
     for _, values in parts:
@@ -137,14 +137,11 @@ def _read_objects(baskets: list[Any]) -> RawBaskets:
 
 
 def _read_any(baskets: list[Any]) -> RawBaskets:
-    baskets = list(map(tuple, baskets))
-    items = list(chain.from_iterable(baskets))
     # Checked before equal items merge, because True equals 1.
+    items = list(chain.from_iterable(baskets))
     as_labels(list(dict(zip(map(type, items), items, strict=True)).values()), "The items")
     try:
-        code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
+        rows = read_hashables(baskets)
     except TypeError as error:
         raise InputError(f"The items must be single values: {error}.") from error
-    codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
-    lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    return RawBaskets(offsets_of(lengths), codes, as_labels(list(code_of), "The items"))
+    return rows._replace(labels=as_labels(rows.labels, "The items"))

@@ -1,7 +1,7 @@
 """Baskets from the rows of a table, batch by batch."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
+from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
 from fastmine.data.labels import check_item_count
@@ -69,7 +70,7 @@ class BasketBuilder:
         kept = np.ones(len(batch), bool)
         if columns.quantity is not None:
             kept = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}") > 0
-            batch = batch if kept.all() else _filtered(batch, kept)
+            batch = batch if kept.all() else arrow.filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
         check_item_count(int(items.max(initial=-1)) + 1)
         baskets, weights = self._encode_baskets(batch, columns), None
@@ -226,10 +227,20 @@ class BasketBuilder:
             warn(f"Dropped the lines with an empty cell in {names}: {n_lines:,} in all.")
 
 
-def _filtered(batch: pa.RecordBatch, kept: NDArray[np.bool_]) -> pa.RecordBatch:
-    mask = arrow.from_mask(kept)
-    columns = [arrow.filtered(column, mask) for column in batch.columns]
-    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
+def share_out(numbered: Iterator[Any], add: Callable[..., None], n_threads: int) -> None:
+    """Call `add(position, item)` for the rest of `numbered`, which threads read one at a time."""
+    lock = threading.Lock()
+
+    def add_rest(_: int) -> None:
+        while not pool.cancelled:
+            with lock:
+                pair = next(numbered, None)
+            if pair is None:
+                return
+            add(*pair)
+
+    with Pool(n_threads) as pool:
+        pool.map(add_rest, range(n_threads))
 
 
 def _as_runs(

@@ -16,7 +16,7 @@ from fastmine._kernels.data.encoding import Texts
 from fastmine._kernels.data.rows import recode_items
 from fastmine.data import arrow
 from fastmine.data.labels import is_missing
-from fastmine.data.matrix import row_spans
+from fastmine.data.matrix import offsets_of, row_spans
 from fastmine.ingest.encoder import TagNumbers, TextNumbers, with_room
 
 _BLOCK_BASKETS = 1 << 20
@@ -33,7 +33,7 @@ class RawBaskets(NamedTuple):
 
     offsets: Offsets
     codes: NDArray[np.int32]
-    labels: pa.Array
+    labels: Any  # An Arrow array, unless it is said to be a list.
 
 
 def measure(baskets: list[Any]) -> Offsets | None:
@@ -60,6 +60,16 @@ def read_builtins(baskets: list[Any], offsets: Offsets) -> RawBaskets | None:
     return None if labels is None else RawBaskets(offsets, rows.codes, labels)
 
 
+def read_hashables(baskets: list[Any]) -> RawBaskets:
+    """The slow way, for items of any kind. Python's equality decides, and the labels are a list."""
+    baskets = list(map(tuple, baskets))
+    items = list(chain.from_iterable(baskets))
+    code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
+    codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
+    lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
+    return RawBaskets(offsets_of(lengths), codes, list(code_of))
+
+
 def _blocks(
     baskets: list[Any], rows: RawBaskets, n_items: int = _BLOCK_ITEMS
 ) -> Iterator[tuple[objects.BasketSlice, NDArray[np.int32]]]:
@@ -76,8 +86,8 @@ def _blocks(
 
 def _are_many_objects(baskets: list[Any]) -> bool:
     """Whether hardly any object recurs in a sample of the items."""
-    spread = baskets[:: len(baskets) // 64 + 1]
-    sample = [id(item) for basket in spread for item in tuple(basket)[:8]]
+    spaced = baskets[:: len(baskets) // 64 + 1]
+    sample = [id(item) for basket in spaced for item in tuple(basket)[:8]]
     return len(set(sample)) > 0.95 * len(sample)
 
 

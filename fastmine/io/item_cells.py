@@ -9,7 +9,6 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.matrix import offsets_of
@@ -52,7 +51,7 @@ def split_items(column: pa.Array, sep: str) -> pa.Array:
     if arrow.is_list(column.type):
         lengths, cells = arrow.unnested(column)
         counts, items = arrow.unnested(split_items(cells, sep))
-        return lists_of(offsets_of(counts)[offsets_of(lengths)], items)
+        return arrow.lists_of(offsets_of(counts)[offsets_of(lengths)], items)
     column = arrow.plain(column).cast(pa.large_string())
     if sep == " ":
         return pc.utf8_split_whitespace(pc.utf8_trim_whitespace(column))
@@ -60,13 +59,7 @@ def split_items(column: pa.Array, sep: str) -> pa.Array:
         return pc.split_pattern(column, sep)
     baskets = [_elements(cell or "") for cell in column.to_pylist()]
     items = arrow.from_strings([item for basket in baskets for item in basket])
-    return lists_of(offsets_of(np.array(list(map(len, baskets)), np.int64)), items)
-
-
-def lists_of(offsets: NDArray[np.integer], values: pa.Array) -> pa.Array:
-    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False))]
-    kind = pa.large_list(values.type)
-    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+    return arrow.lists_of(offsets_of(np.array(list(map(len, baskets)), np.int64)), items)
 
 
 def _elements(cell: str) -> list[str]:

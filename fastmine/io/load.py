@@ -1,7 +1,6 @@
 """What the files of one call to `read_transactions` share, and how they become baskets."""
 
 import logging
-import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from fastmine._threads import Pool
+from fastmine._threads import thread_count
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
@@ -22,7 +21,7 @@ from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.encoder import Encoder
-from fastmine.ingest.order_lines import BasketBuilder
+from fastmine.ingest.order_lines import BasketBuilder, share_out
 from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.read_options import BasketOptions, TextOptions
 from fastmine.io.sources import File
@@ -59,10 +58,8 @@ class Load:
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
     doubtful_first_row: str = ""  # The file whose first row may be a title.
-
-    def __post_init__(self) -> None:
-        self._columns: ColumnRoles | None = None
-        self._item_sep: str | None = None
+    _columns: ColumnRoles | None = None
+    _item_sep: str | None = None
 
     @property
     def wanted(self) -> list[Any]:
@@ -116,27 +113,18 @@ class Load:
         return baskets
 
     def _add_all(self, builder: BasketBuilder, pieces: Iterator[Piece]) -> None:
-        numbered, lock = enumerate(pieces), threading.Lock()
-
-        def add_next() -> bool:
-            with lock:
-                position, piece = next(numbered, (0, None))
-            if piece is None:
-                return False
+        def add(position: int, piece: Piece) -> None:
             batch = self._as_batch(piece.file, piece.columns())
             try:
                 builder.add(batch, position)
             except InputError as error:
                 raise InputError(f"{piece.file.name}: {error}") from error
-            return True
 
-        def add_rest(_: int) -> None:
-            while not pool.cancelled and add_next():
-                pass
-
-        with Pool(self.cleaning.n_threads) as pool:
-            if add_next() and add_next():  # A small file starts no thread.
-                pool.map(add_rest, range(min(pool.n_threads, _MOST_THREADS)))
+        numbered, n_threads = enumerate(pieces), thread_count(self.cleaning.n_threads)
+        for position, piece in numbered:
+            add(position, piece)
+            if position:  # A small file starts no thread.
+                share_out(numbered, add, min(n_threads, _MOST_THREADS))
 
     def _find_item_sep(self, cells: pa.Array | None) -> str | None:
         """What splits the cells of the item column. With `basket=`, a guess waits for all rows."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.ingest.cells import MISSING_WORDS
+from fastmine.io.dialect import TextSample
 
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "'’ \u00a0\u202f"  # noqa: RUF001 - these are what other countries group digits with
@@ -46,11 +47,11 @@ class NumberReader:
     usual: str | None  # The one that the file suggests.
 
     @classmethod
-    def for_file(cls, given: str | None, sep: str, cells: Collection[str]) -> "NumberReader":
-        marks = {given} if given else marks_in(cells)
+    def for_file(cls, given: str | None, sample: TextSample) -> "NumberReader":
+        marks = {given} if given else marks_in(sample.cells)
         if len(marks) == 1:
             return cls(given, marks.pop())
-        return cls(None, "either" if sep == ";" else None)
+        return cls(None, "either" if sample.sep == ";" else None)
 
     def read(self, cells: pa.Array, place: Callable[[int], str], *, must: bool) -> pa.Array | None:
         """The numbers, or None for a column of other text. `place` names a row for an error.
@@ -63,8 +64,8 @@ class NumberReader:
             return None
         if n_numbers == len(probe) and (numbers := self._plain(cells, probe)) is not None:
             return numbers
-        is_missing = pc.is_in(cells, arrow.from_strings(MISSING_WORDS).cast(cells.type))
-        cells = arrow.take(cells, np.where(arrow.to_mask(is_missing), -1, np.arange(len(cells))))
+        is_missing = pc.is_in(cells, arrow.from_strings(MISSING_WORDS))
+        cells = arrow.with_nulls(cells, arrow.to_mask(is_missing))
         if arrow.to_mask(pc.match_substring_regex(cells, _OTHER_NEGATIVES)).any():
             cells = pc.replace_substring_regex(cells, _OTHER_NEGATIVES, r"-\1\2\3")
         misfits = {mark: _misfits(cells, mark) for mark in self.given or ".,"}
@@ -125,7 +126,4 @@ def _converted(cells: pa.Array, mark: str) -> pa.Array:
 
 
 def _without_nan(numbers: pa.Array) -> pa.Array:
-    is_nan = np.isnan(arrow.to_numpy(numbers))
-    if not is_nan.any():
-        return numbers
-    return arrow.take(numbers, np.where(is_nan, -1, np.arange(len(numbers))))
+    return arrow.with_nulls(numbers, np.isnan(arrow.to_numpy(numbers)))

@@ -24,8 +24,12 @@ class TextOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if self.sep is not None:
-            _check_separator(self.sep)
+        sep = "," if self.sep is None else self.sep
+        if not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
+            raise InputError(
+                f"sep must be one ASCII character other than a quote or a line break, not {sep!r}. "
+                "A space stands for any run of spaces and tabs."
+            )
         if not (self.header is None or isinstance(self.header, bool)):
             raise InputError(f"header must be True, False or None, not {self.header!r}.")
         if self.skip_rows is not None:
@@ -64,11 +68,3 @@ class BasketOptions:
             raise InputError(f"layout={self.layout!r} has no column of items. Leave item= out.")
         if self.bins is not None and self.layout != "attributes":
             raise InputError("bins= needs layout='attributes'.")
-
-
-def _check_separator(sep: object) -> None:
-    if not (isinstance(sep, str) and len(sep) == 1 and sep.isascii() and sep not in '"\r\n\0'):
-        raise InputError(
-            f"sep must be one ASCII character other than a quote or a line break, not {sep!r}. "
-            "A space stands for any run of spaces and tabs."
-        )

@@ -7,8 +7,7 @@ import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -101,6 +100,12 @@ def reading(name: str) -> Iterator[None]:
         raise InputError(f"Cannot read {name}: {detail}. Is it cut short or damaged?") from error
 
 
+def require(is_sound: Any, fault: str) -> None:
+    """Inside `reading`, report the file as damaged unless it `is_sound`."""
+    if not is_sound:
+        raise ValueError(fault)
+
+
 def open_files(source: Any, filesystem: Any = None) -> Generator[File]:
     """Each file of `source` in turn. A file is open until the next one is asked for."""
     if isinstance(source, list | tuple):
@@ -131,77 +136,68 @@ def _among(n_files: int, files: Iterator[File]) -> Iterator[File]:
         yield replace(file, is_alone=False) if n_files > 1 else file
 
 
-def _open_local(pattern: str) -> Iterator[File]:
-    root = os.path.expanduser(pattern)
-    found = [root]
-    with reading(pattern):
-        if not os.path.exists(root) and glob.has_magic(root):
-            found = _data_files(pattern, _fixed_part(root), _globbed(root))
-            root = _fixed_part(root)
-        elif os.path.isdir(root):
-            found = _data_files(pattern, root, _walked(root))
-    for path in found:
-        with reading(path):
-            handle = open(path, "rb")  # noqa: SIM115 - errors of the consumer are not about reading
-        with handle:
-            file = File(path, Stream(path, handle), partitions=_partitions(root, path))
-            opener = pa.memory_map if file.stream.head.startswith(b"ARROW1") else pa.OSFile
-            file = _reopened_by(opener, file) if os.path.isfile(path) else file
-            yield from _among(len(found), _unpacked(file))
+def local_files(path: str) -> list[str]:
+    """Every file that a path, a folder or a pattern reaches. A path that exists is no pattern."""
 
-
-def _globbed(pattern: str) -> list[str]:
-    matches = glob.glob(pattern, recursive=True)
-    return [path for one in matches for path in (_walked(one) if os.path.isdir(one) else [one])]
-
-
-def _walked(folder: str) -> list[str]:
     def fail(error: OSError) -> None:
         raise error
 
-    levels = os.walk(folder, onerror=fail, followlinks=True)
-    return [os.path.join(parent, name) for parent, _, names in levels for name in names]
+    def walked(folder: str) -> list[str]:
+        levels = os.walk(folder, onerror=fail, followlinks=True)
+        return [os.path.join(parent, name) for parent, _, names in levels for name in names]
+
+    is_pattern = glob.has_magic(path) and not os.path.exists(path)
+    matches = glob.glob(path, recursive=True) if is_pattern else [path]
+    return [file for one in matches for file in (walked(one) if os.path.isdir(one) else [one])]
+
+
+def _open_local(pattern: str) -> Iterator[File]:
+    path = os.path.expanduser(pattern)
+    root = path if os.path.exists(path) else _fixed_part(path)
+    with reading(pattern):
+        found = local_files(path)
+    found = found if found == [path] else _data_files(pattern, root, found)
+    return _opened(root, found)
 
 
 def _open_remote(pattern: str, filesystem: Any) -> Iterator[File]:
+    from fsspec.utils import glob_translate
     from pyarrow import fs
 
     if filesystem is None:
         try:
-            filesystem, root = fs.FileSystem.from_uri(pattern)
+            filesystem, pattern = fs.FileSystem.from_uri(pattern)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"Cannot open the address: {error}") from error
-    elif isinstance(filesystem, fs.FileSystem):
-        root = pattern
-    else:
+    elif not isinstance(filesystem, fs.FileSystem):
         raise InputError(f"filesystem must be a pyarrow.fs.FileSystem, not {filesystem!r}.")
-    found, wanted = [root], root
-    with reading(root):
-        kind = filesystem.get_file_info(root).type
-        if kind == fs.FileType.Directory or (kind == fs.FileType.NotFound and glob.has_magic(root)):
-            root = root if kind == fs.FileType.Directory else _fixed_part(root)
+    root, found = pattern, [pattern]
+    with reading(pattern):
+        kind = filesystem.get_file_info(pattern).type
+        is_pattern = kind == fs.FileType.NotFound and glob.has_magic(pattern)
+        if is_pattern or kind == fs.FileType.Directory:
+            root = _fixed_part(pattern) if is_pattern else pattern
             listed = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
-            paths = [info.path for info in listed if info.is_file]
-            paths = [path for path in paths if root == wanted or _matches(path, wanted)]
-            found = _data_files(wanted, root, paths)
-    for path in found:
+            found = [info.path for info in listed if info.is_file]
+            if is_pattern:  # As on a local disk, it may match a file or one of its folders.
+                matches = "|".join(map(glob_translate, (pattern, f"{pattern.rstrip('/')}/**")))
+                found = list(filter(re.compile(matches).match, found))
+            found = _data_files(pattern, root, found)
+    return _opened(root, found, filesystem)
+
+
+def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[File]:
+    for path in paths:
         with reading(path):
-            handle = filesystem.open_input_stream(path, compression=None)
+            handle = filesystem.open_input_stream(path, None) if filesystem else open(path, "rb")  # noqa: SIM115
         with handle:
             file = File(path, Stream(path, handle), partitions=_partitions(root, path))
-            yield from _among(len(found), _unpacked(_reopened_by(filesystem.open_input_file, file)))
-
-
-def _matches(path: str, pattern: str) -> bool:
-    """Whether `pattern` matches `path` or one of its folders, as it would on a local disk."""
-    (name, _, below), (wanted, _, rest) = path.partition("/"), pattern.partition("/")
-    if wanted == "**":
-        return not rest or _matches(path, rest) or (bool(below) and _matches(below, pattern))
-    return fnmatchcase(name, wanted) and (not rest or (bool(below) and _matches(below, rest)))
-
-
-def _reopened_by(opener: Callable[[str], pa.NativeFile], file: File) -> File:
-    return replace(file, reopen=lambda: opener(file.name))
+            if filesystem:
+                file = replace(file, reopen=partial(filesystem.open_input_file, path))
+            elif os.path.isfile(path):  # And not a pipe.
+                opener = pa.memory_map if file.stream.head.startswith(b"ARROW1") else pa.OSFile
+                file = replace(file, reopen=partial(opener, path))
+            yield from _among(len(paths), _unpacked(file))
 
 
 def _fixed_part(pattern: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,9 @@ from fastmine.io.text import Text
 from fastmine.io.text_table import TextTable, is_position, position_of
 from fastmine.io.workbooks import sheet_as_csv
 
+if TYPE_CHECKING:
+    from pyarrow.fs import FileSystem
+
 
 def read_table(
     source: Any,
@@ -36,16 +39,28 @@ def read_table(
     encoding: str = "utf-8",
     header: bool | None = None,
     skip_rows: int | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
-    filesystem: Any = None,
+    filesystem: "FileSystem | None" = None,
     n_threads: int | None = None,
 ) -> pa.Table:
-    """The table in any source that `read_transactions` takes, or only some `columns` of it.
+    """The table in any source that `read_transactions` takes, with the options that it shares.
 
     In a text file, a column of numbers becomes int64 or float64 and any other becomes text, with
-    null for an empty cell. `text` keeps all columns, or those named, as text. Without a header,
-    the columns are called `column_0`, `column_1` and so on.
+    null for an empty cell. Without a header, the columns are `column_0`, `column_1` and so on.
+
+    Args:
+        columns: The names or positions to read. By default, all.
+        text: True, or some columns, to keep as text.
+
+    Raises:
+        InputError: A file cannot be read, or a column of numbers holds a stray text.
+
+    Example:
+        >>> import io
+        >>> from fastmine.io.tables import read_table
+        >>> read_table(io.StringIO("sku,price\\n007,2.5\\n"), text=["sku"]).to_pylist()
+        [{'sku': '007', 'price': 2.5}]
     """
     options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet)
     reader = TableReader(options, Cleaning(n_threads=n_threads), as_names(columns), text)
@@ -89,7 +104,7 @@ def names_among(wanted: Sequence[Any]) -> list[str]:
 
 def constant_column(value: str | None, n_rows: int) -> pa.Array:
     """The column that a `store=a/` folder stands for."""
-    values = arrow.from_strings([value or ""]).cast(pa.large_string())
+    values = arrow.from_strings([value or ""])
     return arrow.take(values, np.full(n_rows, -1 if value is None else 0, np.int32))
 
 
@@ -141,7 +156,7 @@ class TableReader:
         yield from self._read_text(file, as_table(text, sample, self.options, wanted, self._counts))
 
     def _read_text(self, file: File, table: TextTable) -> Iterator[list[pa.Array]]:
-        self._numbers = self._numbers or number_reader(table.body, self.options)
+        self._numbers = self._numbers or NumberReader.for_file(self.options.decimal, table.body)
         is_indexed = not self.wanted and _has_row_numbers(table)
         names = self._choose(file, table.names[is_indexed:])
         position = {name: at for at, name in enumerate(table.names)}
@@ -161,10 +176,7 @@ class TableReader:
         if self._names == names or not names:
             return names
         wanted = self.wanted or self._names
-        if wanted:
-            chosen = [names[position_of(name, names, file.name)] for name in wanted]
-        else:
-            chosen = names
+        chosen = [names[position_of(name, names, file.name)] for name in wanted] or names
         counts = Counter(names)
         if repeated := [name for name in chosen if counts[name] > 1]:
             raise InputError(f"{file.name} has several columns called {repeated[0]!r}.")
@@ -201,10 +213,6 @@ class TableReader:
                 return f"{name}, line {lines[row]}: column {self._names[at]!r}"
             row -= len(lines)
         raise IndexError(row)
-
-
-def number_reader(sample: TextSample, options: TextOptions) -> NumberReader:
-    return NumberReader.for_file(options.decimal, sample.sep, sample.cells)
 
 
 def _completed(names: list[str], columns: dict[str, pa.Array], file: File) -> list[pa.Array]:

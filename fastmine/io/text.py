@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.text.convert import copy_cells, parse_integers, pick_equal
 from fastmine._kernels.text.split import WINDOW, Cells, split_cells
-from fastmine.data.arrow import allocate, from_bytes, from_mask, to_bytes
+from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
 from fastmine.io.sources import Stream
 
@@ -88,17 +88,15 @@ class TextBlock:
         """The cells as they stand, with null for an empty one. None may be picked twice."""
         offsets, data = allocate(len(picks) + 1, np.int64), allocate(self.n_bytes + 16, np.uint8)
         any_empty = copy_cells(self.cells, picks, column, offsets, data)
-        validity = _bitmap(offsets[1:] > offsets[:-1]) if any_empty else None
-        buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
-        return pa.Array.from_buffers(pa.large_string(), len(picks), buffers)
+        valid = offsets[1:] > offsets[:-1] if any_empty else None
+        return from_bytes(offsets, data[: offsets[-1]], pa.large_string(), valid)
 
     def integers(self, picks: Picks, column: int) -> pa.Array | None:
         """The cells as int64, if they are plain digits that printing would give back."""
         values = allocate(len(picks), np.int64)
         if not parse_integers(self.cells, picks, column, values):
             return None
-        validity = _bitmap(values >= 0) if values.min(initial=0) < 0 else None
-        return pa.Array.from_buffers(pa.int64(), len(picks), [validity, pa.py_buffer(values)])
+        return from_numpy(values, values >= 0 if values.min(initial=0) < 0 else None)
 
     def copies_of(self, unwanted: list[str]) -> NDArray[np.intp]:
         """The numbers of the rows that equal `unwanted`."""
@@ -212,7 +210,3 @@ class Text:
 def cleaned(cell: str) -> str:
     """The form in which texts are compared: trimmed, and in Unicode's NFC."""
     return cell if cell.isascii() else normalize("NFC", cell.strip().strip("\ufeff"))
-
-
-def _bitmap(flags: NDArray[np.bool_]) -> pa.Buffer:
-    return from_mask(flags).buffers()[1]

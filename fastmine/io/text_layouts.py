@@ -19,12 +19,12 @@ from fastmine.ingest.cells import TRUE_WORDS, as_flag, is_flag, kind_of
 from fastmine.io.basket_headers import find_basket_heading
 from fastmine.io.dialect import Row, TextSample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
-from fastmine.io.item_cells import BRACKETS, lists_of, separator_in, split_items
+from fastmine.io.item_cells import BRACKETS, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading, has_id_column, id_column, is_onehot
 from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.numbers import NumberReader
 from fastmine.io.sources import File, Stream
-from fastmine.io.tables import as_table, names_among, number_reader, open_text
+from fastmine.io.tables import as_table, names_among, open_text
 from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.text_table import TextTable, column_names, position_of, skipped_rows, start_at_data
 
@@ -43,7 +43,7 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
         load.counts["empty files skipped"] += 1
         return
     load.sep = sample.sep
-    named = _NamedColumns(file, load, number_reader(sample, load.text))
+    named = _NamedColumns(file, load, NumberReader.for_file(load.text.decimal, sample))
     if load.baskets.columns.item is not None:
         table = as_table(text, sample, load.text, wanted, load.counts)
         positions = load.locate(file, table.names)
@@ -167,29 +167,27 @@ def _check_leading(name: str, block: TextBlock, n_leading: int) -> None:
 def _item_lists(block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) -> pa.Array:
     bounds = block.cells.rows
     if not n_leading and not len(unwanted):
-        return lists_of(bounds, block.strings(np.arange(bounds[-1], dtype=np.int32)))
+        return arrow.lists_of(bounds, block.strings(np.arange(bounds[-1], dtype=np.int32)))
     is_item = np.ones(bounds[-1], bool)
     for column in range(n_leading):
         is_item[block.rows + column] = False
     for row in unwanted:
         is_item[bounds[row] : bounds[row + 1]] = False
     offsets = offsets_of(np.delete(block.widths, unwanted) - n_leading)
-    return lists_of(offsets, block.strings(np.flatnonzero(is_item).astype(np.int32)))
+    return arrow.lists_of(offsets, block.strings(np.flatnonzero(is_item).astype(np.int32)))
 
 
 def _spmf_pieces(file: File, load: Load) -> Iterator[Piece]:
     """SPMF's numbered items. The `@ITEM=1=apple` lines that name them may stand anywhere."""
     content = re.sub(rb"\r\n?", b"\n", Text(file.stream, load.text.encoding).read())
     found = dict(re.findall(rb"(?m)^@ITEM=\s*(\d+)\s*=(.*)", content))
-    numbers, names = (
-        arrow.from_strings([text.decode() for text in texts]).cast(pa.large_string())
-        for texts in (found.keys(), found.values())
-    )
+    numbers = arrow.from_strings([number.decode() for number in found])
+    names = arrow.from_strings([name.decode() for name in found.values()])
 
     def columns(block: TextBlock) -> dict[str, pa.Array]:
         items = block.strings(np.arange(block.cells.rows[-1], dtype=np.int32))
         labels = pc.coalesce(names.take(pc.index_in(items, numbers)), items)
-        return {ITEMS: lists_of(block.cells.rows, labels)}
+        return {ITEMS: arrow.lists_of(block.cells.rows, labels)}
 
     load.locate(file, [])
     text = Text(Stream(file.name, io.BytesIO(re.sub(rb"(?m)^[@#%].*\n", b"", content))), "utf-8")
@@ -236,9 +234,10 @@ def _onehot_pieces(table: TextTable, named: _NamedColumns) -> Iterator[Piece]:
 
     def columns(block: TextBlock, rows: Picks) -> dict[str, pa.Array]:
         ones = _ones(table, block, rows, np.array(picked, np.int32))
-        codes = arrow.from_numpy((np.flatnonzero(ones) % max(len(picked), 1)).astype(np.int32))
-        items = pa.DictionaryArray.from_arrays(codes, dictionary, safe=False)
-        lists = lists_of(offsets_of(np.count_nonzero(ones, axis=1)), items)
+        codes = (np.flatnonzero(ones) % max(len(picked), 1)).astype(np.int32)
+        lists = arrow.lists_of(
+            offsets_of(np.count_nonzero(ones, 1)), arrow.from_codes(codes, dictionary)
+        )
         return named.read(block, rows, positions) | {ITEMS: lists}
 
     for block, rows in table.blocks():

@@ -10,7 +10,6 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine.data import arrow
-from fastmine.data.arrow import data_positions
 from fastmine.errors import InputError
 from fastmine.ingest.dataframes import BATCH_ROWS
 from fastmine.io.sources import File, reading
@@ -30,7 +29,7 @@ class TypedTable:
     @property
     def names(self) -> list[str]:
         """The columns, without the index that pandas stores when it has no name."""
-        return [self.schema.field(at).name for at in data_positions(self.schema)]
+        return [self.schema.field(at).name for at in arrow.data_positions(self.schema)]
 
     def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, in one batch or more."""

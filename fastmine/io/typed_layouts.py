@@ -14,7 +14,7 @@ from fastmine.ingest.cells import names_key
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.onehot import from_onehot
 from fastmine.io.headers import first_slot
-from fastmine.io.item_cells import lists_of, separator_in, split_items
+from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.layout import Lines, count_leading
 from fastmine.io.load import ITEMS, Load, Piece, read_log
 from fastmine.io.sources import File
@@ -92,7 +92,7 @@ def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> ItemsOf:
 def _are_flags(column: pa.Array) -> bool:
     if pa.types.is_boolean(column.type) or pa.types.is_null(column.type):
         return True
-    if not pa.types.is_integer(column.type) and not pa.types.is_floating(column.type):
+    if not arrow.is_number(column.type):
         return False
     return all(value in (0, 1, None) or value != value for value in column.unique()[:5].to_pylist())
 
@@ -111,19 +111,16 @@ def _across(batch: pa.RecordBatch) -> pa.Array:
     columns = [c.cast(pa.large_string()) if arrow.is_text(c.type) else c for c in columns]
     kinds = {column.type for column in columns}
     if len(kinds) > 1:  # As when pandas makes floats of the columns with gaps.
-        if not all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
+        if not all(map(arrow.is_number, kinds)):
             raise InputError(f"The columns of items differ in type: {sorted(map(str, kinds))}.")
         columns = [column.cast(pa.float64()) for column in columns]
     cells = pa.concat_arrays(columns) if columns else pa.nulls(0)
     by_row = np.arange(len(cells)).reshape(len(columns), len(batch)).T.ravel()
-    return lists_of(np.arange(len(batch) + 1) * len(columns), arrow.take(cells, by_row))
+    return arrow.lists_of(np.arange(len(batch) + 1) * len(columns), arrow.take(cells, by_row))
 
 
 def _as_lists(matrix: ItemMatrix) -> pa.Array:
-    codes = arrow.from_numpy(matrix.codes)
-    return lists_of(
-        matrix.offsets, pa.DictionaryArray.from_arrays(codes, matrix.labels, safe=False)
-    )
+    return arrow.lists_of(matrix.offsets, arrow.from_codes(matrix.codes, matrix.labels))
 
 
 def attribute_pieces(first: File, files: Iterable[File], load: Load) -> Iterator[Piece]:

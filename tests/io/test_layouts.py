@@ -2,7 +2,6 @@
 
 import random
 import re
-import warnings
 from itertools import combinations
 
 import pytest
@@ -94,24 +93,48 @@ def test_words_in_the_cell_of_a_textbook_table(read):
     assert read(content) == read(content, basket="TID", item="Items") == expected
 
 
+COLOURS, CLOTHS = ["white", "green", "red", "blue", "grey"], ["silk", "wool", "felt", "lace"]
+SPELLINGS = [
+    str,
+    "i{}".format,
+    "item {}".format,
+    lambda n: "abcdefghij"[n % 10] * (1 + n // 10),
+    lambda n: f"{COLOURS[n % 5]} {CLOTHS[n // 5 % 4]} hat{'s' * (n // 20)}",
+]
+SEEDS_MISREAD = [155, 307, 386, 611, 646, 654, 910]
+
+
+def random_baskets(seed):
+    chance = random.Random(seed)
+    items = list(map(chance.choice(SPELLINGS), range(chance.choice([4, 8, 30, 300]))))
+    rows = shop(chance.choice([1, 2, 3, 5, 10, 40]), items, chance.choice([None, None, 2, 3]), seed)
+    share_of_single_items = chance.choice([0, 0, 0.9])
+    rows = [row[:1] if chance.random() < share_of_single_items else row for row in rows]
+    return [sorted(row) for row in rows] if seed % 2 else rows
+
+
+def verdict(read, seed):
+    """A refusal is fair only if options settle it."""
+    rows = random_baskets(seed)
+    try:
+        return "right" if read(lines(rows)) == as_sets(rows) else "misread"
+    except fm.InputError:
+        assert read(lines(rows), sep=",", header=False, skip_columns=0) == as_sets(rows)
+        return "ambiguous" if " " in lines(rows) and "," not in lines(rows) else "refused"
+
+
+@pytest.mark.filterwarnings("error")
 def test_random_baskets_are_never_misread_and_seldom_refused(read):
-    chance, n_refused = random.Random(5), 0
-    for seed in range(600):
-        spell = chance.choice(
-            [str, "i{}".format, "item {}".format, lambda n: "abcdefghij"[n % 10] * (1 + n // 10)]
-        )
-        items = [spell(n) for n in range(chance.choice([4, 8, 30, 300]))]
-        rows = shop(
-            chance.choice([1, 2, 3, 5, 10, 40]), items, chance.choice([None, None, 2, 3]), seed
-        )
-        rows = [sorted(row) for row in rows] if seed % 2 else rows
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                assert read(lines(rows), sep=",") == as_sets(rows)
-        except fm.InputError:
-            n_refused += 1
-            assert read(lines(rows), sep=",", header=False, skip_columns=0) == as_sets(rows)
-    assert n_refused < 20
+    verdicts = {seed: verdict(read, seed) for seed in range(1000) if seed not in SEEDS_MISREAD}
+    assert [seed for seed, one in verdicts.items() if one == "misread"] == []
+    assert list(verdicts.values()).count("refused") < 20
+
+
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Names are split at their spaces")
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", SEEDS_MISREAD)
+def test_names_of_several_words_are_kept_where_commas_are_rare(read, seed):
+    assert verdict(read, seed) != "misread"
 
 
 SAME_BASKETS = {

@@ -215,8 +215,10 @@ def test_file_systems(save, tmp_path):
     path = save(encoded(ORDERS, "parquet"), "in/data.parquet")
     assert baskets_in(path.as_uri(), **NAMES) == BASKETS
     subtree = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
-    for source in ("in", "in/*.parquet", "**/data.*", "in/data.parquet"):
+    for source in ("in", "i?", "i*/", "in/*.parquet", "**/data.*", "**", "in/data.parquet"):
         assert baskets_in(source, filesystem=subtree, **NAMES) == BASKETS
+    with pytest.raises(fm.InputError, match="No data file"):
+        baskets_in("*.parquet", filesystem=subtree)
     mock = fs._MockFileSystem()
     with mock.open_output_stream("a.csv.gz") as sink:
         sink.write(TEXT)

@@ -1,7 +1,8 @@
 """Writing results, and other tables, a batch at a time."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -19,6 +20,7 @@ Batches = Iterable[pa.RecordBatch]
 EXTENSIONS = (".parquet", ".arrow", ".csv", ".jsonl", ".dat", ".xlsx")
 
 _LINES = {".csv": csv_lines, ".jsonl": json_lines, ".dat": fimi_lines}
+_FIMI_COLUMNS = (["items", "count"], ["antecedent", "consequent"])
 _LINES_AT_ONCE = 1 << 14
 _ROW_GROUP_BYTES = 1 << 24
 
@@ -49,21 +51,12 @@ def write_batches(
     extension = format_of(path)
     if extension == ".xlsx":
         check_fits(n_rows)
-    sizes = []
-
-    def counted() -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            sizes.append(len(batch))
-            yield batch
-
     with replacing(path) as draft, draft.open("wb") as file:
         if extension in _LINES:
-            write_text(schema, counted(), file, extension, n_threads=n_threads)
-        else:
-            {".parquet": _write_parquet, ".arrow": _write_arrow, ".xlsx": write_workbook}[
-                extension
-            ](schema, counted(), file)
-    return sum(sizes)
+            return write_text(schema, batches, file, extension, n_threads=n_threads)
+        if extension == ".xlsx":
+            return write_workbook(schema, batches, file)
+        return _write_columns(schema, batches, file, extension)
 
 
 def write_text(
@@ -73,22 +66,18 @@ def write_text(
     extension: str = ".csv",
     *,
     n_threads: int | None = None,
-) -> None:
-    """Write record batches to a binary `stream`, as the text of a .csv, .jsonl or .dat file.
+) -> int:
+    """Write batches to a binary `stream` as .csv, .jsonl or .dat, and give the number of rows.
 
     Example:
         >>> import fastmine as fm
         >>> import io
         >>> from fastmine.io.writers import write_text
         >>> reader, stream = fm.stream_itemsets([["tea"]], min_count=1), io.BytesIO()
-        >>> write_text(reader.schema, reader, stream, ".dat")
-        >>> stream.getvalue()
-        b'tea (1)\\n'
+        >>> write_text(reader.schema, reader, stream, ".dat"), stream.getvalue()
+        (1, b'tea (1)\\n')
     """
-    if extension == ".dat" and schema.names[:2] not in (
-        ["items", "count"],
-        ["antecedent", "consequent"],
-    ):
+    if extension == ".dat" and schema.names[:2] not in _FIMI_COLUMNS:
         raise InputError(
             f"A .dat file has no place for the column {schema.names[0]!r}. Write .csv or .parquet."
         )
@@ -99,10 +88,13 @@ def write_text(
         for batch in batches
         for start in range(0, len(batch), _LINES_AT_ONCE)
     )
+    n_rows = 0
     with Pool(n_threads) as pool:
         while some := list(islice(pieces, 4 * min(pool.n_threads, 16))):
             for text in pool.map(_LINES[extension], some):
                 stream.write(text.data)
+            n_rows += sum(map(len, some))
+    return n_rows
 
 
 def format_of(path: FilePath, extensions: tuple[str, ...] = EXTENSIONS) -> str:
@@ -117,22 +109,21 @@ def format_of(path: FilePath, extensions: tuple[str, ...] = EXTENSIONS) -> str:
     return extension
 
 
-def _write_parquet(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
-    from pyarrow.parquet import ParquetWriter
+def _write_columns(schema: pa.Schema, batches: Batches, file: BinaryIO, extension: str) -> int:
+    """Small batches wait for others, since each table is a row group of a Parquet file."""
+    open_writer = pa.ipc.new_file
+    if extension == ".parquet":
+        from pyarrow.parquet import ParquetWriter
 
-    with ParquetWriter(file, schema, write_page_checksum=True) as writer:
-        waiting, n_bytes = [], 0
+        open_writer = partial(ParquetWriter, write_page_checksum=True)
+    waiting, n_bytes, n_rows = [], 0, 0
+    with open_writer(file, schema) as writer:
         for batch in batches:
             waiting.append(batch)
-            n_bytes += batch.nbytes
+            n_bytes, n_rows = n_bytes + batch.nbytes, n_rows + len(batch)
             if n_bytes >= _ROW_GROUP_BYTES:
                 writer.write_table(pa.Table.from_batches(waiting))
                 waiting, n_bytes = [], 0
         if waiting:
             writer.write_table(pa.Table.from_batches(waiting))
-
-
-def _write_arrow(schema: pa.Schema, batches: Batches, file: BinaryIO) -> None:
-    with pa.ipc.new_file(file, schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
+    return n_rows

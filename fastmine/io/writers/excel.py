@@ -27,7 +27,7 @@ def check_fits(n_rows: int) -> None:
         )
 
 
-def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: BinaryIO) -> None:
+def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: BinaryIO) -> int:
     """A sheet of the rows, and for itemsets or rules a sheet of their settings."""
     xlsxwriter = import_extra("xlsxwriter", extra="excel")
     gathered, n_rows = [], 0
@@ -48,6 +48,7 @@ def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: B
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from error  # The OSError inside
+    return n_rows
 
 
 def _settings(description: dict[str, Any]) -> list[tuple[str, Any]]:

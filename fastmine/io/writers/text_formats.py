@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, from_strings, is_list, to_bytes, to_numpy, unnested
+from fastmine.data.arrow import from_strings, is_list, lists_of, to_bytes, to_numpy, unnested
 from fastmine.data.matrix import offsets_of
 
 Utf8 = NDArray[np.uint8]
@@ -50,7 +50,7 @@ def _joined_lists(
 ) -> pa.Array:
     """One text for each list: its values, spelled by `spell`, with `separator` between them."""
     lengths, values = unnested(lists)
-    spelled = pa.LargeListArray.from_arrays(from_numpy(offsets_of(lengths)), spell(values))
+    spelled = lists_of(offsets_of(lengths), spell(values))
     return pc.binary_join(spelled, _constant(separator))
 
 
