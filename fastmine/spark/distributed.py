@@ -5,24 +5,31 @@ A value is large (a chunk of baskets, a piece of a shard), so Spark handles few 
 
 import gc
 import pickle
+import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache, reduce
 from math import isqrt
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from fastmine.errors import DataWarning, FastmineError
 
-Frame = Any  # A pyspark.sql.DataFrame
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame as Frame
+else:
+    Frame = Any
+
 Tagged = Iterable[tuple[int, Any]]
 
 _SCHEMA = "tag int, value binary"
 _FAULT = -1
 _FAN_IN = 64  # The most values that the driver should merge by itself.
+# Without this, a cache keeps all of a shuffle's partitions, and each costs a task in every pass.
+_COALESCES_CACHES = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 
 
 def task_threads() -> int:
@@ -56,7 +63,7 @@ class Distributed:
     """
 
     frame: Frame
-    n_partitions: int = 0  # Until it is known.
+    is_stored: bool = False
 
     @classmethod
     def of(cls, frame: Frame, work: Callable[[Iterator[pa.RecordBatch]], Tagged]) -> "Distributed":
@@ -73,53 +80,58 @@ class Distributed:
 
     def map(self, work: Callable[[Iterator[Any]], Tagged]) -> "Distributed":
         """What `work` makes of each partition's values."""
-        mapped = Distributed.of(self.frame, lambda batches: work(_values_in(batches)))
-        return Distributed(mapped.frame, self.n_partitions)
+        return Distributed.of(self.frame, lambda batches: work(_values_in(batches)))
 
     def to_frame(self, work: Callable[[Any], Iterable[pa.RecordBatch]], schema: Any) -> Frame:
         return map_batches(self.frame, lambda batches: work(_values_in(batches)), schema)
 
     def tagged(self, tag: int) -> "Distributed":
-        return Distributed(self.frame.where(f"tag in ({tag}, {_FAULT})"), self.n_partitions)
+        return Distributed(self.frame.where(f"tag in ({tag}, {_FAULT})"), self.is_stored)
 
     def shuffled(self, n_partitions: int) -> "Distributed":
-        """Each value in the partition that its tag names. All later jobs reuse the one shuffle."""
-        rows = self.frame.repartitionById(n_partitions, "tag")._jdf.toJavaRDD()
-        return self._over(rows)
+        """Each value in the partition that its tag names."""
+        return Distributed(self.frame.repartitionById(n_partitions, "tag"))
+
+    def stored(self, *, now: bool = False) -> "Distributed":
+        """The same values, computed once and kept on disk for as long as any frame needs them.
+
+        Spark frees a checkpoint by itself, as it never does a cache, but cannot compute it again.
+        So on a cluster a second executor has a copy.
+        """
+        from pyspark import StorageLevel
+
+        is_local = re.fullmatch(r"local(\[.*])?", self.frame.sparkSession.conf.get("spark.master"))
+        level = StorageLevel.DISK_ONLY if is_local else StorageLevel.DISK_ONLY_2
+        return Distributed(self.frame.localCheckpoint(now, level), is_stored=True)
 
     @contextmanager
     def cached(self) -> Iterator["Distributed"]:
-        """The same values, computed once and kept until the block ends."""
-        from pyspark import StorageLevel
-
-        context = self.frame.sparkSession.sparkContext
-        rows = self.frame._jdf.toJavaRDD()
-        rows.persist(context._getJavaStorageLevel(StorageLevel.MEMORY_AND_DISK))
+        """The same values, kept in memory until the block ends, and computed again if lost."""
+        settings = self.frame.sparkSession.conf
+        before = settings.get(_COALESCES_CACHES, "false")
+        settings.set(_COALESCES_CACHES, "true")
         try:
-            yield self._over(rows)
+            self.frame.persist()
         finally:
-            rows.unpersist(False)
+            settings.set(_COALESCES_CACHES, before)
+        try:
+            yield self
+        finally:
+            self.frame.unpersist()
 
     def collect(self) -> list[Any]:
         return [_unpacked(row.value) for row in self.frame.collect()]
 
     def reduce(self, add: Callable[[Any, Any], Any]) -> Any:
         """All values, one to a partition at most, added up. None if there are none."""
-        spread = self if self.n_partitions else self._over(self.frame._jdf.toJavaRDD())
-        if spread.n_partitions > _FAN_IN:
-            fewer = Distributed(spread.frame.repartition(isqrt(spread.n_partitions)))
-            spread = fewer.map(lambda values: sum_of(values, add))
-        values = spread.collect()
+        with nullcontext() if self.is_stored else self.cached():
+            # A frame does not tell how many partitions it has, so those past the limit give null.
+            rows = self.frame.selectExpr(f"if(spark_partition_id() < {_FAN_IN}, value, null)")
+            values = [value and _unpacked(value) for (value,) in rows.collect()]
+            if any(value is None for value in values):
+                fewer = Distributed(self.frame.repartition(isqrt(len(values))))
+                values = fewer.map(lambda some: sum_of(some, add)).collect()
         return reduce(add, values) if values else None
-
-    def _over(self, rows: Any) -> "Distributed":
-        """A frame plans its shuffles anew for each action, but one over an RDD shares the RDD's.
-
-        Unlike a checkpoint this keeps the lineage, so a lost executor costs only time.
-        """
-        session = self.frame.sparkSession
-        frame = session._jsparkSession.createDataFrame(rows, self.frame._jdf.schema())
-        return Distributed(type(self.frame)(frame, session), rows.getNumPartitions())
 
 
 def sum_of(values: Iterable[Any], add: Callable[[Any, Any], Any]) -> Tagged:

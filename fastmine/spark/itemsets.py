@@ -18,13 +18,13 @@ from fastmine.data.labels import as_labels
 from fastmine.data.names import some_of
 from fastmine.errors import DataWarning, InputError, TooManyResults, warn
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.results.schemas import itemset_batch, itemset_schema
-from fastmine.search.query import Query
+from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema
+from fastmine.search.query import Algorithm, Kind, Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
 from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
 from fastmine.spark.planning import Question, Sharding, plan_shards, shards_for
 from fastmine.spark.shards import Shard, ShardPiece, cut, itemset_bound, open_shard
-from fastmine.spark.source import ChunkReader, Source, refusing_other_options, spark_schema
+from fastmine.spark.source import ChunkReader, Names, Source, refusing_other_options, spark_schema
 
 _CHUNK, _SURVEY = range(2)
 
@@ -34,28 +34,39 @@ def frequent_itemsets(
     df: Frame,
     *,
     item: str,
-    basket: Any = None,
-    by: Any = None,
+    basket: Names | None = None,
+    by: Names | None = None,
     quantity: str | None = None,
     weight: str | None = None,
     min_support: float | None = None,
     min_count: int | None = None,
-    kind: str = "all",
+    kind: Kind = "all",
     min_length: int = 1,
     max_length: int | None = None,
     require: Any = None,
     exclude: Any = None,
-    algorithm: str = "auto",
+    algorithm: Algorithm = "auto",
     max_results: int | None = MAX_RESULTS,
     n_shards: int | None = None,
 ) -> Frame:
-    """A data frame of the group columns, `items`, `count` and `support`.
+    """The frequent itemsets, as a data frame of the group columns, `items`, `count` and `support`.
 
-    The columns are named as for `Transactions.from_table`, and the options are those of
-    `fastmine.frequent_itemsets`. `n_shards` is about how many tasks share the search.
+    The call reads `df` and shuffles it. Each action on the result then searches the shards. Columns
+    are named as in `Transactions.from_table`, and other options as in `fastmine.frequent_itemsets`.
 
-    The call reads `df`, shuffles it and checks `max_results`. Each action on the result then
-    searches the shards, in bounded memory.
+    Args:
+        df: Order lines, or a column of arrays.
+        n_shards: About how many tasks share the search. By default, Spark's parallelism or more.
+
+    Raises:
+        InputError: The data or an option is wrong, or the option is only for one machine.
+        TooManyResults: There are more than `max_results` itemsets.
+
+    Example:
+        >>> import fastmine.spark as fs
+        >>> df = spark.createDataFrame([(1, "tea"), (1, "jam"), (2, "tea")], "id int, sku string")
+        >>> fs.frequent_itemsets(df, basket="id", item="sku", min_count=2).collect()
+        [Row(items=['tea'], count=2, support=1.0)]
     """
     check_threshold(min_support, min_count)
     query = Query(
@@ -85,10 +96,7 @@ def named_items(**options: Any) -> dict[str, list[Any]]:
 
 
 def itemsets_schema(source: Source) -> Any:
-    from pyspark.sql.types import DoubleType, LongType
-
-    columns = {"items": source.list_type, "count": LongType(), "support": DoubleType()}
-    return spark_schema(source.keys, columns)
+    return spark_schema(source.keys, {"items": source.list_type, **ITEMSET_NUMBERS})
 
 
 @dataclass(frozen=True)
@@ -106,17 +114,14 @@ class ShardedSearch:
         n_shards = None if n_shards is None else whole_number("n_shards", n_shards)
         context = source.frame.sparkSession.sparkContext
         bound = context.accumulator(0.0)  # A task that runs twice only loosens it.
-        with Distributed.of(source.frame, partial(_load, source.reader, named)).cached() as loaded:
-            survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
-            _warn_of(survey, named)
-            chunks = loaded.tagged(_CHUNK)
-            n_shards = n_shards or shards_for(survey, context.defaultParallelism)
-            sharding = plan_shards(survey, question, n_shards, partial(_tally_groups, chunks))
-            pieces = chunks.map(partial(_cut_all, sharding, bound)).shuffled(
-                max(sharding.n_shards, 1)
-            )
-        # Without adaptive execution the shuffle is still to come, and the bound still zero.
-        return cls(pieces, sharding, bound.value or inf)
+        loaded = Distributed.of(source.frame, partial(_load, source.reader, named)).stored()
+        survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
+        _warn_of(survey, named)
+        chunks = loaded.tagged(_CHUNK)
+        n_shards = n_shards or shards_for(survey, context.defaultParallelism)
+        sharding = plan_shards(survey, question, n_shards, partial(_tally_groups, chunks))
+        pieces = chunks.map(partial(_cut_all, sharding, bound)).shuffled(max(sharding.n_shards, 1))
+        return cls(pieces.stored(now=True), sharding, bound.value)
 
     def count(self) -> Counter[int]:
         """The number of itemsets of each length, which must be within `max_results`."""
@@ -154,7 +159,7 @@ def _load(
 ) -> Tagged:
     survey = Survey()
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        for chunk in reader.chunks(batches):
+        for chunk in reader(batches):
             survey += Survey.of(chunk, named)
             yield _CHUNK, replace(chunk, ids=None)
     messages = (str(one.message) for one in caught if one.category is DataWarning)

@@ -2,8 +2,8 @@
 
 The frequent items get one order, and an itemset belongs to its last item in that order. A shard
 owns some of the items, and finds their itemsets from the baskets' prefixes that end in one of
-them: parallel FP-growth (Li, Wang, Zhang, Zhang and Chang, 2008). With groups, only the large
-ones are divided like this, and each of the others goes whole to one shard.
+them: Li, Wang, Zhang, Zhang and Chang, "PFP: Parallel FP-Growth for Query Recommendation" (2008).
+With groups, only the large ones are divided like this, and each other goes whole to one shard.
 """
 
 from collections.abc import Callable
@@ -27,9 +27,6 @@ from fastmine.spark.chunks import Survey, Tally, counts_in
 
 SHARD_ENTRIES = 1 << 25
 _SMALLEST_SHARE = 1 / 64  # Below this, a group that fits a shard is not worth a plan of its own.
-_ENTRIES_PER_ITEMSET = 20  # Handing a row to Spark takes about as long as mining this many.
-_MOST_ITEMSET_WORK = 3  # Times the work for entries. The estimate can be wild, and memory counts.
-_DENSE_ITEMS, _LOG_STEPS = 512, 1024
 
 
 @dataclass(frozen=True)
@@ -120,7 +117,9 @@ def make_plan(
     if question.require is not None:
         is_owner = _among(labels, question.require)
     code_of = np.lexsort((-counts, is_owner)).astype(np.int32)
-    work, is_owner = estimated_work(counts[code_of], tally.total, min_count), is_owner[code_of]
+    counts, is_owner = counts[code_of], is_owner[code_of]
+    # The entries in each rank's prefixes, as if items were independent.
+    work = counts * (1 + (np.cumsum(counts, dtype=float) - counts) / tally.total)
     shard_of = np.full(len(labels), -1, np.int32)
     shard_of[is_owner] = shards.start + balanced(work[is_owner], len(shards))
     origin = Origin(labels, tally.total, None if key is None else Groups(key, totals))
@@ -131,31 +130,8 @@ def _among(labels: pa.Array, items: list[Any]) -> NDArray[np.bool_]:
     return np.isin(np.arange(len(labels)), codes_in(labels, items))
 
 
-def estimated_work(counts: NDArray[np.int64], total: int, min_count: int) -> NDArray[np.float64]:
-    """For each rank, a cost for its prefixes and its itemsets, as if items were independent."""
-    supports = counts / total
-    entries = counts * (1 + np.cumsum(supports) - supports)
-    if not len(counts):
-        return entries
-    itemsets = _ENTRIES_PER_ITEMSET * _estimated_itemsets(supports, min_count / total)
-    return entries + itemsets * min(1, _MOST_ITEMSET_WORK * entries.sum() / itemsets.sum())
-
-
-def _estimated_itemsets(supports: NDArray[np.float64], least: float) -> NDArray[np.float64]:
-    """Supports multiply, so this counts subset sums of their logarithms, in whole steps."""
-    step = max(-np.log(least), 1e-9) / _LOG_STEPS
-    costs = np.minimum(np.rint(-np.log(supports) / step), _LOG_STEPS).astype(np.int64)
-    n_within = np.ones(_LOG_STEPS + 1)  # The subsets so far that cost at most so many steps.
-    itemsets = np.empty(len(costs))
-    for rank, cost in enumerate(costs[:_DENSE_ITEMS].tolist()):
-        itemsets[rank] = n_within[_LOG_STEPS - cost]
-        n_within[cost:] += n_within[: _LOG_STEPS + 1 - cost].copy()
-    itemsets[_DENSE_ITEMS:] = n_within[_LOG_STEPS - costs[_DENSE_ITEMS:]]
-    return itemsets
-
-
 def balanced(work: NDArray[Any], n_shards: int) -> NDArray[np.int32]:
-    """A shard for each task: the heaviest first, each to the shard with the least so far."""
+    """A shard for each task, by longest processing time: the heaviest first, to the idlest."""
     loads = [(0.0, shard) for shard in range(min(n_shards, len(work)))]
     order, chosen = np.argsort(-work, kind="stable"), []
     for weight in work[order].tolist():

@@ -23,7 +23,14 @@ from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
 from fastmine.spark.distributed import Frame, map_batches, task_threads
 from fastmine.spark.rules import MAX_BROADCAST
-from fastmine.spark.source import Source, check_frame, column, refusing_other_options, spark_schema
+from fastmine.spark.source import (
+    Names,
+    Source,
+    check_frame,
+    column,
+    refusing_other_options,
+    spark_schema,
+)
 
 _ID = "rule"
 _WHOLE = pa.int64()
@@ -31,30 +38,44 @@ _WHOLE = pa.int64()
 
 @refusing_other_options
 def recommend(
-    rules: Any,
+    rules: "Rules | Frame",
     df: Frame,
     *,
     item: str,
-    basket: Any = None,
-    by: Any = None,
+    basket: Names | None = None,
+    by: Names | None = None,
     quantity: str | None = None,
     k: int = 5,
     rank_by: str = "confidence",
     max_broadcast: int = MAX_BROADCAST,
 ) -> Frame:
-    """Up to `k` new items for each basket: the group, `basket`, `rank`, `item`, `score`, `rule`.
+    """A data frame of new items for each basket: group, `basket`, `rank`, `item`, `score`, `rule`.
 
-    `rules` is a `Rules` or a Spark data frame of rules, and is sent to every executor. `rule` is a
-    row's position there, or its value in a column `rule` if the frame has one. `by` defaults to
-    the rules' group columns.
+    `df` and its columns are as in `frequent_itemsets`, and `k` and `rank_by` as in
+    `Rules.recommend`. `by` defaults to the rules' group columns.
+
+    Args:
+        rules: `Rules`, or a data frame of them. `rule` is a row's position there, or its value in
+            a column `rule` if the frame has one.
+        max_broadcast: The most rules to send to every executor.
+
+    Raises:
+        InputError: The data or an option is wrong, or there are more than `max_broadcast` rules.
+
+    Example:
+        >>> import fastmine as fm, fastmine.spark as fs
+        >>> rules = fm.association_rules([["tea", "jam"], ["tea"]], min_count=1)
+        >>> df = spark.createDataFrame([(["jam"],)], "skus array<string>")
+        >>> fs.recommend(rules, df, item="skus").select("item", "score").collect()
+        [Row(item='tea', score=1.0)]
     """
     k, most = whole_number("k", k), whole_number("max_broadcast", max_broadcast, least=0)
     check_frame(df)
     table, groups = _rules_table(rules, rank_by, most)
     source = Source.of(df, ColumnRoles.named(item, basket, by or groups, quantity)).numbered()
-    reader = source.reader
-    named = [reader.columns.by[find_column(one, reader.columns.by, place="by=")] for one in groups]
-    if groups and len(groups) != len(reader.columns.by):
+    reader, keys = source.reader, source.columns.by
+    named = [keys[find_column(one, keys, place="by=")] for one in groups]
+    if groups and len(groups) != len(keys):
         raise InputError(f"The rules are in groups, so by= must be {groups!r}.")
     table = table.rename_columns(dict(zip(groups, named, strict=True)))
     schema = _schema(source, table)
@@ -69,7 +90,7 @@ def recommend(
     recommender = Recommender(block, origin, rank_by, scores)
 
     def batches(rows: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for chunk in reader.chunks(rows):
+        for chunk in reader(rows):
             for batch in recommender.recommend(chunk, k, task_threads()).to_batches():
                 chosen = arrow.from_numpy(ids.take(arrow.to_numpy(batch.column(_ID))))
                 yield batch.set_column(batch.num_columns - 1, _ID, chosen)
@@ -131,15 +152,12 @@ def _numbers(table: pa.Table, name: str, kind: pa.DataType = _WHOLE) -> Any:
 
 
 def _schema(source: Source, rules: pa.Table) -> Any:
-    from pyspark.sql.pandas.types import from_arrow_type
-    from pyspark.sql.types import DoubleType, LongType
-
-    ids = spark_schema([source.frame.schema[name] for name in source.reader.columns.basket], {})
+    ids = spark_schema([source.frame.schema[name] for name in source.columns.basket], {})
     columns = {
         "basket": ids if len(ids) > 1 else ids[0].dataType,
-        "rank": LongType(),
-        "item": from_arrow_type(rules["consequent"].type.value_type),
-        "score": DoubleType(),
-        _ID: LongType(),
+        "rank": _WHOLE,
+        "item": rules["consequent"].type.value_type,
+        "score": pa.float64(),
+        _ID: _WHOLE,
     }
     return spark_schema(source.keys, columns)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from math import ceil
-from typing import Any
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -14,7 +14,7 @@ from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.results.blocks import ItemsetBlock, Origin
 from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.generation import RuleOptions
-from fastmine.search.query import Query
+from fastmine.search.query import Algorithm, Query
 from fastmine.spark.distributed import Frame, map_batches, quiet, task_threads
 from fastmine.spark.itemsets import ShardedSearch, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
@@ -28,7 +28,7 @@ from fastmine.spark.rule_splits import (
     united,
 )
 from fastmine.spark.shards import Shard
-from fastmine.spark.source import Source, column, refusing_other_options, spark_schema
+from fastmine.spark.source import Names, Source, column, refusing_other_options, spark_schema
 
 MAX_BROADCAST = 2_000_000
 _TRIES_PER_RESULT = 20  # How many splits a join may try, for each row that the limit allows.
@@ -40,8 +40,8 @@ def association_rules(
     df: Frame,
     *,
     item: str,
-    basket: Any = None,
-    by: Any = None,
+    basket: Names | None = None,
+    by: Names | None = None,
     quantity: str | None = None,
     weight: str | None = None,
     min_support: float | None = None,
@@ -51,20 +51,33 @@ def association_rules(
     max_consequent: int | None = 1,
     antecedent: Any = None,
     consequent: Any = None,
-    kind: str = "all",
+    kind: Literal["all"] = "all",
     min_length: int = 1,
     max_length: int | None = None,
     require: Any = None,
     exclude: Any = None,
-    algorithm: str = "auto",
+    algorithm: Algorithm = "auto",
     max_results: int | None = MAX_RESULTS,
     max_broadcast: int = MAX_BROADCAST,
     n_shards: int | None = None,
 ) -> Frame:
-    """A data frame of the group columns and those of `Rules`.
+    """The association rules, as a data frame of the group columns and those of `Rules`.
 
-    The options are those of `frequent_itemsets` here and of `fastmine.association_rules`. Up to
-    `max_broadcast` itemsets are sent to every executor. With more, a join finds each side's count.
+    Other options are those of `frequent_itemsets` here and of `fastmine.association_rules`.
+
+    Args:
+        max_broadcast: Up to this many itemsets are sent to every executor. With more, a join finds
+            each side's count.
+
+    Raises:
+        InputError: The data or an option is wrong, or the option is only for one machine.
+        TooManyResults: There are more than `max_results` rules.
+
+    Example:
+        >>> import fastmine.spark as fs
+        >>> df = spark.createDataFrame([(["tea", "jam"],), (["tea"],)], "skus array<string>")
+        >>> fs.association_rules(df, item="skus", min_count=1, min_confidence=0.9).first()[:3]
+        (['jam'], ['tea'], 1)
     """
     check_threshold(min_support, min_count)
     max_broadcast = whole_number("max_broadcast", max_broadcast, least=0)
@@ -96,10 +109,8 @@ def association_rules(
 
 
 def _rules_schema(source: Source) -> Any:
-    from pyspark.sql.types import DoubleType, LongType
-
     sides = dict.fromkeys(RULE_SIDES, source.list_type)
-    numbers = dict.fromkeys(RULE_COUNTS, LongType()) | dict.fromkeys(RULE_MEASURES, DoubleType())
+    numbers = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
     return spark_schema(source.keys, sides | numbers)
 
 
@@ -146,17 +157,16 @@ def _by_join(search: ShardedSearch, question: RuleQuestion, schemas: Any, n_spli
 def _joined(
     search: ShardedSearch, question: RuleQuestion, itemset_schema: Any, schema: Any
 ) -> Frame:
-    from pyspark.sql.types import LongType, StructField, StructType
-
     options, keys = question.options, itemset_schema.names[:-3]
-    fields = StructType([*schema[: len(keys) + 3], StructField(TOTAL, LongType())])
+    fields = spark_schema(schema[: len(keys) + 3], {TOTAL: pa.int64()})
     rules = search.to_frame(
         lambda shard: candidates(shard.blocks(), shard.origin, question), fields
     )
 
     def with_count(rules: Frame, side: str, itemsets: Frame) -> Frame:
         sides = itemsets.drop("support").toDF(*keys, side, f"{side}_count")
-        return rules.join(sides, [*keys, side])
+        # Spark takes a small shard to give few rows, and would broadcast them.
+        return rules.join(sides.hint("merge"), [*keys, side])
 
     rules = with_count(rules, "antecedent", search.itemsets(itemset_schema))
     rules = rules.where(column("count") / column("antecedent_count") >= options.min_confidence)

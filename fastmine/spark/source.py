@@ -1,6 +1,6 @@
 """The user's data frame and options, checked."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
@@ -16,6 +16,8 @@ from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.spark.chunks import read_chunks
 from fastmine.spark.distributed import Frame, task_threads
 
+Names = str | Sequence[str]
+ChunkReader = Callable[[Iterable[pa.RecordBatch]], Iterator[Baskets]]
 Options = ParamSpec("Options")
 Returned = TypeVar("Returned")
 
@@ -59,8 +61,9 @@ def column(name: str) -> Any:
 
 
 def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
-    """The fields `keys`, then columns of the given types. Without nulls, rows are read faster."""
-    from pyspark.sql.types import StructField, StructType
+    """The fields `keys`, then columns of Spark's or Arrow's types. No nulls, which is faster."""
+    from pyspark.sql.pandas.types import from_arrow_type
+    from pyspark.sql.types import StructType
 
     groups = {key.name: key.dataType for key in keys}
     for name in groups:
@@ -68,18 +71,10 @@ def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
             raise InputError(
                 f"The group column {name!r} has the name of a result column. Rename it."
             )
-    return StructType([StructField(*named, nullable=False) for named in (groups | columns).items()])
-
-
-@dataclass(frozen=True)
-class ChunkReader:
-    """The part of a source that is sent to the executors."""
-
-    columns: ColumnRoles
-    scattered: bool
-
-    def chunks(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Baskets]:
-        return read_chunks(batches, self.columns, task_threads(), scattered=self.scattered)
+    schema = StructType()
+    for name, kind in (groups | columns).items():
+        schema.add(name, from_arrow_type(kind) if isinstance(kind, pa.DataType) else kind, False)
+    return schema
 
 
 @dataclass(frozen=True)
@@ -87,22 +82,29 @@ class Source:
     """The columns that are needed, with all rows of a basket in one partition."""
 
     frame: Frame
-    reader: ChunkReader
+    columns: ColumnRoles
+    scattered: bool
 
     @classmethod
     def of(cls, frame: Frame, columns: ColumnRoles) -> "Source":
         check_frame(frame)
         columns = columns.among(frame.columns, place="The data frame")
         frame = frame.select([_comparable(frame.schema[name]) for name in columns.names])
-        source = cls(frame, ChunkReader(columns, scattered=bool(columns.basket)))
-        source._check_types()
+        source = cls(frame, columns, scattered=bool(columns.basket))
+        source.check_types()
         if not columns.basket:
             return source
         return replace(source, frame=frame.repartition(*map(column, columns.by + columns.basket)))
 
     @property
+    def reader(self) -> ChunkReader:
+        """What reads a partition. Unlike the source, it can be sent to the executors."""
+        columns, scattered = self.columns, self.scattered
+        return lambda batches: read_chunks(batches, columns, task_threads(), scattered=scattered)
+
+    @property
     def item_type(self) -> Any:
-        kind = self.frame.schema[self.reader.columns.item].dataType
+        kind = self.frame.schema[self.columns.item].dataType
         return getattr(kind, "elementType", kind)
 
     @property
@@ -115,21 +117,19 @@ class Source:
     @property
     def keys(self) -> list[Any]:
         """The fields of the `by=` columns."""
-        return [self.frame.schema[name] for name in self.reader.columns.by]
+        return [self.frame.schema[name] for name in self.columns.by]
 
     def numbered(self) -> "Source":
         """The same, with each row's position as its id if baskets have none."""
-        columns = self.reader.columns
-        if columns.basket:
+        if self.columns.basket:
             return self
-        name = "_".join([*columns.names, "position"])  # Longer than any that is taken.
-        reader = ChunkReader(replace(columns, basket=(name,)), scattered=False)
-        return Source(self.frame.zipWithIndex(name), reader)
+        name = "_".join([*self.columns.names, "position"])  # Longer than any that is taken.
+        return Source(self.frame.zipWithIndex(name), replace(self.columns, basket=(name,)), False)
 
-    def _check_types(self) -> None:
+    def check_types(self) -> None:
         from pyspark.sql.types import ArrayType, AtomicType, NullType, VariantType
 
-        columns, schema = self.reader.columns, self.frame.schema
+        columns, schema = self.columns, self.frame.schema
         kinds = {name: schema[name].dataType for name in columns.names}
         for name, kind in (kinds | {columns.item: self.item_type}).items():
             if not isinstance(kind, AtomicType | NullType) or isinstance(kind, VariantType):

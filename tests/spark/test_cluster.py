@@ -82,3 +82,22 @@ def test_rules_and_recommendations_by_group(cluster):
     assert len(rules)
     assert rows(fs.association_rules(frame, **columns, **options)) == rows(rules.to_arrow())
     assert rows(fs.recommend(rules, frame, **columns)) == rows(rules.recommend(data))
+
+
+def test_a_lost_executor_changes_nothing(cluster):
+    """The last test, since the cluster has one executor for a while after it."""
+
+    def end_the_executor(batches):
+        import psutil
+        from pyspark import TaskContext
+
+        if not TaskContext.get().attemptNumber():
+            next(one for one in psutil.Process().parents() if one.name() == "java").kill()
+        yield from batches
+
+    frame = cluster.createDataFrame(basket_lists()).repartition(2)
+    found = fs.frequent_itemsets(frame, item="items", min_count=2, n_shards=4)
+    assert cluster.range(0, 1, 1, 1).mapInArrow(end_the_executor, "id long").count() == 1
+    assert rows(found) == rows(
+        fm.frequent_itemsets(basket_lists()["items"], min_count=2).to_arrow()
+    )

@@ -2,6 +2,9 @@
 
 import datetime
 import decimal
+import doctest
+import gc
+import time
 
 import pyarrow as pa
 import pytest
@@ -52,12 +55,37 @@ def test_itemsets_of_order_lines(lines, columns, options):
     assert_same(found, single(fm.frequent_itemsets, order_lines(), columns, **options))
 
 
-def test_itemsets_of_lists_with_surveys_merged_on_the_executors(spark, lists, monkeypatch):
+def test_itemsets_of_lists_with_surveys_merged_on_the_executors(lists, monkeypatch):
     monkeypatch.setattr(distributed, "_FAN_IN", 1)
     found = fs.frequent_itemsets(lists, item="ITEMS", min_support=0.01)
     assert_same(found, fm.frequent_itemsets(basket_lists()["items"], min_support=0.01))
     assert found.dtypes == [("items", "array<double>"), ("count", "bigint"), ("support", "double")]
-    assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
+
+
+@pytest.mark.parametrize("name", fs.__all__)
+def test_the_docstring_has_an_example_that_runs(spark, name):
+    text = getattr(fs, name).__doc__
+    examples = doctest.DocTestParser().get_doctest(text, {"spark": spark}, name, None, 0)
+    failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples)
+    assert attempted
+    assert not failed
+
+
+def test_the_shards_are_freed_with_the_result(spark, lists):
+    def stored():
+        gc.collect()
+        spark._jvm.System.gc()
+        return {rdd.id() for rdd in spark._jsc.sc().getRDDStorageInfo()}
+
+    before = stored()
+    found = fs.frequent_itemsets(lists, item="items", min_count=9)
+    assert stored() - before
+    assert found.count()
+    del found
+    deadline = time.monotonic() + 60
+    while stored() - before:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def test_the_input_is_read_once(spark, lists):
