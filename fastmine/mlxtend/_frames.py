@@ -1,11 +1,16 @@
 """Checks that the searches and `association_rules` share."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fastmine._extras import import_extra
 from fastmine.errors import InputError
 
-pd = import_extra("pandas", extra="pandas")
+if TYPE_CHECKING:
+    import pandas as pd
+else:
+    pd = import_extra("pandas", extra="pandas")
+
+Frame: TypeAlias = pd.DataFrame
 
 
 def check_frame(df: Any, null_values: bool) -> None:

@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,40 +11,28 @@ from numpy.typing import NDArray
 from fastmine._kernels.data.rows import recode_items
 from fastmine._kernels.mlxtend.containers import Labelled, fill_frozensets, fill_lists
 from fastmine.data import arrow
-from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, row_spans
-from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins
+from fastmine.data.matrix import ItemMatrix, occurrences, row_spans
+from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins, read_hashables
 
 _BLOCK_ITEMS = 1 << 13  # A block's new objects are still in the cache when they are handed on.
 
 
-class Coded(NamedTuple):
-    """RawBaskets as they were given: in any order, and with any repeats."""
-
-    offsets: NDArray[np.int64]
-    codes: NDArray[np.int32]
-    labels: list[Any]
-
-
-def coded(rows: list[Any]) -> Coded:
+def coded(rows: list[Any]) -> RawBaskets:
     """Number the items of `rows`, a list that no other thread can reach, by Python's equality."""
     offsets = measure(rows)
     plain = None if offsets is None else read_builtins(rows, offsets)
     if plain and not plain.labels.null_count and plain.codes.min(initial=0) >= 0:
         return _without_unused_labels(plain)
-    rows = list(map(tuple, rows))
-    items = list(chain.from_iterable(rows))
-    code_of = {item: code for code, item in enumerate(dict.fromkeys(items))}
-    codes = np.fromiter(map(code_of.__getitem__, items), np.int32, len(items))
-    return Coded(offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))), codes, list(code_of))
+    return read_hashables(rows)
 
 
-def _without_unused_labels(rows: RawBaskets) -> Coded:
+def _without_unused_labels(rows: RawBaskets) -> RawBaskets:
     """Small ints come numbered by their values, whether or not each one occurs."""
     offsets, codes, labels = rows
     if not arrow.is_text(labels.type) and not (used := occurrences(codes, len(labels)) > 0).all():
         recode_items(codes, np.cumulative_sum(used, dtype=np.int32, include_initial=True) - 1)
         labels = arrow.take(labels, np.flatnonzero(used))
-    return Coded(offsets, codes, labels.to_pylist())
+    return RawBaskets(offsets, codes, labels.to_pylist())
 
 
 def frozensets(rows: ItemMatrix, labels: Sequence[Any]) -> NDArray[np.object_]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,36 +13,36 @@ from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix, tidy
 from fastmine.errors import FastmineError, InputError, TooManyResults
-from fastmine.mlxtend._frames import check_frame, pd
+from fastmine.mlxtend._frames import Frame, check_frame, pd
 from fastmine.mlxtend._objects import coded, frozensets
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
 from fastmine.results.ordering import reorder
-from fastmine.rules.measures import MEASURES, Counts, Floats
+from fastmine.rules.measures import MEASURES, ROUNDING, Counts, Floats, reaches
 from fastmine.rules.splitting import Splitting, split_itemsets
 from fastmine.rules.subset_index import first_equal_rows
 
-_METRICS: dict[str, Callable[[Counts], Floats]] = {
+Metric = Literal[
+    "antecedent support",
+    "consequent support",
+    "support",
+    "confidence",
+    "lift",
+    "representativity",
+    "leverage",
+    "conviction",
+    "zhangs_metric",
+    "jaccard",
+    "certainty",
+    "kulczynski",
+]
+_EVERY_METRIC = list(get_args(Metric))
+_METRICS: dict[str, Callable[[Counts], Floats]] = MEASURES | {
     "antecedent support": lambda supports: supports.antecedent,
     "consequent support": lambda supports: supports.consequent,
     "support": lambda supports: supports.both,
-    "confidence": MEASURES["confidence"],
-    "lift": MEASURES["lift"],
     "representativity": lambda supports: np.ones_like(supports.both),
-    **{
-        name: MEASURES[name]
-        for name in (
-            "leverage",
-            "conviction",
-            "zhangs_metric",
-            "jaccard",
-            "certainty",
-            "kulczynski",
-        )
-    },
 }
-_EVERY_METRIC = list(_METRICS)
 
-_ROUNDING = 2.0**-49  # Several times the relative error of a support, and of a measure's steps.
 _BLOCK_RULES = 1 << 14  # The arrays that a measure makes stay in the cache.
 
 
@@ -66,26 +66,40 @@ class _Given(NamedTuple):
 
 
 def association_rules(
-    df: Any,
+    df: Frame,
     num_itemsets: int | None = 1,
-    df_orig: Any = None,
+    df_orig: Frame | None = None,
     null_values: bool = False,
-    metric: str = "confidence",
+    metric: Metric = "confidence",
     min_threshold: float = 0.8,
     support_only: bool = False,
-    return_metrics: Sequence[str] = _EVERY_METRIC,
-) -> Any:
-    """Every split of the `itemsets` in `df` whose `metric` is at least `min_threshold`.
+    return_metrics: Sequence[Metric] = _EVERY_METRIC,
+) -> Frame:
+    """A frame of `antecedents`, `consequents` and `return_metrics`, for every split of an itemset.
 
-    `support_only` goes by support and leaves the other measures NaN, so `df` may lack subsets.
-    `num_itemsets` and `df_orig` change nothing: mlxtend needs them only with `null_values`.
+    Args:
+        df: A frame of `support` and `itemsets`.
+        num_itemsets: Ignored, as is `df_orig`. mlxtend needs them only with `null_values`.
+        metric: What a rule must have at least `min_threshold` of.
+        support_only: Go by support and leave the other measures NaN, so that `df` may lack subsets.
+
+    Raises:
+        InputError: `df` is empty, an option is wrong, or `null_values` is true.
+        KeyError: `df` lacks a side of a rule.
+
+    Example:
+        >>> import fastmine as fm, pandas as pd
+        >>> itemsets = fm.mlxtend.apriori(pd.DataFrame([[1, 1], [1, 0]]))
+        >>> fm.mlxtend.association_rules(itemsets)["antecedents"].tolist()
+        [frozenset({1})]
     """
     check_frame(df, null_values)
     if not len(df):
         raise InputError("df holds no itemsets. Search again with a lower min_support.")
     if "support" not in df or "itemsets" not in df:
         raise InputError("df needs the columns 'support' and 'itemsets'.")
-    metric = "support" if support_only else one_of("metric", metric, _METRICS)
+    metric = "support" if support_only else metric
+    one_of("metric", metric, _EVERY_METRIC)
     least = number_between("min_threshold", min_threshold, -inf)
     given = _read(df)
     if support_only:
@@ -125,13 +139,9 @@ def _distinct(given: _Given) -> _Given:
     """A repeated itemset keeps its first row and its last support, as in a dict."""
     with Pool() as pool:
         first = first_equal_rows(given.itemsets, pool)
+    given.itemsets.counts[first] = given.itemsets.counts.copy()
     is_first = first == np.arange(len(first))
-    if is_first.all():
-        return given
-    supports = given.itemsets.counts
-    for row in np.flatnonzero(~is_first):
-        supports[first[row]] = supports[row]
-    return given.take(np.flatnonzero(is_first))
+    return given if is_first.all() else given.take(np.flatnonzero(is_first))
 
 
 def _split(given: _Given, metric: str, least: float, support_only: bool) -> RuleBlock:
@@ -144,12 +154,12 @@ def _split(given: _Given, metric: str, least: float, support_only: bool) -> Rule
         )
 
     def passing(rules: RuleBlock) -> RuleBlock:
-        return rules.take(np.flatnonzero(_reaches(_METRICS[metric], _supports(rules), least)))
+        return rules.take(np.flatnonzero(reaches(_METRICS[metric], _supports(rules), least)))
 
     if support_only:
         splitting = Splitting(max_consequent=None)
     elif metric == "confidence" and least > 0:
-        splitting = Splitting(least * (1 - _ROUNDING), max_consequent=None)
+        splitting = Splitting(least * (1 - ROUNDING), max_consequent=None)
     else:
         splitting = Splitting(max_consequent=None, select=passing)
     try:
@@ -165,22 +175,6 @@ def _supports(rules: RuleBlock) -> Counts:
     sides: Any = rules.sides.counts
     both: Any = rules.counts
     return Counts(both, sides.take(rules.antecedents), sides.take(rules.consequents), 1.0)
-
-
-def _reaches(metric: Callable[[Counts], Floats], supports: Counts, least: float) -> Any:
-    """Whether the metric reaches `least`, or would if the supports had been rounded the other way.
-
-    Every measure of dependence rises with the support of both sides, and falls with that of one.
-    """
-    both, antecedent, consequent = (
-        np.where(
-            values == 1, 1.0, values * (1 + shift)
-        )  # 1 is exact, and some measures jump there.
-        for values, shift in zip(supports[:3], (_ROUNDING, -_ROUNDING, -_ROUNDING), strict=True)
-    )
-    favourable = Counts(both, antecedent, consequent, 1.0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return (metric(supports) >= least) | (metric(favourable) >= least)
 
 
 def _order(rules: RuleBlock, n_given: int) -> NDArray[np.int64]:

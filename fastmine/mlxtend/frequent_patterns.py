@@ -1,6 +1,141 @@
-"""What `mlxtend.frequent_patterns` has."""
+"""What `mlxtend.frequent_patterns` has: from a one-hot frame to supports and frozensets."""
 
-from fastmine.mlxtend._itemsets import apriori, fpgrowth, fpmax, hmine
-from fastmine.mlxtend._rules import association_rules
+from math import inf
+from typing import Any
 
-__all__ = ["apriori", "association_rules", "fpgrowth", "fpmax", "hmine"]
+import numpy as np
+
+from fastmine._checks import MAX_RESULTS, whole_number
+from fastmine.api.frequent import frequent_itemsets
+from fastmine.api.transactions import Transactions
+from fastmine.data import arrow
+from fastmine.errors import InputError, TooManyResults
+from fastmine.mlxtend._frames import Frame, check_frame, pd
+from fastmine.mlxtend._objects import frozensets
+from fastmine.mlxtend._rules import association_rules as association_rules
+from fastmine.results.blocks import ItemsetBlock, whole
+from fastmine.results.ordering import best_first
+
+
+def apriori(
+    df: Frame,
+    min_support: float = 0.5,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+    low_memory: bool = False,
+    n_jobs: int = 1,
+) -> Frame:
+    """The frequent itemsets of a one-hot frame, as a frame of `support` and `itemsets`.
+
+    Args:
+        df: A dense or sparse pandas frame of True, False, 0 and 1.
+        min_support: The smallest fraction of its rows.
+        use_colnames: Fill the frozensets with the columns' names, and not their positions.
+        max_len: The most items in an itemset.
+        verbose: Show a progress bar.
+        low_memory: Ignored, as is `n_jobs`.
+
+    Raises:
+        InputError: A cell or an option is wrong. It is a `ValueError`.
+        TooManyResults: There are more than 50 million itemsets.
+
+    Example:
+        >>> import fastmine as fm, pandas as pd
+        >>> fm.mlxtend.apriori(pd.DataFrame({"tea": [1, 1], "jam": [1, 0]}), 1, True).itemsets[0]
+        frozenset({'tea'})
+    """
+    found = _search(df, False, min_support, max_len, verbose, algorithm="apriori")
+    return _frame(found, df, use_colnames)
+
+
+def fpgrowth(
+    df: Frame,
+    min_support: float = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> Frame:
+    """As `apriori`, by FP-growth. `null_values=True` raises `InputError`.
+
+    Example:
+        >>> import fastmine as fm, pandas as pd
+        >>> fm.mlxtend.fpgrowth(pd.DataFrame([[1, 1], [1, 0]]))["support"].tolist()
+        [1.0, 0.5, 0.5]
+    """
+    found = _search(df, null_values, min_support, max_len, verbose, algorithm="fpgrowth")
+    return _frame(found, df, use_colnames)
+
+
+def fpmax(
+    df: Frame,
+    min_support: float = 0.5,
+    null_values: bool = False,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> Frame:
+    """As `fpgrowth`, but those with no frequent superset. `max_len` then leaves out the longer.
+
+    Example:
+        >>> import fastmine as fm, pandas as pd
+        >>> fm.mlxtend.fpmax(pd.DataFrame([[1, 1], [1, 0]]))["support"].tolist()
+        [0.5]
+    """
+    found = _search(df, null_values, min_support, max_len, verbose, kind="maximal")
+    return _frame(found, df, use_colnames)
+
+
+def hmine(
+    df: Frame,
+    min_support: float = 0.5,
+    use_colnames: bool = False,
+    max_len: int | None = None,
+    verbose: int = 0,
+) -> Frame:
+    """As `apriori`, in H-Mine's order. The itemsets are found by fastmine's default search.
+
+    Example:
+        >>> import fastmine as fm, pandas as pd
+        >>> fm.mlxtend.hmine(pd.DataFrame([[1, 1], [1, 0]]))["support"].tolist()
+        [1.0, 0.5, 0.5]
+    """
+    found = _search(df, False, min_support, max_len, verbose)
+    return _frame(found, df, use_colnames, by_length=False)
+
+
+def _is_never_missing(dtype: Any) -> bool:
+    return dtype.kind in "biu" and isinstance(dtype, (np.dtype, pd.SparseDtype))
+
+
+def _search(
+    df: Frame, null_values: bool, min_support: float, max_len: int | None, verbose: int, **how: Any
+) -> ItemsetBlock:
+    """The itemsets, with each column's position as its label."""
+    check_frame(df, null_values)
+    if not all(map(_is_never_missing, df.dtypes)) and (missing := df.isna().any()).any():
+        raise InputError(
+            f"Column {missing.idxmax()!r} has missing values (NaN). "
+            "Use df.fillna(False) if they mean absent."
+        )
+    baskets = Transactions.from_onehot(df, arrow.from_numpy(np.arange(df.shape[1], dtype=np.int32)))
+    longest = None if max_len in (None, 0, inf) else whole_number("max_len", max_len)
+    try:
+        found = frequent_itemsets(
+            baskets, min_support=min_support, max_length=longest, progress=bool(verbose), **how
+        )
+    except TooManyResults as error:
+        raise TooManyResults(
+            f"There are more than {MAX_RESULTS:,} itemsets. Raise min_support or lower max_len."
+        ) from error
+    return whole(found.rows)
+
+
+def _frame(found: ItemsetBlock, df: Frame, use_colnames: bool, by_length: bool = True) -> Frame:
+    """The rows go `by_length`, the shortest first, and then by the positions of their columns."""
+    uncounted = ItemsetBlock(found.items, np.zeros(len(found), np.int64))
+    found = found.take(best_first(uncounted, -found.items.lengths * by_length))
+    labels = df.columns.tolist() if use_colnames else range(df.shape[1])
+    columns = {"support": found.counts / len(df), "itemsets": frozensets(found.items, labels)}
+    return pd.DataFrame(columns, copy=False)

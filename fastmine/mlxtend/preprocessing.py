@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,11 @@ from fastmine.api.transactions import Transactions
 from fastmine.data.matrix import tidy
 from fastmine.errors import DataWarning, InputError
 from fastmine.ingest.dataframes import library_of
-from fastmine.mlxtend._objects import Coded, coded, lists
+from fastmine.ingest.python_lists import RawBaskets
+from fastmine.mlxtend._objects import coded, lists
 
 ItemLists = Iterable[Iterable[Any]]
+Container = Literal["default", "pandas", "polars"]
 
 _CELLS_PER_TASK = 1 << 22
 
@@ -27,14 +29,19 @@ class TransactionEncoder:
     """Turns lists of items into a one-hot matrix, and back.
 
     After `fit`, `columns_` lists the items in order, and `columns_mapping_` has their positions.
+
+    Example:
+        >>> from fastmine.mlxtend import TransactionEncoder
+        >>> TransactionEncoder().fit_transform([["tea", "jam"], ["tea"]]).tolist()
+        [[True, True], [False, True]]
     """
 
     columns_: list[Any]
     columns_mapping_: dict[Any, int]
-    _container: str | None = None
+    _container: Container | None = None
 
     def fit(self, X: ItemLists) -> Self:
-        """Learn the items."""
+        """Learn the items of the baskets `X`, which must hash and sort, and give the encoder."""
         return self._learn(_read(X))
 
     def transform(self, X: ItemLists, sparse: bool = False) -> Any:
@@ -44,7 +51,8 @@ class TransactionEncoder:
     def fit_transform(self, X: ItemLists, sparse: bool = False) -> Any:
         """`fit` and `transform`, reading `X` once."""
         baskets = _read(X)
-        return self._learn(baskets)._encode(baskets, sparse, X)
+        self._learn(baskets)
+        return self._encode(baskets, sparse, X)
 
     def inverse_transform(self, array: Any) -> list[list[Any]]:
         """The items of each row's non-zero cells."""
@@ -62,16 +70,19 @@ class TransactionEncoder:
             raise NotFittedError("Call fit before get_feature_names_out.")
         return np.fromiter(self.columns_, object, len(self.columns_))
 
-    def set_output(self, *, transform: str | None = None) -> Self:
+    def set_output(self, *, transform: Container | None = None) -> Self:
         """Make `transform` give a "pandas" or "polars" frame, or by "default" an array."""
         if transform is not None:
-            self._container = one_of("transform", transform, ("default", "pandas", "polars"))
+            one_of("transform", transform, get_args(Container))
+            self._container = transform
         return self
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Nothing: the encoder has no parameters."""
         return {}
 
     def set_params(self, **params: Any) -> Self:
+        """The encoder as it is. Any parameter raises `InputError`."""
         if params:
             raise InputError(f"TransactionEncoder has no parameter {next(iter(params))!r}.")
         return self
@@ -87,12 +98,12 @@ class TransactionEncoder:
 
         return Tags(None, TargetTags(required=False), TransformerTags())
 
-    def _learn(self, baskets: Coded) -> Self:
+    def _learn(self, baskets: RawBaskets) -> Self:
         self.columns_ = sorted(baskets.labels)
         self.columns_mapping_ = dict(zip(self.columns_, range(len(self.columns_)), strict=True))
         return self
 
-    def _encode(self, baskets: Coded, sparse: bool, source: Any) -> Any:
+    def _encode(self, baskets: RawBaskets, sparse: bool, source: Any) -> Any:
         columns = map(self.columns_mapping_.__getitem__, baskets.labels)
         column_of = np.fromiter(columns, np.int32, len(baskets.labels))
         width = len(self.columns_)
@@ -115,7 +126,7 @@ class TransactionEncoder:
         return frame(cells, index, self.get_feature_names_out(), copy=False)
 
 
-def _read(baskets: ItemLists) -> Coded:
+def _read(baskets: ItemLists) -> RawBaskets:
     rows = list(baskets)
     if rows and isinstance(rows[0], str):
         message = f"The first basket is the text {rows[0]!r:.60}, so its letters become the items."
@@ -129,7 +140,7 @@ def _configured_container() -> str:
     return sklearn.get_config()["transform_output"] if sklearn else "default"
 
 
-def _dense(baskets: Coded, column_of: NDArray[np.int32], width: int) -> NDArray[np.bool_]:
+def _dense(baskets: RawBaskets, column_of: NDArray[np.int32], width: int) -> NDArray[np.bool_]:
     offsets, codes, _ = baskets
     cells = np.zeros((len(offsets) - 1, width), np.bool_)
 
@@ -142,7 +153,7 @@ def _dense(baskets: Coded, column_of: NDArray[np.int32], width: int) -> NDArray[
     return cells
 
 
-def _sparse(baskets: Coded, column_of: NDArray[np.int32], width: int) -> Any:
+def _sparse(baskets: RawBaskets, column_of: NDArray[np.int32], width: int) -> Any:
     from scipy.sparse import csr_matrix
 
     offsets, columns, _ = tidy(baskets.offsets, baskets.codes, column_of)

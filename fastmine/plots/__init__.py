@@ -4,22 +4,22 @@ from typing import TYPE_CHECKING, Any
 
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._extras import import_extra
+from fastmine.api.result import ChartKind, Result
+from fastmine.api.rules import Rules
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from fastmine.api.result import Result
-
 FIGURE_INCHES = (7.2, 5.4)
-DEFAULT_TOP = 20
 _MAX_TOP = 200
+_CANDIDATES = 2000  # The matrix and the network pick from this many of the best rules.
 
 
 def plot(
-    result: "Result",
-    kind: str | None = None,
+    result: Result,
+    kind: ChartKind | None = None,
     *,
-    top: int = DEFAULT_TOP,
+    top: int = 20,
     rank_by: str = "lift",
     group: Any = None,
     ax: "Axes | None" = None,
@@ -32,20 +32,39 @@ def plot(
         rank_by: The measure that picks the rules for the matrix and the network.
         group: The key of the one group to draw: a value, or a tuple for several columns.
         ax: Axes to draw on. By default, those of a new pyplot figure.
+
+    Raises:
+        InputError: An option is wrong.
+        MissingExtra: The extra `plot` is not installed.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.plots.plot(fm.association_rules([["tea", "jam"]], min_count=1)).get_ylabel()
+        'Confidence'
     """
     import_extra("matplotlib", extra="plot")
-    from fastmine.plots.drawing import draw, kinds_for
-    from fastmine.plots.selecting import group_number, in_group
+    from fastmine.plots import charts
+    from fastmine.plots.network import draw_network
+    from fastmine.plots.selecting import commonest_items, first_rules, group_number, in_group
 
-    kinds = kinds_for(result)
-    kind = kinds[0] if kind is None else one_of("kind", kind, kinds)
-    number_between("top", whole_number("top", top), 1, _MAX_TOP)
+    kinds = ("scatter", "items", "matrix", "network") if isinstance(result, Rules) else ("items",)
+    chart = kinds[0] if kind is None else one_of("kind", kind, kinds)
+    top = int(number_between("top", whole_number("top", top), 1, _MAX_TOP))
     if group is not None:
         result = in_group(result, group_number(result, group))
-    if kind in ("matrix", "network"):
-        result = result.sort(rank_by)
+    draw_best = {"matrix": charts.draw_matrix, "network": draw_network}.get(chart)
+    result = result.sort(rank_by) if draw_best else result
     ax = new_axes() if ax is None else ax
-    draw(ax, result, kind, int(top))
+    if not len(result):
+        charts.draw_notice(ax, f"No {type(result).__name__.lower()}")
+    elif draw_best:
+        draw_best(ax, first_rules(result, _CANDIDATES), top)
+    elif chart == "scatter":
+        charts.draw_scatter(ax, *map(result.column, ("support", "confidence", "lift")))
+    elif shares := commonest_items(result, top):
+        charts.draw_items(ax, shares)
+    else:
+        charts.draw_notice(ax, "This result holds no counts of single items")
     return ax
 
 

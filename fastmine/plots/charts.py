@@ -15,6 +15,11 @@ _MAX_CONSEQUENTS = 12
 _FULL = 1.015  # The end of an axis of shares, with room for a dot at 100%.
 
 
+def draw_notice(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.5, text, ha="center", color=style.FAINT, transform=ax.transAxes)
+    ax.set_axis_off()
+
+
 def draw_items(ax: Axes, shares: list[tuple[str, float]]) -> None:
     """Bars for (label, support) pairs, from the top down."""
     places = range(len(shares))

@@ -1,15 +1,18 @@
-"""Placing the nodes of a small graph: near their neighbours, and not on top of each other."""
+"""Placing the nodes of a small graph: near their neighbours, and not on top of each other.
+
+Gansner, Koren and North, "Graph Drawing by Stress Majorization" (2004).
+"""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.sparse.csgraph import shortest_path
 
 Points = NDArray[np.float64]
 
 _STRESS_ROUNDS = 120
 _SEPARATION_ROUNDS = 300
-_GAP = 1.1  # Between unconnected parts, in edge lengths.
+_APART = 6  # The hops that nodes with no path between them count as.
 
 
 def place_nodes(edges: list[tuple[int, int]], sizes: Points, canvas: Points) -> Points:
@@ -18,12 +21,7 @@ def place_nodes(edges: list[tuple[int, int]], sizes: Points, canvas: Points) -> 
         (np.ones(len(edges)), tuple(np.array(edges, np.int32).T)), shape=(len(sizes),) * 2
     )
     hops = shortest_path(graph.tocsr(), directed=False, unweighted=True)
-    n_parts, part_of = connected_components(graph, directed=False)
-    members = [np.flatnonzero(part_of == part) for part in range(n_parts)]
-    parts = [_least_stress(hops[np.ix_(nodes, nodes)]) for nodes in members]
-
-    centres = np.empty_like(sizes)
-    centres[np.concatenate(members)] = np.concatenate(_on_shelves(parts, canvas[0] / canvas[1]))
+    centres = _least_stress(np.where(np.isfinite(hops), hops, _APART))
     centres -= (centres.min(axis=0) + centres.max(axis=0)) / 2
     room = np.maximum(canvas - sizes.max(axis=0), canvas / 2)
     stretch = np.minimum(room / np.maximum(np.ptp(centres, axis=0), 1e-9), canvas / 4)
@@ -33,8 +31,8 @@ def place_nodes(edges: list[tuple[int, int]], sizes: Points, canvas: Points) -> 
 def _least_stress(hops: Points) -> Points:
     """Points whose distances match `hops`, by stress majorisation from classical scaling."""
     centring = np.eye(len(hops)) - 1 / len(hops)
-    spread, axes = np.linalg.eigh(-centring @ hops**2 @ centring / 2)
-    points = axes[:, :-3:-1] * np.sqrt(np.abs(spread[:-3:-1]))
+    variances, axes = np.linalg.eigh(-centring @ hops**2 @ centring / 2)
+    points = axes[:, :-3:-1] * np.sqrt(np.abs(variances[:-3:-1]))
     points += np.random.default_rng(0).normal(0, 0.05, points.shape)  # Twins must start apart.
 
     weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
@@ -44,26 +42,6 @@ def _least_stress(hops: Points) -> Points:
         pull = weights * hops / np.maximum(distances, 1e-9)
         points = solve @ (np.diag(pull.sum(axis=1)) - pull) @ points
     return points
-
-
-def _on_shelves(parts: list[Points], aspect: float) -> list[Points]:
-    """The parts side by side in rows, tallest first, as near as may be to the shape `aspect`."""
-    boxes = np.array([np.ptp(part, axis=0) + _GAP for part in parts])
-    order = np.argsort(-boxes[:, 1], kind="stable")
-
-    def corners(width: float) -> Points:
-        found = np.empty_like(boxes)
-        x = y = next_y = 0.0
-        for part in order:
-            if x and x + boxes[part, 0] > width:
-                x, y = 0.0, next_y
-            found[part] = x, y
-            x, next_y = x + boxes[part, 0], max(next_y, y + boxes[part, 1])
-        return found
-
-    widths = np.linspace(boxes[:, 0].max(), boxes[:, 0].sum() + _GAP, 40)
-    best = min(map(corners, widths), key=lambda at: ((at + boxes) / (aspect, 1)).max())
-    return [part - part.min(axis=0) + at for part, at in zip(parts, best, strict=True)]
 
 
 def _separated(centres: Points, sizes: Points, canvas: Points) -> Points:

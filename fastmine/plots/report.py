@@ -3,11 +3,10 @@
 import threading
 import warnings
 from base64 import b64encode
-from collections.abc import Callable
 from hashlib import sha256
 from importlib.resources import files
 from io import StringIO
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,16 +15,18 @@ from fastmine._checks import whole_number
 from fastmine._extras import import_extra
 from fastmine._files import FilePath, replacing
 from fastmine._text import figure, inert, percent
+from fastmine.api.result import ChartKind
 from fastmine.api.rules import Rules
-from fastmine.plots import DEFAULT_TOP, FIGURE_INCHES
+from fastmine.plots import FIGURE_INCHES, plot
 from fastmine.plots.selecting import first_rules, group_names, group_sizes, groups_of_rows, in_group
 
-_CHARTED_RULES, _CHARTED_GROUPS = 2000, 6
+_CHARTED_GROUPS = 6
 _UNSHOWN = ("antecedent_count", "consequent_count")
 _UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
+_STYLES = {"support": percent, "confidence": percent}
 _USUAL = {"kind": "all", "min_length": 1, "max_consequent": 1}
 
-_CAPTIONS = {
+_CAPTIONS: dict[ChartKind, tuple[str, str]] = {
     "network": (
         "How the best rules connect",
         "Each dot is a rule: lines come from the items it starts with, and the arrow shows what "
@@ -52,12 +53,6 @@ _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastmine"}
 _drawing = threading.Lock()
 
 
-class Chart(NamedTuple):
-    title: str
-    caption: str
-    svg: str
-
-
 def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_rows: int) -> None:
     """Write a summary, charts, and a table of the best `max_rows` rules by `rank_by`."""
     jinja2 = import_extra("jinja2", extra="plot")
@@ -69,11 +64,7 @@ def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {
-        "figure": figure,
-        "percent": percent,
-        "inert": lambda value: inert(str(value)),
-    }
+    pages.filters |= {"figure": figure, "percent": percent, "inert": inert}
     script = files(__package__).joinpath("page", "report.js").read_text(encoding="utf-8")
     with replacing(path) as draft:
         page = pages.get_template("report.html").render(
@@ -85,6 +76,7 @@ def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_
             settings=_settings(rules),
             **_table(rules, rank_by, whole_number("max_rows", max_rows)),
             charts=_charts(rules, rank_by),
+            captions=_CAPTIONS,
         )
         draft.write_bytes(page.encode(errors="replace"))
 
@@ -126,17 +118,13 @@ def _table(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
     return {
         "scope": scope,
         "rows": list(zip(numbers.tolist(), first_rules(shown, max_rows), strict=True)),
-        "measures": {name: _style_of(name) for name in measures if name not in _UNSHOWN},
+        "measures": {name: _STYLES.get(name, figure) for name in measures if name not in _UNSHOWN},
         "groups": dict(zip(present.tolist(), group_names(rules, present), strict=True)),
         "group_heading": ", ".join(rules.by),
     }
 
 
-def _style_of(measure: str) -> Callable[[float], str]:
-    return percent if measure in ("support", "confidence") else figure
-
-
-def _charts(rules: Rules, rank_by: str) -> dict[int | str, list[Chart]]:
+def _charts(rules: Rules, rank_by: str) -> dict[int | str, dict[ChartKind, str]]:
     """The charts of all rules, under "", and those of the largest groups, by their numbers."""
     if not len(rules):
         return {}
@@ -145,30 +133,20 @@ def _charts(rules: Rules, rank_by: str) -> dict[int | str, list[Chart]]:
         present = np.unique(groups_of_rows(rules))
         largest = present[np.argsort(-group_sizes(rules)[present], kind="stable")]
         parts |= {number: in_group(rules, number) for number in largest[:_CHARTED_GROUPS].tolist()}
-    return {key: _four_charts(part, rank_by) for key, part in parts.items()}
+    return {key: _drawn(part, rank_by) for key, part in parts.items()}
 
 
-def _four_charts(rules: Rules, rank_by: str) -> list[Chart]:
-    best = rules.sort(rank_by).head(_CHARTED_RULES)
-    return [
-        Chart(*texts, _svg(best if kind in ("network", "matrix") else rules, kind))
-        for kind, texts in _CAPTIONS.items()
-    ]
-
-
-def _svg(rules: Rules, kind: str) -> str:
-    """A chart whose text stays text, so that the browser's fonts draw every script."""
+def _drawn(rules: Rules, rank_by: str) -> dict[ChartKind, str]:
+    """Each chart as SVG whose text stays text, so that the browser's fonts draw every script."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    from fastmine.plots.drawing import draw
-
-    document = StringIO()
+    drawn, unsigned = {}, dict.fromkeys(["Creator", "Date", "Format", "Type"])
     with _drawing, style.context(_SVG_SETTINGS, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        canvas = Figure(FIGURE_INCHES, layout="constrained")
-        draw(canvas.add_subplot(), rules, kind, DEFAULT_TOP)
-        unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        canvas.savefig(document, format="svg", metadata=unsigned)
-    text = document.getvalue()
-    return text[text.index("<svg") :]
+        for kind in _CAPTIONS:
+            canvas, document = Figure(FIGURE_INCHES, layout="constrained"), StringIO()
+            plot(rules, kind, rank_by=rank_by, ax=canvas.add_subplot())
+            canvas.savefig(document, format="svg", metadata=unsigned)
+            drawn[kind] = "<svg" + document.getvalue().partition("<svg")[2]
+    return drawn

@@ -44,9 +44,8 @@ def group_sizes(result: Result) -> NDArray[np.int64]:
 
 def group_names(result: Result, numbers: NDArray[np.integer]) -> list[str]:
     groups = result.origin.groups
-    if groups is None:
-        return [""] * len(numbers)
-    return [_name(key.values()) for key in take(groups.keys, numbers).to_pylist()]
+    keys = [] if groups is None else take(groups.keys, numbers).to_pylist()
+    return [_name(key.values()) for key in keys]
 
 
 def group_number(result: Result, key: Any) -> int:
@@ -71,10 +70,10 @@ def _name(key: Any) -> str:
 def commonest_items(result: Result, n: int) -> list[tuple[str, float]]:
     """The names and supports of the result's `n` most frequent items, each within its group."""
     origin, items = result.origin, single_items(whole(result.rows), result.origin)
-    supports = np.nan_to_num(items.counts / np.maximum(origin.totals(items.group_of), 1))
-    best = np.lexsort((items.items.codes, -supports))[:n]
+    shares = np.nan_to_num(items.counts / np.maximum(origin.totals(items.group_of), 1))
+    best = np.lexsort((items.items.codes, -shares))[:n]
     names = list(map(str, take(origin.labels, items.items.codes[best]).to_pylist()))
     if items.group_of is not None and len(np.unique(items.group_of)) > 1:
         groups = group_names(result, items.group_of[best])
         names = [f"{group}: {name}" for group, name in zip(groups, names, strict=True)]
-    return list(zip(names, supports[best].tolist(), strict=True))
+    return list(zip(names, shares[best].tolist(), strict=True))

@@ -33,7 +33,7 @@ _CJK_FONTS = (
 
 def label(value: object, columns: int = 32) -> str:
     """A user's label on one line. A long one loses its middle: product names differ at the ends."""
-    text = inert(str(value))
+    text = inert(value)
     if width(text) <= columns:
         return text
     start = shortened(text, columns // 2 + 1)

@@ -16,6 +16,8 @@ from fastmine.results.blocks import Origin, RuleBlock
 
 Floats = NDArray[np.float64]
 
+ROUNDING = 2.0**-49  # Several times the relative error of a support, and of a measure's steps.
+
 
 class Counts(NamedTuple):
     """Numbers of baskets, as floats. Supports with a total of 1 do too, except in a test."""
@@ -172,3 +174,16 @@ def measure(name: str, counts: Counts, n_threads: int | None = None) -> Floats:
         return p_value(counts, n_threads)
     with np.errstate(divide="ignore", invalid="ignore"):
         return MEASURES[name](counts)
+
+
+def reaches(function: Callable[[Counts], Floats], supports: Counts, least: float) -> Any:
+    """Whether a measure reaches `least`, or would if `supports` had been rounded the other way.
+
+    Every measure of dependence rises with the support of both sides, and falls with that of one.
+    """
+    shifts = zip(supports[:3], (ROUNDING, -ROUNDING, -ROUNDING), strict=True)
+    # A support of 1 is exact, and some measures jump there.
+    both, antecedent, consequent = (np.where(one == 1, 1.0, one * (1 + by)) for one, by in shifts)
+    favourable = Counts(both, antecedent, consequent, 1.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (function(supports) >= least) | (function(favourable) >= least)

@@ -16,6 +16,7 @@ import pytest
 import fastmine as fm
 from fastmine.io.tables import read_table
 from fastmine.io.writers import write_batches, write_text
+from fastmine.results.description import Description
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,7 +25,7 @@ def public_objects():
     """Every public function and class, and the methods that fastmine gives those classes."""
     modules = [fm, fm.mlxtend, fm.spark]
     found = [getattr(module, name) for module in modules for name in module.__all__]
-    for one in [*found, fm.plots.plot, read_table, write_batches, write_text]:
+    for one in [*found, fm.plots.plot, Description, read_table, write_batches, write_text]:
         yield one
         for name, member in (
             inspect.getmembers(one, inspect.isroutine) if inspect.isclass(one) else ()
