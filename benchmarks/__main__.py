@@ -56,10 +56,7 @@ def main(
     The public data sets are used when FASTMINE_DATA names their folder.
     """
     chosen = [case for name in case_names or CASES for case in SUITES.get(name) or [CASES[name]]]
-    context = {
-        "hardware": machine.hardware(),
-        "versions": machine.versions(peer.library for peer in PEERS),
-    }
+    context = machine.facts(peer.library for peer in PEERS)
     click.echo(machine.summary(**context))
     compile_mining_kernels()
     tables = []

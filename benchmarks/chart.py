@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from fastmine.bench.table import Table, figure
+from benchmarks.table import Table
+from fastmine._text import figure
 
 
 def draw_ratios(tables: list[Table], path: Path) -> None:

@@ -19,9 +19,9 @@ import pyarrow as pa
 from scipy.sparse import csr_matrix
 
 from benchmarks.generate import DENSE, ORDERS, SPARSE, Baskets, generate
+from benchmarks.table import Table
+from benchmarks.timing import race
 from fastmine import Transactions
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race
 
 # A name, the baskets that the input holds, our call, and the baseline's.
 Trial = tuple[str, Baskets, Callable[[], Transactions], Callable[[], Any]]

@@ -18,8 +18,8 @@ import pyarrow.csv
 
 import fastmine
 from benchmarks.generate import DENSE, ORDERS, generate
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race, time_once
+from benchmarks.table import Table
+from benchmarks.timing import race, time_once
 
 LINE_FILES = {
     "numbers, spaces": (ORDERS, 1_000_000, {"sep": " "}),

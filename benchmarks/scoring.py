@@ -15,8 +15,8 @@ from scipy.sparse import csr_matrix
 
 import fastmine as fm
 from benchmarks.cases import CASES, Case
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race, time_once
+from benchmarks.table import Table
+from benchmarks.timing import race, time_once
 
 Row = dict[str, Any]
 

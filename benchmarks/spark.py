@@ -16,9 +16,9 @@ import pyarrow as pa
 
 import fastmine.spark
 from benchmarks.cases import CASES, Case
+from benchmarks.table import Table
+from benchmarks.timing import race
 from fastmine._threads import thread_count
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race
 
 # Thresholds at which MLlib takes seconds rather than minutes.
 MIN_COUNTS = {

@@ -15,9 +15,9 @@ import pyarrow.parquet
 
 import fastmine as fm
 from benchmarks.generate import ORDERS, Baskets, generate
+from benchmarks.table import Table
 from fastmine._threads import thread_count
 from fastmine.bench.machine import peak_bytes
-from fastmine.bench.table import Table
 from fastmine.ingest.column_roles import Columns
 from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, read_chunks

@@ -4,9 +4,11 @@ import pytest
 
 import fastmine
 from benchmarks.cases import CASES
+from benchmarks.mining.measure import COMPILED_PEERS
 from benchmarks.mining.variants import PurePython
 from fastmine.bench.answers import answer_of
-from fastmine.bench.miners import ALGORITHMS, COMPILED_PEERS, Fastmine, Task
+from fastmine.bench.miners import Fastmine, Task
+from fastmine.search.query import ALGORITHMS
 
 OURS = [Fastmine(name) for name in ALGORITHMS]
 AUTO = OURS[0]

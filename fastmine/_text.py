@@ -1,32 +1,46 @@
 """Showing users' text."""
 
 import re
-from itertools import accumulate, takewhile
-from unicodedata import category, east_asian_width
+from collections.abc import Sequence
+
+GAP = "  "  # Between the columns of a table.
 
 # Controls, line separators, and the marks that reorder the text after them.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
-def inert(text: str) -> str:
-    """`text` with its control characters spelled out, so that a terminal cannot act on them."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+def inert(value: object) -> str:
+    """`value` as text, with its control characters spelled out so that no terminal obeys them."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], str(value))
 
 
 def width(text: str) -> int:
     """How many columns of a terminal `text` takes."""
     if text.isascii():
         return len(text)
-    spacing = (char for char in text if category(char) not in ("Mn", "Me", "Cf"))
-    return sum(1 + (east_asian_width(char) in "WF") for char in spacing)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def shortened(text: str, columns: int) -> str:
     """`text`, ending in an ellipsis if it had to be cut to fit."""
     if width(text) <= columns:
         return text
-    fitting = takewhile(lambda used: used < columns, accumulate(map(width, text)))
-    return text[: len(list(fitting))] + "…"
+    from rich.cells import set_cell_size
+
+    return set_cell_size(text, columns - 1).rstrip() + "…"
+
+
+def aligned(rows: Sequence[Sequence[str]], is_number: Sequence[bool]) -> list[str]:
+    """The lines of a table, with numbers flush right and text flush left."""
+    widths = [max(map(width, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, columns: int, to_the_right: bool) -> str:
+        space = " " * (columns - width(cell))
+        return space + cell if to_the_right else cell + space
+
+    return [GAP.join(map(padded, row, widths, is_number)).rstrip() for row in rows]
 
 
 def figure(number: float) -> str:

@@ -10,10 +10,11 @@ from benchmarks.cases import STREAMED, Case
 from benchmarks.generate import DENSE, HEAVY_TAILED, SPARSE, generate
 from benchmarks.mining.measure import SETTINGS, WrongAnswer, measure, ms
 from benchmarks.mining.variants import Streaming
+from benchmarks.table import Table
+from benchmarks.timing import race
 from fastmine._threads import thread_count
-from fastmine.bench.miners import ALGORITHMS, Fastmine, Task
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race
+from fastmine.bench.miners import Fastmine, Task
+from fastmine.search.query import ALGORITHMS
 
 # A shape, a number of baskets to grow from, and a support.
 GROWING = {

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from benchmarks.cases import Case
-from benchmarks.mining.measure import fastest_peer, measure, ms, ratio_row
-from benchmarks.mining.variants import FromLists, PurePython
-from fastmine.bench.miners import (
-    ALGORITHMS,
+from benchmarks.mining.measure import (
     COMPILED_PEERS,
-    PEERS,
     PYTHON_PEERS,
-    Contender,
-    Fastmine,
-    Task,
+    fastest_peer,
+    measure,
+    ms,
+    ratio_row,
 )
-from fastmine.bench.table import Table
+from benchmarks.mining.variants import FromLists, PurePython
+from benchmarks.table import Table
+from fastmine.bench.miners import PEERS, Contender, Fastmine, Task
+from fastmine.search.query import ALGORITHMS
 
 AUTO = Fastmine("auto")
 CONFIDENCE = 0.5

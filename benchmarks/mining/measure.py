@@ -5,11 +5,14 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from fastmine._text import figure
 from fastmine.bench.inputs import CodedBaskets
-from fastmine.bench.miners import Contender, Task, able
+from fastmine.bench.miners import PEERS, Contender, Task
 from fastmine.bench.runner import Outcome, RunLimits, compare, dissenters
-from fastmine.bench.table import figure
 from fastmine.bench.worker import OverLimit, OverTime
+
+COMPILED_PEERS = [peer for peer in PEERS if peer.library in ("pyfim", "rusket")]
+PYTHON_PEERS = [peer for peer in PEERS if peer not in COMPILED_PEERS]
 
 _CAN_FORK = "forkserver" in multiprocessing.get_all_start_methods()
 SETTINGS = RunLimits(
@@ -26,6 +29,10 @@ if _CAN_FORK:  # Importing once, in the process that the workers fork from, save
 
 class WrongAnswer(Exception):
     pass
+
+
+def able(miners: Sequence[Contender], task: Task) -> list[Contender]:
+    return [miner for miner in miners if miner.is_installed and miner.can_find(task.goal)]
 
 
 def measure(

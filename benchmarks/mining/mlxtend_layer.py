@@ -11,9 +11,9 @@ import numpy as np
 import fastmine
 from benchmarks.cases import Case
 from benchmarks.mining.measure import WrongAnswer, ms
+from benchmarks.table import Table
+from benchmarks.timing import race
 from fastmine.bench.miners import Task
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race
 
 Call = Callable[[Any], Any]  # It takes the library.
 

@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 import fastmine
 from benchmarks.cases import CASES, Case
 from benchmarks.mining.measure import WrongAnswer
-from fastmine.bench.table import Table
-from fastmine.bench.timing import race, time_once
+from benchmarks.table import Table
+from benchmarks.timing import race, time_once
 
 _COMMAND = ["-m", "fastmine"]
 

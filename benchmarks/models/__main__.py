@@ -37,7 +37,7 @@ def main(
     if not chosen:
         raise click.UsageError(f"The problems are: {', '.join(one.name for one in PROBLEMS)}.")
     warnings.simplefilter("ignore")
-    context = {"hardware": machine.hardware(), "versions": machine.versions(LIBRARIES)}
+    context = machine.facts(LIBRARIES)
     click.echo(machine.summary(**context))
     results = []
     for name in TABLES if "all" in names else names or ["peers"]:

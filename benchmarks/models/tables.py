@@ -15,8 +15,8 @@ import fastmine as fm
 from benchmarks.models import pure_python
 from benchmarks.models.peers import peer_fits
 from benchmarks.models.problems import ESTIMATORS, Problem, dense, load_data
-from fastmine.bench.table import Table
-from fastmine.bench.timing import Timing, take_turns
+from benchmarks.table import Table
+from benchmarks.timing import Timing, take_turns
 
 _NO_WORSE = 1e-6
 _FINISHED = 1e-2  # A peer that ends farther than this from the optimum has not solved the problem.

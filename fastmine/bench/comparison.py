@@ -1,58 +1,40 @@
-"""The report of `fastmine bench`: every miner at every threshold."""
+"""The results of `fastmine bench`: every miner at every threshold."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fastmine.bench import machine
 from fastmine.bench.inputs import CodedBaskets
 from fastmine.bench.miners import Contender, Task
 from fastmine.bench.runner import Outcome, RunLimits, compare, dissenters
-from fastmine.bench.table import Table
 from fastmine.bench.worker import OverLimit
 
 FORMAT_VERSION = 1
 
-_HEADINGS = {
-    "miner": "miner",
-    "rows": "rows",
-    "read_seconds": "read ms",
-    "mine_seconds": "mine ms",
-    "output_seconds": "output ms",
-    "relative_time": "relative",
-    "peak_mb": "peak MB",
-    "status": "answer",
-}
 
-
+@dataclass
 class Comparison:
     """Grows by one task at a time. Give the easiest first: a miner past a limit is not retried."""
 
-    def __init__(
-        self,
-        baskets: CodedBaskets,
-        read_seconds: float,
-        miners: Sequence[Contender],
-        settings: RunLimits,
-    ) -> None:
-        self._baskets, self._read_seconds = baskets, read_seconds
-        self._miners, self._settings = miners, settings
-        self._over_limit: set[Contender] = set()
-        self.hardware = machine.hardware()
-        self.versions = machine.versions(miner.library for miner in miners)
-        self.results: list[dict[str, Any]] = []
+    baskets: CodedBaskets
+    read_seconds: float
+    miners: Sequence[Contender]
+    limits: RunLimits
+    results: list[dict[str, Any]] = field(default_factory=list)
+    over_limit: set[Contender] = field(default_factory=set)
 
     @property
     def answers_agree(self) -> bool:
         return all(result["status"] != "DIFFERS" for result in self.results)
 
-    def add(self, task: Task) -> Table:
-        """Run the miners on `task`, and give their table."""
-        running = [miner for miner in self._miners if miner not in self._over_limit]
-        outcomes = compare(self._baskets, task, running, self._settings)
-        self._over_limit |= {one.miner for one in outcomes if isinstance(one.stopped, OverLimit)}
+    def add(self, task: Task) -> list[dict[str, Any]]:
+        """Run the miners on `task`, and give a result for each."""
+        running = [miner for miner in self.miners if miner not in self.over_limit]
+        outcomes = compare(self.baskets, task, running, self.limits)
+        self.over_limit |= {one.miner for one in outcomes if isinstance(one.stopped, OverLimit)}
         found = {outcome.miner: self._measured(outcome, outcomes) for outcome in outcomes}
-        support = task.min_count / len(self._baskets)
+        support = task.min_count / len(self.baskets)
         results = [
             {
                 **asdict(task),
@@ -60,11 +42,10 @@ class Comparison:
                 "miner": miner.name,
                 **found.get(miner, {"status": "skipped"}),
             }
-            for miner in self._miners
+            for miner in self.miners
         ]
         self.results += results
-        title = f"Minimum count {task.min_count:,} (support {support:.3g})"
-        return Table(title, list(map(_shown, results)), ratios=())
+        return results
 
     def _measured(self, outcome: Outcome, everyone: list[Outcome]) -> dict[str, Any]:
         if not (outcome.run and outcome.answer):
@@ -75,7 +56,7 @@ class Comparison:
             "status": "unchecked" if is_alone else verdict,
             "rows": outcome.answer.rows,
             "checksum": f"{outcome.answer.checksum:016x}",
-            "read_seconds": self._read_seconds + outcome.load_seconds,
+            "read_seconds": self.read_seconds + outcome.load_seconds,
             "mine_seconds": outcome.run.mine_seconds,
             "output_seconds": outcome.run.output_seconds + outcome.late_output_seconds,
             "seconds": outcome.seconds,
@@ -84,26 +65,20 @@ class Comparison:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        baskets, settings = self._baskets, self._settings
+        baskets, limits = self.baskets, self.limits
         return {
             "format_version": FORMAT_VERSION,
-            "hardware": self.hardware,
-            "versions": self.versions,
+            **machine.facts(miner.library for miner in self.miners),
             "data": {
                 "baskets": len(baskets),
                 "items": baskets.n_items,
                 "entries": len(baskets.items),
             },
             "limits": {
-                "seconds": settings.max_seconds,
-                "mb": settings.max_bytes / 1e6,
-                "threads": settings.n_threads,
+                "seconds": limits.max_seconds,
+                "mb": limits.max_mb,
+                "threads": limits.n_threads,
             },
             "answers_agree": self.answers_agree,
             "results": self.results,
         }
-
-
-def _shown(result: dict[str, Any]) -> dict[str, Any]:
-    in_ms = {key: 1000 * value for key, value in result.items() if key.endswith("_seconds")}
-    return {heading: in_ms.get(key, result.get(key)) for key, heading in _HEADINGS.items()}

@@ -15,31 +15,24 @@ from fastmine import __version__
 from fastmine._threads import thread_count
 
 
-def hardware() -> dict[str, Any]:
-    return {
+def facts(libraries: Iterable[str]) -> dict[str, Any]:
+    """The `hardware`, and the `versions` of fastmine, what it stands on and any `libraries`."""
+    hardware = {
         "cpu": _linux_field("/proc/cpuinfo", "model name") or platform.machine(),
         "threads": thread_count(),
         "memory_gb": round(psutil.virtual_memory().total / 1e9, 1),
         "system": f"{platform.system()} {platform.machine()}",
     }
-
-
-def versions(libraries: Iterable[str]) -> dict[str, str]:
-    """The versions of Python, of fastmine and what it stands on, and of installed `libraries`."""
-    found = {"python": platform.python_version(), "fastmine": __version__}
+    versions = {"python": platform.python_version(), "fastmine": __version__}
     for library in ("numba", "numpy", "pyarrow", *libraries):
         with suppress(PackageNotFoundError):
-            found.setdefault(library, version(library))
-    return found
+            versions.setdefault(library, version(library))
+    return {"hardware": hardware, "versions": versions}
 
 
 def summary(hardware: dict[str, Any], versions: dict[str, str]) -> str:
     machine = "{cpu}, {threads} threads, {memory_gb} GB, {system}".format(**hardware)
     return f"{machine}\n{', '.join(f'{name} {number}' for name, number in versions.items())}"
-
-
-def resident_bytes() -> int:
-    return psutil.Process().memory_info().rss
 
 
 def peak_bytes() -> int:
@@ -55,9 +48,11 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def reset_peak() -> None:
+def reset_peak() -> int:
+    """Start the peak anew, from the bytes that the process holds now, and give those."""
     with suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")
+    return psutil.Process().memory_info().rss
 
 
 def _linux_field(path: str, name: str) -> str | None:

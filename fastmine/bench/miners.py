@@ -4,13 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
 
 import fastmine
 from fastmine.bench.inputs import CodedBaskets
+from fastmine.search.query import KINDS, Kind
 
 _BATCH_ROWS = 1 << 16
 _DENSE_FRAME_CELLS = 500_000_000
@@ -21,7 +22,7 @@ class Task:
     """What to find: itemsets of a kind, or rules when there is a `min_confidence`."""
 
     min_count: int
-    kind: Literal["all", "closed", "maximal"] = "all"
+    kind: Kind = "all"
     min_confidence: float | None = None
     every_split: bool = False
 
@@ -49,6 +50,7 @@ class Contender(ABC):
 
     library: ClassVar[str]
     module: ClassVar[str]
+    goals: ClassVar[tuple[str, ...]] = ("all", "every split")
     is_lazy: ClassVar[bool] = False  # Its result stays packed until `output`, which so counts.
     omits_universal: ClassVar[bool] = False  # It leaves out itemsets that are in every basket.
 
@@ -67,8 +69,8 @@ class Contender(ABC):
     def answers_to(self, name: str) -> bool:
         return name.lower() in (self.name, self.library, self.algorithm)
 
-    @abstractmethod
-    def can_find(self, goal: str) -> bool: ...
+    def can_find(self, goal: str) -> bool:
+        return goal in self.goals
 
     @abstractmethod
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
@@ -94,10 +96,8 @@ class Fastmine(Contender):
     n_threads: int | None = None
 
     library = module = "fastmine"
+    goals = (*KINDS, "one consequent", "every split")
     is_lazy = True
-
-    def can_find(self, goal: str) -> bool:
-        return True
 
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
         return baskets.to_scipy()
@@ -122,10 +122,8 @@ class Fastmine(Contender):
 
 class Pyfim(Contender):
     library, module = "pyfim", "fim"
+    goals = (*KINDS, "one consequent")
     omits_universal = True
-
-    def can_find(self, goal: str) -> bool:
-        return goal != "every split"
 
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
         return baskets.to_lists()
@@ -154,9 +152,6 @@ class Pyfim(Contender):
 class Rusket(Contender):
     library = module = "rusket"
 
-    def can_find(self, goal: str) -> bool:
-        return goal in ("all", "every split")
-
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
         return baskets.to_scipy(), baskets.names  # Without names, it makes some on each call.
 
@@ -183,10 +178,10 @@ class Rusket(Contender):
 
 
 class Mlxtend(Contender):
-    library, module = "mlxtend", "mlxtend"
+    library = module = "mlxtend"
 
     def can_find(self, goal: str) -> bool:
-        return goal == "maximal" if self.algorithm == "fpmax" else goal in ("all", "every split")
+        return goal == "maximal" if self.algorithm == "fpmax" else goal in self.goals
 
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
         """A one-hot frame without the rare items, whose columns would cost the most memory."""
@@ -224,9 +219,6 @@ class Mlxtend(Contender):
 class EfficientApriori(Contender):
     library, module = "efficient-apriori", "efficient_apriori"
 
-    def can_find(self, goal: str) -> bool:
-        return goal in ("all", "every split")
-
     def load(self, baskets: CodedBaskets, task: Task) -> Any:
         return baskets.to_lists()
 
@@ -258,28 +250,18 @@ def _counts(frame: Any, n_baskets: int) -> Any:
     return np.rint(frame["support"].to_numpy(float) * n_baskets).astype(np.int64)
 
 
-ALGORITHMS = ("auto", "apriori", "fpgrowth", "eclat")
-
 # The usually faster come first, which lets the others be cut off sooner.
-COMPILED_PEERS = (
+PEERS = (
     Rusket("fpgrowth"),
     Pyfim("fpgrowth"),
     Pyfim("eclat"),
     Rusket("eclat"),
     Pyfim("apriori"),
-)
-PYTHON_PEERS = (
     Mlxtend("fpgrowth"),
     Mlxtend("apriori"),
     Mlxtend("fpmax"),
     EfficientApriori("apriori"),
 )
-PEERS = (*COMPILED_PEERS, *PYTHON_PEERS)
-
-
-def able(miners: Iterable[Contender], task: Task) -> list[Contender]:
-    """Those that are installed and can do `task`."""
-    return [miner for miner in miners if miner.is_installed and miner.can_find(task.goal)]
 
 
 def compile_mining_kernels() -> None:

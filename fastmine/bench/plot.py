@@ -3,7 +3,7 @@
 from typing import Any
 
 from fastmine._extras import import_extra
-from fastmine.bench.table import figure
+from fastmine._text import figure
 
 _PANELS = {"seconds": "Seconds", "peak_mb": "Peak memory (MB)"}
 _MARKERS = "osD^v"

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmine.bench.answers import Answer, answer_of
 from fastmine.bench.inputs import CodedBaskets
-from fastmine.bench.machine import peak_bytes, reset_peak, resident_bytes
+from fastmine.bench.machine import peak_bytes, reset_peak
 from fastmine.bench.miners import Contender, Task
 
 _PRACTICE = CodedBaskets(np.array([0, 2, 4, 5]), np.array([0, 1, 0, 1, 2], np.int32), 3)
@@ -54,10 +54,9 @@ class Trial:
         gc.enable()
         return seconds
 
-    def run(self) -> Run:
+    def run(self, keeps_result: bool = False) -> Run:
         gc.collect()
-        reset_peak()
-        before, system_before = resident_bytes(), os.times().system
+        before, system_before = reset_peak(), os.times().system
         start = perf_counter()
         self._result = self._miner.mine(self._data, self._task)
         mined = finished = perf_counter()
@@ -65,13 +64,8 @@ class Trial:
             self._result = self._output()
             finished = perf_counter()
         system, peak = os.times().system - system_before, peak_bytes()
+        self._result = self._result if keeps_result else None
         return Run(mined - start, finished - mined, system, peak, peak - before)
-
-    def rerun(self) -> Run:
-        """A run whose result is freed at once."""
-        run = self.run()
-        self._result = None
-        return run
 
     def check(self) -> tuple[Answer, float]:
         """The last run's answer, and the seconds of output that the run did not count."""

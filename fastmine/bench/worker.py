@@ -26,9 +26,9 @@ class OverTime(OverLimit):
 
 
 class GuardedProcess:
-    def __init__(self, target: object, *, max_bytes: float, start_method: str = "spawn") -> None:
+    def __init__(self, target: object, max_mb: float, start_method: str) -> None:
         context: Any = multiprocessing.get_context(start_method)
-        self._max_bytes = max_bytes
+        self._max_mb = max_mb
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(target, far_end), daemon=True)
         self._process.start()
@@ -68,8 +68,8 @@ class GuardedProcess:
                 raise OverTime(f"over {seconds:.3g} s")
             if elapsed - (process.cpu_times().system - system_before) > cut_off:
                 raise OverLimit("cut off")
-            if process.memory_info().rss > self._max_bytes:
-                raise OverLimit(f"over {self._max_bytes / 1e6:,.0f} MB")
+            if process.memory_info().rss > self._max_mb * 1e6:
+                raise OverLimit(f"over {self._max_mb:,.0f} MB")
 
 
 def _serve(target: object, pipe: Any) -> None:

@@ -1,6 +1,6 @@
 """The `fastmine` command.
 
-`--help` imports every command's module, so those import NumPy, Arrow and the library inside their
+Every command's module is imported here, so those import NumPy, Arrow and the library inside their
 functions. A command raises the library's errors and warnings as they are: they are worded here.
 """
 
@@ -13,26 +13,15 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from fastmine import __version__
+from fastmine.cli import bench, describe, itemsets, models, recommend, rules, warmup
 from fastmine.cli.messages import as_flags, note
 from fastmine.cli.progress import announcing_compiles
 from fastmine.errors import FastmineError, TooManyResults
-
-_MODULE_OF = {
-    "itemsets": "itemsets",
-    "rules": "rules",
-    "describe": "describe",
-    "recommend": "recommend",
-    "fit": "models",
-    "predict": "models",
-    "bench": "bench",
-    "warmup": "warmup",
-}
 
 _MISTAKE = 2
 _TOO_MANY_RESULTS = 3
@@ -60,12 +49,7 @@ class _Commands(click.Group):
             gc.freeze()
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULE_OF)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF:
-            return None
-        return getattr(import_module(f"{__name__}.{_MODULE_OF[cmd_name]}"), cmd_name)
+        return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> None:
         def worded(message: object) -> str:
@@ -124,6 +108,10 @@ def _discard_output() -> None:
 @click.group(
     "fastmine",
     cls=_Commands,
+    commands=[
+        *(itemsets.itemsets, rules.rules, describe.describe, recommend.recommend),
+        *(models.fit, models.predict, bench.bench, warmup.warmup),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="fastmine")

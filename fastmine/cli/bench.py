@@ -1,7 +1,6 @@
 """`fastmine bench`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,8 @@ from fastmine.cli.options import (
     threads_option,
 )
 from fastmine.cli.output import check_destination
-from fastmine.cli.search import Share
+from fastmine.cli.search import share
+from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,44 +31,14 @@ _ANSWERS_DIFFER = 1
 _ABOVE_ZERO = click.FloatRange(0, min_open=True)
 
 
-def _ending_in(*suffixes: str) -> Any:
-    def check(_context: click.Context, _option: click.Parameter, path: Path | None) -> Path | None:
-        if path and path.suffix.lower() not in suffixes:
-            raise click.BadParameter(f"The name must end in {' or '.join(suffixes)}.")
-        return path
-
-    return {"type": click.Path(dir_okay=False, path_type=Path), "callback": check}
-
-
-def _in_bytes(_context: click.Context, _option: click.Parameter, megabytes: Any) -> Any:
-    return megabytes and megabytes * 1e6
-
-
 @click.command()
 @files_argument
-@click.option(
-    "--min-support",
-    type=Share(),
-    multiple=True,
-    metavar="X",
-    help="A fraction of the baskets. Repeat it for several thresholds.",
-)
-@click.option(
-    "--min-count",
-    type=int,
-    multiple=True,
-    metavar="N",
-    help="A number of baskets. May be repeated.",
-)
+@click.option("--min-support", type=share, multiple=True, help="A threshold. May be repeated.")
+@click.option("--min-count", type=int, multiple=True, metavar="N", help="The same, in baskets.")
 @bundle(
     "goal",
     click.option("--kind", type=click.Choice(["all", "closed", "maximal"]), help="Default: all."),
-    click.option(
-        "--min-confidence",
-        type=Share(),
-        metavar="X",
-        help="Compare rules, not itemsets.",
-    ),
+    click.option("--min-confidence", type=share, help="Compare rules, not itemsets."),
     click.option(
         "--every-split", is_flag=True, help="With --min-confidence: consequents of any size."
     ),
@@ -90,9 +60,8 @@ def _in_bytes(_context: click.Context, _option: click.Parameter, megabytes: Any)
     ),
     click.option(
         "--memory-limit",
-        "max_bytes",
+        "max_mb",
         type=_ABOVE_ZERO,
-        callback=_in_bytes,
         metavar="MB",
         help="For each process. Default: half of what is free.",
     ),
@@ -104,8 +73,8 @@ def _in_bytes(_context: click.Context, _option: click.Parameter, megabytes: Any)
     ),
     threads_option,
 )
-@click.option("--json", "json_path", help="Also write the results as JSON.", **_ending_in(".json"))
-@click.option("--plot", help="Also draw time and memory.", **_ending_in(".png", ".svg", ".pdf"))
+@click.option("--json", "json_path", metavar="FILE", help="Also write the results as .json.")
+@click.option("--plot", metavar="FILE", help="Also draw time and memory, as .png, .svg or .pdf.")
 @reading_options
 def bench(
     files: Sequence[str],
@@ -114,8 +83,8 @@ def bench(
     goal: dict[str, Any],
     only: Sequence[str],
     limits: dict[str, Any],
-    json_path: Path | None,
-    plot: Path | None,
+    json_path: str | None,
+    plot: str | None,
     reading: dict[str, Any],
 ) -> None:
     """Compare algorithms and libraries on your own data.
@@ -125,9 +94,10 @@ def bench(
     """
     from fastmine._threads import thread_count
     from fastmine.bench.comparison import Comparison
-    from fastmine.bench.machine import summary
+    from fastmine.bench.machine import facts, summary
     from fastmine.bench.miners import Task, compile_mining_kernels
     from fastmine.bench.runner import RunLimits
+    from fastmine.io.writers import format_of
     from fastmine.search.query import Query, count_for
 
     _check_goal(goal, bool(min_support or min_count))
@@ -136,8 +106,10 @@ def bench(
     limits["n_threads"] = thread_count(limits.get("n_threads"))
     settings = RunLimits(**limits)
     miners = _choose_miners(only, Task(1, **goal).goal, settings.n_threads)
-    for path in filter(None, (json_path, plot)):
-        check_destination(str(path), files)
+    for path, extensions in ((json_path, (".json",)), (plot, (".png", ".svg", ".pdf"))):
+        if path:
+            format_of(path, extensions)
+            check_destination(path, files)
     if plot:
         import_extra("matplotlib", extra="plot")
 
@@ -145,10 +117,10 @@ def bench(
     baskets, read_seconds = _read(files, reading)
     counts |= {count_for(support, len(baskets)) for support in supports}
     report = Comparison(baskets, read_seconds, miners, settings)
-    click.echo(summary(report.hardware, report.versions))
-    click.echo(f"{counted(len(baskets), 'basket')}, {counted(baskets.n_items, 'item')}")
+    click.echo(summary(**facts(miner.library for miner in miners)))
+    click.echo(f"{counted(len(baskets), 'basket')}, {counted(baskets.n_items, 'item')}\n")
     for count in sorted(counts, reverse=True):
-        click.echo(f"\n{report.add(Task(count, **goal))}")
+        _show(report.add(Task(count, **goal)))
     _save(report, json_path, plot)
     if not report.answers_agree:
         note("The answers differ: see the rows marked DIFFERS.", kind="Error")
@@ -166,7 +138,8 @@ def _check_goal(goal: dict[str, Any], has_threshold: bool) -> None:
 
 
 def _choose_miners(only: Sequence[str], goal: str, n_threads: int | None) -> list["Contender"]:
-    from fastmine.bench.miners import ALGORITHMS, PEERS, Fastmine
+    from fastmine.bench.miners import PEERS, Fastmine
+    from fastmine.search.query import ALGORITHMS
 
     miners = [*(Fastmine(algorithm, n_threads) for algorithm in ALGORITHMS), *PEERS]
     capable = [miner for miner in miners if miner.can_find(goal)]
@@ -195,7 +168,18 @@ def _read(files: Sequence[str], reading: dict[str, Any]) -> tuple["CodedBaskets"
     return CodedBaskets(baskets.matrix.offsets, baskets.matrix.codes, baskets.n_items), seconds
 
 
-def _save(report: "Comparison", json_path: Path | None, plot: Path | None) -> None:
+def _show(results: list[dict[str, Any]]) -> None:
+    def column(key: str, scale: int = 1) -> list[Any]:
+        return [one[key] * scale if key in one else None for one in results]
+
+    click.echo("Minimum count {min_count:,} (support {min_support:.3g})".format(**results[0]))
+    times = {f"{step} ms": column(f"{step}_seconds", 1000) for step in ("read", "mine", "output")}
+    rest = {"relative": "relative_time", "peak MB": "peak_mb", "answer": "status"}
+    shown = {name: column(name) for name in ("miner", "rows")} | times
+    print_table(shown | {name: column(key) for name, key in rest.items()})
+
+
+def _save(report: "Comparison", json_path: str | None, plot: str | None) -> None:
     import json
 
     from fastmine.bench.plot import draw_results
@@ -205,4 +189,4 @@ def _save(report: "Comparison", json_path: Path | None, plot: Path | None) -> No
             draft.write_text(json.dumps(report.to_dict(), indent=1) + "\n", encoding="utf-8")
     if plot:
         with replacing(plot) as draft:
-            draw_results(report.results).savefig(draft, format=plot.suffix[1:].lower(), dpi=150)
+            draw_results(report.results).savefig(draft, format=plot[-3:].lower(), dpi=150)

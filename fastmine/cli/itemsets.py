@@ -10,9 +10,10 @@ from fastmine._checks import MAX_RESULTS, one_of
 from fastmine.cli.messages import counted, note
 from fastmine.cli.no_results import why_no_itemsets
 from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
-from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options, print_table
+from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import require_threshold, search_options
+from fastmine.cli.search import has_threshold, search_options
+from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ def itemsets(
       fastmine itemsets baskets.csv --min-support 0.01
       fastmine itemsets orders.csv --basket order_id --item sku --min-count 20 -o out.parquet
     """
-    require_threshold(search)
+    if not has_threshold(search):
+        raise InputError(
+            "Give --min-support, --min-count or --top-k. "
+            "`fastmine describe FILE` shows how many itemsets each support gives."
+        )
     one_of("sort", output.get("sort", "count"), ("count", "support"))
     if count and output.keys() - {"paths", "format"}:
         raise InputError("--count gives no itemsets to sort or relabel.")

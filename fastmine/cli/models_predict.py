@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import source_of
-from fastmine.cli.output import SCREEN_ROWS, Output, print_table
+from fastmine.cli.output import SCREEN_ROWS, Output
+from fastmine.cli.table import print_table
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.io.tables import names_among, read_table

@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -88,26 +87,13 @@ def _bins(_context: click.Context, _option: click.Parameter, texts: tuple[str, .
     return choice(texts[0])
 
 
-def _columns(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> Any:
-    return names[0] if len(names) == 1 else list(names) or None
-
-
 def _limit_threads(context: click.Context, _option: click.Parameter, n: int | None) -> int | None:
     """Set the default too, for the steps that have no option of their own."""
     if n is not None and n > 0:
-        context.with_resource(_variable_set("FASTMINE_NUM_THREADS", str(n)))
+        previous = os.environ.get("FASTMINE_NUM_THREADS", "")
+        context.call_on_close(lambda: os.environ.update(FASTMINE_NUM_THREADS=previous))
+        os.environ.update(FASTMINE_NUM_THREADS=str(n))
     return n
-
-
-@contextmanager
-def _variable_set(name: str, value: str) -> Iterator[None]:
-    previous = os.environ.get(name)
-    os.environ[name] = value
-    try:
-        yield
-    finally:
-        del os.environ[name]
-        os.environ.update({} if previous is None else {name: previous})
 
 
 files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True)
@@ -150,7 +136,6 @@ reading_options = bundle(
         "--basket",
         metavar="COLUMN",
         multiple=True,
-        callback=_columns,
         help="The column that identifies a basket. Repeat it for a compound key.",
     ),
     click.option("--item", metavar="COLUMN", help="The column of items."),
@@ -158,7 +143,6 @@ reading_options = bundle(
         "--by",
         metavar="COLUMN",
         multiple=True,
-        callback=_columns,
         help="Treat each group, such as a store, on its own. May be repeated.",
     ),
     click.option("--quantity", metavar="COLUMN", help="Keep only rows where this is above zero."),

@@ -1,10 +1,8 @@
 """Where a command's rows go: to files, down a pipe, or into a table on the terminal."""
 
-import glob
 import os
-import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +12,7 @@ import click
 
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import Decorator, bundle, source_of
+from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
 if TYPE_CHECKING:
@@ -132,7 +131,7 @@ class Output:
             result = result.sort(self.sort or best_by)
         return result if self.head is None else result.head(self.head, per_group=True)
 
-    def send(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
+    def send(self, result: Any, noun: str, best_by: str, *, total: int) -> None:
         """Write or show `result`, which is what `arranged` left of `total` rows."""
         if self.is_table:
             self._show(result, noun, best_by, total=total)
@@ -140,13 +139,11 @@ class Output:
             self.stream(result.schema, result.batches(), noun, result.n_threads)
         for path in self.paths:
             if path.lower().endswith(".html"):
-                self._report(result, path, self.sort or best_by)
+                title = {"title": self.title} if self.title else {}
+                result.report(path, rank_by=self.sort or best_by, **title)
             else:
                 result.write(path)
             note(f"Wrote {counted(len(result), noun)} to {path}")
-
-    def _report(self, rules: Any, path: str, rank_by: str) -> None:
-        rules.report(path, rank_by=rank_by, **({"title": self.title} if self.title else {}))
 
     def stream(
         self, schema: "pa.Schema", batches: Iterable[Any], noun: str, n_threads: int | None
@@ -154,17 +151,9 @@ class Output:
         """Write `batches`, which several files go through again, and give the number of rows."""
         from fastmine.io.writers import write_batches, write_text
 
-        n_rows = 0
-
-        def tallied() -> Iterator[Any]:
-            nonlocal n_rows
-            for batch in batches:
-                n_rows += len(batch)
-                yield batch
-
         if not self.paths:
             extension = f".{self.format or 'csv'}"
-            write_text(schema, tallied(), sys.stdout.buffer, extension, n_threads=n_threads)
+            return write_text(schema, batches, sys.stdout.buffer, extension, n_threads=n_threads)
         for path in self.paths:
             n_rows = write_batches(schema, batches, path, n_threads=n_threads)
             note(f"Wrote {counted(n_rows, noun)} to {path}")
@@ -194,40 +183,22 @@ class Output:
         click.echo(summary)
 
 
-def print_table(columns: dict[str, list[Any]], *, labels: Iterable[str] = ()) -> None:
-    """Print the rows, if any, and a blank line. The columns `labels` are text, even if numeric."""
-    from fastmine.cli.table import table_lines
-
-    for name in labels:
-        columns[name] = [one if isinstance(one, dict) else str(one) for one in columns[name]]
-    if any(columns.values()):
-        text = "\n".join(table_lines(columns, shutil.get_terminal_size((120, 24)).columns))
-        click.echo(text + "\n")
-
-
 def check_destination(path: str, inputs: Iterable[str]) -> None:
     """Refuse to write `path` if it is among `inputs`, or has no folder to go into."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    if target.is_file() and any(os.path.samestat(target.stat(), one) for one in _stats(inputs)):
+    if target.is_file() and any(_reaches(name, target) for name in inputs):
         raise InputError(
             f"Cannot write {path}: it is an input of this command. Choose another name."
         )
 
 
-def _stats(inputs: Iterable[str]) -> Iterator[os.stat_result]:
-    """The identity of each local file that these paths, folders and patterns can reach."""
-    for name in map(os.path.expanduser, inputs):
-        if name == "-":
-            with suppress(OSError):
-                yield os.fstat(sys.stdin.fileno())
-            continue
-        for match in [name] if os.path.exists(name) else glob.glob(name, recursive=True):
-            levels = os.walk(match, followlinks=True)
-            for path in [
-                match,
-                *(os.path.join(top, one) for top, _, files in levels for one in files),
-            ]:
-                with suppress(OSError):
-                    yield os.stat(path)
+def _reaches(source: str, target: Path) -> bool:
+    from fastmine.io.sources import local_files
+
+    if source == "-":
+        with suppress(OSError):
+            return os.path.samestat(target.stat(), os.fstat(sys.stdin.fileno()))
+    files = local_files(os.path.expanduser(source))
+    return any(map(target.samefile, filter(os.path.exists, files)))

@@ -5,11 +5,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 
 from fastmine._progress import reporting
 from fastmine.cli.messages import note
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
+_COMPILING = "Compiling for this machine. It takes some seconds, and happens once."
 
 
 @contextmanager
@@ -33,26 +35,14 @@ def progress_bar(label: str, shown: bool | None = None) -> Iterator[Callable[[fl
         yield advance
 
 
-class _CompileNote(logging.Handler):
-    said = False
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not self.said:
-            self.said = True
-            note(
-                "Compiling for this machine. It takes some seconds, and happens once.", kind="Note"
-            )
-
-
 @contextmanager
 def announcing_compiles() -> Iterator[None]:
-    """Say why a first run is slow."""
-    log, handler = logging.getLogger("fastmine.compile"), _CompileNote()
-    level = log.level
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
+    """Say why a first run is slow, once, in place of the log's line for each kernel."""
+    say = cache(partial(note, _COMPILING, kind="Note"))
+    log = logging.getLogger("fastmine.compile")
+    with ExitStack() as stack:
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.INFO)
+        log.addFilter(in_place := lambda _: bool(say()))
+        stack.callback(log.removeFilter, in_place)
         yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)

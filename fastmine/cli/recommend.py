@@ -14,7 +14,8 @@ from fastmine.cli.options import (
     reading_options,
     threads_option,
 )
-from fastmine.cli.output import SCREEN_ROWS, Output, output_options, print_table
+from fastmine.cli.output import SCREEN_ROWS, Output, output_options
+from fastmine.cli.table import print_table
 
 if TYPE_CHECKING:
     import pyarrow as pa

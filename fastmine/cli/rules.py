@@ -17,7 +17,7 @@ from fastmine.cli.options import (
 )
 from fastmine.cli.output import Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import Limit, Share, has_threshold, items_option, search_options
+from fastmine.cli.search import has_threshold, items_option, limit, search_options, share
 
 if TYPE_CHECKING:
     from fastmine.api.rules import Rules
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _search_options = search_options(
     click.option(
         "--min-confidence",
-        type=Share(),
+        type=share,
         help="The least share of the antecedent's baskets that hold the consequent.",
     ),
     click.option("--min-lift", type=float, metavar="X", help="The least lift; 1 is chance."),
@@ -42,7 +42,7 @@ _search_options = search_options(
     items_option("--consequent", "An item allowed after the arrow."),
     click.option(
         "--max-consequent",
-        type=Limit(),
+        type=limit,
         metavar="N",
         help="The most items after the arrow, or 'none'. Default: 1.",
     ),
@@ -59,7 +59,7 @@ _refining_options = bundle(
     click.option(
         "--significant", is_flag=True, default=None, help="Keep rules that pass Fisher's test."
     ),
-    click.option("--alpha", type=Share(), help="The level of that test. Default: 0.05."),
+    click.option("--alpha", type=share, help="The level of that test. Default: 0.05."),
     click.option(
         "--adjust",
         type=click.Choice(["holm", "bonferroni", "bh", "none"]),

@@ -1,41 +1,29 @@
 """The options that `itemsets` and `rules` share."""
 
+import re
 from typing import Any
 
 import click
 
 from fastmine._checks import MAX_RESULTS
 from fastmine.cli.options import NO_LIMIT, Decorator, bundle, threads_option
-from fastmine.errors import InputError
 
 
-class Limit(click.ParamType):
+def limit(text: str) -> Any:
     """A whole number, or "none" for no limit."""
-
-    name = "limit"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if str(value).lower() == "none":
-            return NO_LIMIT
-        try:
-            number = float(str(value).replace(",", ""))
-        except ValueError:
-            self.fail(f"{value!r} is neither a number nor 'none'.", param, ctx)
-        return int(number) if number.is_integer() else number
+    try:
+        number = NO_LIMIT if text.lower() == "none" else float(text.replace(",", ""))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a number nor 'none'.") from None
+    return int(number) if isinstance(number, float) and number.is_integer() else number
 
 
-class Share(click.ParamType):
-    """A fraction, such as 0.01, or a percentage, such as 1%."""
-
-    name = "share"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        text = str(value).strip()
-        try:
-            # Moving the point, since 0.7 / 100 is not the float 0.007.
-            return float(f"{text[:-1]}e-2" if text.endswith("%") else text)
-        except ValueError:
-            self.fail(f"{value!r} is neither a fraction such as 0.01 nor a percentage.", param, ctx)
+def share(text: str) -> float:
+    """A fraction or a percentage. The point is moved, since 0.7 / 100 is not the float 0.007."""
+    try:
+        return float(re.sub(r"%\s*$", "e-2", text))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a share such as 0.01 or 1%.") from None
 
 
 def items_option(flag: str, purpose: str) -> Decorator:
@@ -47,7 +35,7 @@ def search_options(*own: Decorator) -> Decorator:
     return bundle(
         "search",
         click.option(
-            "--min-support", type=Share(), help="The least share of baskets, such as 0.01 or 1%."
+            "--min-support", type=share, help="The least share of baskets, such as 0.01 or 1%."
         ),
         click.option("--min-count", type=int, metavar="N", help="The least number of baskets."),
         *own,
@@ -69,7 +57,7 @@ def search_options(*own: Decorator) -> Decorator:
         ),
         click.option(
             "--max-results",
-            type=Limit(),
+            type=limit,
             metavar="N",
             help=f"Fail past this many rows, or 'none'. Default: {MAX_RESULTS:,}.",
         ),
@@ -85,11 +73,3 @@ def search_options(*own: Decorator) -> Decorator:
 
 def has_threshold(search: dict[str, Any]) -> bool:
     return any(name in search for name in ("min_support", "min_count", "top_k"))
-
-
-def require_threshold(search: dict[str, Any]) -> None:
-    if not has_threshold(search):
-        raise InputError(
-            "Give --min-support, --min-count or --top-k. "
-            "`fastmine describe FILE` shows how many itemsets each support gives."
-        )

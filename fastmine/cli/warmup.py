@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -55,8 +56,6 @@ def warmup(processes: int | None) -> None:
 
 
 def _compile(module: str, name: str) -> None:
-    from importlib import import_module
-
     getattr(import_module(module), name).compile_all()
 
 

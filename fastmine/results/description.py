@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._text import inert
+from fastmine._text import GAP, aligned, inert
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
-from fastmine.data.matrix import occurrences, row_spans
+from fastmine.data.matrix import occurrences
 
 
 class TopItem(NamedTuple):
@@ -29,7 +29,14 @@ class SupportLevel(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Description(Mapping[str, Any]):
-    """What `Transactions.describe` found. Fields can be read by name or as in a dict."""
+    """What `Transactions.describe` found. Fields can be read by name or as in a dict.
+
+    Example:
+        >>> import fastmine as fm
+        >>> found = fm.Transactions([["tea", "jam"], ["tea"]]).describe(seconds=0)
+        >>> found.n_items, found["lengths"]["max"], found.to_dict()["top_items"][0]
+        (2, 2, {'item': 'tea', 'n_baskets': 2, 'support': 1.0})
+    """
 
     n_baskets: int
     n_items: int
@@ -53,7 +60,7 @@ class Description(Mapping[str, Any]):
         return vars(self)[name]
 
     def to_dict(self) -> dict[str, Any]:
-        """The fields as plain dicts and lists."""
+        """The fields as plain dicts and lists, ready for JSON."""
         rows = {name: [row._asdict() for row in self[name]] for name in ("top_items", "ladder")}
         return {**self, **rows}
 
@@ -76,28 +83,29 @@ class Description(Mapping[str, Any]):
             ("Density", f"{100 * self.density:.3g}%"),
             ("Basket length", ", ".join(lengths)),
         ]
-        return [f"{name:<15}{value}" for name, value in rows if value]
+        return aligned([row for row in rows if row[1]], [False, False])
 
     def _top_items(self) -> list[str]:
-        rows = [(f"{count:,}", f"{share:.3g}") for _, count, share in self.top_items]
-        items = ["item", *(f"{inert(str(top.item)):.60}" for top in self.top_items)]
-        lines = map("  ".join, zip(_aligned([("count", "support"), *rows]), items, strict=True))
-        return ["Top items", *lines] if rows else []
+        rows = [(f"{n:,}", f"{share:.3g}", f"{item!s:.60}") for item, n, share in self.top_items]
+        return _section("Top items", ("count", "support", "item"), rows)
 
     def _cleaned(self) -> list[str]:
-        counts = _aligned([(f"{count:,}",) for count in self.cleaned.values()])
-        return ["While loading", *map(" ".join, zip(counts, map(inert, self.cleaned), strict=True))]
+        counts = aligned([[f"{count:,}"] for count in self.cleaned.values()], [True])
+        lines = (f"{GAP}{n} {inert(what)}" for n, what in zip(counts, self.cleaned, strict=True))
+        return ["While loading", *lines]
 
     def _ladder(self) -> list[str]:
-        rows = [("support", "count", "itemsets")]
-        rows += [
-            (f"{support:g}", f"{count or 0:,}", _total(n)) for support, count, n in self.ladder
-        ]
-        if not self.ladder:
-            return []
+        rows = [(f"{share:g}", f"{count or 0:,}", _total(n)) for share, count, n in self.ladder]
         if self.n_groups is None:
-            return ["Itemsets by support", *_aligned(rows)]
-        return ["Itemsets by support, added over the groups", *_aligned([row[::2] for row in rows])]
+            return _section("Itemsets by support", ("support", "count", "itemsets"), rows)
+        title = "Itemsets by support, added over the groups"
+        return _section(title, ("support", "itemsets"), [row[::2] for row in rows])
+
+
+def _section(title: str, names: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    cells = [list(map(inert, row)) for row in (names, *rows)]
+    lines = aligned(cells, [name != "item" for name in names])
+    return [title, *(GAP + line for line in lines)] if rows else []
 
 
 def _total(n_itemsets: int | None) -> str:
@@ -106,11 +114,6 @@ def _total(n_itemsets: int | None) -> str:
     if n_itemsets >= 10**18:
         return f"about 2^{n_itemsets.bit_length()}"
     return f"{n_itemsets:,}"
-
-
-def _aligned(rows: Sequence[tuple[str, ...]]) -> list[str]:
-    widths = [2 + max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def describe(baskets: Baskets, n_top: int, ladder: list[SupportLevel]) -> Description:
@@ -133,32 +136,20 @@ def describe(baskets: Baskets, n_top: int, ladder: list[SupportLevel]) -> Descri
 def _length_quantiles(lengths: NDArray[np.int64]) -> dict[str, float]:
     if not len(lengths):
         return {}
-    at_most = np.bincount(lengths).cumsum()
-    n = len(lengths)
-    low, high, p99 = at_most.searchsorted([(n + 1) // 2, n // 2 + 1, -(-99 * n // 100)]).tolist()
     return {
         "min": int(lengths.min()),
-        "median": (low + high) / 2,
+        "median": float(np.median(lengths)),
         "mean": float(lengths.mean()),
-        "p99": p99,
-        "max": len(at_most) - 1,
+        "p99": int(np.quantile(lengths, 0.99, method="inverted_cdf")),
+        "max": int(lengths.max()),
     }
 
 
-def _item_counts(baskets: Baskets) -> NDArray[np.int64]:
-    """The number of baskets that hold each item, counting weights."""
-    matrix, weights = baskets.matrix, baskets.weights
-    if weights is None:
-        return occurrences(matrix.codes, baskets.n_items)
-    counts = np.zeros(baskets.n_items, np.int64)
-    for start, stop in row_spans(matrix.offsets):
-        rows = matrix.slice(start, stop)
-        np.add.at(counts, rows.codes, weights[start:stop].repeat(rows.lengths))
-    return counts
-
-
 def _top_items(baskets: Baskets, n_top: int) -> list[TopItem]:
-    counts = _item_counts(baskets)
+    matrix = baskets.matrix
+    counts = occurrences(matrix.codes, baskets.n_items)
+    if baskets.weights is not None:  # Each basket has counted once so far.
+        np.add.at(counts, matrix.codes, (baskets.weights - 1).repeat(matrix.lengths))
     top = np.argsort(-counts, kind="stable")[: min(n_top, np.count_nonzero(counts))]
     pairs = zip(arrow.take(baskets.labels, top).to_pylist(), counts[top].tolist(), strict=True)
     return [TopItem(item, count, count / baskets.total_weight) for item, count in pairs]

@@ -5,28 +5,23 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmine._text import inert, width
+from fastmine._text import aligned, inert
+from fastmine.data.arrow import is_number
 
 PREVIEW_ROWS = 10
 _LONGEST_CELL = 60
 
 
 def as_text(heading: str, table: pa.Table, n_rows: int) -> str:
-    columns = []
-    for field, cells in zip(table.schema, _cells(table), strict=True):
-        widest = max(map(width, cells))
-        is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        gaps = [" " * (widest - width(cell)) for cell in cells]
-        columns.append([g + c if is_number else c + g for g, c in zip(gaps, cells, strict=True)])
-    lines = [heading, *map("  ".join, zip(*columns, strict=True)), _rest(table, n_rows)]
-    return "\n".join(lines).rstrip()
+    lines = aligned(_rows(table), list(map(is_number, table.schema.types)))
+    return "\n".join([heading, *lines, _rest(table, n_rows)]).rstrip()
 
 
 def as_html(heading: str, table: pa.Table, n_rows: int) -> str:
-    def row(cells: tuple[str, ...], tag: str) -> str:
+    def row(cells: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
-    names, *rows = zip(*_cells(table), strict=True)
+    names, *rows = _rows(table)
     body = "".join(row(cells, "td") for cells in rows)
     # The classes stop notebooks from typesetting what lies between two dollar signs.
     return (
@@ -40,11 +35,9 @@ def _rest(table: pa.Table, n_rows: int) -> str:
     return f"... and {n_rows - len(table):,} more" if n_rows > len(table) else ""
 
 
-def _cells(table: pa.Table) -> list[list[str]]:
-    """Each column's name and values."""
-    return [
-        [_cell(value) for value in (name, *values)] for name, values in table.to_pydict().items()
-    ]
+def _rows(table: pa.Table) -> list[list[str]]:
+    rows = [table.column_names, *(row.values() for row in table.to_pylist())]
+    return [list(map(_cell, row)) for row in rows]
 
 
 def _cell(value: Any) -> str:

@@ -4,7 +4,8 @@ import pytest
 
 from benchmarks.mining.variants import FromLists, PurePython, Streaming
 from fastmine.bench.answers import answer_of
-from fastmine.bench.miners import ALGORITHMS, PEERS, Fastmine, Task, as_batches
+from fastmine.bench.miners import PEERS, Fastmine, Task, as_batches
+from fastmine.search.query import ALGORITHMS
 from tests.bench.fakes import coded
 from tests.oracles import frequent, subsets
 

@@ -14,8 +14,8 @@ def statuses(report):
 
 def test_each_kind_of_failure_is_reported_and_spares_the_rest():
     miners = [*map(Fake, ["crashing", "right", "raising", "greedy", "wrong"]), Forgetful("terse")]
-    report = Comparison(BASKETS, 0.0, miners, RunLimits(max_bytes=300e6, repeats=2))
-    table = report.add(Task(1))
+    report = Comparison(BASKETS, 0.0, miners, RunLimits(max_mb=300, repeats=2))
+    report.add(Task(1))
     assert statuses(report) == [
         "crashed with status 7",
         "agrees",
@@ -24,7 +24,6 @@ def test_each_kind_of_failure_is_reported_and_spares_the_rest():
         "DIFFERS",
         "agrees",
     ]
-    assert "DIFFERS" in str(table)
     assert not report.answers_agree
     assert not multiprocessing.active_children()
 

@@ -12,7 +12,7 @@ from fastmine._text import figure, percent, shortened, width
 from fastmine.cli import main, progress
 from fastmine.cli.messages import as_flags
 from fastmine.cli.search import MAX_RESULTS
-from fastmine.cli.table import table_lines
+from fastmine.cli.table import print_table
 
 
 def command(name):
@@ -124,14 +124,27 @@ def test_a_table_has_the_best_rows_and_the_total(cli):
 
 
 @pytest.mark.parametrize("screen", [40, 80, 200])
-def test_a_table_fits_the_screen_and_keeps_every_number(screen):
+def test_a_table_fits_the_screen_and_keeps_every_number(screen, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", str(screen))
     numbers = {f"measure_{n}": [1000 + n, 2000 + n] for n in range(9)}
     columns = {"items": [["全脂牛奶" * 30, "tea"], [f"item {n}" for n in range(500)]], **numbers}
-    lines = list(map(click.unstyle, table_lines(columns, screen)))
+    print_table(columns)
+    lines = capsys.readouterr().out.splitlines()
     assert max(map(width, lines)) <= screen
     words = " ".join(lines).split()
     assert all(f"{value:,}" in words for values in numbers.values() for value in values)
     assert "more" in words
+
+
+@pytest.mark.parametrize("n_labels", [1, 4], ids=["fitting", "wrapped"])
+def test_a_label_is_never_markup(n_labels, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    label = r"[b]:pizza:[/i]\[1]"
+    print_table({label: [[label] * n_labels], "count": [7]})
+    shown = capsys.readouterr().out
+    assert shown.count(label) == 1 + n_labels
+    assert max(map(len, shown.splitlines())) <= 50
 
 
 def test_numbers_and_labels_are_shortened():

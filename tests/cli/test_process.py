@@ -32,7 +32,7 @@ def imported(start, line):
 def test_help_loads_nothing_heavy(start, line):
     modules = imported(start, line)
     assert "click" in modules
-    assert not modules & {"numpy", "numba", "pyarrow"}
+    assert not modules & {"numpy", "numba", "pyarrow", "rich", "fsspec"}
 
 
 @pytest.mark.parametrize("options", ["--min-count 10", "--format table"])
@@ -40,7 +40,7 @@ def test_rules_load_neither_pandas_nor_scipy_proper(start, cli, options):
     cli(f"rules baskets.csv {options}")  # Compiling may load anything.
     modules = imported(start, f"rules baskets.csv {options}")
     assert "numba" in modules
-    assert not modules & {"pandas", "scipy.sparse", "scipy.special", "matplotlib"}
+    assert not modules & {"pandas", "scipy.sparse", "scipy.special", "matplotlib", "rich", "fsspec"}
 
 
 @pytest.mark.parametrize(

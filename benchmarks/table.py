@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 from typing import Any
 
+from fastmine._text import figure
+
 
 @dataclass
 class Table:
@@ -41,11 +43,6 @@ class Table:
         return [text.ljust(width) for text in (name, "-" * width, *cells)]
 
 
-def figure(value: float) -> str:
-    """Three significant digits, or all those before the point."""
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
-
-
 def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
@@ -53,4 +50,4 @@ def _is_number(value: Any) -> bool:
 def _text(value: Any, suffix: str) -> str:
     if not _is_number(value):
         return "" if value is None else str(value)
-    return (f"{value:,}" if isinstance(value, int) else figure(value)) + suffix
+    return figure(value) + suffix

@@ -1,5 +1,5 @@
-from fastmine.bench.table import Table
-from fastmine.bench.timing import Timing, race, take_turns
+from benchmarks.table import Table
+from benchmarks.timing import Timing, race, take_turns
 
 
 def test_a_table_is_markdown_with_a_geometric_mean():
