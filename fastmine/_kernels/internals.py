@@ -114,6 +114,12 @@ class Kernel(CPUDispatcher):
         super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
         self._cache = _DispatcherCache(function)
         self._aliases: set[tuple[types.Type, ...]] = set()
+        self._as_step = register_step(function, reassociate)
+
+    @property
+    def _numba_type_(self) -> types.Type:
+        """What other kernels see."""
+        return self._as_step
 
     def compile_all(self) -> None:
         """Compile or load every variant now."""
@@ -160,7 +166,7 @@ def _settings(signature: Any, context: Any) -> tuple[Any, ...]:
     return str(signature), context.codegen().magic_tuple(), versions, flags
 
 
-def register_step(function: Callable[..., Any], reassociate: bool) -> None:
+def register_step(function: Callable[..., Any], reassociate: bool) -> types.Type:
     """Teach Numba to compile `function` for the types of each call, and to inline it."""
     compiled = cache(partial(_compile_step, function, reassociate))
 
@@ -179,6 +185,7 @@ def register_step(function: Callable[..., Any], reassociate: bool) -> None:
         return context.call_internal(builder, callee.fndesc, signature, values)
 
     infer_global(function, types.Function(Typing))
+    return types.Function(Typing)
 
 
 def _compile_step(function: Any, reassociate: bool, arguments: Any) -> CompileResult:

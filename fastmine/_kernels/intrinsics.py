@@ -1,5 +1,6 @@
 """Single machine operations that Numba does not expose, in portable LLVM."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -37,56 +38,33 @@ def cpython_function(name: str, result: ir.Type) -> Any:
 clear_error = cpython_function("PyErr_Clear", VOID)
 
 
-@intrinsic
-def popcount(typing: Any, word: Any) -> Any:
-    """The number of set bits in a 64-bit word."""
+def _bit_count(count: Callable[[Any, ir.Value], ir.Value]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return count(builder, values[0])
+
+    return intrinsic(lambda typing, word: (types.int64(types.uint64), emit))
+
+
+# Of a 64-bit word. The lowest set bit of zero is at 64.
+popcount = _bit_count(lambda builder, word: builder.ctpop(word))
+lowest_bit = _bit_count(lambda builder, word: builder.cttz(word, I1(0)))
+bit_length = _bit_count(lambda builder, word: builder.sub(I64(64), builder.ctlz(word, I1(0))))
+
+
+def _atomic(operation: str) -> Any:
+    """An intrinsic that updates `array[index]` by `value` in one step, and gives what was there."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(values[0])
+        pointer = element_pointer(context, builder, signature.args[0], values[0], values[1])
+        return builder.atomic_rmw(operation, pointer, values[2], "monotonic")
 
-    return types.int64(types.uint64), emit
+    def typed(typing: Any, array: Any, index: Any, value: Any) -> Any:
+        return array.dtype(array, types.int64, array.dtype), emit
 
-
-@intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit in a 64-bit word, or 64 if there is none."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], I1(0))
-
-    return types.int64(types.uint64), emit
+    return intrinsic(typed)
 
 
-@intrinsic
-def bit_length(typing: Any, word: Any) -> Any:
-    """The number of bits up to and including the highest set bit in a 64-bit word."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sub(I64(64), builder.ctlz(values[0], I1(0)))
-
-    return types.int64(types.uint64), emit
-
-
-@intrinsic
-def fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
-    """Atomically add `amount` to `array[index]`, and give the value before."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = element_pointer(context, builder, array, values[0], values[1])
-        return builder.atomic_rmw("add", pointer, values[2], "monotonic")
-
-    return array.dtype(array, types.int64, array.dtype), emit
-
-
-@intrinsic
-def atomic_store(typing: Any, longs: Any, index: Any, value: Any) -> Any:
-    """Set `longs[index]` so that other threads see the old value or the new."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = element_pointer(context, builder, longs, values[0], values[1])
-        builder.atomic_rmw("xchg", pointer, values[2], "monotonic")
-
-    return types.none(longs, types.int64, types.int64), emit
+fetch_add, exchange = _atomic("add"), _atomic("xchg")
 
 
 def _word_pointer(context: Any, builder: Any, array: Any, values: Any) -> Any:

@@ -17,7 +17,7 @@ def kernel(function: Any = None, *, reassociate: bool = False, gil: bool = False
     """Make `function` a kernel. Its annotations (see `signatures.py`) are its signature.
 
     `reassociate` lets floating-point sums be reordered and fused. `gil` keeps the GIL, for a
-    kernel that reads Python objects.
+    kernel that reads Python objects. Other kernels can call it too, as a step.
     """
     make = partial(Kernel, reassociate=reassociate, gil=gil)
     return make(function) if function else make

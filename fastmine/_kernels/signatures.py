@@ -2,7 +2,7 @@
 
 An array is one-dimensional, contiguous and read-only unless it is wrapped in `Matrix` (two
 dimensions, C order) or `Out` (writable). A named tuple of these is a structure. A union gives
-one compiled variant per member. An array of records is annotated with its dtype.
+one compiled variant per member. For arrays of records, see `search/records.py`.
 """
 
 from itertools import product
@@ -24,7 +24,7 @@ Int64s: TypeAlias = NDArray[np.int64]
 Words: TypeAlias = NDArray[np.uint64]
 Float64s: TypeAlias = NDArray[np.float64]
 
-_SCALARS = {bool: types.boolean, int: types.int64, float: types.float64}
+_SCALARS = {bool: types.boolean, int: types.int64, np.uint64: types.uint64, float: types.float64}
 
 
 def signatures_of(annotated: Any) -> list[tuple[types.Type, ...]]:
@@ -41,9 +41,7 @@ def _variants(hint: Any, marks: tuple[Any, ...] = ()) -> list[types.Type]:
     if origin in (Union, UnionType):
         return [variant for member in arguments for variant in _variants(member, marks)]
     if origin is not None:
-        dtype = get_args(arguments[1])[0] if origin is np.ndarray else arguments[0]
-        dtype = next((mark for mark in marks if isinstance(mark, np.dtype)), dtype)
-        marks = tuple(mark for mark in marks if isinstance(mark, str))
+        dtype = get_args(arguments[1])[0] if origin is np.ndarray else arguments[0].dtype
         ndim = 2 if "matrix" in marks else 1
         return [types.Array(from_dtype(dtype), ndim, "C", readonly="writable" not in marks)]
     if hint in _SCALARS:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.bits import count_bits, list_bits, transpose_bits
+from fastmine._kernels.data.bits import TILE_WORDS, count_bits, list_bits, transpose_bits
 from fastmine._kernels.data.rows import OUT_OF_RANGE, RISING, inspect_rows
 from fastmine._threads import Pool
 from fastmine.data import arrow
@@ -242,7 +242,7 @@ class _OneHotReader:
 
     def _transposed(self, columns: Bits, n_rows: int) -> Bits:
         rows = np.empty((64 * columns.shape[1], len(columns) // 64), np.uint64)
-        transpose_bits(columns, rows, np.empty(64, np.uint64))
+        transpose_bits(columns, rows, np.empty(TILE_WORDS, np.uint64))
         return rows[:n_rows]
 
     def _list(self, bits: Bits) -> _Ones:

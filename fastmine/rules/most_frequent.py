@@ -19,7 +19,7 @@ from fastmine.rules.generation import RuleMaker
 from fastmine.rules.subset_index import merged_rules
 from fastmine.rules.ties import Tie
 from fastmine.search.families import Families
-from fastmine.search.items import Census
+from fastmine.search.items import ItemCounts
 from fastmine.search.job import Job
 from fastmine.search.query import Query
 from fastmine.search.top_k import FIRST_ITEMS, contenders, starting_thresholds
@@ -42,12 +42,12 @@ def most_frequent_rules(
     cap = min(k // 2 + _FIRST_CAP, limit)
     tied: dict[tuple[int, int], list[RuleBlock] | None] = {}  # By group and count
     with Pool(job.n_threads) as pool:
-        census = Census(job.data, job.choice, pool)
-        floors = _first_floors(census, job.query)
+        counted = ItemCounts(job.data, job.choice, pool)
+        floors = _first_floors(counted, job.query)
         is_open = np.ones(len(floors), np.bool_)
         while True:
             capped = replace(job.query, top_k=cap, max_results=None)
-            found = job.search(census, capped, floors, pool)
+            found = job.search(counted, capped, floors, pool)
             listed, reached, n_listed, n_waiting = _within_cap(found, floors, cap)
             if n_listed.sum() > 2 * limit + _SPARE_TIES:
                 raise _giving_up(job, limit)
@@ -77,13 +77,13 @@ def most_frequent_rules(
             cap = min(max(cap, int(2 * shortfall[group] * min(n_itemsets, cap))), limit)
 
 
-def _first_floors(census: Census, query: Query) -> Counts:
+def _first_floors(counted: ItemCounts, query: Query) -> Counts:
     """Counts that few items reach, unless not even the likeliest pair is expected to."""
     items_only = replace(query, kind="all", min_length=1)
-    floors = next(starting_thresholds(census, items_only, FIRST_ITEMS))
-    if len(floors) > 1 or len(census.counts) < 2:
+    floors = next(starting_thresholds(counted, items_only, FIRST_ITEMS))
+    if len(floors) > 1 or len(counted.counts) < 2:
         return floors
-    by_chance = np.partition(census.counts, -2)[-2:].prod(dtype=float) / max(census.totals[0], 1)
+    by_chance = np.partition(counted.counts, -2)[-2:].prod(dtype=float) / max(counted.totals[0], 1)
     return np.minimum(floors, max(int(by_chance), 1))
 
 

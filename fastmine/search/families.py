@@ -6,16 +6,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.search.families import (
+from fastmine._kernels.search.constants import LANES
+from fastmine._kernels.search.expansion import (
     HEADER,
     SHORT_STACK,
-    Block,
     Decoding,
+    ItemsetArrays,
     split_segments,
     write_block,
 )
-from fastmine._kernels.search.state import LANES, SEGMENT
-from fastmine._kernels.search.ties import write_first_members
+from fastmine._kernels.search.first_members import write_first_members
+from fastmine._kernels.search.records import Segment
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.results.blocks import ItemsetBlock
@@ -77,28 +78,28 @@ class Families:
     def singles(self) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]:
         """A segment for each family, with its count and its group."""
         most = int(self.segments["n_ints"].sum()) // (HEADER + 1)
-        singles, facts = allocate(most, SEGMENT), np.empty((2, most), np.int64)
+        singles, facts = allocate(most, Segment.dtype), np.empty((2, most), np.int64)
         size = split_segments(self.segments, self.decoding, singles, facts)
         return singles[:size], facts[0, :size], facts[1, :size]
 
-    def _blank_block(self, n_rows: int, most_codes: int) -> Block:
-        return Block(
+    def _blank_block(self, n_rows: int, most_codes: int) -> ItemsetArrays:
+        return ItemsetArrays(
             allocate(n_rows + 1, np.int64),
             allocate(most_codes + LANES, np.int32),
             allocate(n_rows, np.int64),
             allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
         )
 
-    def _finished(self, block: Block) -> ItemsetBlock:
+    def _finished(self, block: ItemsetArrays) -> ItemsetBlock:
         items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
-        return ItemsetBlock(items, block.counts, block.groups if self._is_grouped else None)
+        return ItemsetBlock(items, block.supports, block.groups if self._is_grouped else None)
 
 
 def in_order(pages: list[Page]) -> NDArray[Any]:
     """The pages' segments, as one thread would have written them."""
     if not pages:
-        return np.empty(0, SEGMENT)
+        return np.empty(0, Segment.dtype)
     # As plain integers: NumPy moves records many times more slowly.
     table = np.concatenate([page.segments.view(np.int64) for page in pages])
-    table = table.reshape(-1, SEGMENT.itemsize // table.itemsize)
-    return table.take(table[:, 0].argsort(kind="stable"), axis=0).ravel().view(SEGMENT)
+    table = table.reshape(-1, Segment.dtype.itemsize // table.itemsize)
+    return table.take(table[:, 0].argsort(kind="stable"), axis=0).ravel().view(Segment.dtype)

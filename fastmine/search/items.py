@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.search.constants import NO_SLOT
 from fastmine._kernels.search.ranking import baskets_with, count_items, separate_groups
-from fastmine._kernels.search.state import NO_SLOT, ItemRows
+from fastmine._kernels.search.state import ItemRows
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
@@ -49,7 +50,7 @@ class Ranking:
         return len(self.counts)
 
 
-class Census:
+class ItemCounts:
     """The count of every item. The same label in two groups is two items."""
 
     def __init__(self, data: Baskets, choice: Choice, pool: Pool) -> None:

@@ -1,9 +1,7 @@
 """From baskets and options to a finished search."""
 
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,12 +14,12 @@ from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
 from fastmine.results.matching import label_flags
 from fastmine.search.depth_first import DepthFirst
 from fastmine.search.families import Families
-from fastmine.search.items import Census, Choice
+from fastmine.search.items import Choice, ItemCounts
 from fastmine.search.levelwise import Levelwise
 from fastmine.search.limits import StorageGuard, check_rows
-from fastmine.search.miner import Miner, Watch
 from fastmine.search.query import Query
 from fastmine.search.top_k import best_itemsets, has_enough, search_best, starting_thresholds
+from fastmine.search.traversal import Traversal, Watch
 
 
 class Job:
@@ -48,9 +46,9 @@ class Job:
         with Pool(self.n_threads) as pool:
             if self.query.top_k:
                 return self._best(self.query.top_k, pool, watch)
-            miner = self._miner(pool)
-            miner.run(pool, watch)
-            return miner.take_results()
+            search = self._start(pool)
+            search.run(pool, watch)
+            return search.take_results()
 
     def counts(self, progress: Callable[[float], None] | None = None) -> dict[int, int]:
         """The number of itemsets of each length."""
@@ -59,50 +57,38 @@ class Job:
             lengths, counts = np.unique(best.block(0, len(best)).items.lengths, return_counts=True)
             return dict(zip(lengths.tolist(), counts.tolist(), strict=True))
         with Pool(self.n_threads) as pool:
-            miner = self._miner(pool, only_count=True)
-            miner.run(pool, _with_progress(check_rows, progress))
-            return miner.counts_by_length()
-
-    def count_within(self, seconds: float) -> int | None:
-        """The number of itemsets, or None if counting them takes longer than this."""
-
-        def check_time(fraction: float) -> None:
-            if fraction < 1 and time.monotonic() > deadline:
-                raise TimeoutError
-
-        deadline = time.monotonic() + seconds
-        with suppress(TimeoutError):
-            return sum(self.counts(check_time).values())
-        return None
+            search = self._start(pool, only_count=True)
+            search.run(pool, _with_progress(check_rows, progress))
+            return search.counts_by_length()
 
     def parts(self, progress: Callable[[float], None] | None = None) -> Iterator[ItemsetRows]:
         """The rows, a bounded number of them packed at a time."""
         if self.query.top_k:
             return iter([self.rows(progress)])
         with Pool(self.n_threads) as pool:
-            return self._miner(pool).stream(_with_progress(check_rows, progress))
+            return self._start(pool).stream(_with_progress(check_rows, progress))
 
     def search(
-        self, census: Census, query: Query, min_counts: NDArray[np.int64], pool: Pool
+        self, counted: ItemCounts, query: Query, min_counts: NDArray[np.int64], pool: Pool
     ) -> Families:
-        """One of several searches that share a census."""
-        miner = self._driver(census, query, min_counts, pool)
-        miner.run(pool, StorageGuard())
-        return miner.take_results()
+        """One of several searches that share the items' counts."""
+        search = self._traversal(counted, query, min_counts, pool)
+        search.run(pool, StorageGuard())
+        return search.take_results()
 
-    def _miner(self, pool: Pool, *, only_count: bool = False) -> Miner:
-        census = Census(self.data, self.choice, pool)
-        min_counts = self.query.min_counts(census.totals)
-        return self._driver(census, self.query, min_counts, pool, only_count=only_count)
+    def _start(self, pool: Pool, *, only_count: bool = False) -> Traversal:
+        counted = ItemCounts(self.data, self.choice, pool)
+        min_counts = self.query.min_counts(counted.totals)
+        return self._traversal(counted, self.query, min_counts, pool, only_count=only_count)
 
     @property
-    def _driver(self) -> type[DepthFirst | Levelwise]:
-        return Levelwise if self.query.miner == "apriori" else DepthFirst
+    def _traversal(self) -> type[DepthFirst | Levelwise]:
+        return Levelwise if self.query.chosen_algorithm == "apriori" else DepthFirst
 
     def _best(self, top_k: int, pool: Pool, watch: Watch) -> ItemsetBlock:
-        census = Census(self.data, self.choice, pool)
-        for min_counts in starting_thresholds(census, self.query, top_k):
-            found = search_best(self._driver(census, self.query, min_counts, pool), pool, watch)
+        counted = ItemCounts(self.data, self.choice, pool)
+        for min_counts in starting_thresholds(counted, self.query, top_k):
+            found = search_best(self._traversal(counted, self.query, min_counts, pool), pool, watch)
             if has_enough(found, top_k):
                 break
         return best_itemsets(found, top_k, self.query.max_results)
@@ -123,11 +109,11 @@ def _with_progress(check: Watch, progress: Callable[[float], None] | None) -> Wa
         return check
     reporting, furthest = threading.Lock(), 0.0
 
-    def watch(miner: Miner) -> None:
+    def watch(search: Traversal) -> None:
         nonlocal furthest
-        check(miner)
+        check(search)
         with reporting:
-            furthest = max(furthest, miner.fraction_done)
+            furthest = max(furthest, search.fraction_done)
             progress(furthest)
 
     return watch

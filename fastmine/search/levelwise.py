@@ -1,29 +1,30 @@
-"""The driver of Apriori, whose threads share out the pieces of each level."""
+"""The traversal of Apriori, whose threads share out the pieces of each level."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from itertools import count
 from queue import SimpleQueue
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.search.apriori import Level, count_pairs, join_classes
-from fastmine._kernels.search.state import DONE, PAUSED
+from fastmine._kernels.search.apriori import Hashes, count_pairs, join_classes
+from fastmine._kernels.search.constants import DONE, PAGE_FULL, PAUSED
 from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
 from fastmine.search.families import Families
-from fastmine.search.miner import Miner, Watch
-from fastmine.search.workspace import Worker
+from fastmine.search.traversal import Traversal, Watch
+from fastmine.search.workspace import Searcher
 
 MAX_LEVEL_BYTES = 1 << 30
 _PIECE_WORK = 1 << 21
 _PIECES_PER_ROUND = 16  # For each thread.
 _HASH_CELLS = (1 << 10, 1 << 26)
 
-Piece = NDArray[np.int32]
+Piece = NDArray[np.int32]  # Some of a level's classes. At first, some of the owners.
 
 
-class Levelwise(Miner):
+class Levelwise(Traversal):
     _level_bytes = 0
     _fraction_done = 0.0
 
@@ -37,40 +38,65 @@ class Levelwise(Miner):
         return super().n_bytes + self._level_bytes
 
     def run(self, pool: Pool, watch: Watch) -> None:
-        for tasks in self._rounds(watch):
-            tasks.run(pool)
+        for _ in self._rounds(lambda: nullcontext(pool), watch):
+            pass
         watch(self)
 
     def stream(self, watch: Watch) -> Iterator[Families]:
-        for tasks in self._rounds(watch):
-            with Pool(self.n_threads) as pool:
-                tasks.run(pool)
+        for _ in self._rounds(lambda: Pool(self.n_threads), watch):
             yield self.take_results()
 
-    def _rounds(self, watch: Watch) -> Iterator["_Round"]:
-        """Each round must be run before the next is asked for."""
-        n_items, owners = len(self.ranking), self.plan.owners
-        n_pieces = 4 * len(self.root.shards) - 3
-        pieces = [piece for piece in np.array_split(owners, n_pieces) if len(piece)]
-        item_hashes, known = _item_hashes(n_items), np.empty(0, np.uint8)
-        n_expected = min(n_items * n_items // 2, len(self.ranking.baskets.items))
-        depth = n_started = 0
-        while pieces:
-            level = Level(owners, item_hashes, known, _blank_hashes(n_expected))
-            made: list[Piece] = []
-            step = _PIECES_PER_ROUND * self.n_threads
-            for start in range(0, len(pieces), step):
-                tasks = _Round(self, level, depth, n_started, pieces[start : start + step], watch)
-                yield tasks
-                made += tasks.made
-                n_started += len(tasks.pieces)
-                self._weigh(made, depth)
-                self._fraction_done = 1 - 0.8 ** (depth + min((start + step) / len(pieces), 1))
-            n_joins = sum(int(worker.state["n_joins"]) for worker in self.workers)
-            for worker in self.workers:
-                worker.state["n_joins"] = 0
-            n_expected = min(n_joins, sum(map(len, made)))
-            pieces, known, depth = made, level.next_known, depth + 1
+    def _rounds(
+        self, new_pool: Callable[[], AbstractContextManager[Pool]], watch: Watch
+    ) -> Iterator[None]:
+        """Make each level from the last. Yields after each round, with no pool of its own open."""
+        n_items, per_round, keys = len(self.ranking), _PIECES_PER_ROUND * self.n_threads, count()
+        level = np.array_split(self.schedule.owners, 4 * len(self.root.shards) - 3)
+        n_pairs = min(n_items * n_items // 2, len(self.ranking.baskets.items))
+        hashes, depth = Hashes(_item_hashes(n_items), _flags_for(0), _flags_for(n_pairs)), 0
+        while level:
+            next_level, n_earlier_joins = list[Piece](), self._n_joins
+            for start in range(0, len(level), per_round):
+                pieces = [(next(keys), piece) for piece in level[start : start + per_round]]
+                with new_pool() as pool:
+                    next_level += self._extend(pieces, depth, hashes, pool, watch)
+                self._weigh(next_level, depth)
+                self._fraction_done = 1 - 0.8 ** (depth + (start + len(pieces)) / len(level))
+                yield
+            n_expected = min(self._n_joins - n_earlier_joins, sum(map(len, next_level)))
+            hashes = Hashes(hashes.of_item, hashes.next_level, _flags_for(n_expected))
+            level, depth = next_level, depth + 1
+
+    def _extend(
+        self, pieces: list[tuple[int, Piece]], depth: int, hashes: Hashes, pool: Pool, watch: Watch
+    ) -> list[Piece]:
+        """Report the pieces' itemsets under their keys, and give their part of the next level."""
+
+        def extend(task: tuple[int, Piece]) -> list[Piece]:
+            (key, piece), searcher, made, status = task, idle.get(), [], PAUSED
+            state, arguments = searcher.state, (self.goal, self.schedule, self.root, piece, hashes)
+            state["key"], state["depth"] = key, depth
+            state["position"] = state["n_intersected"] = state["segment_open"] = 0
+            while status != DONE and not pool.cancelled:
+                status = searcher.advance(kernel, *arguments, work=_PIECE_WORK)
+                if status != PAGE_FULL and state["next_level_size"]:
+                    made.append(searcher.space.store.ints[: state["next_level_size"]].copy())
+                    state["next_level_size"] = 0
+                watch(self)
+            idle.put(searcher)
+            return made
+
+        kernel = join_classes if depth else count_pairs
+        if not kernel.overloads:
+            kernel.compile_all()  # On the calling thread, where it can be interrupted.
+        idle: SimpleQueue[Searcher] = SimpleQueue()
+        for searcher in self.start_searchers(min(pool.n_threads, len(pieces))):
+            idle.put(searcher)
+        return [piece for made in pool.map(extend, pieces) for piece in made]
+
+    @property
+    def _n_joins(self) -> int:
+        return sum(int(searcher.state["n_joins"]) for searcher in self.searchers)
 
     def _weigh(self, level: list[Piece], depth: int) -> None:
         self._level_bytes = sum(piece.nbytes for piece in level)
@@ -79,43 +105,6 @@ class Levelwise(Miner):
                 f"Apriori holds a whole level in memory, and the itemsets of length {depth + 2} "
                 "need more than 1 GiB. Raise the threshold, or use another algorithm."
             )
-
-
-class _Round:
-    """Some pieces of one level, and the pieces of the next level that they give."""
-
-    def __init__(
-        self, miner: Miner, level: Level, depth: int, key: int, pieces: list[Piece], watch: Watch
-    ) -> None:
-        self.miner, self.level, self.depth, self.watch = miner, level, depth, watch
-        self.pieces = list(enumerate(pieces, start=key))
-        self.made: list[Piece] = []
-        self.kernel = join_classes if depth else count_pairs
-
-    def run(self, pool: Pool) -> None:
-        if not self.kernel.overloads:
-            self.kernel.compile_all()  # On the calling thread, where it can be interrupted.
-        idle: SimpleQueue[Worker] = SimpleQueue()
-        for worker in self.miner.hire(min(pool.n_threads, len(self.pieces))):
-            idle.put(worker)
-        for made in pool.map(partial(self._join, pool, idle), self.pieces):
-            self.made += made
-
-    def _join(self, pool: Pool, idle: SimpleQueue[Worker], task: tuple[int, Piece]) -> list[Piece]:
-        miner, worker, made = self.miner, idle.get(), []
-        state, level = worker.state, self.level._replace(classes=task[1])
-        state["key"], state["depth"] = task[0], self.depth
-        state["task"] = state["segment_open"] = 0
-        worker.space.sink.path[0] = -1  # No owner's bitsets cover a new piece.
-        status, arguments = PAUSED, (miner.goal, miner.plan, miner.root, level)
-        while status != DONE and not pool.cancelled:
-            status = worker.advance(self.kernel, *arguments, work=_PIECE_WORK)
-            if status in (DONE, PAUSED) and state["n_class_ints"]:
-                made.append(worker.space.store.ints[: state["n_class_ints"]].copy())
-                state["n_class_ints"] = 0
-            self.watch(miner)
-        idle.put(worker)
-        return made
 
 
 def _item_hashes(n_items: int) -> NDArray[np.uint64]:
@@ -127,6 +116,6 @@ def _item_hashes(n_items: int) -> NDArray[np.uint64]:
     return hashes
 
 
-def _blank_hashes(n_expected: int) -> NDArray[np.uint8]:
+def _flags_for(n_expected: int) -> NDArray[np.uint8]:
     least, most = _HASH_CELLS
     return np.zeros(min(max(4 << n_expected.bit_length(), least), most), np.uint8)

@@ -51,7 +51,7 @@ class Query:
                 )
 
     @property
-    def miner(self) -> str:
+    def chosen_algorithm(self) -> str:
         """The algorithm that runs. Eclat adapts to each subproblem's density by itself."""
         return "eclat" if self.algorithm == "auto" else self.algorithm
 
@@ -70,7 +70,7 @@ class Query:
 
     def settings(self) -> dict[str, Any]:
         given = {field.name: getattr(self, field.name) for field in fields(self)}
-        return given | {"algorithm": self.miner}
+        return given | {"algorithm": self.chosen_algorithm}
 
 
 def count_for(support: float, total: int) -> int:

@@ -7,34 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.bits import WORD_LANES
 from fastmine._kernels.search import narrow_tree
-from fastmine._kernels.search.bitsets import prefers_bitsets
-from fastmine._kernels.search.fptree import build_tree_shard, tree_size
-from fastmine._kernels.search.masks import (
-    WORD_LANES,
-    blocks_for,
-    lay_out_shard,
-    mask_shard,
-    table_size,
-)
-from fastmine._kernels.search.rows import build_rows_shard, rows_size
-from fastmine._kernels.search.state import (
-    ALL,
-    BARE,
-    BITSETS,
-    ENTRY,
-    FRAME,
-    LANES,
-    MAXIMAL,
-    NARROW_TREE,
-    ROWS,
-    TREE,
-    Goal,
-    ItemRows,
-    Root,
-    Scratch,
-    Store,
-)
+from fastmine._kernels.search.constants import ALL, LANES, MAXIMAL
+from fastmine._kernels.search.cost_model import prefers_tidsets
+from fastmine._kernels.search.fptree import build_tree, tree_size
+from fastmine._kernels.search.masks import blocks_for, lay_out, mask_shard, table_size
+from fastmine._kernels.search.occurrences import build_occurrences, occurrences_size
+from fastmine._kernels.search.records import Entry, Form, Frame
+from fastmine._kernels.search.state import Goal, ItemRows, Root, Scratch, Store
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.search.items import Ranking, shards_of
@@ -46,12 +27,12 @@ _NO_INTS, _NO_WORDS = np.empty(0, np.int32), np.empty(0, np.uint64)
 def build_root(ranking: Ranking, goal: Goal, algorithm: str, pool: Pool) -> Root:
     builder, n_items = _Builder(ranking, pool), len(ranking)
     if n_items < 2 or (goal.kind == ALL and goal.max_length == 1):
-        return builder.root(BARE)
+        return builder.root(Form.EMPTY)
     if algorithm == "fpgrowth":
         is_narrow = goal.kind != MAXIMAL and n_items <= narrow_tree.MAX_SLOTS
         return builder.narrow_trees() if is_narrow else builder.trees(goal.kind != ALL)
-    is_dense = prefers_bitsets(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length)
-    return builder.bitsets() if is_dense else builder.rows()
+    is_dense = prefers_tidsets(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length)
+    return builder.tidsets() if is_dense else builder.occurrences()
 
 
 def _sizes(shard: ItemRows) -> tuple[int, int]:
@@ -64,67 +45,69 @@ class _Builder:
 
     def __init__(self, ranking: Ranking, pool: Pool) -> None:
         self.ranking, self.pool, self.n_items = ranking, pool, len(ranking)
+        self.rank_of = ranking.rank_of
         self.shards = shards_of(ranking.baskets, self.n_items, pool.n_threads)
-        self.frames = np.zeros(len(self.shards), FRAME)
-        self.entries = np.empty(self.n_items, ENTRY)
-        self.entries["count"] = ranking.counts
+        self.frames = np.zeros(len(self.shards), Frame.dtype)
+        self.entries = np.empty(self.n_items, Entry.dtype)
+        self.entries["support"] = ranking.counts
         self.entries["item"] = self.entries["place"] = np.arange(self.n_items)
 
-    def root(self, form: int, ints: Any = _NO_INTS, words: Any = _NO_WORDS) -> Root:
+    def root(self, form: Form, ints: Any = _NO_INTS, words: Any = _NO_WORDS) -> Root:
         first = self.frames[0]
         first["form"], first["n_slots"] = form, self.n_items
         return Root(self.frames, Store(self.entries, ints, words))
 
-    def rows(self) -> Root:
+    def occurrences(self) -> Root:
         def build(shard: ItemRows, ints: NDArray[np.int32]) -> None:
             kept = new_scratch(self.ranking.longest).row
-            build_rows_shard(shard, self.ranking.rank_of, self.n_items, kept, ints)
+            build_occurrences(shard, _sizes(shard)[0], self.rank_of, self.n_items, kept, ints)
 
         self.frames[0]["has_long_rows"] = self.ranking.row_length > LANES
-        sizes = [rows_size(self.n_items, *_sizes(shard)) for shard in self.shards]
-        return self.root(ROWS, ints=self._fill("ints", sizes, build, self.shards))
+        sizes = [occurrences_size(self.n_items, *_sizes(shard)) for shard in self.shards]
+        return self.root(Form.OCCURRENCES, ints=self._fill("ints", sizes, build, self.shards))
 
     def trees(self, whole_paths: bool) -> Root:
         def build(shard: ItemRows, ints: NDArray[np.int32]) -> None:
             scratch = new_scratch(self.ranking.longest, n_cells=4 * len(shard.offsets))
-            build_tree_shard(shard, self.ranking.rank_of, self.n_items, scratch, ints, whole_paths)
+            n_rows, _ = _sizes(shard)
+            build_tree(shard, n_rows, self.rank_of, self.n_items, scratch, ints, whole_paths)
 
         sizes = [tree_size(self.n_items, _sizes(shard)[1]) for shard in self.shards]
-        return self.root(TREE, ints=self._fill("ints", sizes, build, self.shards))
+        return self.root(Form.FP_TREE, ints=self._fill("ints", sizes, build, self.shards))
 
     def narrow_trees(self) -> Root:
         def build(part: tuple[Scratch, int, int], words: NDArray[np.uint64]) -> None:
             scratch, n_masks, _ = part
             scratch = scratch._replace(table=allocate(4 * n_masks + 2, np.int32))
-            narrow_tree.build_narrow_shard(scratch, n_masks, self.n_items, words)
+            narrow_tree.build_narrow_tree(scratch, n_masks, np.uint64(2**self.n_items - 1), words)
 
         parts = self._masks(fewest=1)
         n_nodes = [2 * n + int(np.bitwise_count(part.masks[:n]).sum()) for part, n, _ in parts]
         sizes = [narrow_tree.HEADER + narrow_tree.NODE * n for n in n_nodes]
-        return self.root(NARROW_TREE, words=self._fill("words", sizes, build, parts))
+        return self.root(Form.NARROW_TREE, words=self._fill("words", sizes, build, parts))
 
-    def bitsets(self) -> Root:
-        def lay_out(index: int) -> None:
+    def tidsets(self) -> Root:
+        def build(index: int) -> None:
             scratch, n_masks, width = parts[index]
             scratch = scratch._replace(table=allocate(table_size(0, width), np.int32))
-            lay_out_shard(scratch, n_masks, self.n_items, words[starts[index] :], stride)
+            lay_out(scratch, n_masks, self.n_items, words[starts[index] :], stride)
 
         parts = self._masks(fewest=2)
         *starts, stride = accumulate((width for _, _, width in parts), initial=0)
         words = aligned_words((self.n_items + 1) * stride)
-        self.pool.map(lay_out, range(len(parts)))
+        self.pool.map(build, range(len(parts)))
         self.frames[0]["stride"] = stride
         self.entries["place"] = np.arange(1, self.n_items + 1) * stride
-        return self.root(BITSETS, words=words)
+        return self.root(Form.TIDSETS, words=words)
 
     def _masks(self, fewest: int) -> list[tuple[Scratch, int, int]]:
-        """For each shard its merged masks, their number, and their width as bitsets."""
+        """For each shard its merged masks, their number, and their width as tidsets."""
 
         def mask(shard: ItemRows) -> tuple[Scratch, int, int]:
             n_rows = len(shard.offsets)
             n_words = n_rows * blocks_for(self.n_items) + WORD_LANES
             scratch = new_scratch(0, n_rows, n_words, table_size(n_rows, 0))
-            n_masks, width = mask_shard(shard, self.ranking.rank_of, self.n_items, fewest, scratch)
+            n_masks, width = mask_shard(shard, self.rank_of, self.n_items, fewest, scratch)
             return scratch, n_masks, width
 
         return self.pool.map(mask, self.shards)

@@ -1,5 +1,6 @@
 """Counting the itemsets at falling supports, for as long as a time limit allows."""
 
+import math
 import time
 
 from fastmine.data.baskets import Baskets
@@ -21,12 +22,11 @@ def itemsets_by_support(
     if not seconds or not baskets.n_entries:
         return []
     # Compiling or loading the search must not use up the time.
-    _count(as_baskets([[0, 1, 2], [0, 1], [1, 2], [0, 2]]), 0.25, 600, 1)
+    _count(as_baskets([[0, 1, 2], [0, 1], [1, 2], [0, 2]]), 0.25, math.inf, 1)
     deadline = time.monotonic() + seconds
     counted: list[SupportLevel] = []
     for min_count, support in _distinct_thresholds(baskets).items():
-        left = deadline - time.monotonic()
-        n_itemsets = _count(baskets, support, left, n_threads) if left > 0 else None
+        n_itemsets = _count(baskets, support, deadline, n_threads)
         if n_itemsets != 0:
             counted.append(
                 SupportLevel(support, min_count if baskets.groups is None else None, n_itemsets)
@@ -45,8 +45,14 @@ def _distinct_thresholds(baskets: Baskets) -> dict[int, float]:
     return thresholds
 
 
-def _count(baskets: Baskets, support: float, seconds: float, n_threads: int | None) -> int | None:
+def _count(baskets: Baskets, support: float, deadline: float, n_threads: int | None) -> int | None:
+    def check_time(fraction_done: float) -> None:
+        if fraction_done < 1 and time.monotonic() > deadline:
+            raise TimeoutError
+
     try:
-        return Job(baskets, Query(min_support=support), Choice(), n_threads).count_within(seconds)
-    except TooManyResults:
+        check_time(0)
+        job = Job(baskets, Query(min_support=support), Choice(), n_threads)
+        return sum(job.counts(check_time).values())
+    except (TimeoutError, TooManyResults):
         return None

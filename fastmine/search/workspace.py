@@ -5,20 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.search.masks import TILE_WORDS, WORD_LANES
+from fastmine._kernels.data.bits import TILE_WORDS, WORD_LANES
+from fastmine._kernels.search.constants import DONE, LANES, NEEDS_ROOM, NO_SLOT, PAGE_FULL
+from fastmine._kernels.search.records import Entry, Frame, Needs, SearchState, Segment
 from fastmine._kernels.search.state import (
-    DONE,
-    ENTRY,
-    FRAME,
-    GROWING,
-    LANES,
-    NEEDS_ROOM,
-    NO_SLOT,
-    PAGE_FULL,
-    SEGMENT,
-    STATE,
-    Base,
-    Found,
+    Extensions,
+    PatternBase,
     Root,
     Scratch,
     Sink,
@@ -58,24 +50,26 @@ def aligned_words(size: int) -> NDArray[np.uint64]:
     return words[-words.__array_interface__["data"][0] % _CACHE_LINE // 8 :][:size]
 
 
-class Worker:
+class Searcher:
+    """One thread's part in a search: its workspace, and the pages that it has written."""
+
     def __init__(self, index: int, root: Root, longest: int) -> None:
         n_items, size, padded = len(root.store.entries), _FIRST_SIZE, longest + 2 * LANES
-        frames = np.zeros(longest + 4, FRAME)
+        frames = np.zeros(longest + 4, Frame.dtype)
         frames[0] = root.shards[0]
-        longs = np.zeros((4, n_items + LANES), np.int64)
+        longs = np.zeros((3, n_items + LANES), np.int64)
+        states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(
-            np.zeros(1, STATE),
-            np.zeros(len(GROWING), np.int64),
+            states,
             frames,
-            Store(np.empty(size, ENTRY), np.empty(size, np.int32), aligned_words(2 * size)),
-            Base(
+            Store(np.empty(size, Entry.dtype), np.empty(size, np.int32), aligned_words(2 * size)),
+            PatternBase(
                 offsets=np.empty(size, np.int64),
                 items=np.empty(4 * size, np.int32),
                 weights=np.empty(size, np.int64),
                 rows=np.empty(4 * size, np.uint8),
             ),
-            Found(longs[0], longs[1], longs[2], longs[3], np.full(n_items, NO_SLOT)),
+            Extensions(longs[0], longs[1], longs[2], np.full(n_items, NO_SLOT)),
             new_scratch(longest, size, size, 4 * size),
             Sink(
                 np.empty(padded, np.int32),
@@ -85,23 +79,22 @@ class Worker:
                 heap=np.zeros(4, np.int64),
             ),
         )
-        self.state = self.space.state[0]
-        self.state["worker"], self.state["task"] = index, -1
+        self.state = states[0]
+        self.state["searcher"], self.state["task"] = index, -1
         self.pages: list[Page] = []
         self.is_done = False
         self.n_rows = self.n_bytes = 0  # All that it has found, and the memory that took.
         self._earlier_rows = self._n_taken = 0
 
     def advance(self, kernel: Any, *arguments: Any, work: int = SLICE_WORK) -> int:
-        """Run the kernel until it returns, give it what it asks for, and pass on its reason."""
+        """Run the kernel, with all the room it asks for, until DONE, PAUSED or PAGE_FULL."""
         state = self.state
         state["pause_at"] = state["work"] + work
-        status: int = kernel(*arguments, self.space)
+        while (status := kernel(*arguments, self.space)) == NEEDS_ROOM:
+            self._grow()
         self.n_rows = self._earlier_rows + int(state["n_rows"])
         self.is_done = status == DONE
-        if status == NEEDS_ROOM:
-            self._grow()
-        elif status == PAGE_FULL:
+        if status == PAGE_FULL:
             self._turn_page()
         return status
 
@@ -114,20 +107,21 @@ class Worker:
     def _close_segments(self) -> None:
         sink, n_segments = self.space.sink, int(self.state["n_segments"])
         if n_segments > self._n_taken:
-            self.pages.append(Page(sink.segments[self._n_taken : n_segments], sink.page))
+            segments = np.asarray(sink.segments[self._n_taken : n_segments])
+            self.pages.append(Page(segments, sink.page))
         self.state["segment_open"], self._n_taken = False, n_segments
 
     def _turn_page(self) -> None:
         self._close_segments()
         sink = self.space.sink
-        self.n_bytes += sink.page.nbytes + self._n_taken * SEGMENT.itemsize
+        self.n_bytes += sink.page.nbytes + self._n_taken * Segment.dtype.itemsize
         page, segments = _blank_page(min(4 * len(sink.page), _MAX_PAGE_INTS))
         self.space = self.space._replace(sink=sink._replace(page=page, segments=segments))
         self.state["n_segments"] = self.state["n_ints"] = self.state["n_rows"] = self._n_taken = 0
         self._earlier_rows = self.n_rows
 
     def _grow(self) -> None:
-        needs = dict(zip(GROWING, self.space.needs.tolist(), strict=True))
+        needs = dict(zip(Needs.__annotations__, self.state["needs"].item(), strict=True))
         needs["rows"] = needs["items"]
         if needs["ints"] >= NO_SLOT:
             raise InputError(
@@ -146,7 +140,7 @@ class Worker:
 
 
 def _blank_page(n_ints: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    return allocate(n_ints, np.int32), allocate(n_ints // _INTS_PER_SEGMENT, SEGMENT)
+    return allocate(n_ints, np.int32), allocate(n_ints // _INTS_PER_SEGMENT, Segment.dtype)
 
 
 def _grown(array: NDArray[Any], size: int, *, is_kept: bool) -> NDArray[Any]:

@@ -21,7 +21,7 @@ from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.key_columns import with_groups
 from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.results.matching import group_bounds, key_positions
-from fastmine.search.items import Census, Choice
+from fastmine.search.items import Choice, ItemCounts
 
 CHUNK_ENTRIES = 1 << 22
 
@@ -94,7 +94,7 @@ class Tally:
 
     @classmethod
     def of(cls, data: Baskets) -> "Tally":
-        counts = Census(data, Choice(), Pool(1)).counts
+        counts = ItemCounts(data, Choice(), Pool(1)).counts
         items = pa.table({"item": data.labels, "count": arrow.from_numpy(counts)})
         return cls(data.total_weight, items)
 

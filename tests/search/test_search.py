@@ -3,6 +3,8 @@
 import os
 import pickle
 from collections import Counter
+from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +12,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import fastmine as fm
+from fastmine._kernels.search.records import Form
 from fastmine.search import workspace
 from tests.oracles import frequent
 
@@ -75,32 +78,55 @@ def test_all_options_together(algorithm, rows, min_count, kind, lengths, require
 
 
 SHAPES = {
-    "sparse": (lambda: skewed(4000, 3000, 7, seed=1), 2),
+    "even": (lambda: skewed(40000, 500, 5, seed=1, skew=0), 2),
     "very wide": (lambda: skewed(30000, 9000, 6, seed=2, skew=1.1), 2),
     "several words": (lambda: skewed(5000, 150, 8, seed=3, skew=0.6), 3),
     "dense": (lambda: skewed(12000, 12, 10, seed=4, skew=0.3), 4),
 }
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+def forms_reached(data, **options):
+    """The forms of the frames below the root, as seen in the pauses of a search in short steps."""
+    reached, advance = set(), workspace.Searcher.advance
+
+    def advance_briefly(searcher, *arguments, work=None):
+        status = advance(searcher, *arguments, work=2000)
+        for parent, frame in pairwise(searcher.space.frames[: searcher.state["depth"] + 1]):
+            reached.add(Form(frame["form"]).name)
+            if parent["form"] == frame["form"] == Form.TIDSETS:
+                reached.add("RESTRICTED" if frame["stride"] == parent["stride"] else "CONDENSED")
+        return status
+
+    with mock.patch.object(workspace.Searcher, "advance", advance_briefly):
+        for algorithm in ("eclat", "fpgrowth"):
+            fm.count_itemsets(data, algorithm=algorithm, n_threads=1, **options)
+    return reached
+
+
 @pytest.mark.parametrize("heaviest", [1, 5])
 @each_kind
-def test_larger_inputs_reach_every_form_of_frame(shape, heaviest, kind):
-    make, min_count = SHAPES[shape]
-    baskets = make()
-    weights = [1 + (row % 50 == 0) * (row // 50 % heaviest) for row in range(len(baskets))]
-    expected = best_first(frequent(baskets, min_count, weights=weights, kind=kind).items())
-    data = fm.Transactions.from_lists(baskets, weights=weights)
-    for algorithm in ALGORITHMS:
-        options = {"min_count": min_count, "kind": kind, "algorithm": algorithm}
-        table = fm.frequent_itemsets(data, n_threads=1, **options).to_arrow()
-        assert best_first(rows_of(table)) == expected
-        for n_threads in (2, 7):
-            assert fm.frequent_itemsets(data, n_threads=n_threads, **options).to_arrow() == table
-            assert fm.stream_itemsets(data, n_threads=n_threads, **options).read_all() == table
-        for top_k in (5, 300, 2500):
-            best = fm.frequent_itemsets(data, top_k=top_k, **options)
-            assert rows_of(best.to_arrow()) == expected[:top_k]
+def test_larger_inputs_reach_every_form_of_frame(heaviest, kind):
+    missed = {*Form.__members__, "RESTRICTED", "CONDENSED"} - {"EMPTY"}
+    for make, min_count in SHAPES.values():
+        baskets = make()
+        weights = [1 + (row % 50 == 0) * (row // 50 % heaviest) for row in range(len(baskets))]
+        expected = best_first(frequent(baskets, min_count, weights=weights, kind=kind).items())
+        data = fm.Transactions.from_lists(baskets, weights=weights)
+        missed -= forms_reached(data, min_count=min_count, kind=kind)
+        for algorithm in ALGORITHMS:
+            check_every_route(data, expected, min_count=min_count, kind=kind, algorithm=algorithm)
+    assert missed == ({"NARROW_TREE"} if kind == "maximal" else set())
+
+
+def check_every_route(data, expected, **options):
+    table = fm.frequent_itemsets(data, n_threads=1, **options).to_arrow()
+    assert best_first(rows_of(table)) == expected
+    for n_threads in (2, 7):
+        assert fm.frequent_itemsets(data, n_threads=n_threads, **options).to_arrow() == table
+        assert fm.stream_itemsets(data, n_threads=n_threads, **options).read_all() == table
+    for top_k in (5, 300, 2500):
+        best = fm.frequent_itemsets(data, top_k=top_k, **options)
+        assert rows_of(best.to_arrow()) == expected[:top_k]
 
 
 @each_algorithm

@@ -11,9 +11,6 @@ import pytest
 
 import fastmine as fm
 from fastmine.search import depth_first
-from fastmine.search.items import Choice
-from fastmine.search.job import Job
-from fastmine.search.query import Query
 
 each_algorithm = pytest.mark.parametrize("algorithm", ["apriori", "fpgrowth", "eclat"])
 
@@ -68,14 +65,6 @@ def test_ctrl_c_ends_an_endless_search_and_its_threads(algorithm):
             coin_flips(5000, 200), min_count=1, algorithm=algorithm, n_threads=2, progress=interrupt
         )
     assert not our_threads()
-
-
-def test_a_count_can_be_given_a_deadline():
-    assert Job(coin_flips(5000, 200), Query(min_count=1), Choice()).count_within(0.01) is None
-    assert (
-        Job(fm.Transactions.from_lists([["a", "b"]]), Query(min_count=1), Choice()).count_within(60)
-        == 3
-    )
 
 
 @each_algorithm

@@ -1,39 +1,45 @@
-"""One-hot matrices as bits."""
+"""Matrices of bits."""
 
 import numpy as np
 
 from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out, Words
+from fastmine._kernels.vectors import load, splat, store
+
+WORD_LANES = 8  # Words in a vector. Tidsets are a whole number of vectors long.
+TILE_WORDS = 64 * WORD_LANES
 
 
 @step
-def _swap_corners(tile: Words, size: int, low_bits: int) -> None:
-    """Swap the two off-diagonal corners of each square of `2 * size` rows and bits."""
-    for square in range(32 // size):
-        for i in range(2 * size * square, 2 * size * square + size):
-            moved = ((tile[i] >> np.uint64(size)) ^ tile[i + size]) & np.uint64(low_bits)
-            tile[i] ^= moved << np.uint64(size)
-            tile[i + size] ^= moved
+def transpose(tile: Words, n_wanted: int) -> None:
+    """Transpose the 64 x 64 bits in each lane of the tile, as far as its first `n_wanted` rows."""
+    span, low = 32, np.uint64(0xFFFFFFFF)
+    while span:
+        shift, mask = splat(np.uint64(span), WORD_LANES), splat(low, WORD_LANES)
+        for pair in range(((n_wanted + 2 * span - 1) & -(2 * span)) >> 1):
+            upper = (pair + (pair & -span)) * WORD_LANES
+            lower = upper + span * WORD_LANES
+            above, below = load(tile, upper, WORD_LANES), load(tile, lower, WORD_LANES)
+            swapped = ((above >> shift) ^ below) & mask
+            store(tile, upper, above ^ (swapped << shift))
+            store(tile, lower, below ^ swapped)
+        span >>= 1
+        low ^= low << np.uint64(span)
 
 
 @kernel
 def transpose_bits(columns: Matrix[Words], rows: Out[Matrix[Words]], tile: Out[Words]) -> None:
-    """Turn a bitset for each column into one for each row, a tile of 64 by 64 at a time.
-
-    Both matrices are padded to whole tiles.
-    """
+    """Turn a bitset for each column into one for each row. Both are padded to 64 by 64."""
     for across in range(rows.shape[1]):
-        for down in range(columns.shape[1]):
+        for down in range(0, columns.shape[1], WORD_LANES):
+            n_lanes = min(columns.shape[1] - down, WORD_LANES)
             for i in range(64):
-                tile[i] = columns[64 * across + i, down]
-            size, low_bits = 32, 0xFFFFFFFF
-            while size:
-                _swap_corners(tile, size, low_bits)
-                size >>= 1
-                low_bits ^= low_bits << size
-            for i in range(64):
-                rows[64 * down + i, across] = tile[i]
+                for lane in range(n_lanes):
+                    tile[i * WORD_LANES + lane] = columns[64 * across + i, down + lane]
+            transpose(tile, 64)
+            for i in range(64 * n_lanes):
+                rows[64 * down + i, across] = tile[(i & 63) * WORD_LANES + (i >> 6)]
 
 
 @kernel

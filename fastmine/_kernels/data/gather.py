@@ -1,7 +1,7 @@
 """Looking up the label of each item code."""
 
 from fastmine._kernels.intrinsics import prefetch
-from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.jit import kernel
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 from fastmine._kernels.vectors import load, store
 
@@ -9,20 +9,15 @@ CHUNK = 16  # Text moves this many bytes at a time, so both sides need as many s
 WRITE_AHEAD = 2048
 
 
-@step
-def gather(values: Int64s, codes: Int32s, gathered: Int64s) -> None:
+@kernel
+def gather_8_bytes(values: Int64s, codes: Int32s, gathered: Out[Int64s]) -> None:
     for at in range(len(codes)):
         gathered[at] = values[codes[at]]
 
 
 @kernel
 def gather_4_bytes(values: Int32s, codes: Int32s, gathered: Out[Int32s]) -> None:
-    gather(values, codes, gathered)
-
-
-@kernel
-def gather_8_bytes(values: Int64s, codes: Int32s, gathered: Out[Int64s]) -> None:
-    gather(values, codes, gathered)
+    gather_8_bytes(values, codes, gathered)  # As a step, it takes its types from the call.
 
 
 @kernel

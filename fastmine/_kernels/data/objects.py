@@ -8,14 +8,12 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 
 from fastmine._kernels.intrinsics import (
-    I32,
     I64,
-    call_llvm,
     clear_error,
+    cpython_function,
     intrinsic,
     prefetch,
     store_word,
@@ -79,24 +77,9 @@ def _peek(typing: Any, address: Any, kind: Any) -> Any:
     return kind.dtype(types.int64, kind), emit
 
 
-def _two_results(name: str, second: ir.Type) -> Any:
-    """An intrinsic for a function of CPython's that gives its second result through a pointer."""
-
-    def typed(typing: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            with builder.goto_entry_block():
-                slot = builder.alloca(second)
-            first = call_llvm(builder, name, I64, values[0], slot)
-            results = first, builder.sext(builder.load(slot), I64)
-            return context.make_tuple(builder, signature.return_type, results)
-
-        return types.UniTuple(types.int64, 2)(types.int64), emit
-
-    return intrinsic(typed)
-
-
-_long_and_overflow = _two_results("PyLong_AsLongLongAndOverflow", I32)
-_utf8_and_size = _two_results("PyUnicode_AsUTF8AndSize", I64)
+_as_int64 = cpython_function("PyLong_AsLongLong", I64)
+_as_utf8 = cpython_function("PyUnicode_AsUTF8AndSize", I64)
+_raised = cpython_function("PyErr_Occurred", I64)
 
 
 @step
@@ -216,15 +199,16 @@ def read_ints(block: BasketSlice, values: Out[Int64s]) -> bool:
             elif _is_one_digit(item):
                 values[done + i] = _peek(item + _DIGITS, np.int32)
             else:
-                values[done + i], overflow = _long_and_overflow(item)
-                if overflow or values[done + i] == MISSING:
+                values[done + i] = value = _as_int64(item)
+                if value == MISSING or (value == -1 and _raised()):
+                    clear_error()
                     return False
         done += size
     return True
 
 
 @step
-def _copy_string(string: int, data: Bytes, end: int) -> int:
+def _copy_string(string: int, data: Bytes, end: int, spare: Int64s) -> int:
     """Append a string as UTF-8 if it fits, and give where it ends, or -1 if it is not Unicode."""
     if _peek(string + _STRING_STATE, np.uint8) & _COMPACT_ASCII == _COMPACT_ASCII:
         start, size = string + _ASCII_DATA, _field(string, _SIZE)
@@ -234,7 +218,7 @@ def _copy_string(string: int, data: Bytes, end: int) -> int:
                 store_word(data, end + i, _field(start, i))
                 i += 8
         return end + size
-    start, size = _utf8_and_size(string)
+    start, size = _as_utf8(string, spare.ctypes.data), spare[0]
     if not start:
         clear_error()
         return -1
@@ -261,7 +245,7 @@ def read_strings(block: BasketSlice, copies: Copies, n_known: int, numbers: Out[
             slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
             if cache[slot] != item:
                 if _field(item, _TYPE) == block.kinds[_STR]:
-                    end = _copy_string(item, copies.data, end)
+                    end = _copy_string(item, copies.data, end, copies.offsets[n_new + 1 :])
                     if end < 0:
                         return -1
                     cache[slot], cache[slot + 1] = item, n_known + n_new

@@ -1,340 +1,310 @@
-"""Apriori: level by level, join, prune by subsets, and count over bitsets.
+"""Apriori: join the frequent itemsets of one level, prune by subsets, and count what is left.
 
-A level is a list of *classes*: the frequent itemsets that share all but their last item. A class's
-record is its four sizes, the shared prefix, its perfect extensions, then an item and a count (two
-integers) for each slot. The next level's classes are written to `Store.ints`.
-
-Bitsets are made for one owner at a time, over that owner's baskets alone.
+Agrawal and Srikant, "Fast Algorithms for Mining Association Rules in Large Databases", VLDB 1994.
+Candidates are counted over tidsets rather than in a hash tree. Those are made for one owner at a
+time, over its baskets alone. A kernel reads a piece of one level, and writes the next level's
+classes to `Store.ints`.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import load_word, store_word
+from fastmine._kernels.data.bits import WORD_LANES
+from fastmine._kernels.intrinsics import load_word
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.base import NO_ROOM
-from fastmine._kernels.search.bitsets import (
-    build_bitsets,
-    count_both,
-    has_masks,
-    intersect,
-    restrict_bitsets,
-    scatter_bitsets,
-)
-from fastmine._kernels.search.eclat import count_beside_child
-from fastmine._kernels.search.frames import (
-    SLOT_MASK,
-    fill_frame,
-    note_found,
-    slots_to_test,
-    start_frame,
-)
-from fastmine._kernels.search.masks import WORD_LANES, ZERO, mask_rows, powers_in
-from fastmine._kernels.search.rows import project_rows
-from fastmine._kernels.search.schedule import VISIT_WORK
-from fastmine._kernels.search.sink import copy_items, enter_group, report, sink_status
-from fastmine._kernels.search.state import (
+from fastmine._kernels.search.constants import (
     ALL,
-    BITSETS,
     DONE,
-    ENTRIES,
-    INTS,
-    LANES,
     NEEDS_ROOM,
+    NO_ROOM,
     NO_SLOT,
     RUNNING,
-    WORDS,
-    Entries,
-    Goal,
-    Plan,
-    Root,
-    Workspace,
-    has_room,
     signed,
+)
+from fastmine._kernels.search.cost_model import VISIT
+from fastmine._kernels.search.eclat import count_extensions
+from fastmine._kernels.search.extensions import fill_frame, is_closed, slots_to_test, start_frame
+from fastmine._kernels.search.levels import class_at, class_size, write_class
+from fastmine._kernels.search.masks import ZERO, has_masks, mask_rows, powers_in
+from fastmine._kernels.search.occurrences import deliver_occurrences
+from fastmine._kernels.search.pattern_base import base_work
+from fastmine._kernels.search.records import Entries, Form, Frame
+from fastmine._kernels.search.sink import enter_group, report, sink_status
+from fastmine._kernels.search.state import Goal, Root, Schedule, Workspace
+from fastmine._kernels.search.tidsets import (
+    build_tidsets,
+    count_common,
+    intersect,
+    restrict_tidsets,
+    scatter_tidsets,
 )
 from fastmine._kernels.signatures import Bytes, Int32s, Out, Words
 
-SIZES = 4
-SLOT = 3
 PIECE_INTS = 1 << 15
-# A worker's frames: one owner's bitsets, the class being joined, and the class being made.
-OWNER, CLASS, JOINED = 1, 2, 3
-NOT_LOADED = -1
+# A searcher's frames: the root, one owner's tidsets, the class being joined, the class being made.
+ROOT, OWNER, CLASS, JOINED = range(4)
 
 
-class Level(NamedTuple):
-    """A piece of one level, and the hashes of this level's and the next level's frequent itemsets.
+class Hashes(NamedTuple):
+    """Flags at the hashes of frequent itemsets. One set by chance only lets a candidate be counted.
 
-    A hash that is set by chance only lets one more candidate be counted.
+    An itemset's hash is the XOR of its items', so a subset's is one step away.
     """
 
-    classes: Int32s
-    item_hashes: Words
-    known: Bytes
-    next_known: Out[Bytes]
+    of_item: Words
+    this_level: Bytes
+    next_level: Out[Bytes]
 
 
 @kernel
-def count_pairs(goal: Goal, plan: Plan, root: Root, level: Level, space: Workspace) -> int:
-    """The first level, whose piece is a list of owners. Their pairs are counted directly."""
-    state, found, parent, frame = space.state[0], space.found, space.frames[0], space.frames[1]
-    while True:
-        status = sink_status(goal, space.sink, state, space.needs)
+def count_pairs(
+    goal: Goal, schedule: Schedule, root: Root, owners: Int32s, hashes: Hashes, space: Workspace
+) -> int:
+    """The first level: count each owner's pairs directly, since none can be pruned."""
+    state, parent, frame = space.state[0], space.frames[ROOT], space.frames[OWNER]
+    entries = root.store.entries
+    while state.position < len(owners):
+        status = sink_status(goal, space.sink, state)
         if status != RUNNING:
             return status
-        if state.task == len(level.classes):
-            return DONE
-        space.sink.path[0] = parent.child = level.classes[state.task]
-        enter_group(state, plan.group_of[parent.child], plan.min_counts)
-        count = root.store.entries[parent.child].count
-        if count >= state.min_count:
-            start_frame(parent, frame, 0, -1)  # No count yet, so that no closer ends the visit.
+        space.sink.path[0] = parent.child = owners[state.position]
+        enter_group(state, schedule.group_of[parent.child], schedule.minsups)
+        if entries[parent.child].support >= state.minsup:
+            start_frame(parent, frame, 0, entries[parent.child].support)
             n_tested = slots_to_test(goal, parent, 0)
-            n_found = count_beside_child(root, space, n_tested) if n_tested else 0
-            if n_found == NO_ROOM:
+            n_frequent = count_extensions(root, space, n_tested) if n_tested else 0
+            if n_frequent == NO_ROOM:
                 return NEEDS_ROOM
-            for index in range(n_found):
-                found.keys[index] &= SLOT_MASK  # Pruning needs one order for all owners.
-            frame.count = count
-            if not record_class(
-                goal, plan, level, space, root.store.entries, parent, frame, n_found
-            ):
+            if not add_class(goal, schedule, hashes, space, entries, parent, frame, n_frequent):
                 return NEEDS_ROOM
-        state.task += 1
+        state.position += 1
+    return DONE
 
 
 @kernel
-def join_classes(goal: Goal, plan: Plan, root: Root, level: Level, space: Workspace) -> int:
-    """A later level. Each member of each class is joined with the members before it."""
-    state, entries = space.state[0], space.store.entries
-    parent, frame = space.frames[CLASS], space.frames[JOINED]
-    while True:
-        status = sink_status(goal, space.sink, state, space.needs)
+def join_classes(
+    goal: Goal, schedule: Schedule, root: Root, classes: Int32s, hashes: Hashes, space: Workspace
+) -> int:
+    """A later level: join each member of each class, the child, with the members before it."""
+    state, parent, frame = space.state[0], space.frames[CLASS], space.frames[JOINED]
+    entries = space.store.entries
+    while state.position < len(classes):
+        status = sink_status(goal, space.sink, state)
         if status != RUNNING:
             return status
-        if state.task == len(level.classes):
-            return DONE
-        record = level.classes[state.task :]
-        if not state.unfinished and not load_class(goal, plan, root, record, space):
+        if not state.unfinished and not load_class(goal, schedule, root, classes, space):
             return NEEDS_ROOM
+        state.unfinished = True
         child = entries[parent.entries + parent.child]
-        if child.count >= state.min_count:
+        if child.support >= state.minsup:
             space.sink.path[state.depth] = child.item
-            start_frame(parent, frame, state.depth, child.count)
+            start_frame(parent, frame, state.depth, child.support)
             n_tested = slots_to_test(goal, parent, state.depth)
-            n_found = count_joins(plan, level, space, n_tested) if n_tested else 0
-            if not record_class(goal, plan, level, space, entries, parent, frame, n_found):
+            n_frequent = count_candidates(schedule, hashes, space, n_tested) if n_tested else 0
+            if not add_class(goal, schedule, hashes, space, entries, parent, frame, n_frequent):
                 return NEEDS_ROOM
         parent.child += 1
-        state.unfinished = parent.child < parent.n_candidates
-        state.task += 0 if state.unfinished else record_size(record)
+        if parent.child == parent.n_candidates:
+            state.position, state.unfinished = class_at(classes, state.position).end, False
+    return DONE
 
 
 @step
-def slots_start(record: Int32s) -> int:
-    return SIZES + record[0] + record[1]
-
-
-@step
-def record_size(record: Int32s) -> int:
-    return slots_start(record) + SLOT * record[3]
-
-
-@step
-def hash_cell(known: Bytes, hashed: np.uint64) -> int:
-    return signed(hashed & np.uint64(len(known) - 1))
-
-
-@step
-def path_hash(level: Level, path: Int32s, length: int) -> np.uint64:
-    hashed = ZERO
-    for at in range(length):
-        hashed ^= level.item_hashes[path[at]]
-    return hashed
+def count_candidates(schedule: Schedule, hashes: Hashes, space: Workspace, n_tested: int) -> int:
+    """Count the child's joins that survive pruning. Gives the number that are frequent."""
+    state, owner, parent = space.state[0], space.frames[OWNER], space.frames[CLASS]
+    members, words, path = space.store.entries[parent.entries :], space.store.words, space.sink.path
+    child_tids = push_prefix(words, owner, state.depth, members[parent.child].place)
+    hashed = path_hash(hashes, path, state.depth + 1)
+    first = 0 if schedule.is_owner[path[1]] else 1  # Other owners' itemsets were never counted.
+    n_frequent = 0
+    for slot in range(n_tested):
+        joined = hashed ^ hashes.of_item[members[slot].item]
+        if slot > parent.child or (  # An eliminated item is no candidate, so cannot be pruned.
+            slot < parent.child and has_frequent_subsets(hashes, path, first, state.depth, joined)
+        ):
+            support = count_common(words, owner, child_tids, members[slot].place)
+            space.extensions.keys[n_frequent], space.extensions.supports[slot] = slot, support
+            n_frequent += support >= state.minsup
+            state.work += owner.stride // WORD_LANES
+    state.work += 4 * n_tested * state.depth
+    return n_frequent
 
 
 @step
 def has_frequent_subsets(
-    level: Level, path: Int32s, first: int, depth: int, hashed: np.uint64
+    hashes: Hashes, path: Int32s, first: int, depth: int, hashed: np.uint64
 ) -> bool:
     """The prune step. The two subsets that were joined are known to be frequent."""
-    are_known = True
+    are_frequent = True
     for dropped in range(first, depth):
-        subset = hashed ^ level.item_hashes[path[dropped]]
-        are_known &= level.known[hash_cell(level.known, subset)] != 0
-    return are_known
+        subset = hashed ^ hashes.of_item[path[dropped]]
+        are_frequent &= hashes.this_level[hash_cell(hashes.this_level, subset)] != 0
+    return are_frequent
 
 
 @step
-def count_joins(plan: Plan, level: Level, space: Workspace, n_tested: int) -> int:
-    """Count the child's candidates that survive pruning. Gives the number that are frequent."""
-    state, owner, parent = space.state[0], space.frames[OWNER], space.frames[CLASS]
-    entries, words, path, depth = (
-        space.store.entries,
-        space.store.words,
-        space.sink.path,
-        state.depth,
-    )
-    shared = owner.words_end + depth * owner.stride
-    child_bits = entries[parent.entries + parent.child].place
-    intersect(words, shared - owner.stride, child_bits, words, shared, owner.stride)
-    hashed = path_hash(level, path, depth + 1)
-    first = 0 if plan.is_owner[path[1]] else 1  # Other owners' itemsets were never counted.
-    n_found = 0
-    for slot in range(n_tested):
-        other = entries[parent.entries + slot]
-        joined = hashed ^ level.item_hashes[other.item]
-        if slot > parent.child or (
-            slot < parent.child and has_frequent_subsets(level, path, first, depth, joined)
-        ):
-            count = count_both(words, owner, shared, other.place)
-            note_found(space.found, n_found, slot, count, 0)
-            n_found += count >= state.min_count
-            state.work += owner.stride // WORD_LANES
-    state.work += 4 * n_tested * depth
-    return n_found
+def hash_cell(flags: Bytes, hashed: np.uint64) -> int:
+    return signed(hashed & np.uint64(len(flags) - 1))
 
 
 @step
-def record_class(
+def path_hash(hashes: Hashes, path: Int32s, length: int) -> np.uint64:
+    hashed = ZERO
+    for at in range(length):
+        hashed ^= hashes.of_item[path[at]]
+    return hashed
+
+
+@step
+def add_class(
     goal: Goal,
-    plan: Plan,
-    level: Level,
+    schedule: Schedule,
+    hashes: Hashes,
     space: Workspace,
     source: Entries,
-    parent: Any,
-    frame: Any,
-    n_found: int,
+    parent: Frame,
+    frame: Frame,
+    n_frequent: int,
 ) -> bool:
-    """Report the child, and write the class of its frequent joins. False asks for room."""
-    state, own, sink = space.state[0], space.store, space.sink
-    length, at = state.depth + 1, state.n_class_ints
-    most = at + SIZES + len(sink.path) + SLOT * n_found + LANES
-    if not has_room(space.needs, INTS, own.ints, most):
+    """Report the child, and add its frequent joins to the next level. False asks for room.
+
+    They keep their order, since joining and pruning need one order for all classes.
+    """
+    state, own, extensions, sink = space.state[0], space.store, space.extensions, space.sink
+    length, start = state.depth + 1, state.next_level_size
+    state.needs.ints = start + class_size(len(sink.path), n_frequent)
+    if state.needs.ints > len(own.ints):
         return False
-    fill_frame(space.found, n_found, parent, frame, source, own.entries, sink.perfect)
-    hashed, is_closed = path_hash(level, sink.path, length), True
-    for index in range(n_found):
-        slot = space.found.keys[index]
+    fill_frame(extensions, n_frequent, parent, frame, source, own.entries, sink.perfect)
+    hashed = path_hash(hashes, sink.path, length)
+    for index in range(n_frequent):
+        slot = extensions.keys[index]
         if slot < parent.child:
-            joined = hashed ^ level.item_hashes[source[parent.entries + slot].item]
-            level.next_known[hash_cell(level.next_known, joined)] = 1
-        else:
-            is_closed &= space.found.counts[slot] < frame.count
-    if is_closed:
-        report(goal, sink, state, frame, length, plan.min_counts)
-    state.work += VISIT_WORK
+            joined = hashed ^ hashes.of_item[source[parent.entries + slot].item]
+            hashes.next_level[hash_cell(hashes.next_level, joined)] = 1
+    if goal.kind == ALL or is_closed(extensions, n_frequent, parent, frame):
+        report(goal, sink, state, frame, length, schedule.minsups)
+    state.work += VISIT
     if frame.n_candidates and length < goal.max_length:
-        write_class(own.ints[at:], frame, own.entries, sink.path, length, sink.perfect)
-        state.n_class_ints += record_size(own.ints[at:])
+        state.next_level_size = write_class(own.ints, start, frame, own.entries, sink, length)
         state.n_joins += frame.n_candidates * (frame.n_candidates - 1) // 2
-        if state.n_class_ints > PIECE_INTS:
+        if state.next_level_size > PIECE_INTS:
             state.pause_at = 0
     return True
 
 
 @step
-def write_class(
-    record: Int32s, frame: Any, entries: Entries, path: Int32s, length: int, perfect: Int32s
-) -> None:
-    record[0], record[1] = length, frame.n_perfect
-    record[2], record[3] = frame.n_candidates, frame.n_slots
-    copy_items(path, 0, length, record, SIZES)
-    copy_items(perfect, 0, frame.n_perfect, record, SIZES + length)
-    for slot in range(frame.n_slots):
-        at, entry = slots_start(record) + SLOT * slot, entries[frame.entries + slot]
-        record[at] = entry.item
-        store_word(record, at + 1, entry.count)
+def push_prefix(words: Words, owner: Frame, length: int, tidset: int) -> int:
+    """Intersect `tidset` with that of the path's first `length` items. Gives where the result is.
+
+    The prefixes' tidsets are a stack after the owner's own, so that classes share them.
+    """
+    top = owner.words_end + length * owner.stride
+    intersect(words, top - owner.stride, tidset, words, top, owner.stride)
+    return top
 
 
 @step
-def load_class(goal: Goal, plan: Plan, root: Root, record: Int32s, space: Workspace) -> bool:
-    """Make the class the current frame, with its prefix intersected. False asks for room."""
-    state, own, path, slot_of = space.state[0], space.store, space.sink.path, space.found.slot_of
-    owner, frame = space.frames[OWNER], space.frames[CLASS]
-    state.depth = depth = record[0]
-    frame.n_perfect, frame.n_candidates, frame.n_slots = record[1], record[2], record[3]
-    if path[0] != record[SIZES]:
-        path[0], owner.child = record[SIZES], NOT_LOADED
-        enter_group(state, plan.group_of[path[0]], plan.min_counts)
-    will_count = frame.n_slots > 1 and (goal.kind != ALL or depth + 1 < goal.max_length)
-    if will_count and owner.child == NOT_LOADED and not load_owner(root, record, space):
-        return False
-    frame.entries, frame.child = owner.n_slots, 0
-    if not has_room(space.needs, ENTRIES, own.entries, frame.entries + 2 * frame.n_slots):
-        return False
-    for slot in range(frame.n_slots):
-        at, entry = slots_start(record) + SLOT * slot, own.entries[frame.entries + slot]
-        entry.item, entry.count = record[at], load_word(record, at + 1)
-        entry.place = own.entries[slot_of[entry.item]].place if will_count else 0
-    # `owner.child` counts the prefix items whose running intersections are still on the stack.
-    for at in range(1, depth):
-        if path[at] != record[SIZES + at]:
-            path[at], owner.child = record[SIZES + at], min(owner.child, at)
+def load_class(
+    goal: Goal, schedule: Schedule, root: Root, classes: Int32s, space: Workspace
+) -> bool:
+    """Make the class at `state.position` the frame to join. False asks for room."""
+    state, own, path = space.state[0], space.store, space.sink.path
+    owner, frame, slot_of = space.frames[OWNER], space.frames[CLASS], space.extensions.slot_of
+    prefix, perfect, items, supports, n_candidates, _ = class_at(classes, state.position)
+    for at in range(len(prefix)):
+        if path[at] != prefix[at]:
+            path[at], state.n_intersected = prefix[at], min(state.n_intersected, at)
+    for at in range(len(perfect)):
+        space.sink.perfect[at] = perfect[at]
+    enter_group(state, schedule.group_of[prefix[0]], schedule.minsups)
+
+    will_count = len(items) > 1 and (goal.kind != ALL or len(prefix) + 1 < goal.max_length)
     if will_count:
-        for at in range(owner.child, depth):
-            bits, target = own.entries[slot_of[path[at]]].place, owner.words_end + at * owner.stride
-            intersect(own.words, target - owner.stride, bits, own.words, target, owner.stride)
-        owner.child = depth
-    for at in range(frame.n_perfect):
-        space.sink.perfect[at] = record[SIZES + depth + at]
-    state.unfinished = True
+        if not state.n_intersected and not load_owner(root, classes, space):
+            return False
+        for at in range(state.n_intersected, len(prefix)):
+            push_prefix(own.words, owner, at, own.entries[slot_of[prefix[at]]].place)
+        state.n_intersected = len(prefix)
+
+    frame.n_perfect, frame.n_candidates, frame.n_slots = len(perfect), n_candidates, len(items)
+    frame.entries, frame.child = owner.n_slots, 0
+    state.needs.entries = frame.entries + 2 * frame.n_slots
+    if state.needs.entries > len(own.entries):
+        return False
+    for slot in range(len(items)):
+        entry = own.entries[frame.entries + slot]
+        entry.item, entry.support = items[slot], load_word(supports, 2 * slot)
+        entry.place = own.entries[slot_of[entry.item]].place if will_count else 0
     return True
 
 
 @step
-def collect_items(record: Int32s, owner: Any, entries: Entries, slot_of: Int32s) -> None:
-    """Give a slot to each item that the owner's classes, from `record` on, will intersect."""
-    for slot in range(owner.n_slots):
-        slot_of[entries[slot].item] = NO_SLOT
-    owner.n_slots, item = 0, record[SIZES]
-    while len(record) and record[SIZES] == item:
-        n_prefix = record[0] - 1
-        for index in range(n_prefix + record[3] if record[3] > 1 else 0):
-            in_slots = slots_start(record) + SLOT * (index - n_prefix)
-            used = record[SIZES + 1 + index if index < n_prefix else in_slots]
-            if slot_of[used] == NO_SLOT:
-                slot_of[used], entries[owner.n_slots].item = owner.n_slots, used
-                owner.n_slots += 1
-        record = record[record_size(record) :]
-
-
-@step
-def load_owner(root: Root, record: Int32s, space: Workspace) -> bool:
-    """Make the owner's bitsets, and start the stack of prefixes. False asks for room."""
-    states, needs, frames, own, base, found, scratch, _ = space
-    state, top, owner, item = states[0], frames[0], frames[OWNER], record[SIZES]
-    if not has_room(needs, ENTRIES, own.entries, top.n_slots):
+def load_owner(root: Root, classes: Int32s, space: Workspace) -> bool:
+    """Make the owner's tidsets, and start the stack of prefixes. False asks for room."""
+    state, own, base, scratch = space.state[0], space.store, space.base, space.scratch
+    top, owner, slot_of = space.frames[ROOT], space.frames[OWNER], space.extensions.slot_of
+    needs, top.child = state.needs, space.sink.path[0]
+    needs.entries = top.n_slots
+    if needs.entries > len(own.entries):
         return False
-    collect_items(record, owner, own.entries, found.slot_of)
+    choose_slots(classes, state.position, owner, own.entries, slot_of)
     owner.entries = owner.words_end = n_tested = 0
     for slot in range(owner.n_slots):
         entry = own.entries[slot]
         entry.place = root.store.entries[entry.item].place
         n_tested = max(n_tested, entry.item + 1)
-    if top.form == BITSETS:
-        top.child, work = item, owner.n_slots * top.stride // WORD_LANES
-        is_built = restrict_bitsets(root.store, top, owner, own, needs)
+
+    if top.form == Form.TIDSETS:
+        work = owner.n_slots * top.stride // WORD_LANES
+        is_built = restrict_tidsets(root.store, top, owner, own, needs)
     else:
-        n_rows = project_rows(root.shards, root.store.ints, item, n_tested, base, needs)
+        n_rows = deliver_occurrences(root.shards, root.store.ints, top.child, n_tested, base, needs)
         if n_rows == NO_ROOM:
             return False
-        work = 4 * base.offsets[n_rows] + 16 * n_rows
+        work = base_work(base, n_rows)
         if powers_in(base.weights, n_rows) <= 1:
-            is_built = scatter_bitsets(base, n_rows, owner, own, found.counts, needs)
+            is_built = scatter_tidsets(base, n_rows, owner, own, space.extensions.supports, needs)
         elif has_masks(scratch, needs, n_rows, owner.n_slots):
-            n_masks = mask_rows(base, n_rows, found.slot_of, owner.n_slots, 2, scratch)
-            is_built = build_bitsets(scratch, n_masks, owner, 0, own, needs)
+            n_masks = mask_rows(base, n_rows, slot_of, owner.n_slots, 2, scratch)
+            is_built = build_tidsets(scratch, n_masks, owner, 0, own, needs)
         else:
-            is_built = False
+            return False
     if not is_built:
         return False
-    if not has_room(needs, WORDS, own.words, owner.words_end + (record[0] + 2) * owner.stride):
+    needs.words = owner.words_end + (state.depth + 2) * owner.stride
+    if needs.words > len(own.words):
         return False
     for word in range(owner.words_end, owner.words_end + owner.stride):
         own.words[word] = ~ZERO
-    owner.child = 1
+    state.n_intersected = 1
     state.work += work
     state.pause_at = max(state.pause_at, state.work + 4 * work)  # Each piece loads its owner again.
     return True
+
+
+@step
+def choose_slots(
+    classes: Int32s, start: int, owner: Frame, entries: Entries, slot_of: Int32s
+) -> None:
+    """Give the owner a slot for each item that its classes, from `start` on, will intersect."""
+    for slot in range(owner.n_slots):
+        slot_of[entries[slot].item] = NO_SLOT
+    owner.n_slots, owner_item = 0, class_at(classes, start).prefix[0]
+    while start < len(classes):
+        prefix, _, items, _, _, start = class_at(classes, start)
+        if prefix[0] != owner_item:
+            return
+        if len(items) > 1:
+            add_slots(prefix[1:], owner, entries, slot_of)
+            add_slots(items, owner, entries, slot_of)
+
+
+@step
+def add_slots(items: Int32s, frame: Frame, entries: Entries, slot_of: Int32s) -> None:
+    for at in range(len(items)):
+        if slot_of[items[at]] == NO_SLOT:
+            slot_of[items[at]], entries[frame.n_slots].item = frame.n_slots, items[at]
+            frame.n_slots += 1

@@ -1,26 +1,26 @@
 """FP-trees of any width, as nodes with parent links.
 
-A frame's integers are the header table (as in `rows.py`, the start of each slot's list), the nodes,
-then the lists of nodes. A node is its slot, its parent, its depth and its count (two integers).
-Node 0 is the root.
+A frame's integers are the header table (the start of each slot's list), the nodes, then the lists
+of nodes. A node is its slot, its parent, its depth and its support (two integers). Node 0 is the
+root.
 
-Closed and maximal sets need what lies below a node too. Their trees hold *whole paths*: a count
+Closed and maximal sets need what lies below a node too. Their trees hold *whole paths*: a support
 sits only where its baskets end, and the header lists the ends of the paths through each slot.
 """
 
-import numpy as np
-
-from fastmine._kernels.intrinsics import bit_length, load_word, prefetch, store_word
+from fastmine._kernels.intrinsics import load_word, prefetch, store_word
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.masks import GOLDEN
+from fastmine._kernels.search.constants import NO_ROOM, signed
+from fastmine._kernels.search.masks import blank_table, first_cell
+from fastmine._kernels.search.occurrences import start_lists
+from fastmine._kernels.search.pattern_base import has_rows, keep_slots, place_in_order
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.rows import add_to_list, start_lists
-from fastmine._kernels.search.state import ITEMS, Base, Frames, ItemRows, Scratch, has_room, signed
-from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
+from fastmine._kernels.search.records import Frames, Needs
+from fastmine._kernels.search.state import ItemRows, PatternBase, Scratch
+from fastmine._kernels.signatures import Int32s, Out, Words
 
 NODE = 5
-PARENT, DEPTH, COUNT = 1, 2, 3
+PARENT, DEPTH, SUPPORT = 1, 2, 3
 WALKERS = 128  # Paths are climbed this many at a time, so that their cache misses overlap.
 
 
@@ -28,20 +28,6 @@ WALKERS = 128  # Paths are climbed this many at a time, so that their cache miss
 def tree_size(n_slots: int, n_entries: int) -> int:
     """The most integers that `build_tree` can use."""
     return n_slots + 2 + (NODE + 1) * n_entries
-
-
-@step
-def blank_table(table: Int32s, n_keys: int) -> int:
-    """Empty enough of the table to stay under half full, and give its size in bits."""
-    bits = bit_length(n_keys) + 1
-    for cell in range(1 << bits):
-        table[cell] = 0
-    return bits
-
-
-@step
-def first_cell(key: int, table_bits: int) -> int:
-    return signed((np.uint64(key) * GOLDEN) >> np.uint64(64 - table_bits))
 
 
 @step
@@ -63,19 +49,19 @@ def child_of(ints: Int32s, node: int, slot: int, end: int, table: Int32s, table_
     return end
 
 
-@step
-def insert_rows(
+@kernel
+def build_tree(
     baskets: ItemRows,
     n_rows: int,
     slot_of: Int32s,
+    n_slots: int,
     scratch: Scratch,
-    ints: Int32s,
-    end: int,
+    ints: Out[Int32s],
     whole_paths: bool,
 ) -> int:
-    """Insert each row along its path, adding nodes from `end`. Gives their end."""
+    """Write a frame at the start of `ints`, inserting each row along its path. Gives its size."""
     kept, path = scratch.row, scratch.row[len(scratch.row) // 2 :]
-    table_bits = blank_table(scratch.table, n_rows)
+    table_bits, end = blank_table(scratch.table, n_rows), n_slots + 2
     for row in range(n_rows):
         length, weight = keep_slots(baskets, row, slot_of, kept), weight_of(baskets, row)
         for index in range(length):
@@ -87,12 +73,12 @@ def insert_rows(
             is_new = child == end
             if is_new:
                 ints[child], ints[child + PARENT], ints[child + DEPTH] = slot, node, index + 1
-                store_word(ints, child + COUNT, 0)
+                store_word(ints, child + SUPPORT, 0)
                 end += NODE
             if not whole_paths or index == length - 1:
-                store_word(ints, child + COUNT, load_word(ints, child + COUNT) + weight)
+                store_word(ints, child + SUPPORT, load_word(ints, child + SUPPORT) + weight)
             node = child
-    return end
+    return link_nodes(ints, n_slots, end, whole_paths)
 
 
 @step
@@ -100,56 +86,20 @@ def link_nodes(ints: Int32s, n_slots: int, end: int, whole_paths: bool) -> int:
     """Fill in the header table and its lists, which start at `end`. Gives their end."""
     for slot in range(n_slots + 2):
         ints[slot] = 0
-    size = 0
+    size, sizes, ends = 0, ints[2:], ints[1:]
     for is_counting in (True, False):
         for listed in range(n_slots + 2, end, NODE):
-            node = listed if load_word(ints, listed + COUNT) else 0
+            node = listed if load_word(ints, listed + SUPPORT) else 0
             while node:
                 if is_counting:
-                    ints[ints[node] + 2] += 1
+                    sizes[ints[node]] += 1
                 else:
-                    add_to_list(ints, ints[node], listed)
+                    ints[ends[ints[node]]] = listed
+                    ends[ints[node]] += 1
                 node = ints[node + PARENT] if whole_paths else 0
         if is_counting:
             size = start_lists(ints, n_slots, end)
     return size
-
-
-@step
-def build_tree(
-    baskets: ItemRows,
-    n_rows: int,
-    slot_of: Int32s,
-    n_slots: int,
-    scratch: Scratch,
-    ints: Int32s,
-    whole_paths: bool,
-) -> int:
-    """Write a frame at the start of `ints`, and give its size."""
-    end = insert_rows(baskets, n_rows, slot_of, scratch, ints, n_slots + 2, whole_paths)
-    return link_nodes(ints, n_slots, end, whole_paths)
-
-
-@kernel
-def build_tree_shard(
-    baskets: ItemRows,
-    slot_of: Int32s,
-    n_slots: int,
-    scratch: Scratch,
-    ints: Out[Int32s],
-    whole_paths: bool,
-) -> None:
-    build_tree(baskets, len(baskets.offsets) - 1, slot_of, n_slots, scratch, ints, whole_paths)
-
-
-@step
-def is_single_path(ints: Int32s, n_slots: int) -> bool:
-    """One node per slot, each the child of the one before."""
-    first = n_slots + 2
-    is_chain = ints[0] == first + NODE * n_slots
-    for slot in range(1, n_slots if is_chain else 0):
-        is_chain &= ints[first + NODE * slot + PARENT] == first + NODE * (slot - 1)
-    return is_chain
 
 
 @step
@@ -167,14 +117,14 @@ def climb(ints: Int32s, walkers: Words, n_walkers: int, items: Int32s) -> None:
 
 
 @step
-def pattern_base(
+def gather_paths(
     shards: Frames,
     store: Int32s,
     child: int,
     whole_paths: bool,
-    base: Base,
+    base: PatternBase,
     walkers: Words,
-    needs: Int64s,
+    needs: Needs,
 ) -> int:
     """Gather the path above each of the child's nodes. Gives the number of rows."""
     n_rows = end = base.offsets[0] = 0
@@ -192,9 +142,11 @@ def pattern_base(
                 walkers[2 * n_walkers], walkers[2 * n_walkers + 1] = start, end
                 n_walkers += start != 0
                 end += ints[node + DEPTH] - 1 + whole_paths
-                base.weights[n_rows], base.offsets[n_rows + 1] = load_word(ints, node + COUNT), end
+                base.weights[n_rows] = load_word(ints, node + SUPPORT)
                 n_rows += 1
-            if not has_room(needs, ITEMS, base.items, end):
+                base.offsets[n_rows] = end
+            needs.items = end
+            if needs.items > len(base.items):
                 return NO_ROOM
             climb(ints, walkers, n_walkers, base.items)
     return n_rows

@@ -1,21 +1,22 @@
-"""Between baskets and bitsets: one bit mask per row, merged, weighed and transposed.
+"""Between baskets and tidsets: one bit mask per row, merged, weighed and transposed.
 
-A row's mask takes `n_blocks` words. In the bitsets each word has one weight, a power of two, and
+A row's mask takes `n_blocks` words. In the tidsets each word has one weight, a power of two, and
 a row has a place under each power in its weight. Merging rows so never takes more bits.
 """
 
 import numpy as np
 
+from fastmine._kernels.data.bits import TILE_WORDS, WORD_LANES, transpose
 from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.search.constants import NO_SLOT, signed
 from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.state import NO_SLOT, ItemRows, Scratch, signed
+from fastmine._kernels.search.records import Needs
+from fastmine._kernels.search.state import ItemRows, Scratch
 from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import load, splat, store
 
-WORD_LANES = 8  # Bitsets are a whole number of these vectors long.
-TILE_WORDS = 64 * WORD_LANES
-MAX_TABLE_BITS = 18
+MOST_KEYS = (1 << 17) - 1  # Merging keeps its table within the cache.
 FEWEST_MERGED = 128  # Fewer rows fill one vector, merged or not.
 ZERO, ONE = np.uint64(0), np.uint64(1)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -61,6 +62,20 @@ def bits_below(n_bits: int) -> np.uint64:
 
 
 @step
+def blank_table(table: Int32s, n_keys: int) -> int:
+    """Empty enough of the table to stay under half full, and give its size in bits."""
+    bits = bit_length(n_keys) + 1
+    for cell in range(1 << bits):
+        table[cell] = 0
+    return bits
+
+
+@step
+def first_cell(key: int, table_bits: int) -> int:
+    return signed((np.uint64(key) * GOLDEN) >> np.uint64(64 - table_bits))
+
+
+@step
 def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int, n_compared: int) -> int:
     """Merge the masks whose first `n_compared` bits agree, and give the number left.
 
@@ -70,10 +85,7 @@ def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int, n_compared: int) 
     if n_masks < FEWEST_MERGED:
         return n_masks
     masks, weights, table = scratch.masks, scratch.mask_weights, scratch.table
-    table_bits = min(bit_length(n_masks) + 1, MAX_TABLE_BITS)
-    for cell in range(1 << table_bits):
-        table[cell] = 0
-    n_left = 1
+    table_bits, n_left = blank_table(table, min(n_masks, MOST_KEYS)), 1
     for row in range(1, n_masks):
         mask, hashed, difference = row * n_blocks, ZERO, ZERO
         for block in range(n_blocks):
@@ -105,7 +117,7 @@ def powers_in(weights: Int64s, n_masks: int) -> int:
 
 @step
 def stride_for(weights: Int64s, n_masks: int) -> int:
-    """The words that each bitset will take."""
+    """The words that each tidset will take."""
     n_words, powers = 0, powers_in(weights, n_masks)
     while powers:
         power, n_rows = lowest_bit(powers), 0
@@ -119,24 +131,15 @@ def stride_for(weights: Int64s, n_masks: int) -> int:
 @step
 def table_size(n_masks: int, stride: int) -> int:
     """The most of `Scratch.table` that merging the masks, or laying them out, can use."""
-    return max(min(4 * n_masks, 1 << MAX_TABLE_BITS), 64 * stride + 1)
+    return max(4 * min(n_masks, MOST_KEYS), 64 * stride + 1)
 
 
 @step
-def transpose(tile: Words, n_wanted: int) -> None:
-    """Transpose the 64 x 64 bits in each lane of the tile, as far as its first `n_wanted` rows."""
-    span, low = 32, np.uint64(0xFFFFFFFF)
-    while span:
-        shift, mask = splat(np.uint64(span), WORD_LANES), splat(low, WORD_LANES)
-        for pair in range(((n_wanted + 2 * span - 1) & -(2 * span)) >> 1):
-            upper = (pair + (pair & -span)) * WORD_LANES
-            lower = upper + span * WORD_LANES
-            above, below = load(tile, upper, WORD_LANES), load(tile, lower, WORD_LANES)
-            swapped = ((above >> shift) ^ below) & mask
-            store(tile, upper, above ^ (swapped << shift))
-            store(tile, lower, below ^ swapped)
-        span >>= 1
-        low ^= low << np.uint64(span)
+def has_masks(scratch: Scratch, needs: Needs, n_rows: int, n_slots: int) -> bool:
+    needs.masks = (n_rows + 1) * blocks_for(n_slots) + WORD_LANES
+    needs.mask_weights, needs.table = n_rows + 1, table_size(n_rows, 0)
+    has_rows = needs.masks <= len(scratch.masks) and needs.mask_weights <= len(scratch.mask_weights)
+    return has_rows and needs.table <= len(scratch.table)
 
 
 @step
@@ -158,9 +161,9 @@ def assign_places(scratch: Scratch, n_masks: int, shifts: Words) -> int:
     return place >> 6
 
 
-@step
-def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Words, stride: int) -> None:
-    """Write the words' weights at 0, and the bitset of each slot at `(slot + 1) * stride`."""
+@kernel
+def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words], stride: int) -> None:
+    """Write the words' weights at 0, and the tidset of each slot at `(slot + 1) * stride`."""
     masks, row_at, tile, n_blocks = scratch.masks, scratch.table, scratch.tile, blocks_for(n_slots)
     n_words = assign_places(scratch, n_masks, words)
     for word in range(n_words, (n_words + WORD_LANES - 1) & -WORD_LANES):
@@ -177,8 +180,8 @@ def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Words, stride: 
             n_wanted = min(n_slots - 64 * block, 64)
             transpose(tile, n_wanted)
             for bit in range(n_wanted):
-                bitset = (64 * block + bit + 1) * stride
-                store(words, bitset + first_word, load(tile, bit * WORD_LANES, WORD_LANES))
+                tidset = (64 * block + bit + 1) * stride
+                store(words, tidset + first_word, load(tile, bit * WORD_LANES, WORD_LANES))
 
 
 @kernel
@@ -189,10 +192,3 @@ def mask_shard(
     n_masks = mask_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, fewest, scratch)
     n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots), n_slots)
     return n_masks, stride_for(scratch.mask_weights, n_masks)
-
-
-@kernel
-def lay_out_shard(
-    scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words], stride: int
-) -> None:
-    lay_out(scratch, n_masks, n_slots, words, stride)

@@ -1,24 +1,19 @@
 """Where every algorithm reports: lengths, kinds, counting, paging and top-k are decided here."""
 
-from typing import Any
-
 from fastmine._kernels.intrinsics import store_word
 from fastmine._kernels.jit import step
-from fastmine._kernels.search.families import HEADER, MAX_ROWS, count_subsets
-from fastmine._kernels.search.state import (
+from fastmine._kernels.search.constants import (
     ALL,
-    HEAP,
     LANES,
     MAXIMAL,
     NEEDS_ROOM,
     PAGE_FULL,
     PAUSED,
     RUNNING,
-    SHAPES,
-    Goal,
-    Sink,
-    has_room,
 )
+from fastmine._kernels.search.expansion import HEADER, MAX_ROWS, N_FIXED, N_OPTIONAL, count_subsets
+from fastmine._kernels.search.records import Frame, SearchState
+from fastmine._kernels.search.state import Goal, Sink
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, store
 
@@ -27,32 +22,35 @@ SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 
 
 @step
-def sink_status(goal: Goal, sink: Sink, state: Any, needs: Int64s) -> int:
+def sink_status(goal: Goal, sink: Sink, state: SearchState) -> int:
     """RUNNING if the next visit may go ahead, or else why not."""
     if state.work >= state.pause_at:
         return PAUSED
     if goal.shape_stride:
-        size = (state.depth + 7) * goal.shape_stride
-        return RUNNING if has_room(needs, SHAPES, sink.shapes, size) else NEEDS_ROOM
+        state.needs.shapes = (state.depth + 7) * goal.shape_stride
+        return RUNNING if state.needs.shapes <= len(sink.shapes) else NEEDS_ROOM
     if state.n_ints + len(sink.path) + SPARE_INTS > len(sink.page):
         return PAGE_FULL
     if state.n_segments + 2 > len(sink.segments) or state.n_rows >= MAX_ROWS:
         return PAGE_FULL
-    return RUNNING if has_room(needs, HEAP, sink.heap, state.heap_size + 2) else NEEDS_ROOM
+    state.needs.heap = state.heap_size + 2
+    return RUNNING if state.needs.heap <= len(sink.heap) else NEEDS_ROOM
 
 
 @step
-def copy_items(source: Int32s, start: int, size: int, target: Int32s, at: int) -> None:
+def copy_items(source: Int32s, size: int, target: Int32s, at: int) -> None:
     """Copy whole vectors, so up to LANES integers past the end are overwritten too."""
-    store(target, at, load(source, start, LANES))
+    store(target, at, load(source, 0, LANES))
     done = LANES
     while done < size:
-        store(target, at + done, load(source, start + done, LANES))
+        store(target, at + done, load(source, done, LANES))
         done += LANES
 
 
 @step
-def report(goal: Goal, sink: Sink, state: Any, frame: Any, n_path: int, min_counts: Int64s) -> None:
+def report(
+    goal: Goal, sink: Sink, state: SearchState, frame: Frame, n_path: int, minsups: Int64s
+) -> None:
     """Report the frame's itemset with its perfect extensions."""
     n_items = n_path + frame.n_perfect
     n_fixed = n_path if goal.kind == ALL else n_items
@@ -70,22 +68,24 @@ def report(goal: Goal, sink: Sink, state: Any, frame: Any, n_path: int, min_coun
             n_entries = n_rows * min(n_items, goal.max_length)
         extend_segment(sink, state, HEADER + n_items, n_rows, n_entries)
     if goal.top_k:
-        raise_threshold(goal, sink.heap, state, min_counts, frame.count, n_rows)
+        raise_threshold(goal, sink.heap, state, minsups, frame.support, n_rows)
     else:
         state.n_rows = min(state.n_rows + n_rows, MAX_ROWS)
 
 
 @step
-def write_family(sink: Sink, state: Any, frame: Any, n_path: int, n_fixed: int) -> None:
+def write_family(sink: Sink, state: SearchState, frame: Frame, n_path: int, n_fixed: int) -> None:
     page, at = sink.page, state.n_ints
-    store_word(page, at, frame.count)
-    page[at + 2], page[at + 3] = n_fixed, n_path + frame.n_perfect - n_fixed
-    copy_items(sink.path, 0, n_path, page, at + HEADER)
-    copy_items(sink.perfect, 0, frame.n_perfect, page, at + HEADER + n_path)
+    store_word(page, at, frame.support)
+    page[at + N_FIXED], page[at + N_OPTIONAL] = n_fixed, n_path + frame.n_perfect - n_fixed
+    copy_items(sink.path, n_path, page, at + HEADER)
+    copy_items(sink.perfect, frame.n_perfect, page, at + HEADER + n_path)
 
 
 @step
-def extend_segment(sink: Sink, state: Any, n_ints: int, n_rows: int, n_entries: int) -> None:
+def extend_segment(
+    sink: Sink, state: SearchState, n_ints: int, n_rows: int, n_entries: int
+) -> None:
     if not state.segment_open:
         opened = sink.segments[state.n_segments]
         opened.key, opened.address = state.key, sink.page.ctypes.data + 4 * state.n_ints
@@ -100,19 +100,19 @@ def extend_segment(sink: Sink, state: Any, n_ints: int, n_rows: int, n_entries: 
 
 
 @step
-def kth_count(heap: Int64s, state: Any, top_k: int, count: int, n_rows: int) -> int:
-    """Note `n_rows` more results, and give the k-th best count so far (0 while there are fewer).
+def kth_support(heap: Int64s, state: SearchState, top_k: int, support: int, n_rows: int) -> int:
+    """Note `n_rows` more results, and give the k-th best support so far (0 while there are fewer).
 
-    The heap holds (count, rows) pairs, lowest count on top.
+    The heap holds (support, rows) pairs, lowest support on top.
     """
     at = state.heap_size
     while at:
         parent = ((at >> 1) - 1) & -2
-        if heap[parent] <= count:
+        if heap[parent] <= support:
             break
         heap[at], heap[at + 1] = heap[parent], heap[parent + 1]
         at = parent
-    heap[at], heap[at + 1] = count, n_rows
+    heap[at], heap[at + 1] = support, n_rows
     state.heap_size += 2
     state.heap_rows += n_rows
     while state.heap_rows - heap[1] >= top_k:
@@ -132,17 +132,17 @@ def kth_count(heap: Int64s, state: Any, top_k: int, count: int, n_rows: int) -> 
 
 @step
 def raise_threshold(
-    goal: Goal, heap: Int64s, state: Any, min_counts: Int64s, count: int, n_rows: int
+    goal: Goal, heap: Int64s, state: SearchState, minsups: Int64s, support: int, n_rows: int
 ) -> None:
-    """Workers share the threshold without a lock: any value that one of them writes is safe."""
-    kth = kth_count(heap, state, goal.top_k, count, n_rows)
-    if kth > min_counts[state.group]:
-        min_counts[state.group] = kth
-    state.min_count = max(state.min_count, min_counts[state.group])
+    """Searchers share the threshold without a lock: any value that one of them writes is safe."""
+    kth = kth_support(heap, state, goal.top_k, support, n_rows)
+    if kth > minsups[state.group]:
+        minsups[state.group] = kth
+    state.minsup = max(state.minsup, minsups[state.group])
 
 
 @step
-def enter_group(state: Any, group: int, min_counts: Int64s) -> None:
+def enter_group(state: SearchState, group: int, minsups: Int64s) -> None:
     if group != state.group:
         state.group, state.heap_size, state.heap_rows = group, 0, 0
-    state.min_count = min_counts[group]
+    state.minsup = minsups[group]

@@ -1,4 +1,8 @@
-"""Finding the prefix of each basket that a shard needs, and merging equal ones."""
+"""Finding the prefix of each basket that a shard needs, and merging equal ones.
+
+These are the group-dependent transactions of Li, Wang, Zhang, Zhang and Chang, "PFP: Parallel
+FP-Growth for Query Recommendation", RecSys 2008.
+"""
 
 from typing import NamedTuple
 

@@ -1,7 +1,10 @@
-"""Sparse frames: sorted rows, and for each slot the list of rows that hold it.
+"""Sparse frames: sorted rows, and for each slot its occurrences, the list of rows that hold it.
 
-A frame's integers are the list starts (one per slot, and some spare), the rows, then the lists. A
-row is two *marks*, which hold its weight and are above every slot, then its slots in rising order.
+This is the occurrence deliver of Uno, Kiyomi and Arimura, "LCM ver. 2: Efficient Mining Algorithms
+for Frequent/Closed/Maximal Itemsets", FIMI 2004.
+
+A frame's integers are the start of each list, the rows, then the lists. A row is two *marks*, which
+hold its weight and are above every slot, then its slots in rising order.
 """
 
 from typing import Any
@@ -10,19 +13,18 @@ import numpy as np
 
 from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.base import NO_ROOM, has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.state import (
-    ITEMS,
-    LANES,
-    NO_SLOT,
-    Base,
-    Frames,
-    ItemRows,
-    has_room,
-    signed,
+from fastmine._kernels.search.constants import LANES, NO_ROOM, NO_SLOT, signed
+from fastmine._kernels.search.pattern_base import (
+    has_rows,
+    keep_slots,
+    map_slots,
+    place_in_order,
+    unmap_slots,
 )
-from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.search.ranking import weight_of
+from fastmine._kernels.search.records import Form, Frame, Frames, Needs, SearchState
+from fastmine._kernels.search.state import ItemRows, PatternBase, Store
+from fastmine._kernels.signatures import Int32s, Out
 from fastmine._kernels.vectors import (
     lane_max,
     lanes_below,
@@ -36,16 +38,15 @@ from fastmine._kernels.vectors import (
 LOOK_AHEAD = 24  # Rows are fetched this many turns before they are read.
 MARK_BITS = 30
 MARK = 1 << MARK_BITS
-N_SPARE_LISTS = 8  # Marks are listed like slots, to spare a branch, in turn, to spare a wait.
 WIDE = 2 * LANES
 # From position `WIDE - n`, a vector that turns all lanes but the first `n` into NO_SLOT.
 BEYOND = np.repeat(np.array([0, NO_SLOT], np.int32), WIDE)
 
 
 @step
-def rows_size(n_slots: int, n_rows: int, n_entries: int) -> int:
-    """The most integers that `build_rows` can use."""
-    return n_slots + N_SPARE_LISTS + 2 * (n_rows + n_entries) + 3 * WIDE + LOOK_AHEAD
+def occurrences_size(n_slots: int, n_rows: int, n_entries: int) -> int:
+    """The most integers that `build_occurrences` can use."""
+    return n_slots + 2 * (n_rows + n_entries) + 3 * WIDE + LOOK_AHEAD
 
 
 @step
@@ -63,16 +64,11 @@ def start_lists(ints: Int32s, n_slots: int, start: int) -> int:
 
 
 @step
-def add_to_list(ints: Int32s, slot: int, value: int) -> None:
-    at = ints[slot + 1]
-    ints[at] = value
-    ints[slot + 1] = at + 1
-
-
-@step
-def put_sorted(slots: Any, no_slots: Any, ints: Int32s, at: int) -> int:
-    """Write a vector in order, and give the number of its lanes that hold a slot."""
-    store(ints, at, sorted_lanes(slots))
+def put_sorted(ints: Int32s, source: int, length: int, target: int, no_slots: Any) -> int:
+    """Sort a row within a vector as wide as `no_slots`, and give the number of its slots."""
+    beyond = load(BEYOND, WIDE - length, lanes_in(no_slots))
+    slots = lane_max(load(ints, source, lanes_in(no_slots)), beyond)
+    store(ints, target, sorted_lanes(slots))
     return popcount(lanes_below(slots, no_slots))
 
 
@@ -91,15 +87,9 @@ def write_rows(
         ints[end], ints[end + 1] = MARK + weight % MARK, MARK + (weight >> MARK_BITS)
         at = ahead + offsets[row]
         if length <= LANES:
-            slots = lane_max(load(ints, at, LANES), load(BEYOND, WIDE - length, LANES))
-            n_kept = put_sorted(slots, splat(NO_SLOT, LANES), ints, end + 2)
+            n_kept = put_sorted(ints, at, length, end + 2, splat(NO_SLOT, LANES))
         elif length <= WIDE:
-            n_kept = put_sorted(
-                lane_max(load(ints, at, WIDE), load(BEYOND, WIDE - length, WIDE)),
-                splat(NO_SLOT, WIDE),
-                ints,
-                end + 2,
-            )
+            n_kept = put_sorted(ints, at, length, end + 2, splat(NO_SLOT, WIDE))
         else:
             n_kept = keep_slots(baskets, row, slot_of, kept)
             for index in range(n_kept):
@@ -109,39 +99,53 @@ def write_rows(
     return end
 
 
-@step
-def build_rows(
-    baskets: ItemRows, n_rows: int, slot_of: Int32s, n_slots: int, kept: Int32s, ints: Int32s
+@kernel
+def build_occurrences(
+    baskets: ItemRows,
+    n_rows: int,
+    slot_of: Int32s,
+    n_slots: int,
+    kept: Out[Int32s],
+    ints: Out[Int32s],
 ) -> int:
     """Write a frame at the start of `ints`, and give its size."""
-    first = n_slots + N_SPARE_LISTS + 2
+    first = n_slots + 3
     end = write_rows(baskets, n_rows, slot_of, kept, ints, first)
     for at in range(first):
         ints[at] = 0
+    # A branch at the end of each row could not be foreseen. So marks pass through both loops as one
+    # more slot, `n_slots`, whose list never grows.
+    sizes, ends = ints[2:], ints[1:]
     for at in range(first, end):
-        ints[min(ints[at], n_slots + at % N_SPARE_LISTS) + 2] += 1
-    size = start_lists(ints, n_slots, end + 1)
-    for spare in range(n_slots + 1, first):
-        ints[spare] = size
-    row = first
+        sizes[min(ints[at], n_slots)] += 1
+    size, row = start_lists(ints, n_slots, end + 1), first
     for at in range(first, end):
-        is_slot, cursor = ints[at] < MARK, min(ints[at], n_slots + at % N_SPARE_LISTS) + 1
-        place = ints[cursor]
-        ints[place], ints[cursor] = row, place + is_slot
+        slot, is_slot = min(ints[at], n_slots), ints[at] < MARK
+        place = ends[slot]
+        ints[place], ends[slot] = row, place + is_slot
         row = row if is_slot else at + 1
     return size
 
 
-@kernel
-def build_rows_shard(
-    baskets: ItemRows, slot_of: Int32s, n_slots: int, kept: Out[Int32s], ints: Out[Int32s]
-) -> None:
-    build_rows(baskets, len(baskets.offsets) - 1, slot_of, n_slots, kept, ints)
+@step
+def project_occurrences(
+    base: PatternBase, state: SearchState, frame: Frame, own: Store, slot_of: Int32s, kept: Int32s
+) -> bool:
+    """Build the frame from the base. False asks for room."""
+    n_rows = state.n_base_rows
+    state.needs.ints = frame.ints + occurrences_size(frame.n_slots, n_rows, base.offsets[n_rows])
+    if state.needs.ints > len(own.ints):
+        return False
+    map_slots(frame, own.entries, slot_of)
+    size = build_occurrences(base, n_rows, slot_of, frame.n_slots, kept, own.ints[frame.ints :])
+    unmap_slots(frame, own.entries, slot_of)
+    frame.form, frame.ints_end = Form.OCCURRENCES, frame.ints + size
+    return True
 
 
 @step
 def copy_prefixes(
-    ints: Int32s, child: int, limit: Any, base: Base, n_rows: int, needs: Int64s
+    ints: Int32s, child: int, limit: Any, base: PatternBase, n_rows: int, needs: Needs
 ) -> int:
     """Append the child's rows to the base, each cut to the slots below the vector `limit`."""
     first, stop, end, width = ints[child], ints[child + 1], base.offsets[n_rows], lanes_in(limit)
@@ -155,7 +159,8 @@ def copy_prefixes(
         at, n_taken = signed(ints[listed]), width
         base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
         while n_taken == width:
-            if not has_room(needs, ITEMS, base.items, end + WIDE):
+            if end + WIDE > len(base.items):
+                needs.items = end + WIDE
                 return NO_ROOM
             slots = load(ints, at, lanes_in(limit))
             store(base.items, end, slots)
@@ -169,8 +174,8 @@ def copy_prefixes(
 
 
 @step
-def project_rows(
-    shards: Frames, source: Int32s, child: int, n_tested: int, base: Base, needs: Int64s
+def deliver_occurrences(
+    shards: Frames, source: Int32s, child: int, n_tested: int, base: PatternBase, needs: Needs
 ) -> int:
     """Gather the child's rows, cut to the slots below `n_tested`. Gives their number."""
     n_rows = base.offsets[0] = 0

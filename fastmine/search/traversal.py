@@ -1,40 +1,40 @@
-"""What the drivers of all three algorithms have in common."""
+"""What the depth-first and the levelwise traversal have in common."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.search.families import Decoding
+from fastmine._kernels.search.constants import ALL
+from fastmine._kernels.search.expansion import Decoding
 from fastmine._kernels.search.schedule import LINE, NOTHING_OFFERED
-from fastmine._kernels.search.state import ALL, Goal, Plan
+from fastmine._kernels.search.state import Goal, Schedule
 from fastmine._threads import Pool
 from fastmine.search.families import Families, in_order
-from fastmine.search.items import Census
+from fastmine.search.items import ItemCounts
 from fastmine.search.query import KINDS, Query
 from fastmine.search.root import build_root
-from fastmine.search.workspace import Page, Worker
+from fastmine.search.workspace import Page, Searcher
 
-Watch = Callable[["Miner"], None]  # Called by each thread between kernel calls. It may raise.
+Watch = Callable[["Traversal"], None]  # Called by each thread between kernel calls. It may raise.
 
 
-class Miner(ABC):
+class Traversal(ABC):
     """One search, which is then run, counted or streamed."""
 
     def __init__(
         self,
-        census: Census,
+        counted: ItemCounts,
         query: Query,
         min_counts: NDArray[np.int64],
         pool: Pool,
         *,
         only_count: bool = False,
     ) -> None:
-        self.census, self.query, self.n_threads = census, query, pool.n_threads
-        self.ranking = ranking = census.rank(min_counts)
+        self.counted, self.query, self.n_threads = counted, query, pool.n_threads
+        self.ranking = ranking = counted.rank(min_counts)
         self.goal = Goal(
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),
@@ -46,16 +46,16 @@ class Miner(ABC):
         owners = ranking.is_owner.nonzero()[0][:: 1 if self.goal.top_k else -1].astype(np.int32)
         if len(min_counts) > 1:
             owners = owners[ranking.group_of[owners].argsort(kind="stable")]
-        self.root = build_root(ranking, self.goal, query.miner, pool)
+        self.root = build_root(ranking, self.goal, query.chosen_algorithm, pool)
         self.begin(owners, min_counts, self.goal.top_k)
 
-    def begin(self, owners: NDArray[np.int32], min_counts: NDArray[np.int64], top_k: int) -> None:
+    def begin(self, owners: NDArray[np.int32], minsups: NDArray[np.int64], top_k: int) -> None:
         """Start afresh on the same root. No threshold may be below the root's own."""
         ranking, board = self.ranking, np.full((self.n_threads + 1) * LINE, NOTHING_OFFERED)
         board[0] = 0
         self.goal = self.goal._replace(top_k=top_k)
-        self.plan = Plan(owners, ranking.is_owner, ranking.group_of, min_counts.copy(), board)
-        self.workers: list[Worker] = []
+        self.schedule = Schedule(owners, ranking.is_owner, ranking.group_of, minsups.copy(), board)
+        self.searchers: list[Searcher] = []
 
     @abstractmethod
     def run(self, pool: Pool, watch: Watch) -> None:
@@ -72,32 +72,31 @@ class Miner(ABC):
     @property
     def n_rows(self) -> int:
         """The itemsets found so far."""
-        return sum(worker.n_rows for worker in self.workers)
+        return sum(searcher.n_rows for searcher in self.searchers)
 
     @property
     def n_bytes(self) -> int:
         """The memory that they have taken."""
-        return sum(worker.n_bytes for worker in self.workers)
+        return sum(searcher.n_bytes for searcher in self.searchers)
 
-    def hire(self, n_workers: int) -> list[Worker]:
-        while len(self.workers) < n_workers:
-            self.workers.append(Worker(len(self.workers), self.root, self.ranking.longest))
-        return self.workers
+    def start_searchers(self, n_searchers: int) -> list[Searcher]:
+        while len(self.searchers) < n_searchers:
+            self.searchers.append(Searcher(len(self.searchers), self.root, self.ranking.longest))
+        return self.searchers
 
     def take_results(self) -> Families:
-        pages = [page for worker in self.workers for page in worker.take_pages()]
-        return self.families(in_order(pages), pages)
+        return self.families([page for one in self.searchers for page in one.take_pages()])
 
-    def families(self, segments: NDArray[Any], pages: list[Page]) -> Families:
-        ranking, goal, data = self.ranking, self.goal, self.census.data
+    def families(self, pages: list[Page]) -> Families:
+        ranking, goal, data = self.ranking, self.goal, self.counted.data
         decoding = Decoding(ranking.code_of, ranking.group_of, goal.min_length, goal.max_length)
-        return Families(segments, pages, decoding, data.labels, data.groups is not None)
+        return Families(in_order(pages), pages, decoding, data.labels, data.groups is not None)
 
     def counts_by_length(self) -> dict[int, int]:
         """The result of a search that only counted. Python's integers keep it exact."""
         goal, n_families = self.goal, Counter[int]()
-        for worker in self.workers:
-            shapes = worker.space.sink.shapes
+        for searcher in self.searchers:
+            shapes = searcher.space.sink.shapes
             seen = shapes.nonzero()[0]
             n_families.update(dict(zip(seen.tolist(), shapes[seen].tolist(), strict=True)))
         counts = Counter[int]()

@@ -2,24 +2,25 @@
 
 from fastmine._kernels.intrinsics import ints_at, load_word
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.families import HEADER, Block, Decoding
-from fastmine._kernels.search.frames import sort_keys
-from fastmine._kernels.search.state import Segments, signed
+from fastmine._kernels.search.constants import signed
+from fastmine._kernels.search.expansion import HEADER, N_FIXED, SUPPORT, Decoding, ItemsetArrays
+from fastmine._kernels.search.extensions import sort_keys
+from fastmine._kernels.search.records import Segments
 from fastmine._kernels.signatures import Int32s, Int64s, Out
 
 
 @kernel
 def write_first_members(
-    singles: Segments, decoding: Decoding, room: Out[Int64s], block: Block
+    singles: Segments, decoding: Decoding, room: Out[Int64s], block: ItemsetArrays
 ) -> None:
     """Fill the block with as many members of each family as of the others."""
-    n_each = len(block.counts) // len(singles)
+    n_each = len(block.supports) // len(singles)
     block.offsets[0] = 0
     for index in range(len(singles)):
         family = ints_at(singles[index].address, singles[index].n_ints)
         n_items = len(family) - HEADER
         for at in range(n_items):
-            room[at] = 2 * decoding.code_of[family[HEADER + at]] + (at < family[2])
+            room[at] = 2 * decoding.code_of[family[HEADER + at]] + (at < family[N_FIXED])
         sort_keys(room, n_items)
         row, stop = index * n_each, (index + 1) * n_each
         write_in_order(family, room[:n_items], room[n_items:], decoding, block, row, stop)
@@ -31,12 +32,12 @@ def write_in_order(
     keys: Int64s,
     taken: Int64s,
     decoding: Decoding,
-    block: Block,
+    block: ItemsetArrays,
     row: int,
     stop: int,
 ) -> None:
     """Take each item in turn, and backtrack. A key is twice a code, plus one if it is fixed."""
-    length, at, n_missing = 0, 0, signed(family[2])
+    length, at, n_missing = 0, 0, signed(family[N_FIXED])
     while row < stop:
         can_reach = length + len(keys) - at >= decoding.min_length
         if at == len(keys) or length == decoding.max_length or not can_reach:
@@ -53,7 +54,7 @@ def write_in_order(
             end = block.offsets[row]
             for place in range(length):
                 block.codes[end + place] = keys[taken[place]] >> 1
-            block.offsets[row + 1], block.counts[row] = end + length, load_word(family, 0)
+            block.offsets[row + 1], block.supports[row] = end + length, load_word(family, SUPPORT)
             if len(block.groups):
                 block.groups[row] = decoding.group_of[family[HEADER]]
             row += 1

@@ -1,26 +1,22 @@
-"""Packed results, and writing them out.
+"""Packed results, and expanding them into itemsets.
 
-A *family* is a count, some fixed items, and optional items of which any subset may join them. Its
-record is the count (two integers), the two sizes, then the items. A *segment* is a run of records.
+A *family* is a support, some fixed items, and optional items of which any subset may join them: the
+hypercube decomposition of Uno, Kiyomi and Arimura, "LCM ver. 2", FIMI 2004. Its record is the
+support (two integers), the two sizes, then the items. A *segment* is a run of records.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastmine._kernels.intrinsics import ints_at, load_word, lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.state import LANES, NO_SLOT, Segments, signed
+from fastmine._kernels.search.constants import LANES, NO_SLOT, signed
+from fastmine._kernels.search.records import Segments
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out
-from fastmine._kernels.vectors import (
-    insert_sorted,
-    lanes_below,
-    load,
-    splat,
-    store,
-)
+from fastmine._kernels.vectors import insert_sorted, load, splat, store
 
-HEADER = 4
+SUPPORT, N_FIXED, N_OPTIONAL, HEADER = 0, 2, 3, 4
 MAX_ROWS = 1 << 46  # Sizes stop growing here, far past what anyone can read, so cannot overflow.
 SHORT_STACK = (LANES + 1) * LANES
 WRITE_AHEAD = 1024  # Overlapping stores hide their pattern from the CPU's own prefetcher.
@@ -34,12 +30,12 @@ class Decoding(NamedTuple):
     max_length: int
 
 
-class Block(NamedTuple):
+class ItemsetArrays(NamedTuple):
     """Itemsets being written out. Without groups, `groups` is empty."""
 
     offsets: Out[Int64s]
     codes: Out[Int32s]
-    counts: Out[Int64s]
+    supports: Out[Int64s]
     groups: Out[Int32s]
 
 
@@ -78,42 +74,31 @@ def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.i
 
 
 @step
-def sort_fixed(family: Int32s, previous: Any, n_sorted: int, code_of: Int32s, sorts: Int32s) -> Any:
-    """The codes of a short family's fixed items, in order.
-
-    `sorts` keeps each prefix of the `previous` family's items sorted, as far as `n_sorted`. Most
-    are shared with this family.
-    """
-    items, before = load(family, HEADER, LANES), splat(BEFORE_ALL, LANES)
-    n_shared = lowest_bit(lanes_below(items, previous) | lanes_below(previous, items))
-    at = min(n_shared, n_sorted, family[2] - 1)
-    codes = load(sorts, at * LANES, LANES)
-    while at < family[2]:
-        codes = insert_sorted(before, codes, code_of[family[HEADER + at]])
-        at += 1
-        store(sorts, at * LANES, codes)
-    return codes
-
-
-@step
 def write_short(
-    family: Int32s, codes: Any, code_of: Int32s, stack: Int32s, block: Block, row: int
+    family: Int32s, code_of: Int32s, stack: Int32s, block: ItemsetArrays, row: int
 ) -> None:
-    """Write a whole family whose itemsets each fit a vector, given its sorted fixed `codes`.
+    """Write a whole family whose itemsets each fit a vector.
 
     Member `i` has the optional items named by the bits of `i`, so it is an earlier member and one
     more item. Members are made four at a time.
     """
-    n_fixed, n_optional, optional = signed(family[2]), family[3], HEADER + family[2]
-    end, count, before = block.offsets[row], load_word(family, 0), splat(BEFORE_ALL, LANES)
+    n_fixed, n_optional, optional = (
+        signed(family[N_FIXED]),
+        family[N_OPTIONAL],
+        HEADER + family[N_FIXED],
+    )
+    end, support, before = block.offsets[row], load_word(family, SUPPORT), splat(BEFORE_ALL, LANES)
+    codes = splat(NO_SLOT, LANES)
+    for at in range(HEADER, optional):
+        codes = insert_sorted(before, codes, code_of[family[at]])
     store(block.codes, end, codes)
-    block.offsets[row + 1], block.counts[row] = end + n_fixed, count
+    block.offsets[row + 1], block.supports[row] = end + n_fixed, support
     if n_optional == 0:
         return
     first, second = code_of[family[optional]], code_of[family[optional + min(n_optional - 1, 1)]]
     if n_optional == 1:
         store(block.codes, end + n_fixed, insert_sorted(before, codes, first))
-        block.offsets[row + 2], block.counts[row + 1] = end + 2 * n_fixed + 1, count
+        block.offsets[row + 2], block.supports[row + 1] = end + 2 * n_fixed + 1, support
         return
     member = 0
     while member < 1 << n_optional:
@@ -131,10 +116,10 @@ def write_short(
         for line in range(WRITE_AHEAD, WRITE_AHEAD + 3 * LANES, LANES):
             prefetch(block.codes, end + line)
         prefetch(block.offsets, at + WRITE_AHEAD // 8)
-        prefetch(block.counts, at + WRITE_AHEAD // 8)
+        prefetch(block.supports, at + WRITE_AHEAD // 8)
         block.offsets[at + 1], block.offsets[at + 2] = end + length, end + 2 * length + 1
         block.offsets[at + 3], block.offsets[at + 4] = end + 3 * length + 2, end + 4 * length + 4
-        store(block.counts, at, splat(count, 4))
+        store(block.supports, at, splat(support, 4))
         end += 4 * length + 4
         member += 4
 
@@ -145,7 +130,7 @@ def write_part(
     decoding: Decoding,
     n_skipped: int,
     stack: Int32s,
-    block: Block,
+    block: ItemsetArrays,
     row: int,
     stop: int,
 ) -> None:
@@ -154,11 +139,14 @@ def write_part(
     The members form a tree in which each step adds an earlier optional item, walked in the order
     of `write_short`. Each level of the stack is the last item added, then the sorted codes.
     """
-    n_fixed, width = family[2], stack_width(family[2] + family[3], decoding.max_length)
+    n_fixed, width = (
+        family[N_FIXED],
+        stack_width(family[N_FIXED] + family[N_OPTIONAL], decoding.max_length),
+    )
     store(stack, 1, splat(NO_SLOT, LANES))
     for length in range(n_fixed):
         insert_long(stack, 1, 1, length, decoding.code_of[family[HEADER + length]])
-    stack[0] = family[3]
+    stack[0] = family[N_OPTIONAL]
     level, length = 0, signed(n_fixed)
     while True:
         if length >= decoding.min_length:
@@ -168,7 +156,10 @@ def write_part(
                 end = block.offsets[row]
                 for at in range(0, length, LANES):
                     store(block.codes, end + at, load(stack, level + 1 + at, LANES))
-                block.offsets[row + 1], block.counts[row] = end + length, load_word(family, 0)
+                block.offsets[row + 1], block.supports[row] = (
+                    end + length,
+                    load_word(family, SUPPORT),
+                )
                 row += 1
                 if row == stop:
                     return
@@ -194,21 +185,19 @@ def stack_width(n_items: int, max_length: int) -> int:
 
 @kernel
 def write_block(
-    segments: Segments, n_skipped: int, decoding: Decoding, room: Out[Int32s], block: Block
+    segments: Segments, n_skipped: int, decoding: Decoding, stack: Out[Int32s], block: ItemsetArrays
 ) -> int:
     """Fill the block with the members after the first `n_skipped`, with their codes in order.
 
-    Gives 0, or the larger size of `room` that it needs.
+    Gives 0, or the larger size of `stack` that it needs.
     """
-    row, n_rows, sorts, stack = 0, len(block.counts), room[:SHORT_STACK], room[SHORT_STACK:]
-    previous, n_sorted = splat(NO_SLOT, LANES), 0
-    store(sorts, 0, previous)
+    row, n_rows = 0, len(block.supports)
     block.offsets[0] = 0
     for index in range(len(segments)):
         address, n_ints, at = segments[index].address, segments[index].n_ints, 0
         while at < n_ints and row < n_rows:
-            family = ints_at(address + 4 * at, n_ints - at + LANES)
-            n_fixed, n_optional = family[2], family[3]
+            family = ints_at(address + 4 * at, n_ints - at)
+            n_fixed, n_optional = family[N_FIXED], family[N_OPTIONAL]
             at += HEADER + n_fixed + n_optional
             size = family_size(decoding, n_fixed, n_optional)
             if n_skipped >= size:
@@ -216,14 +205,12 @@ def write_block(
                 continue
             stop = min(row + size - n_skipped, n_rows)
             if n_fixed + n_optional <= LANES and stop - row == 1 << n_optional:
-                codes = sort_fixed(family, previous, n_sorted, decoding.code_of, sorts)
-                previous, n_sorted = load(family, HEADER, LANES), signed(n_fixed)
-                write_short(family, codes, decoding.code_of, stack, block, row)
+                write_short(family, decoding.code_of, stack, block, row)
             else:
                 n_levels = min(n_optional, decoding.max_length - n_fixed) + 1
                 needed = n_levels * stack_width(n_fixed + n_optional, decoding.max_length)
                 if needed > len(stack):
-                    return SHORT_STACK + needed
+                    return needed
                 write_part(family, decoding, n_skipped, stack, block, row, stop)
             if len(block.groups):
                 for member in range(row, stop):
@@ -236,12 +223,16 @@ def write_block(
 def split_segments(
     segments: Segments, decoding: Decoding, singles: Out[Segments], facts: Out[Matrix[Int64s]]
 ) -> int:
-    """Give each family a segment of its own, and its count and group a row of `facts`."""
+    """Give each family a segment of its own, and its support and group a row of `facts`."""
     n_families = 0
     for index in range(len(segments)):
         records, at = ints_at(segments[index].address, segments[index].n_ints), 0
         while at < len(records):
-            n_fixed, n_optional, single = records[at + 2], records[at + 3], singles[n_families]
+            n_fixed, n_optional, single = (
+                records[at + N_FIXED],
+                records[at + N_OPTIONAL],
+                singles[n_families],
+            )
             single.key, single.address = n_families, segments[index].address + 4 * at
             single.n_ints = HEADER + n_fixed + n_optional
             single.n_rows = family_size(decoding, n_fixed, n_optional)
