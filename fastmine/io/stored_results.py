@@ -71,9 +71,7 @@ def _open(path: FilePath, holds: str) -> tuple[pa.Table, dict[str, Any]]:
         elif magic == b"ARRO":
             table = pa.ipc.open_file(source).read_all()
         else:
-            raise InputError(
-                f"Cannot read {path}: only {holds} saved as .parquet or .arrow reopen."
-            )
+            raise InputError(f"{path}: only {holds} saved as .parquet or .arrow can be reopened.")
     table.validate(full=True)
     description = description_in(str(path), table.schema, holds, FORMAT_VERSION)
     if description is None:
