@@ -18,7 +18,7 @@ from benchmarks.generate import ORDERS, Baskets, generate
 from benchmarks.table import Table
 from fastmine._threads import thread_count
 from fastmine.bench.machine import peak_bytes
-from fastmine.ingest.column_roles import Columns
+from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.search.query import Query
 from fastmine.spark.chunks import Survey, read_chunks
 from fastmine.spark.planning import Question, plan_shards
@@ -53,7 +53,7 @@ def shuffles(baskets: Baskets) -> list[dict[str, Any]]:
     """The pieces that tasks would write, before Spark compresses them."""
     table = pa.table({"items": pa.LargeListArray.from_arrays(baskets.offsets, baskets.items)})
     batches, n_threads = table.to_batches(10_000), thread_count()
-    chunks = list(read_chunks(batches, Columns("items"), n_threads, scattered=False))
+    chunks = list(read_chunks(batches, ColumnRoles("items"), n_threads, scattered=False))
     survey = sum((Survey.of(chunk, {}) for chunk in chunks), Survey())
     rows = []
     for n_shards in SHARD_COUNTS:

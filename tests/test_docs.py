@@ -91,19 +91,19 @@ def test_the_examples_run(page, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("block", "complaint"),
+    ("block", "message"),
     [
         ("python\nassert x == 2", "line 5"),
         ("console\n$ fastmine nonsense | cat", "status 2"),
         ("console\n$ echo one\ntwo", "{'two'} not in"),
     ],
 )
-def test_a_broken_example_is_caught(block, complaint, tmp_path):
+def test_a_broken_example_is_caught(block, message, tmp_path):
     page = tmp_path / "page.md"
     page.write_text(f"```python\nx = 1\n```\n```{block}\n```\n")
     done = run_page(page, tmp_path)
     assert done.returncode != 0
-    assert complaint in done.stderr
+    assert message in done.stderr
 
 
 def test_every_public_name_is_in_the_index():

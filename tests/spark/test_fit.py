@@ -86,7 +86,7 @@ def test_features_in_one_column_and_sums_merged_on_the_executors(frame, as_vecto
 
 
 @pytest.mark.parametrize(
-    ("model", "options", "complaint"),
+    ("model", "options", "message"),
     [
         ("Ridge", {}, "one of fastmine's models"),
         (fm.Ridge(solver="sgd"), {}, "solver='sgd'"),
@@ -103,9 +103,9 @@ def test_features_in_one_column_and_sums_merged_on_the_executors(frame, as_vecto
         (fm.LogisticRegression(), {"target": "gaps"}, "missing value .* in column 'gaps'"),
     ],
 )
-def test_mistakes_are_named(frame, model, options, complaint):
+def test_mistakes_are_named(frame, model, options, message):
     more = "nullif(visits, 2) as gaps", "array_repeat(1.0, int(w) + 1) as ragged", "0 as zero"
-    with pytest.raises(fm.InputError, match=complaint):
+    with pytest.raises(fm.InputError, match=message):
         fs.fit(
             model, frame.selectExpr("*", *more), **{"features": FEATURES, "target": "y"} | options
         )
