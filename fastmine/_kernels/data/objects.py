@@ -208,8 +208,9 @@ def read_ints(block: BasketSlice, values: Out[Int64s]) -> bool:
 
 
 @step
-def _copy_string(string: int, data: Bytes, end: int, spare: Int64s) -> int:
+def _copy_string(string: int, copies: Copies, n_copied: int, end: int) -> int:
     """Append a string as UTF-8 if it fits, and give where it ends, or -1 if it is not Unicode."""
+    data = copies.data
     if _peek(string + _STRING_STATE, np.uint8) & _COMPACT_ASCII == _COMPACT_ASCII:
         start, size = string + _ASCII_DATA, _field(string, _SIZE)
         if end + size + 8 <= len(data):
@@ -218,6 +219,7 @@ def _copy_string(string: int, data: Bytes, end: int, spare: Int64s) -> int:
                 store_word(data, end + i, _field(start, i))
                 i += 8
         return end + size
+    spare = copies.offsets[n_copied + 1 :]  # CPython gives the size through a pointer.
     start, size = _as_utf8(string, spare.ctypes.data), spare[0]
     if not start:
         clear_error()
@@ -245,7 +247,7 @@ def read_strings(block: BasketSlice, copies: Copies, n_known: int, numbers: Out[
             slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
             if cache[slot] != item:
                 if _field(item, _TYPE) == block.kinds[_STR]:
-                    end = _copy_string(item, copies.data, end, copies.offsets[n_new + 1 :])
+                    end = _copy_string(item, copies, n_new, end)
                     if end < 0:
                         return -1
                     cache[slot], cache[slot + 1] = item, n_known + n_new
