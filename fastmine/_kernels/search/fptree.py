@@ -66,18 +66,19 @@ def build_tree(
         length, weight = keep_slots(baskets, row, slot_of, kept), weight_of(baskets, row)
         for index in range(length):
             path[place_in_order(kept, length, kept[index])] = kept[index]
-        node, is_new = 0, False
-        for index in range(length):
-            slot = path[index]
-            child = end if is_new else child_of(ints, node, slot, end, scratch.table, table_bits)
-            is_new = child == end
-            if is_new:
-                ints[child], ints[child + PARENT], ints[child + DEPTH] = slot, node, index + 1
-                store_word(ints, child + SUPPORT, 0)
-                end += NODE
-            if not whole_paths or index == length - 1:
-                store_word(ints, child + SUPPORT, load_word(ints, child + SUPPORT) + weight)
-            node = child
+        node, n_shared, on_the_way = 0, 0, 0 if whole_paths else weight
+        while n_shared < length:
+            child = child_of(ints, node, path[n_shared], end, scratch.table, table_bits)
+            if child == end:
+                break
+            store_word(ints, child + SUPPORT, load_word(ints, child + SUPPORT) + on_the_way)
+            node, n_shared = child, n_shared + 1
+        for index in range(n_shared, length):
+            ints[end], ints[end + PARENT], ints[end + DEPTH] = path[index], node, index + 1
+            store_word(ints, end + SUPPORT, on_the_way)
+            node, end = end, end + NODE
+        if whole_paths and length:
+            store_word(ints, node + SUPPORT, load_word(ints, node + SUPPORT) + weight)
     return link_nodes(ints, n_slots, end, whole_paths)
 
 
@@ -91,11 +92,12 @@ def link_nodes(ints: Int32s, n_slots: int, end: int, whole_paths: bool) -> int:
         for listed in range(n_slots + 2, end, NODE):
             node = listed if load_word(ints, listed + SUPPORT) else 0
             while node:
+                slot = ints[node]
                 if is_counting:
-                    sizes[ints[node]] += 1
+                    sizes[slot] += 1
                 else:
-                    ints[ends[ints[node]]] = listed
-                    ends[ints[node]] += 1
+                    place = ends[slot]
+                    ints[place], ends[slot] = listed, place + 1
                 node = ints[node + PARENT] if whole_paths else 0
         if is_counting:
             size = start_lists(ints, n_slots, end)
