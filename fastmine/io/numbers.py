@@ -53,6 +53,11 @@ class NumberReader:
             return cls(given, marks.pop())
         return cls(None, "either" if sample.sep == ";" else None)
 
+    def settled(self) -> "NumberReader":
+        """For more rows of a file, which must not change the meaning of a `1.234` already read."""
+        mark = self.usual or "."
+        return self if mark == "either" else NumberReader(mark, mark)
+
     def read(self, cells: pa.Array, place: Callable[[int], str], *, must: bool) -> pa.Array | None:
         """The numbers, or None for a column of other text. `place` names a row for an error.
 

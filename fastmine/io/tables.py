@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -28,6 +29,8 @@ from fastmine.io.workbooks import sheet_as_csv
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
+
+_Place = tuple[str, Any]  # A part's file, and the line of each of its rows.
 
 
 def read_table(
@@ -65,6 +68,19 @@ def read_table(
     options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet)
     reader = TableReader(options, Cleaning(n_threads=n_threads), as_names(columns), text)
     return reader.read(open_files(source, filesystem))
+
+
+def read_batches(
+    source: Any,
+    n_bytes: float,
+    *,
+    text: Collection[str | int] = (),
+    n_threads: int | None = None,
+    **options: Any,
+) -> Iterator[pa.Table]:
+    """`read_table` in batches of about `n_bytes`, for a table that may not fit in memory."""
+    reader = TableReader(TextOptions(**options), Cleaning(n_threads=n_threads), text=text)
+    return reader.batches(open_files(source), n_bytes)
 
 
 def open_text(
@@ -122,31 +138,51 @@ class TableReader:
         self._counts: Counter[str] = Counter()
         self._names: list[str] = []
         self._parts: list[list[pa.Array]] = []
-        self._places: list[tuple[str, Any]] = []  # For each part, its file and each row's line.
+        self._places: list[_Place] = []
+        self._holds_numbers: dict[int, bool] = {}  # By column, as earlier batches have shown.
         self._numbers: NumberReader | None = None
 
     def read(self, files: Iterable[File]) -> pa.Table:
-        name = ""
+        return next(self.batches(files, inf))
+
+    def batches(self, files: Iterable[File], n_bytes: float) -> Iterator[pa.Table]:
+        """The table in one batch or more, each made from about `n_bytes` of cells.
+
+        The first batch with a value in a text file's column decides whether that holds numbers.
+        """
+        name, held = "", 0
         for file in files:
             name = file.name
-            self._parts.extend(self._read(file))
+            for place, part in self._read(file):
+                if held >= n_bytes:
+                    yield self._converted(name)
+                    held = 0
+                self._places.append(place)
+                self._parts.append(part)
+                held += sum(column.nbytes for column in part)
         if not self._names:
             raise InputError(f"{name} is empty.")
         self.cleaning.counts += self._counts
+        yield self._converted(name)
+
+    def _converted(self, name: str) -> pa.Table:
+        """The parts that are held, as a table."""
         is_text = [self.text is True] * len(self._names)
         for wanted in () if isinstance(self.text, bool) else as_names(self.text):
             is_text[position_of(wanted, self._names, name)] = True
         with Pool(self.cleaning.n_threads) as pool:
             columns = pool.map(lambda at: self._column(at, is_text[at]), range(len(self._names)))
+        self._parts, self._places = [], []
+        self._numbers = self._numbers and self._numbers.settled()
         return pa.Table.from_arrays(columns, self._names)
 
-    def _read(self, file: File) -> Iterator[list[pa.Array]]:
+    def _read(self, file: File) -> Iterator[tuple[_Place, list[pa.Array]]]:
         if file.format in typed.FORMATS:
             table = typed.open_typed(file, self.options.encoding)
             names = self._choose(file, table.names)
             for batch in table.batches([name for name in names if name in table.names]):
-                self._places.append((file.name, np.zeros(len(batch), np.int32)))
-                yield _completed(names, dict(zip(batch.schema.names, batch, strict=True)), file)
+                columns = dict(zip(batch.schema.names, batch, strict=True))
+                yield (file.name, np.zeros(len(batch), np.int32)), _completed(names, columns, file)
             return
         wanted = [name for name in self.wanted or self._names if name not in file.partitions]
         text, sample = open_text(file, self.options, wanted)
@@ -155,7 +191,7 @@ class TableReader:
             return
         yield from self._read_text(file, as_table(text, sample, self.options, wanted, self._counts))
 
-    def _read_text(self, file: File, table: TextTable) -> Iterator[list[pa.Array]]:
+    def _read_text(self, file: File, table: TextTable) -> Iterator[tuple[_Place, list[pa.Array]]]:
         self._numbers = self._numbers or NumberReader.for_file(self.options.decimal, table.body)
         is_indexed = not self.wanted and _has_row_numbers(table)
         names = self._choose(file, table.names[is_indexed:])
@@ -166,9 +202,8 @@ class TableReader:
             cells, n = block.strings(np.add.outer(positions, rows).ravel()), len(rows)
             if 2 * len(inside) < len(table.names):  # Let go of the room made for a whole block.
                 cells = pa.concat_arrays([cells])
-            self._places.append((file.name, block.lines_of(rows)))
             columns = {name: cells.slice(at * n, n) for at, name in enumerate(inside)}
-            yield _completed(names, columns, file)
+            yield (file.name, block.lines_of(rows)), _completed(names, columns, file)
 
     def _choose(self, file: File, names: list[str]) -> list[str]:
         """This file's spelling of the table's columns."""
@@ -195,9 +230,12 @@ class TableReader:
         cells = pa.concat_arrays([arrow.plain(chunk).cast(pa.large_string()) for chunk in chunks])
         if arrow.to_bytes(cells)[1].max(initial=0) > 127:
             cells = normalised(cells)
-        if is_text or (self.keeps_zeros and _has_leading_zero(cells)):
+        must = self._holds_numbers.get(at)
+        if is_text or must is False or (self.keeps_zeros and _has_leading_zero(cells)):
             return cells
-        numbers = self._numbers.read(cells, lambda row: self._place(row, at), must=False)
+        numbers = self._numbers.read(cells, lambda row: self._place(row, at), must=bool(must))
+        if numbers is None or numbers.null_count < len(numbers):
+            self._holds_numbers[at] = numbers is not None
         return cells if numbers is None else numbers
 
     def _joined(self, at: int, chunks: list[pa.Array]) -> pa.ChunkedArray:

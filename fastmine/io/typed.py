@@ -18,6 +18,8 @@ from fastmine.io.text import MAX_LINE_BYTES, Text
 FORMATS = ("parquet", "arrow", "json")
 
 _RECORDS_SAMPLED = 1000
+_READ_BYTES = 1 << 16  # Without a buffer, a row group's whole column is read at once.
+_BATCH_CELLS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ def open_typed(file: File, encoding: str) -> TypedTable:
 def _open_parquet(file: File) -> TypedTable:
     from pyarrow.parquet import ParquetFile
 
-    parquet = ParquetFile(file.random_access(), page_checksum_verification=True, pre_buffer=False)
+    options = {"page_checksum_verification": True, "pre_buffer": False, "buffer_size": _READ_BYTES}
+    parquet = ParquetFile(file.random_access(), **options)
 
     def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        n_rows = min(BATCH_ROWS, _BATCH_CELLS // max(len(names), 1) + 1)
         for group in range(parquet.num_row_groups):  # Nested columns cannot span two of them.
-            yield from parquet.iter_batches(BATCH_ROWS, [group], names, use_threads=False)
+            yield from parquet.iter_batches(n_rows, [group], names, use_threads=False)
 
     return TypedTable(file.name, parquet.schema_arrow, read)
 

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import fastmine as fm
-from fastmine.io.tables import read_table
+from fastmine.io.tables import read_batches, read_table
 
 CLEAN = "x,y,kind\n1.5,2,a\n-0.25,,b\n1000.0,4,a\n8,5,NA\n"
 COLUMNS = {"x": [1.5, -0.25, 1000.0, 8.0], "y": [2, None, 4, 5], "kind": ["a", "b", "a", "NA"]}
@@ -109,3 +109,19 @@ def test_files_are_joined_by_name_and_typed_together(save):
     assert read_table(files).to_pydict() == {"a": [1.0, 2.5], "b": ["x", "y"]}
     with pytest.raises(fm.InputError, match="earlier files lack: 'c'"):
         read_table([*files, save("a,b,c\n1,x,2\n", "3.csv")])
+
+
+@pytest.mark.usefixtures("any_block_size")
+def test_batches_make_up_the_table_and_keep_each_columns_kind(save):
+    path = save("size,code,late\n" + "1.5,a,\n2,b,\n" * 100 + "3,7,tea\n" * 100)
+    rows = [row for batch in read_batches(path, 1, header=True) for row in batch.to_pylist()]
+    assert rows == read_table(path, header=True).to_pylist()
+    assert rows[-1] == {"size": 3, "code": "7", "late": "tea"}
+
+
+@pytest.mark.parametrize("cell", ["tea", '"1,5"'])
+def test_a_later_batch_cannot_change_what_a_column_of_numbers_means(save, monkeypatch, cell):
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 1 << 12)
+    path = save("x,y\n" + "1.234,1\n" * 50_000 + f"{cell},1\n" * 50_000)
+    with pytest.raises(fm.InputError, match="line 50002: column 'x'"):
+        list(read_batches(path, 1 << 16))
