@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from fastmine._checks import number_between, whole_number
 from fastmine._files import FilePath
-from fastmine.data.baskets import Baskets
+from fastmine.data.baskets import Baskets, positions_of
+from fastmine.errors import InputError
 from fastmine.ingest.attributes import Bins, from_attributes
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import Column, ColumnRoles
@@ -53,6 +54,45 @@ class Transactions(Baskets):
         if self.groups is not None:
             sizes.append(f"{len(self.groups):,} groups")
         return f"<Transactions: {', '.join(sizes)}>"
+
+    __iter__ = None  # Or Python would make one of `__getitem__`.
+
+    def __getitem__(self, rows: Any) -> Self:
+        """The baskets at a slice, a mask or positions, in that order, with all that they have."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
+            rows = rows[0]  # As scikit-learn's splitters write it.
+        return type(self)(self.take(positions_of(rows, len(self))))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of baskets and of items."""
+        return len(self), self.n_items
+
+    def split(self, test_size: float = 0.2, random_state: int | None = 0) -> tuple[Self, Self]:
+        """The baskets divided at random into `(train, test)`. Each part keeps their order.
+
+        Args:
+            test_size: The share of the baskets to test on or, if it is an int, their number.
+            random_state: The seed. `None` differs each time.
+
+        Raises:
+            InputError: A part would be empty.
+
+        Example:
+            >>> import fastmine as fm
+            >>> train, test = fm.Transactions([["tea"], ["jam"]] * 5).split()
+            >>> len(train), len(test)
+            (8, 2)
+        """
+        if isinstance(test_size, int | np.integer):
+            n_test = whole_number("test_size", test_size)
+        else:
+            n_test = round(number_between("test_size", test_size, 0, 1) * len(self))
+        if not 0 < n_test < len(self):
+            raise InputError(f"test_size={test_size} of {len(self):,} baskets leaves a part empty.")
+        seed = None if random_state is None else whole_number("random_state", random_state, least=0)
+        is_test = np.random.default_rng(seed).permutation(len(self)) < n_test
+        return self[~is_test], self[is_test]
 
     @classmethod
     def from_lists(

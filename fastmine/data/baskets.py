@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.groups import Groups
+from fastmine.data import arrow
+from fastmine.data.groups import Groups, group_order
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
 
@@ -24,7 +25,7 @@ class Baskets:
     weights: NDArray[np.int64] | None = None
     ids: pa.Array | None = None
     groups: Groups | None = None
-    group_of: NDArray[np.int32] | None = None  # Each basket's group. It never falls.
+    group_of: NDArray[np.int32] | None = None  # Each basket's group.
     cleaned: dict[str, int] = field(default_factory=dict)  # What loading dropped or merged.
 
     def __post_init__(self) -> None:
@@ -60,3 +61,52 @@ class Baskets:
     def total_weight(self) -> int:
         """The number of baskets, counting weights as repeats: the denominator of support."""
         return len(self) if self.weights is None else int(self.weights.sum())
+
+    def take(self, rows: NDArray[np.integer] | slice) -> "Baskets":
+        """The baskets at these positions, in that order. A group with none of them is dropped."""
+        positions = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        if isinstance(rows, slice) and rows.step is None:
+            matrix = self.matrix.slice(*rows.indices(len(self))[:2])
+        else:
+            matrix = self.matrix.take(positions)
+        weights = None if self.weights is None else self.weights[positions]
+        if weights is not None:
+            check_total_weight(weights)
+        ids = None if self.ids is None else arrow.take(self.ids, positions)
+        if self.groups is None or self.group_of is None:
+            return Baskets(matrix, weights, ids)
+        group_of = self.group_of[positions]
+        totals = np.bincount(group_of, weights).astype(np.int64)
+        groups = Groups(arrow.take(self.groups.keys, np.flatnonzero(totals)), totals[totals > 0])
+        return Baskets(
+            matrix, weights, ids, groups, (np.cumsum(totals > 0, dtype="i4") - 1)[group_of]
+        )
+
+    def in_group_order(self) -> tuple["Baskets", NDArray[np.int64] | None]:
+        """The baskets sorted by group, and their positions here unless they were sorted already."""
+        if self.group_of is None or (self.group_of[:-1] <= self.group_of[1:]).all():
+            return self, None
+        order = group_order(self.group_of)
+        return self.take(order), order
+
+
+def check_total_weight(weights: NDArray[np.int64]) -> None:
+    # The float sum rules out an overflow of the exact one.
+    if weights.sum(dtype=float) > 2 * MAX_TOTAL_WEIGHT or weights.sum() > MAX_TOTAL_WEIGHT:
+        raise InputError("The weights add up to more than 2**53, which is the limit.")
+
+
+def positions_of(rows: Any, size: int) -> NDArray[np.integer] | slice:
+    """A slice, a mask or positions among `size` rows, checked. Negative ones count from the end."""
+    if isinstance(rows, slice):
+        return rows
+    chosen = np.asarray(rows)
+    if chosen.ndim != 1 or (len(chosen) and chosen.dtype.kind not in "biu"):
+        raise InputError("Choose rows by a slice, a mask or a list of positions, as in [[0]].")
+    if chosen.dtype == bool:
+        if len(chosen) != size:
+            raise InputError(f"The mask has {len(chosen):,} values for {size:,} rows.")
+        return np.flatnonzero(chosen)
+    if len(chosen) and not -size <= chosen.min() <= chosen.max() < size:
+        raise InputError(f"A position is outside the {size:,} rows that there are.")
+    return chosen.astype(np.int64) % max(size, 1)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
-from fastmine.data.baskets import MAX_TOTAL_WEIGHT, Baskets
+from fastmine.data.baskets import MAX_TOTAL_WEIGHT, Baskets, check_total_weight
 from fastmine.data.labels import check_item_count, is_blank, is_missing, normalised
 from fastmine.data.matrix import ItemMatrix, occurrences, tidy
 from fastmine.data.names import check_is_ordered
@@ -51,9 +51,7 @@ def basket_weights(weights: Any, n_baskets: int) -> NDArray[np.int64]:
     checked = whole_weights(weights, "weights")
     if len(checked) != n_baskets:
         raise InputError(f"There are {len(checked):,} weights for {n_baskets:,} baskets.")
-    # The float sum rules out an overflow of the exact one.
-    if checked.sum(dtype=float) > 2 * MAX_TOTAL_WEIGHT or checked.sum() > MAX_TOTAL_WEIGHT:
-        raise InputError("The weights add up to more than 2**53, which is the limit.")
+    check_total_weight(checked)
     return checked
 
 

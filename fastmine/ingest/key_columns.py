@@ -97,14 +97,6 @@ def _dense(numbers: NDArray[np.integer], limit: int) -> Codes:
     return (present.cumsum(dtype=np.int32) - 1)[numbers]
 
 
-def group_order(group_of: Codes) -> NDArray[np.int64]:
-    """The rows sorted by group, and otherwise in their order."""
-    keyed = np.left_shift(group_of, 32, dtype=np.int64) | np.arange(len(group_of))
-    keyed.sort()
-    return keyed & 0xFFFFFFFF
-
-
 def with_groups(transactions: Baskets, keys: pa.Table, group_of: Codes) -> Baskets:
-    """Baskets that are already sorted by group, with their groups."""
     sizes = np.bincount(group_of, transactions.weights, len(keys))
     return replace(transactions, groups=Groups(keys, sizes.astype(np.int64)), group_of=group_of)

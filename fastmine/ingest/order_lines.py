@@ -13,6 +13,7 @@ from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
 from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
+from fastmine.data.groups import group_order
 from fastmine.data.labels import check_item_count
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
@@ -26,7 +27,6 @@ from fastmine.ingest.key_columns import (
     Combiner,
     clean_group_key,
     clean_key,
-    group_order,
     sort_groups,
     with_groups,
 )

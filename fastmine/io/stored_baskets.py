@@ -114,7 +114,6 @@ def _grouped(baskets: Baskets, column: pa.Array) -> Baskets:
     values = {name: arrow.plain(keys[name]) for name in keys.column_names}
     _, order = sort_groups({name: (key, _ranks(key)) for name, key in values.items()})
     require(np.array_equal(order, np.arange(len(keys))), "its groups are out of order")
-    require((group_of[1:] >= group_of[:-1]).all(), "its baskets are not in the order of groups")
     return with_groups(baskets, keys, group_of)
 
 

@@ -98,7 +98,10 @@ def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray
 
 
 def group_bounds(data: Baskets) -> NDArray[np.int64]:
-    """The first basket of each group, then of an empty group, then the end."""
+    """The first basket of each group, then of an empty group, then the end.
+
+    `data` must be `in_group_order`.
+    """
     assert data.groups is not None
     assert data.group_of is not None
     return np.searchsorted(data.group_of, np.arange(len(data.groups) + 2, dtype=np.int32))

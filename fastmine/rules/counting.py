@@ -36,7 +36,7 @@ class SupportCounter:
     """Counts itemsets that have the labels and groups of `origin`, in `data`."""
 
     def __init__(self, origin: Origin, data: Baskets) -> None:
-        self._data = data
+        self._data, self._positions = data.in_group_order()
         self._n_threads = origin.n_threads
         labels = labels_for(origin, data)
         self._code_in_data = positions_in(labels, data.labels)  # An extra code for unseen items
@@ -66,6 +66,7 @@ class SupportCounter:
         members = np.empty(offsets[-1], np.int32)
         if len(members):
             plan.run(offsets[plan.order], members)
+        members = members if self._positions is None else self._positions.astype(np.int32)[members]
         ones = np.ones(len(members), np.bool_)
         columns = csc_matrix((ones, members, offsets), shape=(len(self._data), len(items)))
         return columns.tocsr().astype(np.float64)

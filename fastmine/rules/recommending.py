@@ -54,6 +54,7 @@ class Recommender:
         self._offers = Offers(np.column_stack([*screened, self._items]), offsets, codes)
 
     def recommend(self, data: Baskets, k: int, n_threads: int | None = None) -> pa.Table:
+        data, positions = data.in_group_order()
         k = max(1, min(k, int(self._n_on_offer)))
         labels = take(labels_for(self._origin, data), self._used)
         code_in_rules = positions_in(data.labels, labels)
@@ -66,7 +67,7 @@ class Recommender:
         schema = self._schema(data)
 
         def batch(task: Rows) -> pa.RecordBatch:
-            columns = self._columns(data, *self._choose(baskets, task, k))
+            columns = self._columns(data, positions, *self._choose(baskets, task, k))
             return pa.RecordBatch.from_arrays(columns, schema=schema)
 
         with Pool(n_threads or self._origin.n_threads) as pool:
@@ -116,12 +117,18 @@ class Recommender:
         return grouped_schema(data.groups, columns)
 
     def _columns(
-        self, data: Baskets, baskets: Rows, places: Rows, offers: NDArray[np.int32]
+        self,
+        data: Baskets,
+        positions: Rows | None,
+        baskets: Rows,
+        places: Rows,
+        offers: NDArray[np.int32],
     ) -> list[pa.Array]:
         rules = self._rule_of.take(offers)
+        numbers = baskets if positions is None else positions[baskets]
         return [
             *group_columns(data.groups, None if data.group_of is None else data.group_of[baskets]),
-            from_numpy(baskets) if data.ids is None else data.ids.take(from_numpy(baskets)),
+            from_numpy(numbers) if data.ids is None else data.ids.take(from_numpy(baskets)),
             from_numpy(places + 1),
             self._labels.take(from_numpy(self._items.take(offers))),
             from_numpy(self._scores.take(rules)),

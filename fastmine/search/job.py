@@ -28,7 +28,7 @@ class Job:
     def __init__(
         self, data: Baskets, query: Query, choice: Choice, n_threads: int | None = None
     ) -> None:
-        self.data, self.query, self.choice = data, query, choice
+        self.data, self.query, self.choice = data.in_group_order()[0], query, choice
         self.n_threads = thread_count(n_threads)
 
     @property

@@ -18,7 +18,6 @@ from fastmine.data.labels import codes_in
 from fastmine.data.matrix import row_spans
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.key_columns import with_groups
 from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.results.matching import group_bounds, key_positions
 from fastmine.search.items import Choice, ItemCounts
@@ -43,20 +42,7 @@ def read_chunks(
             return
         if len(baskets := builder.finish()):
             spans = row_spans(baskets.matrix.offsets, CHUNK_ENTRIES)
-            yield from (some_baskets(baskets, *span) for span in spans)
-
-
-def some_baskets(data: Baskets, start: int, stop: int) -> Baskets:
-    if stop - start == len(data):
-        return data
-    weights = None if data.weights is None else data.weights[start:stop]
-    ids = None if data.ids is None else data.ids[start:stop]
-    part = Baskets(data.matrix.slice(start, stop), weights, ids)
-    if data.groups is None or data.group_of is None:
-        return part
-    group_of = data.group_of[start:stop]
-    keys = arrow.take(data.groups.keys, np.arange(group_of[0], group_of[-1] + 1))
-    return with_groups(part, keys, group_of - group_of[0])
+            yield from (baskets.take(slice(*span)) for span in spans)
 
 
 def groups_among(chunk: Baskets, keys: pa.Table) -> Iterator[tuple[int, Baskets]]:
@@ -64,7 +50,7 @@ def groups_among(chunk: Baskets, keys: pa.Table) -> Iterator[tuple[int, Baskets]
     assert chunk.groups is not None
     found, bounds = key_positions(keys, chunk.groups.keys), group_bounds(chunk)
     for row in np.flatnonzero(found < len(chunk.groups)).tolist():
-        part = some_baskets(chunk, bounds[found[row]], bounds[found[row] + 1])
+        part = chunk.take(slice(bounds[found[row]], bounds[found[row] + 1]))
         yield row, replace(part, groups=None, group_of=None)
 
 

@@ -94,7 +94,6 @@ def test_format_1_opens():
         ({"labels": ("a", "a")}, "labels are out of order"),
         ({"labels": ("a", None)}, "label is empty"),
         ({"weight": [1, 0]}, "weights"),
-        ({"group": groups([1, 0], "xy")}, "order of groups"),
         ({"group": groups([0, 1], "yx")}, "groups are out of order"),
         ({"about": {"format": 2}}, "version 2.*Upgrade"),
         ({"about": {"holds": "rules"}}, "read_rules"),
