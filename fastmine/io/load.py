@@ -1,7 +1,5 @@
 """What the files of one call to `read_transactions` share, and how they become baskets."""
 
-import logging
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -22,13 +20,12 @@ from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.encoder import Encoder
 from fastmine.ingest.order_lines import BasketBuilder, share_out
+from fastmine.io.account import Account
 from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.read_options import BasketOptions, TextOptions
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
 from fastmine.io.text_table import position_of
-
-read_log = logging.getLogger("fastmine.read")
 
 ITEMS = "(items)"  # The column that holds each row's items, where no column of the file does.
 
@@ -51,7 +48,7 @@ class Load:
     baskets: BasketOptions
     cleaning: Cleaning
     # What the readers have found. Only the thread that is cutting a piece touches these.
-    counts: Counter[str] = field(default_factory=Counter)
+    account: Account = field(default_factory=Account)
     n_pieces: int = 0
     sep: str = ""
     n_leading: int | None = None
@@ -99,7 +96,7 @@ class Load:
             columns = first.columns()
             self._item_sep = self._find_item_sep(columns.get(self.columns.item))
             self._add_all(builder, chain([Piece(first.file, lambda: columns)], pieces))
-        for phrase, n in self.counts.items():
+        for phrase, n in self.account.counts.items():
             self.cleaning.note(phrase, n)
         self.cleaning.text |= bool(self._item_sep)
         baskets = builder.finish()

@@ -30,6 +30,7 @@ def read_baskets(source: Any, load: Load, filesystem: Any) -> Baskets:
             baskets = load.build(_pieces(every_file, load))
     if baskets is None:
         raise InputError(f"{first.name} is empty{'' if first.is_alone else ', as are the others'}.")
+    load.account.close(f"{len(baskets):,} baskets", baskets.cleaned)
     return baskets
 
 

@@ -18,6 +18,7 @@ from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.io import typed
+from fastmine.io.account import Account
 from fastmine.io.dialect import TextSample, sample_text
 from fastmine.io.headers import find_heading, is_numbering
 from fastmine.io.numbers import NumberReader
@@ -67,7 +68,9 @@ def read_table(
     """
     options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet)
     reader = TableReader(options, Cleaning(n_threads=n_threads), as_names(columns), text)
-    return reader.read(open_files(source, filesystem))
+    table = reader.read(open_files(source, filesystem))
+    reader.account.close(f"{len(table):,} rows", reader.account.counts)
+    return table
 
 
 def read_batches(
@@ -133,9 +136,9 @@ class TableReader:
     wanted: list[Any] = field(default_factory=list)
     text: bool | Collection[str | int] = False
     keeps_zeros: bool = False  # A column with a cell such as 007 stays text.
+    account: Account = field(default_factory=Account)
 
     def __post_init__(self) -> None:
-        self._counts: Counter[str] = Counter()
         self._names: list[str] = []
         self._parts: list[list[pa.Array]] = []
         self._places: list[_Place] = []
@@ -162,7 +165,6 @@ class TableReader:
                 held += sum(column.nbytes for column in part)
         if not self._names:
             raise InputError(f"{name} is empty.")
-        self.cleaning.counts += self._counts
         yield self._converted(name)
 
     def _converted(self, name: str) -> pa.Table:
@@ -179,6 +181,7 @@ class TableReader:
     def _read(self, file: File) -> Iterator[tuple[_Place, list[pa.Array]]]:
         if file.format in typed.FORMATS:
             table = typed.open_typed(file, self.options.encoding)
+            self.account.found(file.name, file.format)
             names = self._choose(file, table.names)
             for batch in table.batches([name for name in names if name in table.names]):
                 columns = dict(zip(batch.schema.names, batch, strict=True))
@@ -187,9 +190,11 @@ class TableReader:
         wanted = [name for name in self.wanted or self._names if name not in file.partitions]
         text, sample = open_text(file, self.options, wanted)
         if not sample.rows and sample.is_whole:
-            self._counts["empty files skipped"] += 1
+            self.account.skipped("empty files skipped", 1)
             return
-        yield from self._read_text(file, as_table(text, sample, self.options, wanted, self._counts))
+        self.account.found(file.name, f"a table with sep={sample.sep!r}")
+        counts = self.account.counts
+        yield from self._read_text(file, as_table(text, sample, self.options, wanted, counts))
 
     def _read_text(self, file: File, table: TextTable) -> Iterator[tuple[_Place, list[pa.Array]]]:
         self._numbers = self._numbers or NumberReader.for_file(self.options.decimal, table.body)

@@ -21,7 +21,7 @@ from fastmine.io.dialect import Row, TextSample, take_sample
 from fastmine.io.headers import Heading, are_flags, find_heading
 from fastmine.io.item_cells import BRACKETS, separator_in, split_items
 from fastmine.io.layout import Lines, count_leading, has_id_column, id_column, is_onehot
-from fastmine.io.load import ITEMS, Load, Piece, read_log
+from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.numbers import NumberReader
 from fastmine.io.sources import File, Stream
 from fastmine.io.tables import as_table, names_among, open_text
@@ -40,18 +40,18 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     wanted = [name for name in load.wanted if name not in file.partitions]
     text, sample = open_text(file, load.text, wanted, load.sep)
     if not sample.rows and sample.is_whole:
-        load.counts["empty files skipped"] += 1
+        load.account.counts["empty files skipped"] += 1
         return
     load.sep = sample.sep
     named = _NamedColumns(file, load, NumberReader.for_file(load.text.decimal, sample))
     if load.baskets.columns.item is not None:
-        table = as_table(text, sample, load.text, wanted, load.counts)
+        table = as_table(text, sample, load.text, wanted, load.account.counts)
         positions = load.locate(file, table.names)
-        read_log.info("%s: a table, sep=%r, columns %s", file.name, sample.sep, table.names)
+        load.account.found(file.name, f"a table with sep={sample.sep!r}")
         for block, rows in table.blocks():
             yield Piece(file, partial(named.read, block, rows, positions))
     elif heading := _onehot_heading(text.name, sample, load, names_among(wanted)):
-        yield from _onehot_pieces(TextTable(text, sample, heading, load.counts), named)
+        yield from _onehot_pieces(TextTable(text, sample, heading, load.account.counts), named)
     else:
         yield from _line_pieces(text, sample, named, names_among(wanted))
 
@@ -105,19 +105,20 @@ def _line_pieces(
     ids = id_column(lines, n_leading)
     if options.header is None and has_titles and not heading.n_rows and not n_leading:
         _note_first_row(sample, load, text.name)
-    load.counts["leading columns skipped"] = n_leading - len(positions)
+    load.account.counts["leading columns skipped"] = n_leading - len(positions)
 
     found = sample.sep, item_sep, heading.header is not None, n_leading
-    read_log.info("%s: baskets, sep=%r, item_sep=%r, header=%s, skip_columns=%d", file.name, *found)
+    form = "baskets, sep={!r}, item_sep={!r}, header={}, skip_columns={}".format(*found)
+    load.account.found(file.name, form)
 
     def columns(block: TextBlock, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
         items = _item_lists(block, unwanted, n_leading)
         items = split_items(items, item_sep) if isinstance(item_sep, str) else items
         return named.read(block, np.delete(block.rows, unwanted), positions) | {ITEMS: items}
 
-    start_at_data(text, sample, heading, load.counts)
+    start_at_data(text, sample, heading, load.account.counts)
     for block in text.blocks(sample.sep, n_leading):
-        unwanted = skipped_rows(text, block, heading.header, load.counts)
+        unwanted = skipped_rows(text, block, heading.header, load.account.counts)
         if len(block) > len(unwanted):
             _check_leading(text.name, block, n_leading)
             if ids is not None:
@@ -192,7 +193,7 @@ def _spmf_pieces(file: File, load: Load) -> Iterator[Piece]:
     load.locate(file, [])
     text = Text(Stream(file.name, io.BytesIO(re.sub(rb"(?m)^[@#%].*\n", b"", content))), "utf-8")
     for block in text.blocks(load.text.sep or " ", 0):
-        load.counts["blank rows skipped"] += block.n_blank
+        load.account.counts["blank rows skipped"] += block.n_blank
         yield Piece(file, partial(columns, block))
 
 
@@ -230,7 +231,7 @@ def _onehot_pieces(table: TextTable, named: _NamedColumns) -> Iterator[Piece]:
         raise InputError(f"{table.name} has several columns called {some_of(repeated)}.")
     dictionary = arrow.from_strings(labels)
     load.known_labels.append(dictionary)
-    read_log.info("%s: one-hot, sep=%r, skip_columns=%d", file.name, table.body.sep, n_leading)
+    load.account.found(file.name, f"a one-hot table with sep={table.body.sep!r}")
 
     def columns(block: TextBlock, rows: Picks) -> dict[str, pa.Array]:
         ones = _ones(table, block, rows, np.array(picked, np.int32))

@@ -16,7 +16,7 @@ from fastmine.ingest.onehot import from_onehot
 from fastmine.io.headers import first_slot
 from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.layout import Lines, count_leading
-from fastmine.io.load import ITEMS, Load, Piece, read_log
+from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.sources import File
 from fastmine.io.stored_baskets import description_in
 from fastmine.io.tables import TableReader
@@ -30,7 +30,7 @@ ItemsOf = Callable[[pa.RecordBatch], pa.Array]
 def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
     table = open_typed(file, load.text.encoding)
     if not table.names:
-        load.counts["empty files skipped"] += 1
+        load.account.skipped("empty files skipped", 1)
         return
     is_saved = load.baskets.columns.item is None and description_in(file.name, table.schema)
     if is_saved and {"weight", "group"} & set(table.names):
@@ -47,7 +47,7 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
         return found | {ITEMS: items_of(batch)} if items_of else found
 
     needed = list(dict.fromkeys([*named.values(), *others]))
-    read_log.info("%s: %s, columns %s", file.name, file.format, needed)
+    load.account.found(file.name, file.format)
     for batch in table.batches(needed):
         if others and not items_of:
             items_of = _item_reader(file.name, batch.select(others), load)
@@ -126,7 +126,7 @@ def _as_lists(matrix: ItemMatrix) -> pa.Array:
 def attribute_pieces(first: File, files: Iterable[File], load: Load) -> Iterator[Piece]:
     """All files as one piece, because the edges of a bin depend on every row."""
     keys = [*load.baskets.columns.basket, *load.baskets.columns.by]
-    table = TableReader(load.text, load.cleaning, text=keys, keeps_zeros=True).read(files)
+    table = TableReader(load.text, load.cleaning, [], keys, True, load.account).read(files)
     positions = load.locate(first, table.column_names)
     skipped = {*positions.values(), *range(int(load.baskets.skip_columns or 0))}
     attributes = table.select([at for at in range(table.num_columns) if at not in skipped])
