@@ -5,13 +5,16 @@ outlives a call. Kernels release the GIL and return within moments, so plain thr
 parallel and Ctrl-C is served between two kernel calls.
 """
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import count, pairwise
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
+from fastmine._cgroups import cpu_quota
 from fastmine._checks import whole_number
 
 Task = TypeVar("Task")
@@ -27,10 +30,16 @@ def thread_count(n_threads: int | None = None) -> int:
     elif text := os.environ.get("FASTMINE_NUM_THREADS", "").strip():
         wanted = whole_number("FASTMINE_NUM_THREADS", int(text) if text.isdecimal() else text)
     elif hasattr(os, "sched_getaffinity"):
-        wanted = len(os.sched_getaffinity(0))
+        wanted = min(len(os.sched_getaffinity(0)), _threads_in_quota())
     else:
         wanted = os.cpu_count() or 1
     return min(wanted, MAX_THREADS)
+
+
+@cache
+def _threads_in_quota() -> int:
+    """A container sees all of its host's CPUs, and is paused when it has spent its share."""
+    return math.ceil(min(cpu_quota(), MAX_THREADS))
 
 
 def even_spans(size: int, n_spans: int) -> list[tuple[int, int]]:

@@ -27,7 +27,7 @@ class InputError(FastmineError, ValueError):
 
 
 class TooManyResults(FastmineError):
-    """A search would give more than `max_results` rows. The message says what to change.
+    """A step would pass `max_results`, or the memory that is free. The message has a way out.
 
     >>> import fastmine as fm
     >>> fm.frequent_itemsets([range(40)], min_count=1)  # doctest: +ELLIPSIS

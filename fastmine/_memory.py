@@ -1,0 +1,110 @@
+"""Refusing a step that would not fit in memory, before it allocates."""
+
+import math
+import os
+import re
+import sys
+from functools import lru_cache
+from pathlib import Path
+
+from fastmine._cgroups import memory_left
+from fastmine.errors import InputError, TooManyResults
+
+_VARIABLE = "FASTMINE_MAX_MEMORY"
+_UNMEASURED_BYTES = 1 << 25  # Asking the system takes as long as filling a megabyte or two.
+_PREFIXES = ("", "k", "m", "g", "t", "p")
+
+
+def check_memory(n_bytes: float, step: str, way_out: str, *, held: float = 0) -> None:
+    """Raise `TooManyResults` unless there is room for `n_bytes` more.
+
+    Args:
+        n_bytes: The most that the step will add at any moment.
+        step: The message's subject, such as "Sorting 1,000 rows".
+        way_out: A sentence that says what to do instead.
+        held: What a step that grows has taken so far, which counts against FASTMINE_MAX_MEMORY.
+    """
+    if n_bytes + held > (stated := _stated_limit()):
+        bound = f"{_VARIABLE} allows {size_text(stated)}"
+    elif n_bytes >= _UNMEASURED_BYTES and (room := _room_for(n_bytes)) < n_bytes:
+        bound = f"{size_text(room + held)} is free"
+    else:
+        return
+    amount = f"{'over' if held else 'about'} {size_text(n_bytes + held)}"
+    raise TooManyResults(f"{step} needs {amount} of memory, and {bound}. {way_out}")
+
+
+def free_memory() -> float:
+    """The bytes that one step may take, or infinity if nothing says.
+
+    FASTMINE_MAX_MEMORY replaces the machine's figure, which swap may stretch. It cannot lift the
+    limits of a container or of the process.
+    """
+    stated = _stated_limit()
+    machine = _machine_left() if stated == math.inf else stated
+    return max(min(machine, memory_left(), _address_space_left()), 0)
+
+
+def size_text(n_bytes: float) -> str:
+    """Such as "4.25 GB"."""
+    rounded = float(f"{n_bytes:.3g}")
+    power = min(int(math.log10(max(rounded, 1))) // 3, len(_PREFIXES) - 1)
+    return f"{rounded / 1000**power:,.6g} {_PREFIXES[power].upper()}B"
+
+
+def _room_for(n_bytes: float) -> float:
+    """What is free, if need be after Arrow's pool has given back the pages that it recycles."""
+    if (room := free_memory()) >= n_bytes:
+        return room
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    return free_memory()
+
+
+def _stated_limit() -> float:
+    return _parsed_size(os.environ.get(_VARIABLE, ""))
+
+
+@lru_cache(maxsize=1)
+def _parsed_size(text: str) -> float:
+    if not text.strip():
+        return math.inf
+    size = re.fullmatch(r"(\d*\.?\d+(?:e\d\d?)?) *(?:([kmgtp])(i)?)?b?", text.strip().lower())
+    if not size or not float(size[1]):
+        raise InputError(f"{_VARIABLE} must be a size such as 4GB or 512MiB, not {text!r}.")
+    return float(size[1]) * (1024 if size[3] else 1000) ** _PREFIXES.index(size[2] or "")
+
+
+def _machine_left() -> float:
+    if sys.platform == "win32":
+        import ctypes
+
+        status = (ctypes.c_uint64 * 8)(64)  # MEMORYSTATUSEX, which starts with its own size
+        is_known = ctypes.windll.kernel32.GlobalMemoryStatusEx(status)
+        return status[2] if is_known else math.inf  # ullAvailPhys
+    # macOS has no such figure: it compresses or swaps whatever is in the way.
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return _sizes_in("/proc/meminfo").get("MemAvailable", physical)
+
+
+def _address_space_left() -> float:
+    """What `ulimit -v` and `ulimit -d` leave. Only Linux enforces them."""
+    if sys.platform != "linux":
+        return math.inf
+    import resource
+
+    left = [math.inf]
+    for kind, usage in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
+        if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            left.append(limit - _sizes_in("/proc/self/status").get(usage, 0))
+    return min(left)
+
+
+def _sizes_in(path: str) -> dict[str, int]:
+    """The bytes on each line such as "MemAvailable: 1024 kB"."""
+    try:
+        lines = re.findall(rb"(?m)^(\w+):\s+(\d+) kB", Path(path).read_bytes())
+    except OSError:
+        return {}
+    return {name.decode(): 1024 * int(size) for name, size in lines}
