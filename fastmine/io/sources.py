@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from fastmine._filesystems import resolve
 from fastmine.errors import InputError
 
 _HEAD_BYTES = 512
@@ -114,9 +115,8 @@ def open_files(source: Any, filesystem: Any = None) -> Generator[File]:
         for part in source:
             yield from _among(len(source), open_files(part, filesystem))
     elif isinstance(source, str | os.PathLike):
-        path = os.fsdecode(source)
-        is_remote = filesystem is not None or re.match(r"[a-z][a-z0-9]+://", path)
-        yield from _open_remote(path, filesystem) if is_remote else _open_local(path)
+        filesystem, path = resolve(source, filesystem)
+        yield from _open_remote(path, filesystem) if filesystem else _open_local(path)
     elif hasattr(source, "read"):
         name = getattr(source, "name", None)
         name = name if isinstance(name, str) else "the file"
@@ -151,12 +151,11 @@ def local_files(path: str) -> list[str]:
     return [file for one in matches for file in (walked(one) if os.path.isdir(one) else [one])]
 
 
-def _open_local(pattern: str) -> Iterator[File]:
-    path = os.path.expanduser(pattern)
+def _open_local(path: str) -> Iterator[File]:
     root = path if os.path.exists(path) else _fixed_part(path)
-    with reading(pattern):
+    with reading(path):
         found = local_files(path)
-    found = found if found == [path] else _data_files(pattern, root, found)
+    found = found if found == [path] else _data_files(path, root, found)
     return _opened(root, found)
 
 
@@ -164,13 +163,6 @@ def _open_remote(pattern: str, filesystem: Any) -> Iterator[File]:
     from fsspec.utils import glob_translate
     from pyarrow import fs
 
-    if filesystem is None:
-        try:
-            filesystem, pattern = fs.FileSystem.from_uri(pattern)
-        except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot open the address: {error}") from error
-    elif not isinstance(filesystem, fs.FileSystem):
-        raise InputError(f"filesystem must be a pyarrow.fs.FileSystem, not {filesystem!r}.")
     root, found = pattern, [pattern]
     with reading(pattern):
         kind = filesystem.get_file_info(pattern).type
