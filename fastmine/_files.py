@@ -1,32 +1,83 @@
-"""Writing a file so that it is either whole or as it was."""
+"""Writing a local file so that it is either whole or as it was."""
 
+import errno
 import os
+import re
+import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
+from fastmine._signals import unwinding_on_termination
 from fastmine.errors import InputError
 
 FilePath = str | os.PathLike[str]
+PathOrFile = FilePath | IO[bytes]
 
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a temporary path beside `path`, and rename it over `path` if the block succeeds."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    draft = target.with_name(f".{target.name[:60]}.{os.urandom(4).hex()}.part")
-    try:
-        previous = target.stat() if target.exists() else None
-        if previous and not stat.S_ISREG(previous.st_mode):
-            raise InputError(f"Cannot write {path}: it is not a regular file.")
-        draft.touch(exist_ok=False)
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(draft_name(target.name))
+    with writing_errors(path), unwinding_on_termination():
+        check_replaceable(path)
         try:
-            if previous:  # A private file must not become readable by being rewritten.
-                draft.chmod(stat.S_IMODE(previous.st_mode))
+            _create_like(target, draft)
             yield draft
+            _sync(draft, os.O_WRONLY)  # Or a power cut could keep the new name and lose the bytes.
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        with suppress(OSError):  # Windows cannot open a folder.
+            _sync(target.parent, os.O_RDONLY)
+
+
+def check_replaceable(path: FilePath) -> None:
+    """A rename would also replace a device, or a file that is protected from writing."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise InputError(f"Cannot write {path}: it is not a regular file.")
+    if os.path.exists(path) and not os.access(path, os.W_OK):
+        raise InputError(f"Cannot write {path}: it is read-only.")
+
+
+def draft_name(name: str) -> str:
+    """A hidden name, which readers of the folder pass over. It has no wildcard."""
+    return f".{re.sub(r'[*?[]', '_', name[:60])}.{os.urandom(4).hex()}.part"
+
+
+@contextmanager
+def writing_errors(name: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, NotImplementedError) as error:
+        reason = getattr(error, "strerror", None) or str(error) or "the file system refuses"
+        raise InputError(f"Cannot write {name}: {reason.rstrip('.')}.") from error
+
+
+def _create_like(target: Path, draft: Path) -> None:
+    """Make `draft` with the owner and permissions of `target`, as far as we are allowed to."""
+    if not target.exists():
+        draft.touch(exist_ok=False)
+        return
+    previous = target.stat()
+    draft.touch(stat.S_IRUSR | stat.S_IWUSR, exist_ok=False)
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(draft, -1, previous.st_gid)
+            os.chown(draft, previous.st_uid, -1)
+    with suppress(OSError):
+        shutil.copystat(target, draft)  # With any access control list
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS):  # Some mounts cannot.
+            raise
+    finally:
+        os.close(descriptor)

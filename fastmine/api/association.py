@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastmine._checks import MAX_RESULTS
+from fastmine._log import Step
 from fastmine._progress import Progress, reporting
 from fastmine.api.rules import Rules
 from fastmine.ingest.dispatch import as_baskets
@@ -89,5 +90,8 @@ def association_rules(
     choice, settings = choose_items(baskets, require, exclude)
     job = Job(baskets, query, choice, n_threads)
     maker = RuleMaker(options, job.origin(**settings))
+    step = Step("mine")
     with reporting(progress, "Mining") as report:
-        return Rules(mine_rules(job, maker, report), maker.origin_of_rules)
+        rules = mine_rules(job, maker, report)
+    step.done("%d rules found", len(rules))
+    return Rules(rules, maker.origin_of_rules)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
+from fastmine._log import Step
 from fastmine.api.itemsets import Itemsets
 from fastmine.api.rules import Rules
 from fastmine.api.transactions import Transactions
@@ -15,6 +16,7 @@ from fastmine.io.load import Load
 from fastmine.io.read_options import BasketOptions, LayoutName, TextOptions
 from fastmine.io.reading import read_baskets
 from fastmine.io.stored_results import reopen_itemsets, reopen_rules
+from fastmine.io.targets import name_of
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -75,11 +77,18 @@ def read_transactions(
         BasketOptions(layout, replace(columns, item=item), skip_columns, item_sep, bins),
         Cleaning(merge_case=merge_case, n_threads=n_threads),
     )
-    return Transactions(read_baskets(source, load, filesystem))
+    step = Step("read")
+    baskets = Transactions(read_baskets(source, load, filesystem))
+    step.done("%d baskets of %d different items read", len(baskets), baskets.n_items)
+    return baskets
 
 
-def read_itemsets(path: FilePath) -> Itemsets:
-    """The itemsets in the Parquet or Arrow file at `path`, which `Itemsets.write` made.
+def read_itemsets(path: PathOrFile, *, filesystem: Any = None) -> Itemsets:
+    """The itemsets in a Parquet or Arrow file that `Itemsets.write` made.
+
+    Args:
+        path: A path, a URI or a binary file object.
+        filesystem: The PyArrow or fsspec file system that the path belongs to.
 
     Raises:
         InputError: The file is missing or damaged, or holds something else.
@@ -90,11 +99,18 @@ def read_itemsets(path: FilePath) -> Itemsets:
         >>> len(fm.read_itemsets("itemsets.parquet"))
         3
     """
-    return Itemsets(*reopen_itemsets(path))
+    step = Step("read")
+    itemsets = Itemsets(*reopen_itemsets(path, filesystem))
+    step.done("%s: %d itemsets read", name_of(path), len(itemsets))
+    return itemsets
 
 
-def read_rules(path: FilePath) -> Rules:
-    """The rules in the Parquet or Arrow file at `path`, which `Rules.write` made.
+def read_rules(path: PathOrFile, *, filesystem: Any = None) -> Rules:
+    """The rules in a Parquet or Arrow file that `Rules.write` made.
+
+    Args:
+        path: A path, a URI or a binary file object.
+        filesystem: The PyArrow or fsspec file system that the path belongs to.
 
     Raises:
         InputError: The file is missing or damaged, or holds something else.
@@ -105,4 +121,7 @@ def read_rules(path: FilePath) -> Rules:
         >>> len(fm.read_rules("rules.parquet"))
         2
     """
-    return Rules(*reopen_rules(path))
+    step = Step("read")
+    rules = Rules(*reopen_rules(path, filesystem))
+    step.done("%s: %d rules read", name_of(path), len(rules))
+    return rules

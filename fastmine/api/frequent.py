@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._checks import MAX_RESULTS
+from fastmine._log import Step
 from fastmine._progress import Progress, reporting
 from fastmine._threads import Pool
 from fastmine.api.itemsets import Itemsets
@@ -68,8 +69,10 @@ def frequent_itemsets(
         {jam, tea}      2   0.6667
     """
     job, origin = _prepare(**locals())
+    step = Step("mine")
     with reporting(progress, "Mining") as report:
         rows = job.rows(report)
+    step.done("%d itemsets found", len(rows))
     return Itemsets(rows, origin, downward_closed=job.has_subsets and top_k is None)
 
 
@@ -174,8 +177,11 @@ def count_itemsets(
         {1: 4, 2: 6, 3: 4, 4: 1}
     """
     job, _ = _prepare(**locals())
+    step = Step("mine")
     with reporting(progress, "Counting") as report:
-        return job.counts(report)
+        counts = job.counts(report)
+    step.done("Itemsets of %d lengths counted", len(counts))
+    return counts
 
 
 def stream_itemsets(
@@ -224,9 +230,12 @@ def _reader(job: Job, origin: Origin, progress: Progress) -> pa.RecordBatchReade
                 yield made.pop(0)
 
     def batches() -> Iterator[pa.RecordBatch]:
+        step, n_rows = Step("mine"), 0
         with reporting(progress, "Mining") as report:
             for rows in job.parts(report):
                 yield from batches_of(rows)
+                n_rows += len(rows)
+        step.done("%d itemsets found", n_rows)
 
     return pa.RecordBatchReader.from_batches(schema, batches())
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
+from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.api.rules import Rules
 from fastmine.data.baskets import Baskets
@@ -85,8 +86,9 @@ class Itemsets(Result):
             origin = replace(origin, data=self._checked_source(as_baskets(data)))
         within = Itemsets(self.rows, origin, downward_closed=self.downward_closed)
         within = within._narrowed(min_support, min_count, max_length)
-        maker = RuleMaker(options, within.origin)
+        step, maker = Step("mine"), RuleMaker(options, within.origin)
         rules = maker.make(within.rows, downward_closed=self.downward_closed)
+        step.done("%d rules found", len(rules))
         return Rules(rules, maker.origin_of_rules)
 
     def cover(self, data: Any) -> "csr_matrix":

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastmine._checks import whole_number
 from fastmine._extras import import_extra
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
 from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import plain, to_mask
 from fastmine.data.label_lists import LabelLists
@@ -184,11 +184,19 @@ class Result(ABC):
         """
         return self._with_rows(whole(self.rows).take(_true_rows(mask, len(self))))
 
-    def write(self, path: FilePath) -> None:
-        """Save as .parquet, .arrow, .csv, .jsonl, .dat (FIMI) or .xlsx, by `path`'s extension.
+    def write(
+        self, target: PathOrFile, *, filesystem: Any = None, format: str | None = None
+    ) -> None:
+        """Save the table. If that fails, a file that was at `target` stays as it was.
+
+        Args:
+            target: A path, a URI or a binary file object.
+            filesystem: The PyArrow or fsspec file system that the path belongs to.
+            format: "parquet", "arrow", "csv", "jsonl", "dat" (FIMI) or "xlsx". By default, the
+                extension of `target`.
 
         Raises:
-            InputError: The extension is unknown, or the file cannot be written.
+            InputError: The format is unknown, or the file cannot be written.
 
         Example:
             >>> import fastmine as fm
@@ -196,7 +204,15 @@ class Result(ABC):
         """
         from fastmine.io.writers import write_batches
 
-        write_batches(self.schema, self.batches(), path, n_threads=self.n_threads, n_rows=len(self))
+        write_batches(
+            self.schema,
+            self.batches(),
+            target,
+            filesystem=filesystem,
+            format=format,
+            n_threads=self.n_threads,
+            n_rows=len(self),
+        )
 
     def plot(
         self,

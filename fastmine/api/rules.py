@@ -8,7 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._checks import number_between, one_of, whole_number
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
+from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions, stacked, whole
@@ -153,14 +154,16 @@ class Rules(Result):
             >>> rules.recommend([["jam"]]).select(["item", "score"]).to_pylist()
             [{'item': 'tea', 'score': 1.0}]
         """
-        k = whole_number("k", k)
+        step, k = Step("mine"), whole_number("k", k)
         if one_of("rank_by", rank_by, [*RULE_NUMBERS, *self._extras]) not in self._recommenders:
             rules = whole(self.rows)
             scores = self._numbers(rules, rank_by)
             self._recommenders[rank_by] = Recommender(rules, self.origin, rank_by, scores)
         data = as_baskets(data, self.n_threads)
         warn_if_unrelated(self.origin, data)
-        return self._recommenders[rank_by].recommend(data, k)
+        offers = self._recommenders[rank_by].recommend(data, k)
+        step.done("%d recommendations found for %d baskets", len(offers), len(data))
+        return offers
 
     def relabel(self, mapping: Any) -> Self:
         """The same rules, renamed by a dict or a table of two columns: old labels, then new.
@@ -175,22 +178,28 @@ class Rules(Result):
         sides, origin = relabelled(rules.sides, self.origin, mapping)
         return type(self)(replace(rules, sides=sides), origin)
 
-    def write(self, path: FilePath) -> None:
-        """Save as `Itemsets.write` does, or as the page of `report` if `path` ends in .html.
+    def write(
+        self, target: PathOrFile, *, filesystem: Any = None, format: str | None = None
+    ) -> None:
+        """Save as `Itemsets.write` does, or in the format "html" as the page of `report`.
 
         Example:
             >>> import fastmine as fm
             >>> fm.association_rules([["tea", "jam"]], min_count=1).write("rules.csv")
         """
-        from fastmine.io.writers import EXTENSIONS, format_of
+        from fastmine.io.targets import format_of
+        from fastmine.io.writers import FORMATS
 
-        is_report = format_of(path, (*EXTENSIONS, ".html")) == ".html"
-        (self.report if is_report else super().write)(path)
+        if format_of(target, (*FORMATS, "html"), format) == "html":
+            self.report(target, filesystem=filesystem)
+        else:
+            super().write(target, filesystem=filesystem, format=format)
 
     def report(
         self,
-        path: FilePath,
+        path: PathOrFile,
         *,
+        filesystem: Any = None,
         title: str = "Association rules",
         rank_by: str = "lift",
         max_rows: int = 2000,
@@ -198,7 +207,8 @@ class Rules(Result):
         """Write one offline HTML page with a summary, charts and the best rules.
 
         Args:
-            path: The file to write.
+            path: A path, a URI or a binary file object.
+            filesystem: As in `write`.
             title: The heading.
             rank_by: The count or measure that picks and orders the rules.
             max_rows: The most rules in the page's table.
@@ -212,7 +222,7 @@ class Rules(Result):
         """
         from fastmine.plots.report import write_report
 
-        write_report(self, path, title=title, rank_by=rank_by, max_rows=max_rows)
+        write_report(self, path, filesystem, title=title, rank_by=rank_by, max_rows=max_rows)
 
     @property
     def _extras(self) -> list[str]:

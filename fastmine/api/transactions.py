@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine._checks import number_between, whole_number
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
 from fastmine.data.baskets import Baskets, positions_of
 from fastmine.errors import InputError
 from fastmine.ingest.attributes import Bins, from_attributes
@@ -238,8 +238,12 @@ class Transactions(Baskets):
         parts = np.ones(self.n_entries, bool), self.matrix.codes.copy(), self.matrix.offsets.copy()
         return csr_matrix(parts, shape=(len(self), self.n_items))
 
-    def write(self, path: FilePath) -> None:
-        """Save an Arrow file at `path`, which `read_transactions` reopens memory-mapped.
+    def write(
+        self, target: PathOrFile, *, filesystem: Any = None, format: str | None = None
+    ) -> None:
+        """Save an Arrow file, which `read_transactions` reopens memory-mapped.
+
+        The arguments and errors are those of `Itemsets.write`, but the only format is "arrow".
 
         Example:
             >>> import fastmine as fm
@@ -247,4 +251,4 @@ class Transactions(Baskets):
         """
         from fastmine.io.stored_baskets import write_baskets
 
-        write_baskets(self, path)
+        write_baskets(self, target, filesystem, format)

@@ -7,27 +7,31 @@ functions. A command raises the library's errors and warnings as they are: they 
 import gc
 import io
 import os
-import signal
 import sys
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import click
 
 from fastmine import __version__
+from fastmine._signals import unwinding_on_termination
 from fastmine.cli import bench, describe, itemsets, models, recommend, rules, warmup
 from fastmine.cli.messages import as_flags, note
 from fastmine.cli.progress import announcing_compiles
-from fastmine.errors import FastmineError, TooManyResults
+from fastmine.cli.unattended import with_flags
+from fastmine.errors import DataWarning, FastmineError, TooManyResults
 
 _MISTAKE = 2
 _TOO_MANY_RESULTS = 3
 # As a shell reports death by a signal: 128 and the signal's number.
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+
+_COMMANDS = (
+    *(itemsets.itemsets, rules.rules, describe.describe, recommend.recommend),
+    *(models.fit, models.predict, bench.bench, warmup.warmup),
+)
 
 
 class _Commands(click.Group):
@@ -38,6 +42,7 @@ class _Commands(click.Group):
         while it loads and as the process ends.
         """
         gc.set_threshold(200_000)
+        sys.set_int_max_str_digits(0)  # A count of itemsets can have thousands.
         for name in ("stdin", "stdout", "stderr"):
             if getattr(sys, name) is None:  # A scheduler may have closed it.
                 setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
@@ -63,7 +68,7 @@ class _Commands(click.Group):
             note(" ".join(worded(message).splitlines()), kind="Note")
 
         try:
-            with warnings.catch_warnings(), announcing_compiles(), _unwinding_on_termination():
+            with warnings.catch_warnings(), announcing_compiles(), unwinding_on_termination(_exit):
                 warnings.showwarning = show_warning
                 super().invoke(ctx)
                 sys.stdout.flush()
@@ -71,6 +76,8 @@ class _Commands(click.Group):
             fail(error, _TOO_MANY_RESULTS)
         except FastmineError as error:
             fail(error, _MISTAKE)
+        except DataWarning as warning:
+            fail(f"{warning} With --strict, this is an error.", _MISTAKE)
         except KeyboardInterrupt:
             note("Interrupted.")
             ctx.exit(_INTERRUPTED)
@@ -85,17 +92,8 @@ class _Commands(click.Group):
             fail("There is not enough memory for this job.", 1)
 
 
-@contextmanager
-def _unwinding_on_termination() -> Iterator[None]:
-    """Turn a polite kill into an exception, so that unfinished files are removed."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+def _exit(signal_number: int) -> NoReturn:
+    sys.exit(128 + signal_number)
 
 
 def _discard_output() -> None:
@@ -108,10 +106,7 @@ def _discard_output() -> None:
 @click.group(
     "fastmine",
     cls=_Commands,
-    commands=[
-        *(itemsets.itemsets, rules.rules, describe.describe, recommend.recommend),
-        *(models.fit, models.predict, bench.bench, warmup.warmup),
-    ],
+    commands=[with_flags(command) for command in _COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="fastmine")

@@ -8,7 +8,7 @@ import click
 
 from fastmine._checks import number_between
 from fastmine._extras import import_extra
-from fastmine._files import replacing
+from fastmine.cli.destinations import check_destination
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import (
     bundle,
@@ -17,7 +17,6 @@ from fastmine.cli.options import (
     reading_options,
     threads_option,
 )
-from fastmine.cli.output import check_destination
 from fastmine.cli.search import share
 from fastmine.cli.table import print_table
 from fastmine.errors import InputError
@@ -97,7 +96,7 @@ def bench(
     from fastmine.bench.machine import facts, summary
     from fastmine.bench.miners import Task, compile_mining_kernels
     from fastmine.bench.runner import RunLimits
-    from fastmine.io.writers import format_of
+    from fastmine.io.targets import format_of
     from fastmine.search.query import Query, count_for
 
     _check_goal(goal, bool(min_support or min_count))
@@ -106,7 +105,7 @@ def bench(
     limits["n_threads"] = thread_count(limits.get("n_threads"))
     settings = RunLimits(**limits)
     miners = _choose_miners(only, Task(1, **goal).goal, settings.n_threads)
-    for path, extensions in ((json_path, (".json",)), (plot, (".png", ".svg", ".pdf"))):
+    for path, extensions in ((json_path, ("json",)), (plot, ("png", "svg", "pdf"))):
         if path:
             format_of(path, extensions)
             check_destination(path, files)
@@ -183,10 +182,11 @@ def _save(report: "Comparison", json_path: str | None, plot: str | None) -> None
     import json
 
     from fastmine.bench.plot import draw_results
+    from fastmine.io.targets import extension_of, writing
 
     if json_path:
-        with replacing(json_path) as draft:
-            draft.write_text(json.dumps(report.to_dict(), indent=1) + "\n", encoding="utf-8")
+        with writing(json_path) as file:
+            file.write(json.dumps(report.to_dict(), indent=1).encode() + b"\n")
     if plot:
-        with replacing(plot) as draft:
-            draw_results(report.results).savefig(draft, format=plot[-3:].lower(), dpi=150)
+        with writing(plot) as file:
+            draw_results(report.results).savefig(file, format=extension_of(plot), dpi=150)

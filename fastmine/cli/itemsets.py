@@ -12,7 +12,7 @@ from fastmine.cli.no_results import why_no_itemsets
 from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
 from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import has_threshold, search_options
+from fastmine.cli.search import has_threshold, search_options, with_typed_items
 from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
@@ -61,6 +61,7 @@ def itemsets(
     out.check(files)
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))
+    search = with_typed_items(search, baskets)
     shows_bar = search.pop("progress", None)
     if not count:
         search.setdefault("max_results", MAX_RESULTS)

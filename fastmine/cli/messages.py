@@ -1,5 +1,6 @@
 """What the command line says on standard error."""
 
+import logging
 import re
 import shutil
 import sys
@@ -8,6 +9,8 @@ from textwrap import TextWrapper
 import click
 
 from fastmine._text import inert
+
+LOG = logging.getLogger("fastmine")  # Its level is that of --verbose and --quiet.
 
 _COLOURS = {"Error": "red", "Note": "yellow"}
 _CLEAR_LINE = "\r\x1b[K"
@@ -31,8 +34,14 @@ _MENTION = re.compile(
 )
 
 
+def is_quiet() -> bool:
+    return LOG.level > logging.WARNING
+
+
 def note(text: str, *, kind: str | None = None) -> None:
     """Print `text` on standard error, over any progress bar."""
+    if is_quiet() and kind != "Error":
+        return
     lead = click.style(f"{kind}: ", fg=_COLOURS[kind], bold=True) if kind else ""
     lines = [inert(line) for line in text.split("\n")]
     if sys.stderr.isatty():

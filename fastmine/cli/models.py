@@ -11,6 +11,7 @@ from fastmine.cli.options import (
     text_options,
     threads_option,
 )
+from fastmine.cli.output import Output, format_option
 
 MODELS = {
     "linear": "LinearRegression",
@@ -139,11 +140,7 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
         multiple=True,
         help="Write .parquet, .arrow, .csv, .jsonl or .xlsx. May be repeated.",
     ),
-    click.option(
-        "--format",
-        type=click.Choice(["table", "csv", "jsonl"]),
-        help="For standard output. Default: a table on a terminal, else csv.",
-    ),
+    format_option,
     section="Output",
 )
 def predict(
@@ -155,6 +152,5 @@ def predict(
       fastmine predict price.model new_houses.csv --keep id -o prices.csv
     """
     from fastmine.cli.models_predict import predict_table
-    from fastmine.cli.output import Output
 
     predict_table(model_file, files, Output(**output), **options)

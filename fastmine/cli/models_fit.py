@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -13,13 +12,14 @@ from numpy.typing import NDArray
 from fastmine import linear
 from fastmine._checks import one_of
 from fastmine._extras import import_extra
-from fastmine._files import replacing
+from fastmine.cli.destinations import check_destination
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import source_of
-from fastmine.cli.output import check_destination
+from fastmine.cli.output import note_written
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.io.tables import read_table
+from fastmine.io.targets import extension_of, writing
 from fastmine.io.text_table import position_of
 from fastmine.linear.design.conversion import arrow_floats
 from fastmine.linear.design.features import (
@@ -101,7 +101,7 @@ def fit_table(
         click.echo("There are too few rows to hold any out.")
     if results.output:
         model.save(results.output)
-        note(f"Wrote the model to {results.output}")
+        note_written("the model", results.output)
     for kind, path in results.plot:
         _save_plot(model, kind, X, y, path)
 
@@ -112,7 +112,7 @@ def _check_destinations(results: FitOutput, files: Sequence[str]) -> None:
     for kind, path in results.plot:
         import_extra("matplotlib", extra="plot")
         one_of("A plot's kind", kind, get_args(PlotKind))
-        one_of("A plot's extension", Path(path).suffix.lower(), (".png", ".svg", ".pdf"))
+        one_of("A plot's extension", f".{extension_of(path)}", (".png", ".svg", ".pdf"))
         check_destination(path, files)
 
 
@@ -158,6 +158,6 @@ def _save_plot(model: Any, kind: str, X: Any, y: Any, path: str) -> None:
 
     figure = Figure(FIGURE_INCHES, layout="constrained")
     model.plot(kind, X, y, ax=figure.add_subplot())
-    with replacing(path) as draft:
-        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=150)
-    note(f"Wrote the {kind} plot to {path}")
+    with writing(path) as file:
+        figure.savefig(file, format=extension_of(path), dpi=150)
+    note_written(f"the {kind} plot", path)

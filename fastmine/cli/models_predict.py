@@ -31,7 +31,7 @@ def predict_table(
     reading: dict[str, Any],
 ) -> None:
     out.check([model_file, *files])
-    model = load_model(model_file).set_params(n_threads=n_threads)
+    model = load_model(source_of([model_file])).set_params(n_threads=n_threads)
     if probabilities and not hasattr(model, "predict_proba"):
         raise InputError(f"{type(model).__name__} predicts a quantity, which has no probabilities.")
     encoding, columns, target = _layout(model)
@@ -40,6 +40,8 @@ def predict_table(
         table = _by_name(source_of(files), encoding, keep, reading)
     else:
         table = _by_position(read_table(source_of(files), **reading), columns, target)
+    if not len(table):
+        raise InputError("The input is empty: it has no rows.")
     inputs = table.select([_place(name, table) for name in encoding.columns])
     inputs = inputs.rename_columns(encoding.columns)
     if text := next((name for name in encoding.numbers if _has_text(inputs[name])), None):

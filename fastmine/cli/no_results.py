@@ -14,12 +14,27 @@ _NARROWING = ("min_length", "max_length", "kind", "require", "antecedent", "cons
 
 def why_no_itemsets(baskets: "Baskets", search: dict[str, Any]) -> str:
     length = min(search.get("min_length", 1), 2)
-    return f"No itemsets: {_too_rare(baskets, search, length) or _too_narrow(search)}"
+    reason = _unknown(baskets, search) or _too_rare(baskets, search, length)
+    return f"No itemsets: {reason or _too_narrow(search)}"
 
 
 def why_no_rules(baskets: "Baskets", search: dict[str, Any]) -> str:
-    reason = _too_rare(baskets, search, 1) or _too_rare(baskets, search, 2)
-    return f"No rules: {reason or _too_weak(baskets, search) or _too_narrow(search)}"
+    reason = (
+        _unknown(baskets, search)
+        or _too_rare(baskets, search, 1)
+        or _too_rare(baskets, search, 2)
+        or _too_weak(baskets, search)
+    )
+    return f"No rules: {reason or _too_narrow(search)}"
+
+
+def _unknown(baskets: "Baskets", search: dict[str, Any]) -> str | None:
+    from fastmine.data.labels import codes_in
+
+    for name in ("require", "antecedent", "consequent"):
+        if name in search and (codes_in(baskets.labels, search[name]) < 0).all():
+            return f"no basket holds an item that {_flag(name)} names."
+    return None
 
 
 def _too_rare(baskets: "Baskets", search: dict[str, Any], length: int) -> str | None:
@@ -50,7 +65,7 @@ def _too_weak(baskets: "Baskets", search: dict[str, Any]) -> str | None:
     for measure, lifted in (("lift", ["min_lift"]), ("confidence", ["min_confidence", "min_lift"])):
         if f"min_{measure}" in search:
             looser = {name: value for name, value in search.items() if name not in lifted}
-            looser.update(top_k=1, rank_by=measure)
+            looser.update(top_k=1, rank_by=measure, progress=False)
             best = fastmine.association_rules(baskets, **looser)
             if len(best):
                 return (

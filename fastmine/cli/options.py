@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from fastmine.cli.destinations import check_not_appended_to
+from fastmine.errors import InputError
+
 if TYPE_CHECKING:
     from fastmine.api.transactions import Transactions
 
@@ -182,6 +185,7 @@ reading_options = bundle(
 
 def source_of(files: Sequence[str]) -> Any:
     """What a reader takes for `files`, where `-` is standard input."""
+    check_not_appended_to(files)
     if "-" not in files:
         return files[0] if len(files) == 1 else list(files)
     if len(files) > 1:
@@ -192,7 +196,13 @@ def source_of(files: Sequence[str]) -> Any:
 def read_baskets(
     files: Sequence[str], reading: dict[str, Any], n_threads: int | None = None
 ) -> "Transactions":
-    """The baskets in `files`, given the `reading_options`."""
+    """The baskets in `files`, given the `reading_options`.
+
+    An export that failed often leaves only a header, and that must not replace a good output.
+    """
     import fastmine
 
-    return fastmine.read_transactions(source_of(files), **reading, n_threads=n_threads)
+    baskets = fastmine.read_transactions(source_of(files), **reading, n_threads=n_threads)
+    if not baskets.n_entries:
+        raise InputError("The input is empty: no basket in it has an item.")
+    return baskets

@@ -1,15 +1,13 @@
 """Where a command's rows go: to files, down a pipe, or into a table on the terminal."""
 
-import os
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from fastmine.cli.destinations import check_destination
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import Decorator, bundle, source_of
 from fastmine.cli.table import print_table
@@ -25,6 +23,15 @@ AnyResult = TypeVar("AnyResult", bound="Result")
 SCREEN_ROWS = 20
 _LEAST_FOR_A_GROUP = 3
 _UNSHOWN = ("antecedent_count", "consequent_count")
+_BINARY_FORMATS = ("parquet", "arrow", "xlsx")
+
+format_option = click.option(
+    "--format",
+    type=click.Choice(["table", "csv", "jsonl", "dat", *_BINARY_FORMATS, "html"]),
+    metavar="NAME",
+    help="table, or an extension such as jsonl. "
+    "Default: that of -o, else a table on a terminal, else csv.",
+)
 
 
 def output_options(extensions: str, *more: Decorator) -> Decorator:
@@ -37,15 +44,9 @@ def output_options(extensions: str, *more: Decorator) -> Decorator:
             "paths",
             metavar="FILE",
             multiple=True,
-            help=f"Write {extensions}. May be repeated.",
+            help=f"Write {extensions}, to a path or a URI. May be repeated.",
         ),
-        click.option(
-            "--format",
-            type=click.Choice(["table", "csv", "jsonl", "dat"]),
-            metavar="NAME",
-            help="For standard output: table, csv, jsonl or dat. "
-            "Default: a table on a terminal, else csv.",
-        ),
+        format_option,
         *more,
         click.option("--relabel", metavar="FILE", help="Name the items from a product table."),
         click.option(
@@ -95,19 +96,23 @@ class Output:
 
     def check(self, inputs: Iterable[str], *, reports: bool = False) -> None:
         """Refuse now what would fail, or do harm, once the work is done."""
-        from fastmine.io.writers import EXTENSIONS, format_of
+        from fastmine.io.targets import extension_of, format_of
+        from fastmine.io.writers import FORMATS
 
-        if self.paths and self.format:
-            raise InputError("--format is for standard output. A file's extension sets its format.")
+        formats = (*FORMATS, "html") if reports else FORMATS
         if self.relabel_columns and not self.relabel:
             raise InputError("--relabel-columns needs the file that has them, as --relabel FILE.")
-        if self.title and not any(path.lower().endswith(".html") for path in self.paths):
-            raise InputError("--title is the heading of a report. Write one with -o report.html.")
+        if not self.paths and self.format in _BINARY_FORMATS and sys.stdout.isatty():
+            raise InputError(f"A terminal cannot show {self.format}. Write it with -o FILE.")
         for path in self.paths:
             if path == "-":
                 raise InputError("To write to standard output, leave out -o. See also --format.")
-            format_of(path, (*EXTENSIONS, ".html") if reports else EXTENSIONS)
+            if self.format and extension_of(path) in set(formats) - {self.format}:
+                raise InputError(f"--format {self.format} contradicts the extension of -o.")
             check_destination(path, [*inputs, *filter(None, [self.relabel])])
+        written = [format_of(target, formats, format) for target, format in self._targets()]
+        if self.title and "html" not in written:
+            raise InputError("--title is the heading of a report. Write one with -o report.html.")
 
     def product_names(self, reading: dict[str, Any]) -> "pa.Table | None":
         """The two columns that `--relabel` names, read in the encoding of the baskets."""
@@ -133,31 +138,34 @@ class Output:
 
     def send(self, result: Any, noun: str, best_by: str, *, total: int) -> None:
         """Write or show `result`, which is what `arranged` left of `total` rows."""
+        from fastmine.io.targets import extension_of
+
         if self.is_table:
             self._show(result, noun, best_by, total=total)
-        elif not self.paths:
-            self.stream(result.schema, result.batches(), noun, result.n_threads)
-        for path in self.paths:
-            if path.lower().endswith(".html"):
+        for target, format in self._targets():
+            if (format or extension_of(target)) == "html":
                 title = {"title": self.title} if self.title else {}
-                result.report(path, rank_by=self.sort or best_by, **title)
+                result.report(target, rank_by=self.sort or best_by, **title)
             else:
-                result.write(path)
-            note(f"Wrote {counted(len(result), noun)} to {path}")
+                result.write(target, format=format)
+            note_written(counted(len(result), noun), target)
 
     def stream(
         self, schema: "pa.Schema", batches: Iterable[Any], noun: str, n_threads: int | None
     ) -> int:
         """Write `batches`, which several files go through again, and give the number of rows."""
-        from fastmine.io.writers import write_batches, write_text
+        from fastmine.io.writers import write_batches
 
-        if not self.paths:
-            extension = f".{self.format or 'csv'}"
-            return write_text(schema, batches, sys.stdout.buffer, extension, n_threads=n_threads)
-        for path in self.paths:
-            n_rows = write_batches(schema, batches, path, n_threads=n_threads)
-            note(f"Wrote {counted(n_rows, noun)} to {path}")
+        for target, format in self._targets():
+            n_rows = write_batches(schema, batches, target, format=format, n_threads=n_threads)
+            note_written(counted(n_rows, noun), target)
         return n_rows
+
+    def _targets(self) -> list[tuple[Any, str | None]]:
+        """Each place to write, with its format unless its extension says."""
+        if self.paths:
+            return [(path, self.format) for path in self.paths]
+        return [] if self.is_table else [(sys.stdout.buffer, self.format or "csv")]
 
     def _show(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
         best_by = self.sort or best_by
@@ -183,22 +191,8 @@ class Output:
         click.echo(summary)
 
 
-def check_destination(path: str, inputs: Iterable[str]) -> None:
-    """Refuse to write `path` if it is among `inputs`, or has no folder to go into."""
-    target = Path(os.path.realpath(os.path.expanduser(path)))
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    if target.is_file() and any(_reaches(name, target) for name in inputs):
-        raise InputError(
-            f"Cannot write {path}: it is an input of this command. Choose another name."
-        )
+def note_written(what: str, target: Any) -> None:
+    from fastmine.io.targets import name_of
 
-
-def _reaches(source: str, target: Path) -> bool:
-    from fastmine.io.sources import local_files
-
-    if source == "-":
-        with suppress(OSError):
-            return os.path.samestat(target.stat(), os.fstat(sys.stdin.fileno()))
-    files = local_files(os.path.expanduser(source))
-    return any(map(target.samefile, filter(os.path.exists, files)))
+    if isinstance(target, str):  # And not standard output.
+        note(f"Wrote {what} to {name_of(target)}")

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 
 from fastmine._progress import reporting
-from fastmine.cli.messages import note
+from fastmine.cli.messages import is_quiet, note
 
 _QUIET_SECONDS = 0.5  # Work that ends sooner shows no bar.
 _COMPILING = "Compiling for this machine. It takes some seconds, and happens once."
@@ -17,7 +17,7 @@ _COMPILING = "Compiling for this machine. It takes some seconds, and happens onc
 @contextmanager
 def progress_bar(label: str, shown: bool | None = None) -> Iterator[Callable[[float], None]]:
     """Give a function that takes the fraction done. By default only a terminal shows the bar."""
-    is_wanted = sys.stderr.isatty() if shown is None else shown
+    is_wanted = sys.stderr.isatty() and not is_quiet() if shown is None else shown
     due = time.monotonic() + _QUIET_SECONDS
     bar: Callable[[float], None] | None = None
 

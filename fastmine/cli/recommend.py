@@ -12,6 +12,7 @@ from fastmine.cli.options import (
     files_argument,
     read_baskets,
     reading_options,
+    source_of,
     threads_option,
 )
 from fastmine.cli.output import SCREEN_ROWS, Output, output_options
@@ -54,7 +55,7 @@ def recommend(
     """
     out = Output(**output)
     out.check([rules_file, *files])
-    rules = fastmine.read_rules(rules_file)
+    rules = fastmine.read_rules(source_of([rules_file]))
     names = out.product_names(reading)
     baskets = read_baskets(files, ({"by": rules.by} if rules.by else {}) | reading, n_threads)
     offers = rules.recommend(baskets, **choice)

@@ -17,7 +17,14 @@ from fastmine.cli.options import (
 )
 from fastmine.cli.output import Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import has_threshold, items_option, limit, search_options, share
+from fastmine.cli.search import (
+    has_threshold,
+    items_option,
+    limit,
+    search_options,
+    share,
+    with_typed_items,
+)
 
 if TYPE_CHECKING:
     from fastmine.api.rules import Rules
@@ -119,6 +126,7 @@ def rules(
     number_between("alpha", test.get("alpha", 0), 0, 1)
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))
+    search = with_typed_items(search, baskets)
 
     best_by = _best_by(search)
     if search.get("rank_by", best_by) != best_by:
@@ -131,6 +139,8 @@ def rules(
         found = _shortlist(baskets, search, out.sort or best_by, out.head, test)
     else:
         found = _mined(baskets, search)
+        if not len(found):
+            note(why_no_rules(baskets, search), kind="Note")
 
     held_out = None
     if "evaluate" in refining:
@@ -149,27 +159,25 @@ def rules(
     out.send(found, "rule", best_by, total=total)
 
 
-def _mined(baskets: "Baskets", search: dict[str, Any], *, explains: bool = True) -> "Rules":
+def _mined(baskets: "Baskets", search: dict[str, Any]) -> "Rules":
     search = dict(search)
     with progress_bar("Mining", search.pop("progress", None)) as advance:
-        found = fastmine.association_rules(baskets, **search, progress=advance)
-    if explains and not len(found):
-        note(why_no_rules(baskets, search), kind="Note")
-    return found
+        return fastmine.association_rules(baskets, **search, progress=advance)
 
 
 def _shortlist(
-    baskets: "Baskets", search: dict[str, Any], best_by: str, head: int | None, test: dict[str, Any]
+    baskets: "Baskets", given: dict[str, Any], best_by: str, head: int | None, test: dict[str, Any]
 ) -> "Rules":
     """The rules for someone who gave no threshold, with a note on how they were chosen."""
     from fastmine.rules.shortlist import SHORTLIST_ROWS, candidate_options, without_outliers
 
-    search = candidate_options(baskets, search.get("min_length", 1)) | search | {"rank_by": "count"}
+    search = candidate_options(baskets, given.get("min_length", 1)) | given | {"rank_by": "count"}
     usual, n_outliers, longest = without_outliers(baskets)
-    candidates = _mined(usual, search, explains=not n_outliers)
+    candidates = _mined(usual, search)
     if n_outliers and not len(candidates):
         candidates, n_outliers = _mined(baskets, search), 0
     if not len(candidates):
+        note(why_no_rules(baskets, given), kind="Note")
         return candidates
     n_rows, how = head or SHORTLIST_ROWS, "dropped those that chance or a shorter rule explains"
     if not len(best := candidates.shortlist(n_rows, rank_by=best_by, **test)):

@@ -1,12 +1,16 @@
 """The options that `itemsets` and `rules` share."""
 
 import re
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from fastmine._checks import MAX_RESULTS
 from fastmine.cli.options import NO_LIMIT, Decorator, bundle, threads_option
+
+if TYPE_CHECKING:
+    from fastmine.data.baskets import Baskets
 
 
 def limit(text: str) -> Any:
@@ -73,3 +77,16 @@ def search_options(*own: Decorator) -> Decorator:
 
 def has_threshold(search: dict[str, Any]) -> bool:
     return any(name in search for name in ("min_support", "min_count", "top_k"))
+
+
+def with_typed_items(search: dict[str, Any], baskets: "Baskets") -> dict[str, Any]:
+    """A flag is text, but the labels of a typed file may be numbers or dates."""
+    import pyarrow as pa
+
+    from fastmine.data.arrow import from_strings
+
+    typed = dict(search)
+    for name in search.keys() & {"require", "exclude", "antecedent", "consequent"}:
+        with suppress(pa.ArrowException):  # Then the library says what the labels are.
+            typed[name] = from_strings(search[name]).cast(baskets.labels.type)
+    return typed

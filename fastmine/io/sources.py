@@ -15,7 +15,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from fastmine._filesystems import resolve
-from fastmine.errors import InputError
+from fastmine.errors import FastmineError, InputError
 
 _HEAD_BYTES = 512
 _MAX_NESTING = 3
@@ -92,7 +92,7 @@ def reading(name: str) -> Iterator[None]:
     """Report whatever a file system, decompressor or format library raises as an `InputError`."""
     try:
         yield
-    except (InputError, MemoryError, ImportError):
+    except (FastmineError, MemoryError, ImportError, Warning):
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno:

@@ -1,37 +1,39 @@
 """`Transactions` in an Arrow file, which reopens memory-mapped.
 
-Format 1 is one record batch with a row for each basket. `items` is a large list of dictionary
+It is one record batch with a row for each basket. `items` is a large list of dictionary
 codes, whose dictionary is the labels. `weight`, `id` and `group` (a dictionary of key structs)
-are there only if the baskets have them. The schema's metadata holds a JSON description.
+are there only if the baskets have them. See `stored_format` for the description and the checksum.
 """
 
 import json
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from fastmine._files import FilePath, replacing
+from fastmine._files import PathOrFile
 from fastmine._kernels.data.rows import RISING, inspect_rows
+from fastmine._log import Step
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import check_label_type, is_blank, ranked
 from fastmine.data.matrix import ItemMatrix, row_spans
-from fastmine.errors import InputError
 from fastmine.ingest.assemble import basket_weights
 from fastmine.ingest.key_columns import sort_groups, with_groups
 from fastmine.io.sources import File, reading, require
-from fastmine.results.schemas import METADATA_KEY
+from fastmine.io.stored_format import check_seal, description_in, table_writer
+from fastmine.io.targets import extension_of, format_of, name_of, writing
+from fastmine.results.schemas import FORMAT_VERSION, METADATA_KEY
 
-FORMAT_VERSION = 1
-
-_SUFFIXES = ("", ".arrow", ".feather", ".ipc")
+_EXTENSIONS = ("", "arrow", "feather", "ipc")
 
 
-def write_baskets(baskets: Baskets, path: FilePath) -> None:
-    if PurePath(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"Cannot write {path}: baskets are saved as Arrow. End it in .arrow.")
+def write_baskets(
+    baskets: Baskets, target: PathOrFile, filesystem: Any, format: str | None
+) -> None:
+    if format is not None or extension_of(target) not in _EXTENSIONS:
+        format_of(target, ["arrow"], format)
+    step = Step("write")
     items = arrow.from_codes(baskets.matrix.codes, baskets.labels)
     columns = {"items": arrow.lists_of(baskets.matrix.offsets, items)}
     if baskets.weights is not None:
@@ -46,31 +48,9 @@ def write_baskets(baskets: Baskets, path: FilePath) -> None:
     batch = pa.RecordBatch.from_arrays(
         list(columns.values()), list(columns), metadata={METADATA_KEY: json.dumps(about)}
     )
-    with (
-        replacing(path) as draft,
-        pa.OSFile(str(draft), "wb") as sink,
-        pa.ipc.new_file(sink, batch.schema) as writer,
-    ):
+    with writing(target, filesystem) as file, table_writer(file, batch.schema, "arrow") as writer:
         writer.write_batch(batch)
-
-
-def description_in(
-    name: str, schema: pa.Schema, holds: str = "transactions", version: int = FORMAT_VERSION
-) -> dict[str, Any] | None:
-    """What fastmine said of a file when it stored `holds` there, or None for another table."""
-    if METADATA_KEY not in (schema.metadata or {}):
-        return None
-    with reading(name):
-        about = json.loads(schema.metadata[METADATA_KEY])
-        found, found_version = about["holds"], about["format"]
-    if found != holds:
-        raise InputError(f"{name} holds saved {found}, not {holds}. Use read_{found}.")
-    if found_version != version:
-        raise InputError(
-            f"{name} has format version {found_version}, and this release reads version "
-            f"{version}. Upgrade fastmine."
-        )
-    return about
+    step.done("%s: %d baskets written", name_of(target), len(baskets))
 
 
 def reopen(file: File) -> Baskets | None:
@@ -78,7 +58,8 @@ def reopen(file: File) -> Baskets | None:
     if file.format != "arrow" or not file.stream.head.startswith(b"ARROW1"):
         return None
     with reading(file.name):
-        reader = pa.ipc.open_file(file.random_access())
+        check_seal(source := file.random_access())
+        reader = pa.ipc.open_file(source)
         about = description_in(file.name, reader.schema)
         if about is None:
             return None

@@ -1,6 +1,5 @@
 """Reopening stored itemsets and rules. Nothing in a file is trusted."""
 
-import os
 from base64 import b64decode
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
 from fastmine._threads import Pool
 from fastmine.data.arrow import is_list, plain, to_numpy
 from fastmine.data.baskets import MAX_TOTAL_WEIGHT
@@ -20,18 +19,19 @@ from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.lists import read_lists
 from fastmine.io.sources import reading, require
-from fastmine.io.stored_baskets import description_in
+from fastmine.io.stored_format import check_seal, description_in
+from fastmine.io.targets import name_of, read_back
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions
 from fastmine.results.matching import key_positions
-from fastmine.results.schemas import FORMAT_VERSION, RULE_COUNTS, RULE_SIDES
+from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
 from fastmine.rules.measures import MEASURES
 from fastmine.rules.subset_index import first_equal_rows
 
 
-def reopen_itemsets(path: FilePath) -> tuple[ItemsetBlock, Origin]:
+def reopen_itemsets(source: PathOrFile, filesystem: Any) -> tuple[ItemsetBlock, Origin]:
     """Reopen a Parquet or Arrow file that `Itemsets.write` made."""
-    with reading(str(path)):
-        table, description = _open(path, "itemsets")
+    with reading(name_of(source)):
+        table, description = _open(source, filesystem, "itemsets")
         items = _item_matrix(table, ["items"])
         origin, group_of = _origin(table, description, items.labels)
         counts = _counts(table, "count", origin.totals(group_of))
@@ -39,10 +39,10 @@ def reopen_itemsets(path: FilePath) -> tuple[ItemsetBlock, Origin]:
         return ItemsetBlock(items, counts, group_of), origin
 
 
-def reopen_rules(path: FilePath) -> tuple[RuleBlock, Origin]:
+def reopen_rules(source: PathOrFile, filesystem: Any) -> tuple[RuleBlock, Origin]:
     """Reopen a Parquet or Arrow file that `Rules.write` made."""
-    with reading(str(path)):
-        table, description = _open(path, "rules")
+    with reading(name_of(source)):
+        table, description = _open(source, filesystem, "rules")
         items = _item_matrix(table, RULE_SIDES)
         origin, group_of = _origin(table, description, items.labels)
         totals = origin.totals(group_of)
@@ -57,25 +57,21 @@ def reopen_rules(path: FilePath) -> tuple[RuleBlock, Origin]:
         return RuleBlock(sides, *_side_rows(sides), counts, extras).compacted(), origin
 
 
-def _open(path: FilePath, holds: str) -> tuple[pa.Table, dict[str, Any]]:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Give the path of a file to read, not a {type(path).__name__}.")
-    path = os.path.expanduser(path)
-    with open(path, "rb") as file:
-        magic = file.read(4)
-    with pa.OSFile(path) as source:
-        if magic == b"PAR1":
-            from pyarrow.parquet import ParquetFile
+def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Table, dict[str, Any]]:
+    name, file = name_of(source), pa.BufferReader(read_back(source, filesystem))
+    is_sealed = check_seal(file)
+    if (signature := file.read_at(4, 0)) == b"PAR1":
+        from pyarrow.parquet import ParquetFile
 
-            table = ParquetFile(source, page_checksum_verification=True).read()
-        elif magic == b"ARRO":
-            table = pa.ipc.open_file(source).read_all()
-        else:
-            raise InputError(f"{path}: only {holds} saved as .parquet or .arrow can be reopened.")
+        table = ParquetFile(file, page_checksum_verification=not is_sealed).read()
+    elif signature == b"ARRO":
+        table = pa.ipc.open_file(file).read_all()
+    else:
+        raise InputError(f"{name}: only {holds} saved as .parquet or .arrow can be reopened.")
     table.validate(full=True)
-    description = description_in(str(path), table.schema, holds, FORMAT_VERSION)
+    description = description_in(name, table.schema, holds)
     if description is None:
-        raise InputError(f"{path} has no fastmine metadata, so it does not hold saved {holds}.")
+        raise InputError(f"{name} has no fastmine metadata, so it does not hold saved {holds}.")
     return table, description
 
 

@@ -13,6 +13,7 @@ from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.ingest.dataframes import BATCH_ROWS
 from fastmine.io.sources import File, reading
+from fastmine.io.stored_format import check_seal
 from fastmine.io.text import MAX_LINE_BYTES, Text
 
 FORMATS = ("parquet", "arrow", "json")
@@ -75,6 +76,7 @@ def _open_arrow(file: File) -> TypedTable:
     if not file.stream.head.startswith(b"ARROW1"):
         stream = pa.ipc.open_stream(source)
         return TypedTable(file.name, stream.schema, lambda _: stream)
+    check_seal(source)
     schema = pa.ipc.open_file(source).schema
 
     def read(names: list[str]) -> Iterator[pa.RecordBatch]:

@@ -18,7 +18,7 @@ from fastmine.io.item_cells import separator_in, split_items
 from fastmine.io.layout import Lines, count_leading
 from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.sources import File
-from fastmine.io.stored_baskets import description_in
+from fastmine.io.stored_format import description_in
 from fastmine.io.tables import TableReader
 from fastmine.io.typed import TypedTable, open_typed
 

@@ -1,8 +1,8 @@
 """Linear models: least squares, ridge, lasso, logistic regression and discriminant analysis."""
 
-from typing import get_args
+from typing import Any, get_args
 
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.path import regularization_path as regularization_path
@@ -14,8 +14,10 @@ Model = (
 )
 
 
-def load_model(path: FilePath) -> Model:
+def load_model(path: PathOrFile, *, filesystem: Any = None) -> Model:
     """The fitted model that `save` wrote to `path`. Opening it runs no code.
+
+    `path` may be a URI or a binary file object, or belong to a PyArrow or fsspec `filesystem`.
 
     Raises:
         InputError: The file is missing, damaged, no model, or from a later release.
@@ -26,4 +28,4 @@ def load_model(path: FilePath) -> Model:
         >>> fm.load_model("ridge.model")
         Ridge(alpha=2)
     """
-    return read_model(path, {kind.__name__: kind for kind in get_args(Model)})
+    return read_model(path, filesystem, {kind.__name__: kind for kind in get_args(Model)})

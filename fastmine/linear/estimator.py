@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, S
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._files import FilePath
+from fastmine._files import PathOrFile
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.design.conversion import as_design
@@ -115,10 +115,10 @@ class Estimator(_Fitted):
             transformer_tags=utils.TransformerTags() if hasattr(self, "transform") else None,
         )
 
-    def save(self, path: FilePath) -> None:
-        """Write the fitted model to a file that `load_model` opens without running any code."""
+    def save(self, path: PathOrFile, *, filesystem: Any = None) -> None:
+        """Write the fitted model to a path, a URI or a binary file object, for `load_model`."""
         self._require_fitted()
-        save_model(self, path)
+        save_model(self, path, filesystem)
 
     def plot(
         self, kind: PlotKind, X: Any = None, y: Any = None, *, ax: "Axes | None" = None

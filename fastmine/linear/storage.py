@@ -4,8 +4,8 @@ The header names the format, its version, the estimator and its options, and hol
 values that are not arrays of floats. Arrays are named after their attributes.
 """
 
+import io
 import json
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -15,8 +15,10 @@ from zlib import error as ZlibError
 
 import numpy as np
 
-from fastmine._files import FilePath, replacing
+from fastmine._files import PathOrFile
+from fastmine._log import Step
 from fastmine.errors import InputError
+from fastmine.io.targets import name_of, read_back, writing
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.moments import ClassMoments, Moments
 from fastmine.linear.solution import StandardErrors
@@ -32,7 +34,7 @@ _LABELS = ("classes_", "feature_names_in_")
 _DAMAGE = (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError)
 
 
-def save_model(model: Any, path: FilePath) -> None:
+def save_model(model: Any, path: PathOrFile, filesystem: Any) -> None:
     def fitted(names: tuple[str, ...]) -> dict[str, Any]:
         return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
@@ -53,8 +55,11 @@ def save_model(model: Any, path: FilePath) -> None:
         with suppress(InputError):
             arrays |= {f"errors.{k}": v for k, v in state.standard_errors()._asdict().items()}
     text = json.dumps(header, default=lambda value: np.asarray(value).tolist())
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+    step, archive = Step("write"), io.BytesIO()  # NumPy wants a file that can also be read.
+    np.savez(archive, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+    with writing(path, filesystem) as file:
+        file.write(archive.getbuffer())
+    step.done("%s: a %s model written", name_of(path), ours.__name__)
 
 
 def _plain_option(value: Any) -> Any:
@@ -68,18 +73,19 @@ def _plain_labels(labels: Any) -> dict[str, Any]:
     return {"dtype": labels.dtype.str, "values": values.tolist()}
 
 
-def read_model(path: FilePath, estimators: dict[str, type]) -> Any:
+def read_model(source: PathOrFile, filesystem: Any, estimators: dict[str, type]) -> Any:
+    step, path = Step("read"), name_of(source)
+    content = read_back(source, filesystem)
+    step.done("%s: %d bytes of a model read", path, len(content))
     try:
-        with open(os.path.expanduser(path), "rb") as file, np.load(file) as archive:
+        with np.load(io.BytesIO(content)) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] != FORMAT:
                 raise ValueError(header["format"])
             if header["version"] <= VERSION:
                 arrays = {key: archive[key][()] for key in archive.files}
                 return _rebuild(estimators[header["estimator"]], header, arrays)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except (*_DAMAGE, ArithmeticError, MemoryError, RuntimeError) as error:
+    except (*_DAMAGE, OSError, ArithmeticError, MemoryError, RuntimeError) as error:
         raise InputError(f"{path} is not a fastmine model, or is damaged.") from error
     raise InputError(
         f"{path} is a model of format version {header['version']}, and this fastmine reads up to "

@@ -13,12 +13,15 @@ import numpy as np
 from fastmine import __version__
 from fastmine._checks import whole_number
 from fastmine._extras import import_extra
-from fastmine._files import FilePath, replacing
+from fastmine._files import PathOrFile
+from fastmine._log import Step
 from fastmine._text import figure, inert, percent
 from fastmine.api.result import ChartKind
 from fastmine.api.rules import Rules
+from fastmine.io.targets import name_of, writing
 from fastmine.plots import FIGURE_INCHES, plot
 from fastmine.plots.selecting import first_rules, group_names, group_sizes, groups_of_rows, in_group
+from fastmine.results.display import brief
 
 _CHARTED_GROUPS = 6
 _UNSHOWN = ("antecedent_count", "consequent_count")
@@ -53,8 +56,11 @@ _SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastmine"}
 _drawing = threading.Lock()
 
 
-def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_rows: int) -> None:
+def write_report(
+    rules: Rules, path: PathOrFile, filesystem: Any, *, title: str, rank_by: str, max_rows: int
+) -> None:
     """Write a summary, charts, and a table of the best `max_rows` rules by `rank_by`."""
+    step = Step("write")
     jinja2 = import_extra("jinja2", extra="plot")
     import_extra("matplotlib", extra="plot")
     pages = jinja2.Environment(
@@ -66,7 +72,7 @@ def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_
     )
     pages.filters |= {"figure": figure, "percent": percent, "inert": inert}
     script = files(__package__).joinpath("page", "report.js").read_text(encoding="utf-8")
-    with replacing(path) as draft:
+    with writing(path, filesystem) as file:
         page = pages.get_template("report.html").render(
             title=title,
             version=__version__,
@@ -78,7 +84,8 @@ def write_report(rules: Rules, path: FilePath, *, title: str, rank_by: str, max_
             charts=_charts(rules, rank_by),
             captions=_CAPTIONS,
         )
-        draft.write_bytes(page.encode(errors="replace"))
+        file.write(page.encode(errors="replace"))
+    step.done("%s: a report of %d rules written", name_of(path), len(rules))
 
 
 def _totals(rules: Rules) -> dict[str, int]:
@@ -90,7 +97,7 @@ def _totals(rules: Rules) -> dict[str, int]:
 
 def _settings(rules: Rules) -> dict[str, str]:
     def text(value: Any) -> str:
-        return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        return brief(value) if isinstance(value, list) else str(value)
 
     settings = {"by": rules.by, **rules.settings}
     unused = ("rank_by",) if not settings.get("top_k") else ()

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastmine.api.result import Result
 from fastmine.data.arrow import take
+from fastmine.data.names import some_of, suggestion
 from fastmine.errors import InputError
 from fastmine.results.blocks import whole
 from fastmine.rules.counting import single_items
@@ -55,7 +56,9 @@ def group_number(result: Result, key: Any) -> int:
     names = group_names(result, np.arange(len(group_sizes(result))))
     wanted = _name(key if isinstance(key, tuple | list) else [key])
     if wanted not in names:
-        raise InputError(f"There is no group {key!r}. The first groups are {names[:5]}.")
+        raise InputError(
+            f"There is no group {key!r}.{suggestion(wanted, names)} There are {some_of(names)}."
+        )
     return names.index(wanted)
 
 

@@ -27,6 +27,7 @@ class Origin:
     data: Baskets | None = None  # For recounting. A reopened result has none.
     n_threads: int | None = None
     labels_in_data: pa.Array | None = None  # After `relabel`, what `data` calls each label.
+    mined_labels: pa.Array | None = None  # And the array of all its labels, to know it by.
 
     def noting(self, **settings: Any) -> "Origin":
         """The same, with more settings."""

@@ -10,6 +10,7 @@ from fastmine.data.arrow import is_number
 
 PREVIEW_ROWS = 10
 _LONGEST_CELL = 60
+_LONGEST_LIST = 20
 
 
 def as_text(heading: str, table: pa.Table, n_rows: int) -> str:
@@ -29,6 +30,13 @@ def as_html(heading: str, table: pa.Table, n_rows: int) -> str:
         f"<table><thead>{row(names, 'th')}</thead><tbody>{body}</tbody></table>"
         f"<p>{_rest(table, n_rows)}</p></div>"
     )
+
+
+def brief(labels: list[Any]) -> str:
+    """The labels that a setting names, as far as anyone would read them."""
+    n_more = len(labels) - _LONGEST_LIST
+    shown = ", ".join(map(_cell, map(str, labels[:_LONGEST_LIST])))
+    return f"{shown} and {n_more:,} more" if n_more > 0 else shown
 
 
 def _rest(table: pa.Table, n_rows: int) -> str:

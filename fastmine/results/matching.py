@@ -1,7 +1,5 @@
 """Finding a result's labels and groups in other data."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -10,7 +8,6 @@ from fastmine.data.arrow import from_numpy, plain
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.labels import codes_in
-from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
 from fastmine.results.blocks import Origin
 
@@ -37,14 +34,22 @@ def positions_in(values: pa.Array, known: pa.Array) -> NDArray[np.int32]:
 
 def labels_for(origin: Origin, data: Baskets) -> pa.Array:
     """What `data` calls the labels of a result: after `relabel`, it may use the old ones."""
-    old = origin.labels_in_data
-    if old is None or data is origin.data:
-        return origin.labels if old is None else old
-    n_new, n_old = (
-        np.count_nonzero(positions_in(labels, data.labels) < data.n_items)
-        for labels in (origin.labels, old)
-    )
-    return old if n_old > n_new else origin.labels
+    old, new = origin.labels_in_data, origin.labels
+    if old is None:
+        return new
+    if data is origin.data or data.labels is origin.mined_labels:
+        return old
+    as_old, as_new = positions_in(old, data.labels), positions_in(new, data.labels)
+    differs = as_old != as_new
+    n_old, n_new = (np.count_nonzero(differs & (one < data.n_items)) for one in (as_old, as_new))
+    if max(n_old, n_new) < 2 * min(n_old, n_new):
+        at = int(np.argmax(differs & (as_old < data.n_items)))
+        raise InputError(
+            f"relabel turned {old[at].as_py()!r} into {new[at].as_py()!r}, and the baskets fit the "
+            "old labels and the new ones alike. Use the result from before relabel on baskets "
+            "with the old labels, and relabel last."
+        )
+    return old if n_old > n_new else new
 
 
 def warn_if_unrelated(origin: Origin, data: Baskets) -> None:
@@ -84,17 +89,6 @@ def key_positions(table: pa.Table, keys: pa.Table) -> NDArray[np.int32]:
 
 def _first_equal(values: pa.Array) -> NDArray[np.int32]:
     return codes_in(values, values)
-
-
-def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray[np.bool_] | None:
-    """Which labels are among the `items` that the option `name` gives."""
-    if items is None:
-        return None
-    flags = np.zeros(len(labels) + 1, np.bool_)  # The last one takes the unknown items.
-    flags[codes_in(labels, items, what=f"The items in {name}")] = True
-    if items and not flags[:-1].any():
-        warn(f"None of the items in {name} is there: {some_of(items)}.")
-    return flags[:-1]
 
 
 def group_bounds(data: Baskets) -> NDArray[np.int64]:

@@ -27,7 +27,9 @@ def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[Itemse
     labels, new_codes = ranked(as_labels(names, "The new labels"), np.ones(len(names), np.bool_))
     offsets, codes, _ = tidy(sets.items.offsets, sets.items.codes.copy(), new_codes[recode])
     items = ItemMatrix(offsets, codes, labels)
-    origin = replace(origin, labels=labels, labels_in_data=take(in_data, np.argsort(new_codes)))
+    mined = origin.labels if origin.mined_labels is None else origin.mined_labels
+    in_data = take(in_data, np.argsort(new_codes))
+    origin = replace(origin, labels=labels, labels_in_data=in_data, mined_labels=mined)
     return replace(sets, items=items), origin
 
 

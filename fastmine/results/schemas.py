@@ -15,7 +15,7 @@ from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
 from fastmine.results.blocks import ItemsetBlock, Origin
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = b"fastmine"
 
 ITEMSET_NUMBERS = {"count": pa.int64(), "support": pa.float64()}

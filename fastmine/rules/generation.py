@@ -12,7 +12,7 @@ from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError, TooManyResults
 from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
-from fastmine.results.matching import label_flags
+from fastmine.results.named_items import label_flags
 from fastmine.results.ordering import best_of_groups, merits, places_in_runs
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
 from fastmine.rules.counting import SupportCounter

@@ -11,7 +11,7 @@ from fastmine._threads import Pool, thread_count
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import as_labels
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
-from fastmine.results.matching import label_flags
+from fastmine.results.named_items import label_flags
 from fastmine.search.depth_first import DepthFirst
 from fastmine.search.families import Families
 from fastmine.search.items import Choice, ItemCounts

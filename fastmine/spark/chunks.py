@@ -96,16 +96,17 @@ class Survey:
     n_entries: int = 0
     tally: Tally | None = None  # Only without groups: with them it could be as large as the data.
     groups: pa.Table | None = None  # The keys, and as `count` each group's entries plus baskets.
-    matched: frozenset[str] = frozenset()  # The options that name an item of these baskets.
+    matched: frozenset[tuple[str, int]] = frozenset()  # Each option's items that the baskets hold.
     warnings: dict[str, str] = field(default_factory=dict)  # One of each kind, by its first words.
 
     @classmethod
     def of(cls, chunk: Baskets, named: dict[str, list[Any]]) -> "Survey":
         """`named` has the items that each option lists."""
         matched = frozenset(
-            option
+            (option, at)
             for option, items in named.items()
-            if (codes_in(chunk.labels, items, what=f"The items in {option}") >= 0).any()
+            for at, code in enumerate(codes_in(chunk.labels, items, what=f"The items in {option}"))
+            if code >= 0
         )
         if chunk.groups is None:
             return cls(len(chunk), chunk.n_entries, Tally.of(chunk), None, matched)

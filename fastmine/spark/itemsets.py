@@ -12,12 +12,13 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._checks import MAX_RESULTS, whole_number
+from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import as_labels
-from fastmine.data.names import some_of
 from fastmine.errors import DataWarning, InputError, TooManyResults, warn
 from fastmine.ingest.column_roles import ColumnRoles
+from fastmine.results.named_items import warn_of_unknown
 from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema
 from fastmine.search.query import Algorithm, Kind, Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
@@ -169,9 +170,10 @@ def _load(
 def _warn_of(survey: Survey, named: dict[str, list[Any]]) -> None:
     for message in survey.warnings.values():
         warn(f"In one of the partitions: {message}")
+    labels = None if survey.tally is None else arrow.plain(survey.tally.items["item"])
     for option, items in named.items():
-        if items and option not in survey.matched:
-            warn(f"No basket holds any of the items in {option}: {some_of(items)}.")
+        unknown = [item for at, item in enumerate(items) if (option, at) not in survey.matched]
+        warn_of_unknown(option, unknown, labels)
 
 
 def _tally_groups(chunks: Distributed, keys: pa.Table) -> dict[int, Tally]:

@@ -16,7 +16,8 @@ from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import ranked
 from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
-from fastmine.results.matching import key_positions, label_flags
+from fastmine.results.matching import key_positions
+from fastmine.results.named_items import label_flags
 from fastmine.results.schemas import (
     RULE_COUNTS,
     RULE_MEASURES,

@@ -44,10 +44,15 @@ def test_rules_load_neither_pandas_nor_scipy_proper(start, cli, options):
 
 
 @pytest.mark.parametrize(
-    ("sent", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+    ("sent", "status"),
+    [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129), (signal.SIGKILL, -9)],
 )
 def test_a_stopped_run_leaves_the_previous_file(start, sent, status):
-    process = start(f"{ENDLESS} -o out.csv", preexec_fn=lambda: signal.signal(2, signal.SIG_DFL))
+    def heed_signals():
+        for number in (signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+
+    process = start(f"{ENDLESS} -o out.csv", preexec_fn=heed_signals)
     while not any(draft.stat().st_size for draft in drafts()):
         assert process.poll() is None
         time.sleep(0.01)

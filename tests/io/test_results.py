@@ -186,7 +186,7 @@ def test_what_excel_cannot_hold_is_refused(monkeypatch, tmp_path, rules):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("extension", writers.EXTENSIONS)
+@pytest.mark.parametrize("extension", [f".{one}" for one in writers.FORMATS])
 def test_a_failed_write_leaves_the_previous_file(tmp_path, rules, extension):
     def interrupted():
         yield from rules.batches()
@@ -229,7 +229,7 @@ def test_wrong_paths_are_explained(tmp_path, rules):
         ({"count": None}, "count"),
         ({"count": 4}, "contradict"),
         ({"antecedent": ["a"], "antecedent_count": 1}, "two different counts"),
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"n_transactions": "4"}, "baskets"),
         ({"groups": "???"}, "damaged"),
     ],

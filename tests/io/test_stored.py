@@ -95,7 +95,7 @@ def test_format_1_opens():
         ({"labels": ("a", None)}, "label is empty"),
         ({"weight": [1, 0]}, "weights"),
         ({"group": groups([0, 1], "yx")}, "groups are out of order"),
-        ({"about": {"format": 2}}, "version 2.*Upgrade"),
+        ({"about": {"format": 3}}, "version 3.*Upgrade"),
         ({"about": {"holds": "rules"}}, "read_rules"),
     ],
 )

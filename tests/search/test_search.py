@@ -57,7 +57,7 @@ def skewed(n_baskets, n_items, length, seed, skew=1.0):
     exclude=st.sets(items, max_size=2),
     top_k=st.none() | st.integers(1, 40),
 )
-@pytest.mark.filterwarnings("ignore:None of the items")
+@pytest.mark.filterwarnings("ignore:.* not among the items")
 def test_all_options_together(algorithm, rows, min_count, kind, lengths, require, exclude, top_k):
     baskets, weights = [basket for basket, _ in rows], [weight for _, weight in rows]
     found = frequent([one - exclude for one in baskets], min_count, weights=weights, kind=kind)

@@ -120,7 +120,7 @@ def test_dirty_keys_and_labels_warn_on_the_driver(spark):
     with pytest.warns(fm.DataWarning) as caught:
         found = fs.frequent_itemsets(frame, item="sku", basket="id", min_count=1, exclude="c")
     messages = " ".join(str(warning.message) for warning in caught)
-    assert all(part in messages for part in ("only by case", "an empty cell", "in exclude: 'c'"))
+    assert all(part in messages for part in ("only by case", "an empty cell", "exclude=, 'c'"))
     assert sorted((row["items"], row["support"]) for row in rows(found)) == [
         (["A"], 0.5),
         (["A", "a"], 0.5),

@@ -4,13 +4,14 @@ import json
 import math
 from collections.abc import Iterable
 from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import pyarrow as pa
 
 from fastmine import __version__
 from fastmine._extras import import_extra
 from fastmine.errors import InputError
+from fastmine.results.display import brief
 from fastmine.results.schemas import METADATA_KEY
 
 MAX_ROWS = 1_048_575  # Below the header
@@ -27,7 +28,7 @@ def check_fits(n_rows: int) -> None:
         )
 
 
-def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: BinaryIO) -> int:
+def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: IO[bytes]) -> int:
     """A sheet of the rows, and for itemsets or rules a sheet of their settings."""
     xlsxwriter = import_extra("xlsxwriter", extra="excel")
     gathered, n_rows = [], 0
@@ -53,6 +54,7 @@ def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: B
 
 def _settings(description: dict[str, Any]) -> list[tuple[str, Any]]:
     known = {"n_transactions": description["n_transactions"], **description["settings"]}
+    known = {name: brief(one) if isinstance(one, list) else one for name, one in known.items()}
     return [*((k, v) for k, v in known.items() if v is not None), ("fastmine", __version__)]
 
 
@@ -89,9 +91,10 @@ def _readable(value: Any) -> str:
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any) -> None:
     """A cell of text, which is never a formula, a link or a number."""
-    if len(text) > _MAX_TEXT:
+    # Excel counts UTF-16 units, of which an emoji is two.
+    if 2 * len(text) > _MAX_TEXT and (length := len(text.encode("utf-16-le")) // 2) > _MAX_TEXT:
         raise InputError(
-            f"An Excel cell holds {_MAX_TEXT:,} characters, and row {row:,} needs {len(text):,}. "
+            f"An Excel cell holds {_MAX_TEXT:,} characters, and row {row:,} needs {length:,}. "
             "Write .parquet or .csv."
         )
     if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML.

@@ -1,0 +1,71 @@
+"""Refusing, before the work is done, to write where it would fail or destroy an input."""
+
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from fastmine.errors import InputError
+
+
+def check_destination(target: str, inputs: Iterable[str]) -> None:
+    """Refuse `target` if it is among `inputs`, however they are spelt, or has nowhere to go."""
+    from fastmine._files import check_replaceable, writing_errors
+    from fastmine._filesystems import resolve
+    from fastmine.io.targets import name_of
+
+    filesystem, path = resolve(target)
+    with writing_errors(name := name_of(target)):
+        if filesystem is None:
+            if not (folder := Path(os.path.realpath(path)).parent).is_dir():
+                raise InputError(f"Cannot write {name}: the folder {folder} does not exist.")
+            check_replaceable(path)
+            exists = os.path.exists(path)
+        else:
+            exists = filesystem.get_file_info(path).is_file
+    for source in inputs if exists else ():
+        if _reaches_remote(source, path) if filesystem else _reaches(source, os.stat(path)):
+            raise InputError(
+                f"Cannot write {name}: it is an input of this command. Choose another name."
+            )
+
+
+def check_not_appended_to(inputs: Iterable[str]) -> None:
+    """Refuse `fastmine rules baskets.csv >> baskets.csv`."""
+    output = _status_of(sys.stdout)
+    if output and output.st_size and any(_reaches(source, output) for source in inputs):
+        raise InputError("Standard output goes to an input of this command. Choose another file.")
+
+
+def _reaches(source: str, target: os.stat_result) -> bool:
+    from fastmine._filesystems import resolve
+    from fastmine.io.sources import local_files
+
+    if source == "-":
+        return bool((piped := _status_of(sys.stdin)) and os.path.samestat(piped, target))
+    filesystem, path = resolve(source)
+    files = [] if filesystem else filter(os.path.exists, local_files(path))
+    return any(os.path.samestat(os.stat(file), target) for file in files)
+
+
+def _reaches_remote(source: str, target: str) -> bool:
+    """Only the paths are compared, since one store can have several schemes and endpoints."""
+    from fsspec.utils import glob_translate
+
+    from fastmine._filesystems import resolve
+
+    filesystem, path = resolve(source)
+    path, target = (posixpath.normpath(one).strip("/") for one in (path, target))
+    folders = [target[: slash.start()] for slash in re.finditer("^|/|$", target)]
+    is_match = re.compile(glob_translate(path)).match
+    return filesystem is not None and any(one == path or is_match(one) for one in folders)
+
+
+def _status_of(stream: IO[Any]) -> os.stat_result | None:
+    with suppress(OSError):
+        return os.fstat(stream.fileno())
+    return None
