@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         FastmineError as FastmineError,
         InputError as InputError,
         MissingExtra as MissingExtra,
+        NotFittedError as NotFittedError,
         TooManyResults as TooManyResults,
     )
     from fastmine.linear import (
@@ -52,7 +53,7 @@ else:
         "api.rules": "Rules",
         "api.transactions": "Transactions",
         "errors": "ConvergenceWarning DataWarning FastmineError InputError MissingExtra "
-        "TooManyResults",
+        "NotFittedError TooManyResults",
         "linear": "ElasticNet Lasso LinearDiscriminantAnalysis LinearRegression "
         "LogisticRegression Ridge load_model regularization_path",
     }

@@ -3,6 +3,8 @@
 import os
 import sys
 import warnings
+from functools import cache
+from typing import Any
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -23,6 +25,16 @@ class InputError(FastmineError, ValueError):
     >>> fm.frequent_itemsets([["tea"]])
     Traceback (most recent call last):
     fastmine.errors.InputError: Give a threshold (min_support or min_count), or top_k.
+    """
+
+
+class NotFittedError(InputError, AttributeError):
+    """A model was used before `fit`. scikit-learn's error of this name catches it too.
+
+    >>> import fastmine as fm
+    >>> fm.Ridge().predict([[1]])
+    Traceback (most recent call last):
+    fastmine.errors.NotFittedError: This Ridge is not fitted yet. Call fit first.
     """
 
 
@@ -56,7 +68,7 @@ class DataWarning(UserWarning):
 
 
 class ConvergenceWarning(UserWarning):
-    """A model stopped short of its optimum, or has none.
+    """A model stopped short of its optimum, or has none. scikit-learn's filters catch it too.
 
     >>> import fastmine as fm
     >>> import warnings
@@ -65,9 +77,27 @@ class ConvergenceWarning(UserWarning):
     """
 
 
+class DataConversionWarning(DataWarning):
+    """The data was reshaped."""
+
+
+def with_namesake(ours: type, message: str) -> Any:
+    """An error or warning that is also scikit-learn's of the same name, once that is loaded."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), ours.__name__, None)
+    return (_both(ours, theirs) if theirs else ours)(message)
+
+
+@cache
+def _both(ours: type, theirs: type) -> type:
+    def reduce(error: Exception) -> tuple[Any, ...]:
+        return with_namesake, (ours, str(error))
+
+    return type(ours.__name__, (ours, theirs), {"__module__": __name__, "__reduce__": reduce})
+
+
 def warn(message: str, category: type[Warning] = DataWarning) -> None:
     """Give a warning that points at the user's own line."""
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(with_namesake(category, message), stacklevel=level)

@@ -7,14 +7,22 @@ from pathlib import Path
 
 import click
 
-from benchmarks.models import tables
+from benchmarks.models import serving, tables
 from benchmarks.models.peers import LIBRARIES
 from benchmarks.models.problems import PROBLEMS
 from fastmine.bench import machine
 
 TABLES = {
     table.__name__: table
-    for table in (tables.peers, tables.sgd, tables.python, tables.bound, tables.memory)
+    for table in (
+        tables.peers,
+        tables.sgd,
+        tables.python,
+        tables.bound,
+        tables.memory,
+        serving.predict,
+        serving.stream,
+    )
 }
 _LISTING = "\n".join(f"{name:<8}{table.__doc__}" for name, table in TABLES.items())
 

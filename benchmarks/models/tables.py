@@ -34,7 +34,7 @@ def _burst(fit: Callable[[], Any]) -> Timing:
     return min(runs, key=lambda run: run.seconds)
 
 
-def _race(fits: dict[str, Callable[[], Any]], rounds: int) -> dict[str, Timing]:
+def race(fits: dict[str, Callable[[], Any]], rounds: int) -> dict[str, Timing]:
     for name in fits.keys() & {"fastmine", "skglm"}:  # These compile.
         fits[name]()
     trials = {name: partial(_burst, fit) for name, fit in fits.items()}
@@ -52,7 +52,7 @@ def peers(problems: list[Problem], rounds: int) -> Table:
     for problem in problems:
         X, y = problem.load()
         ours = partial(ESTIMATORS[problem.task](**problem.options).fit, X, y)
-        timings = _race({"fastmine": ours} | peer_fits(problem, X, y), rounds)
+        timings = race({"fastmine": ours} | peer_fits(problem, X, y), rounds)
         values = {name: problem.objective(run.answer, X, y) for name, run in timings.items()}
         seconds, value = timings.pop("fastmine").seconds, values.pop("fastmine")
         # LDA minimises no loss: its log loss only shows that the models agree.
@@ -91,7 +91,7 @@ def sgd(_problems: list[Problem], rounds: int) -> Table:
         if problem.task == "logistic":
             theirs = SGDClassifier(loss="log_loss", alpha=1 / len(y), tol=None, **epochs)
         fits = {"fastmine": partial(ours.fit, X, y), "peer": partial(theirs.fit, X, y)}
-        (fast, ours), (slow, theirs) = (vars(run).values() for run in _race(fits, rounds).values())
+        (fast, ours), (slow, theirs) = (vars(run).values() for run in race(fits, rounds).values())
         value, peer_value = problem.objective(ours, X, y), problem.objective(theirs, X, y)
         _require_no_worse(problem.name, value, peer_value, _FINISHED)  # Neither has converged.
         row = {"problem": problem.name, "fastmine": 1e3 * fast, "scikit-learn": 1e3 * slow}
@@ -114,7 +114,7 @@ def python(_problems: list[Problem], rounds: int) -> Table:
         ours = fm.LogisticRegression(np.inf, solver=solver, learning_rate=rate, max_iter=3, tol=0)
         loop = pure_python.adam if solver == "adam" else pure_python.descend
         fits = {"fastmine": partial(ours.fit, X, y), "python": partial(loop, *lists, rate, size, 3)}
-        (fast, _), (slow, coef) = (vars(run).values() for run in _race(fits, rounds).values())
+        (fast, _), (slow, coef) = (vars(run).values() for run in race(fits, rounds).values())
         theirs = SimpleNamespace(coef_=coef[:-1], intercept_=coef[-1])
         # The two visit the rows in different random orders.
         _require_no_worse(solver, *(problem.objective(fit, X, y) for fit in (ours, theirs)), 1e-2)
@@ -130,7 +130,7 @@ def bound(_problems: list[Problem], rounds: int) -> Table:
         data = load_data(name)
         X = data.X if name == "broad" else data.X.T
         fits = {"fastmine": partial(fm.Ridge().fit, data.X, data.quantity)}
-        ours, blas = _race(fits | {"blas": partial(np.matmul, X.T, X)}, rounds).values()
+        ours, blas = race(fits | {"blas": partial(np.matmul, X.T, X)}, rounds).values()
         row = {"problem": name, "fastmine": 1e3 * ours.seconds, "BLAS": 1e3 * blas.seconds}
         table.rows.append(row | {"ratio": blas.seconds / ours.seconds})
     return table

@@ -50,6 +50,8 @@ def _columns(flag: str, help: str) -> Any:
     click.option(
         "--drop-missing", is_flag=True, default=None, help="Leave out rows with blank cells."
     ),
+    click.option("--clusters", metavar="COLUMN", help="Ids of related rows, for clustered errors."),
+    click.option("--in-memory", is_flag=True, default=None, help="Never stream a large table."),
     section="Columns",
 )
 @bundle(
@@ -81,8 +83,30 @@ def _columns(flag: str, help: str) -> Any:
     section="Model",
 )
 @bundle(
+    "tests",
+    click.option(
+        "--errors",
+        type=click.Choice(["classical", "robust"]),
+        help="robust allows for unequal variances.",
+    ),
+    click.option(
+        "--weights",
+        type=click.Choice(["frequency", "precision"]),
+        help="Whether --weight holds repeats (the default) or inverse variances.",
+    ),
+    click.option(
+        "--confidence", type=click.FloatRange(0, 1), help="Of the intervals. Default: 0.95."
+    ),
+    section="Tests, without a penalty",
+)
+@bundle(
     "results",
     click.option("-o", "--output", metavar="FILE", help="Save the model, for `fastmine predict`."),
+    click.option(
+        "--compact/--no-compact",
+        default=None,
+        help="Save only what predictions need (the default), or moments and errors too.",
+    ),
     click.option(
         "--holdout",
         type=click.FloatRange(0, 1, max_open=True),
@@ -115,7 +139,8 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
     from fastmine.cli.models_fit import FitColumns, FitOutput, fit_table
 
     columns, output = FitColumns(**given["columns"]), FitOutput(**given["results"])
-    fit_table(files, columns, given["options"] | {"n_threads": n_threads}, output, given["reading"])
+    options = given["options"] | {"n_threads": n_threads}
+    fit_table(files, columns, options, given["tests"], output, given["reading"])
 
 
 @click.command(cls=SectionedCommand)

@@ -1,38 +1,36 @@
 """The work of `fastmine fit`."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from shutil import copyfileobj
+from tempfile import SpooledTemporaryFile
 from typing import Any, get_args
 
 import click
-import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
 
 from fastmine import linear
 from fastmine._checks import one_of
 from fastmine._extras import import_extra
 from fastmine.cli.destinations import check_destination
 from fastmine.cli.messages import counted, note
+from fastmine.cli.models_report import coefficients, heading, score_lines
 from fastmine.cli.options import source_of
 from fastmine.cli.output import note_written
-from fastmine.data import arrow
 from fastmine.errors import InputError
-from fastmine.io.tables import read_table
+from fastmine.io.sources import reading
+from fastmine.io.tables import column_names, read_batches
 from fastmine.io.targets import extension_of, writing
 from fastmine.io.text_table import position_of
-from fastmine.linear.design.conversion import arrow_floats
-from fastmine.linear.design.features import (
-    Encoding,
-    complete_rows,
-    looks_like_classes,
-    target_values,
-)
+from fastmine.linear.complete_rows import BATCH_BYTES, CompleteRows
+from fastmine.linear.design.features import holds_text
 from fastmine.linear.estimator import Classifier, PlotKind
-from fastmine.linear.summary import coefficient_columns, table_text
-from fastmine.linear.validation import holdout_score
+from fastmine.linear.table_fit import ColumnParts, TableFit, looks_like_classes
 
-_MOST_COEFFICIENTS = 60
+_PLOTTED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -42,12 +40,15 @@ class FitColumns:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     weight: str | None = None
+    clusters: str | None = None
     drop_missing: bool = False
+    in_memory: bool = False
 
 
 @dataclass(frozen=True)
 class FitOutput:
     output: str | None = None
+    compact: bool = True
     holdout: float = 0.2
     random_state: int = 0
     plot: Sequence[tuple[str, str]] = ()
@@ -65,45 +66,71 @@ def fit_table(
     files: Sequence[str],
     columns: FitColumns,
     options: dict[str, Any],
+    tests: dict[str, Any],
     results: FitOutput,
     reading: dict[str, Any],
 ) -> None:
     _check_destinations(results, files)
-    as_read = [name for name in columns.categorical if not name.startswith("-")]
-    table = read_table(source_of(files), text=as_read, n_threads=options["n_threads"], **reading)
-    names = table.column_names
-    target = _column_named(columns.target, names)
-    weight = columns.weight and _column_named(columns.weight, names)
-    features = _feature_columns(columns, names, [target, weight])
-    table = table.select([*features, *dict.fromkeys([target, weight or target])])
-    if not (is_complete := complete_rows(table, drop_missing=columns.drop_missing)).all():
-        note(f"Left out {counted(int((~is_complete).sum()), 'row')} with blank cells.", kind="Note")
-        table = table.filter(arrow.from_mask(is_complete))
+    needs_rows = bool(columns.clusters) or tests.get("errors") == "robust"
+    with _rereadable(files) as source:
+        parts = _parts_played(columns, column_names(source(), **reading))
 
-    y = target_values(table, target)
-    model = _estimator(options, y, target, results.random_state)
-    categorical = [_column_named(name, names) for name in columns.categorical]
-    encoding = Encoding.learn(table.select(features), categorical, model.get_params())
-    if not encoding.feature_names:
-        raise InputError(f"No column besides the target {target!r} varies, so there is no model.")
-    X, weights = encoding.features(table), arrow_floats(weight, table[weight]) if weight else None
-    model.fit(X, y, weights)
-    model.feature_names_in_ = np.array(encoding.feature_names, object)
-    model.table_layout_ = {"columns": names, "target": target, "encoding": vars(encoding)}
+        def read(wanted: list[str], n_bytes: int, is_repeat: bool) -> Iterator[pa.Table]:
+            # The first column is inside the files, while a later one may be a folder's name.
+            wanted = list(dict.fromkeys([*wanted, min(parts.used, key=parts.names.index)]))
+            text = set(parts.categorical) & set(wanted)
+            how = reading | {"is_repeat": is_repeat, "n_threads": options["n_threads"]}
+            return read_batches(source(), n_bytes, columns=wanted, text=text, **how)
 
-    shape = f"{counted(len(y), 'row')} and {counted(model.n_features_in_, 'feature')}"
-    click.echo(f"{type(model).__name__} of {target!r} on {shape}\n\n{_coefficients(model)}\n")
-    measure = "Accuracy" if isinstance(model, Classifier) else "R squared"
-    click.echo(f"{measure} on all rows: {model.score(X, y, weights):.4f}")
-    if held_out := holdout_score(model, X, y, weights, results.holdout, results.random_state):
-        click.echo(f"{measure} on {counted(held_out[1], 'held-out row')}: {held_out[0]:.4f}")
-    elif results.holdout:
-        click.echo("There are too few rows to hold any out.")
-    if results.output:
-        model.save(results.output)
-        note_written("the model", results.output)
-    for kind, path in results.plot:
-        _save_plot(model, kind, X, y, path)
+        rows = CompleteRows(read, parts.used, drop_missing=columns.drop_missing)
+        model = _estimator(options, rows, parts.target, results.random_state)
+        if (tests or needs_rows) and not hasattr(model, "summary"):
+            raise InputError(f"{type(model).__name__} has no tests. Choose another with --model.")
+        in_memory = columns.in_memory or needs_rows
+        fit = TableFit(model, rows, parts, results.holdout, results.random_state, in_memory)
+        on_all, on_held = fit.fit()
+        if rows.n_dropped:
+            note(f"Left out {counted(rows.n_dropped, 'row')} with blank cells.", kind="Note")
+        table = coefficients(model, tests | fit.rows_for_tests() if needs_rows else tests)
+        click.echo(f"{heading(fit)}\n\n{table}\n\n{score_lines(on_all, 'all rows')}")
+        if on_held:
+            click.echo(score_lines(on_held, counted(on_held.n_rows, "held-out row")))
+        elif results.holdout:
+            click.echo("There are too few rows to hold any out.")
+        _save(fit, results)
+
+
+class _PipeCopy(SpooledTemporaryFile[bytes]):
+    name = ""  # That of the pipe, for messages.
+
+
+def _is_pipe(part: Any) -> bool:
+    if not isinstance(part, str):
+        return True
+    return os.path.exists(part) and not (os.path.isfile(part) or os.path.isdir(part))
+
+
+@contextmanager
+def _rereadable(files: Sequence[str]) -> Iterator[Callable[[], Any]]:
+    """A call that gives the source from its start. What can be read only once is copied."""
+    source = source_of(files)
+    parts = source if isinstance(source, list) else [source]
+    with ExitStack() as stack:
+        for at, part in enumerate(parts):
+            if _is_pipe(part):
+                copy = parts[at] = stack.enter_context(_PipeCopy(BATCH_BYTES))
+                is_path = isinstance(part, str)
+                copy.name = part if is_path else getattr(part, "name", "<stdin>")
+                with reading(copy.name):
+                    copyfileobj(stack.enter_context(open(part, "rb")) if is_path else part, copy)
+
+        def rewound() -> Any:
+            for part in parts:
+                if isinstance(part, _PipeCopy):
+                    part.seek(0)
+            return parts
+
+        yield rewound
 
 
 def _check_destinations(results: FitOutput, files: Sequence[str]) -> None:
@@ -116,21 +143,27 @@ def _check_destinations(results: FitOutput, files: Sequence[str]) -> None:
         check_destination(path, files)
 
 
-def _feature_columns(columns: FitColumns, names: list[str], taken: list[str | None]) -> list[str]:
-    chosen = dict.fromkeys(_column_named(name, names) for name in columns.feature)
-    if clash := next((name for name in chosen if name in taken), None):
+def _parts_played(columns: FitColumns, names: list[str]) -> ColumnParts:
+    named = partial(_column_named, names=names)
+    target = named(columns.target)
+    weight, clusters = (name and named(name) for name in (columns.weight, columns.clusters))
+    chosen = dict.fromkeys(map(named, columns.feature))
+    if clash := next((name for name in chosen if name in (target, weight)), None):
         raise InputError(f"Column {clash!r} is the target or the weight, so cannot be a feature.")
-    left_out = {*taken, *(_column_named(name, names) for name in columns.ignore)}
-    if features := [name for name in chosen or names if name not in left_out]:
-        return features
-    raise InputError(f"The table has no column to predict {taken[0]!r} from.")
+    left_out = {target, weight, None if chosen else clusters, *map(named, columns.ignore)}
+    if not (features := [name for name in chosen or names if name not in left_out]):
+        raise InputError(f"The table has no column to predict {target!r} from.")
+    categorical = list(map(named, columns.categorical))
+    return ColumnParts(names, features, categorical, target, weight, clusters)
 
 
-def _estimator(options: dict[str, Any], y: NDArray[Any], target: str, seed: int) -> Any:
+def _estimator(options: dict[str, Any], rows: CompleteRows, target: str, seed: int) -> Any:
     options = dict(options)
-    usual = "LogisticRegression" if looks_like_classes(y) else "LinearRegression"
-    model = getattr(linear, name := options.pop("model", usual))()
-    if y.dtype == object and not isinstance(model, Classifier):
+    name = options.pop("model", None) or (
+        "LogisticRegression" if looks_like_classes(rows, target) else "LinearRegression"
+    )
+    model = getattr(linear, name)()
+    if holds_text(rows.first[target]) and not isinstance(model, Classifier):
         raise InputError(
             f"The target {target!r} is text, so needs model='logistic' or model='lda'."
         )
@@ -141,14 +174,14 @@ def _estimator(options: dict[str, Any], y: NDArray[Any], target: str, seed: int)
     return model.set_params(**options, **seeded)
 
 
-def _coefficients(model: Any) -> str:
-    columns, _ = coefficient_columns(model)
-    text = table_text({name: values[:_MOST_COEFFICIENTS] for name, values in columns.items()})
-    if (n_more := len(columns["coef"]) - _MOST_COEFFICIENTS) > 0:
-        return f"{text}\nand {n_more:,} more"
-    with suppress(InputError):  # Only a model without a penalty has tests.
-        return repr(model.summary()) if hasattr(model, "summary") else text
-    return text
+def _save(fit: TableFit, results: FitOutput) -> None:
+    if results.output:
+        fit.model.save(results.output, compact=results.compact)
+        note_written("the model", results.output)
+    if results.plot:
+        X, y, _ = fit.whole or fit.part_of(fit.rows.sample(_PLOTTED_ROWS))
+        for kind, path in results.plot:
+            _save_plot(fit.model, kind, X, y, path)
 
 
 def _save_plot(model: Any, kind: str, X: Any, y: Any, path: str) -> None:

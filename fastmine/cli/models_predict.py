@@ -16,7 +16,8 @@ from fastmine.errors import InputError
 from fastmine.io.tables import names_among, read_table
 from fastmine.io.text_table import position_of
 from fastmine.linear import load_model
-from fastmine.linear.design.features import Encoding, complete_rows, holds_text
+from fastmine.linear.complete_rows import filtered, have_every_cell
+from fastmine.linear.design.features import Encoding
 
 
 def predict_table(
@@ -44,12 +45,12 @@ def predict_table(
         raise InputError("The input is empty: it has no rows.")
     inputs = table.select([_place(name, table) for name in encoding.columns])
     inputs = inputs.rename_columns(encoding.columns)
-    if text := next((name for name in encoding.numbers if _has_text(inputs[name])), None):
-        raise InputError(f"Column {text!r} holds text, but the model was fitted to numbers there.")
-    is_complete = complete_rows(inputs, drop_missing=drop_missing)
+    is_complete = have_every_cell(inputs, drop_missing=drop_missing)
+    if not is_complete.any():
+        raise InputError("The table has no complete rows.")
     if not is_complete.all():
         note(f"No prediction for {counted(int((~is_complete).sum()), 'row')}.", kind="Note")
-        inputs = inputs.filter(arrow.from_mask(is_complete))
+        inputs = filtered(inputs, is_complete)
 
     result = table.select([_place(name, table) for name in keep])
     if drop_missing:  # Without this, a row's line would be empty, and easily lost.
@@ -64,17 +65,10 @@ def _place(name: str, table: pa.Table) -> int:
     return position_of(name, table.column_names, "The table")
 
 
-def _has_text(column: pa.ChunkedArray) -> bool:
-    return holds_text(column) and column.null_count < len(column)
-
-
 def _layout(model: Any) -> tuple[Encoding, list[str], str | None]:
     """How to encode a table, the columns of the one that was fitted, and its target."""
     if layout := getattr(model, "table_layout_", None):
-        try:
-            return Encoding(**layout["encoding"]), layout["columns"], layout["target"]
-        except (KeyError, TypeError) as error:
-            raise InputError("The model's description of its table is damaged.") from error
+        return Encoding.of_layout(layout), layout["columns"], layout["target"]
     unnamed = [f"column_{at}" for at in range(model.n_features_in_)]
     names = list(getattr(model, "feature_names_in_", unnamed))
     return Encoding(names, {}, False), names, None
@@ -90,7 +84,10 @@ def _by_name(source: Any, encoding: Encoding, keep: Sequence[str], reading: Any)
 
 def _by_position(table: pa.Table, columns: list[str], target: str | None) -> pa.Table:
     """A model that knows no names takes the fitted table's columns, with or without its target."""
-    for names in (columns, [name for name in columns if name != target]):
+    inputs = [name for name in columns if name != target]
+    if table.column_names[0] != "column_0" and set(inputs) <= set(table.column_names):
+        return table  # Its header is of numbers, such as years.
+    for names in (columns, inputs):
         if len(names) == table.num_columns:
             return table.rename_columns(names)
     raise InputError(

@@ -77,13 +77,25 @@ def read_batches(
     source: Any,
     n_bytes: float,
     *,
-    text: Collection[str | int] = (),
+    columns: Sequence[str] = (),
+    text: Collection[str] = (),
+    is_repeat: bool = False,
     n_threads: int | None = None,
     **options: Any,
 ) -> Iterator[pa.Table]:
-    """`read_table` in batches of about `n_bytes`, for a table that may not fit in memory."""
-    reader = TableReader(TextOptions(**options), Cleaning(n_threads=n_threads), text=text)
-    return reader.batches(open_files(source), n_bytes)
+    """`read_table` in batches of about `n_bytes`. A repeat does not tell again what it read."""
+    reader = TableReader(TextOptions(**options), Cleaning(n_threads=n_threads), list(columns), text)
+    n_rows = 0
+    for batch in reader.batches(open_files(source), n_bytes):
+        n_rows += len(batch)
+        yield batch
+    if not is_repeat:
+        reader.account.close(f"{n_rows:,} rows", reader.account.counts)
+
+
+def column_names(source: Any, **options: Any) -> list[str]:
+    """Those that `read_table` would give, from the first rows alone."""
+    return TableReader(TextOptions(**options), Cleaning()).names_in(open_files(source))
 
 
 def open_text(
@@ -147,6 +159,15 @@ class TableReader:
 
     def read(self, files: Iterable[File]) -> pa.Table:
         return next(self.batches(files, inf))
+
+    def names_in(self, files: Iterable[File]) -> list[str]:
+        name = ""
+        for file in files:
+            name = file.name
+            next(self._read(file), None)
+            if self._names:
+                return self._names
+        raise InputError(f"{name} is empty.")
 
     def batches(self, files: Iterable[File], n_bytes: float) -> Iterator[pa.Table]:
         """The table in one batch or more, each made from about `n_bytes` of cells.

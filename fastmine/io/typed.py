@@ -20,7 +20,7 @@ FORMATS = ("parquet", "arrow", "json")
 
 _RECORDS_SAMPLED = 1000
 _READ_BYTES = 1 << 16  # Without a buffer, a row group's whole column is read at once.
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 1 << 20
 
 
 @dataclass(frozen=True)

@@ -32,9 +32,12 @@ class Dataset:
         return data.take_rows(np.flatnonzero(weights))
 
     @classmethod
-    def of_targets(cls, design: Design, X: Any, y: Any, sample_weight: Any) -> Self:
-        """For a regression. `design` was read from X."""
-        targets = np.ascontiguousarray(as_targets(y, design.n_rows).reshape(design.n_rows, -1).T)
+    def of_targets(
+        cls, design: Design, X: Any, y: Any, sample_weight: Any, names: list[str] | None = None
+    ) -> Self:
+        """For a regression. `design` was read from X, and `names` picks among y's columns."""
+        targets = as_targets(y, X, design.n_rows, names).reshape(design.n_rows, -1)
+        targets = np.ascontiguousarray(targets.T)
         return cls.of(design, targets, as_weights(sample_weight, X, design.n_rows))
 
     @classmethod

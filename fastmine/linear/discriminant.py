@@ -14,11 +14,13 @@ from fastmine._threads import Pool
 from fastmine.errors import InputError, warn
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_design, as_floats
+from fastmine.linear.design.labels import by_label
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.design.targets import as_classes, as_weights
 from fastmine.linear.estimator import Classifier, FitState, IfKnown
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
+from fastmine.linear.protocol import FrameOutput
 from fastmine.linear.solvers.choice import ALWAYS_MOMENTS
 from fastmine.linear.solvers.covariance import WideCovariance, ledoit_wolf_covariance, shrunk
 from fastmine.linear.solvers.factors import Cholesky, Spectrum, scales_of
@@ -32,7 +34,7 @@ _IGNORED_MIX = (
 _LEAST_VARIANCE = 1e-8  # Within classes, as a share of that between them, where there is none.
 
 
-class _Discriminants(Classifier):
+class _Discriminants(Classifier, FrameOutput):
     """Fitted attributes, declared apart from the options."""
 
     means_: Floats
@@ -72,12 +74,12 @@ class LinearDiscriminantAnalysis(_Discriminants):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """As a regressor's `fit`, where y has a label for each row: text, or a whole number."""
         with Pool(self.n_threads) as pool:
-            design = as_design(X, pool)
-            classes, codes = as_classes(y, design.n_rows)
+            design, state = self._first_features(X, pool)
+            classes, codes = as_classes(y, X, design.n_rows)
             data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
             if not np.ptp(data.targets):
                 raise InputError("Only one class has any sample_weight; at least two are needed.")
-            state, shrinkage = FitState.of(design.names), self._shrinkage()
+            shrinkage = self._shrinkage()
             if isinstance(shrinkage, str):
                 covariance = ledoit_wolf_covariance(data, len(classes))
                 return self._solve(ClassMoments.of(data, len(classes)), classes, state, covariance)
@@ -92,17 +94,17 @@ class LinearDiscriminantAnalysis(_Discriminants):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows. The first call needs `classes`, if y lacks any."""
         with Pool(self.n_threads) as pool:
-            design = self._same_features(X, pool)
-            classes, codes = self._same_classes(y, design.n_rows, classes)
+            design, state = self._more_features(X, pool)
+            classes, codes = self._same_classes(y, X, design.n_rows, classes)
             data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
             moments = self._with_earlier(ClassMoments.of(data, len(classes)))
-        return self._solve(moments, classes, self._state_so_far(design))
+        return self._solve(moments, classes, state)
 
     def moments(self, X: Any, y: Any, classes: Any, sample_weight: Any = None) -> ClassMoments:
         """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
         with Pool(self.n_threads) as pool:
             design = as_design(X, pool)
-            classes, codes = as_classes(y, design.n_rows, classes)
+            classes, codes = as_classes(y, X, design.n_rows, classes)
             data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
             return ClassMoments.of(data, len(classes))
 
@@ -110,26 +112,38 @@ class LinearDiscriminantAnalysis(_Discriminants):
         self, moments: ClassMoments, classes: Any, feature_names: list[str] | None = None
     ) -> Self:
         """Fit to the rows that gave `moments`."""
-        classes = as_classes(classes, len(classes))[0]
+        classes = as_classes(classes, None, len(classes))[0]
         if len(classes) != len(moments.weights):
             raise InputError("classes must be those that the moments were taken with.")
         return self._solve(moments, classes, FitState.of(feature_names))
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: Any) -> Any:
         """The rows along the first `n_components` discriminants, centred on `xbar_`."""
         self._require_fitted()
         directions = self.scalings_.T[: len(self.explained_variance_ratio_)]
-        return self._project(X, directions, -directions @ self.xbar_).T
+        values = self._predicted(X, np.asarray, (directions, -directions @ self.xbar_)).T
+        return self._as_output(values, self.get_feature_names_out(), X)
 
-    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
+    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """`fit`, then `transform`."""
         return self.fit(X, y, sample_weight).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         """The names of the columns that `transform` gives."""
         self._require_fitted()
+        if input_features is not None:
+            self._check_input_features(list(input_features))
         numbers = range(len(self.explained_variance_ratio_))
         return np.array([f"lineardiscriminantanalysis{number}" for number in numbers], object)
+
+    def _check_input_features(self, given: list[Any]) -> None:
+        """The messages hold phrases that scikit-learn's checks look for."""
+        names, layout = self._state[:2]
+        known = layout["columns"] if layout else None if names is None else names.tolist()
+        if known and given != known:
+            raise InputError("input_features is not equal to feature_names_in_.")
+        if not known and len(given) != self.n_features_in_:
+            raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
 
     def _shrinkage(self) -> float | str:
         one_of("solver", self.solver, ("auto", "direct"))
@@ -137,9 +151,11 @@ class LinearDiscriminantAnalysis(_Discriminants):
             return self.shrinkage or 0.0
         return number_between("shrinkage, unless 'auto' or None,", self.shrinkage, 0, 1)
 
-    def _priors(self, weights: Floats) -> Floats:
+    def _priors(self, weights: Floats, classes: Any) -> Floats:
         if self.priors is not None:
-            priors = as_floats(self.priors, "priors").astype(np.float64)
+            priors = as_floats(by_label(self.priors, classes, "priors"), "priors").astype(
+                np.float64
+            )
             if priors.shape != weights.shape or priors.min() < 0 or not 0 < priors.sum() < np.inf:
                 raise InputError(f"priors must be {len(weights)} shares, not {self.priors!r}.")
             weights = priors * (weights > 0)
@@ -162,20 +178,21 @@ class LinearDiscriminantAnalysis(_Discriminants):
             if isinstance(shrinkage := self._shrinkage(), str):
                 raise InputError("shrinkage='auto' needs all rows at once. Give a number.")
             covariance = shrunk(moments.scatter / moments.weights.sum(), shrinkage)
-        _, gaps, priors = self._about_middle(moments)
+        _, gaps, priors = self._about_middle(moments, classes)
         factor = _factorised(covariance, gaps, priors, state.feature_names_in_)
         state = state._replace(moments=moments, covariance_=covariance, rank_=factor.rank)
         return self._adopt(moments, classes, factor, state)
 
-    def _about_middle(self, moments: ClassMoments) -> tuple[Floats, Floats, Floats]:
+    def _about_middle(self, moments: ClassMoments, classes: Any) -> tuple[Floats, Floats, Floats]:
         """The mean under the priors, each class's distance from it, and the priors."""
-        priors = self._priors(moments.weights)
+        priors = self._priors(moments.weights, classes)
         middle = priors @ moments.offsets
         return middle, (moments.offsets - middle) * (moments.weights > 0)[:, None], priors
 
     def _adopt(self, moments: ClassMoments, classes: Any, factor: _Factor, state: FitState) -> Self:
         most = min(len(classes) - 1, len(moments.origin))
-        n_components, (middle, gaps, priors) = self._n_components(most), self._about_middle(moments)
+        n_components = self._n_components(most)
+        middle, gaps, priors = self._about_middle(moments, classes)
         whitened = factor.solve(gaps, backward=False)
         self.classes_, self.priors_, self.n_iter_, self.converged_ = classes, priors, 1, True
         self.means_, self.xbar_ = moments.origin + moments.offsets, moments.origin + middle

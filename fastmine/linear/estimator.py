@@ -1,21 +1,28 @@
-"""What the models share: scikit-learn's estimator protocol, predictions and saving."""
+"""What the models share: their features, predictions and saving."""
 
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, NamedTuple, Self, TypeVar
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._files import PathOrFile
 from fastmine._threads import Pool
-from fastmine.errors import InputError
-from fastmine.linear.design.conversion import as_design
+from fastmine.errors import InputError, NotFittedError, with_namesake
+from fastmine.linear import prediction
+from fastmine.linear.design.conversion import (
+    as_design,
+    collected,
+    has_only_numbers,
+    is_sparse,
+    is_table,
+)
+from fastmine.linear.design.labels import check_not_reordered
 from fastmine.linear.design.matrices import Design, Floats
-from fastmine.linear.design.products import scores, with_intercepts
 from fastmine.linear.design.targets import as_classes, as_labels, as_weights, or_none
-from fastmine.linear.solution import StandardErrors
+from fastmine.linear.information import Information
+from fastmine.linear.protocol import ScikitProtocol
 from fastmine.linear.solvers.gradient_descent import DescentState
 from fastmine.linear.storage import save_model
 
@@ -31,9 +38,10 @@ class FitState(NamedTuple):
 
     feature_names_in_: NDArray[Any] | None = None
     table_layout_: dict[str, Any] | None = None
+    target_names: list[str] | None = None  # If there are several.
     rank_: int | None = None
     covariance_: Floats | None = None
-    standard_errors: Callable[[], StandardErrors] | None = None
+    information: Callable[[], Information] | None = None
     # What `partial_fit` goes on from:
     weight: float = 0.0
     moments: Any = None
@@ -75,50 +83,18 @@ class _Fitted:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Estimator(_Fitted):
+class Estimator(_Fitted, ScikitProtocol):
     """Options are the dataclass fields, checked when fitting. Fitted names end in `_`."""
 
     n_threads: int | None = None
 
-    _role: ClassVar[str]
+    def save(self, path: PathOrFile, *, filesystem: Any = None, compact: bool = False) -> None:
+        """Write the fitted model to a path, a URI or a binary file object, for `load_model`.
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, by name."""
-        return {option.name: getattr(self, option.name) for option in fields(self)}
-
-    def set_params(self, **options: Any) -> Self:
-        """Change options, from the next fit on. An unknown one raises `InputError`."""
-        if unknown := options.keys() - self.get_params().keys():
-            raise InputError(f"{type(self).__name__} has no option {min(unknown)!r}.")
-        for name, value in options.items():
-            setattr(self, name, value)
-        return self
-
-    def __repr__(self) -> str:
-        values = ((option, repr(getattr(self, option.name))) for option in fields(self))
-        changed = sorted(f"{o.name}={text}" for o, text in values if text != repr(o.default))
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "coef_")
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn import utils
-
-        is_regressor = self._role == "regressor"
-        return utils.Tags(
-            estimator_type=self._role,
-            target_tags=utils.TargetTags(required=True, multi_output=is_regressor),
-            input_tags=utils.InputTags(sparse=True),
-            regressor_tags=utils.RegressorTags() if is_regressor else None,
-            classifier_tags=None if is_regressor else utils.ClassifierTags(),
-            transformer_tags=utils.TransformerTags() if hasattr(self, "transform") else None,
-        )
-
-    def save(self, path: PathOrFile, *, filesystem: Any = None) -> None:
-        """Write the fitted model to a path, a URI or a binary file object, for `load_model`."""
+        `compact` keeps only what predictions need: no moments, standard errors or loss history.
+        """
         self._require_fitted()
-        save_model(self, path, filesystem)
+        save_model(self, path, filesystem, compact=compact)
 
     def plot(
         self, kind: PlotKind, X: Any = None, y: Any = None, *, ax: "Axes | None" = None
@@ -131,18 +107,13 @@ class Estimator(_Fitted):
 
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            # scikit-learn's tools catch its own error, which exists only if they are loaded.
-            exceptions = sys.modules.get("sklearn.exceptions")
-            theirs = getattr(exceptions, "NotFittedError", AttributeError)
-            error = type("NotFittedError", (InputError, theirs), {"__module__": __name__})
-            raise error(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            message = f"This {type(self).__name__} is not fitted yet. Call fit first."
+            raise with_namesake(NotFittedError, message)
 
     def _keep(self, coef: Floats, state: FitState) -> None:
-        self.coef_, self.intercept_ = coef[:, :-1] + 0.0, coef[:, -1].copy()  # No -0.0 is left.
+        # No -0.0 is left, and each feature's weights lie together, as sparse rows need them.
+        self.coef_, self.intercept_ = np.add(coef[:, :-1], 0.0, order="F"), coef[:, -1].copy()
         self.n_features_in_, self._state = coef.shape[1] - 1, state
-
-    def _state_so_far(self, design: Design) -> FitState:
-        return self._state if self.__sklearn_is_fitted__() else FitState.of(design.names)
 
     def _with_earlier(self, moments: Value) -> Value:
         """The moments of these rows and of all that the model has seen."""
@@ -155,28 +126,59 @@ class Estimator(_Fitted):
             )
         return moments
 
-    def _same_features(self, X: Any, pool: Pool) -> Design:
-        """X with the columns that the model has seen, if it has seen any."""
-        design = as_design(X, pool, self._state.feature_names_in_)
-        if self.__sklearn_is_fitted__() and design.n_columns != self.coef_.shape[-1]:
-            raise InputError(
-                f"X has {design.n_columns} features, but {type(self).__name__} is expecting "
-                f"{self.coef_.shape[-1]} features as input."
-            )
-        return design
+    def _first_features(self, X: Any, pool: Pool) -> tuple[Design, FitState]:
+        """X as a design matrix, with a table's text and dates encoded, and what that has learnt."""
+        if not is_table(X := collected(X)) or has_only_numbers(X):
+            design = as_design(X, pool)
+            return design, FitState.of(design.names)
+        from fastmine.linear.design.features import Encoding, as_table
 
-    def _project(self, X: Any, weights: Floats, intercepts: Any) -> Floats:
-        """`X @ weights.T + intercepts`, as outputs by rows."""
-        with Pool(self.n_threads) as pool:
-            design = self._same_features(X, pool)
-            result = scores(design, with_intercepts(weights, intercepts))
-            if not np.isfinite(result[0]).all():
-                design.check_finite()
-        return result
+        table = as_table(X)
+        encoding = Encoding.learn(table, self.get_params())
+        design = as_design(encoding.features(table), pool)
+        design.names = encoding.feature_names
+        layout = encoding.layout(table.column_names, None)
+        return design, FitState.of(design.names)._replace(table_layout_=layout)
 
-    def _scores(self, X: Any) -> Floats:
+    def _more_features(self, X: Any, pool: Pool) -> tuple[Design, FitState]:
+        """The same for `partial_fit`."""
+        if not self.__sklearn_is_fitted__():
+            return self._first_features(X, pool)
+        return features_of(self, X, pool, is_training=True), self._state
+
+    def _predicted(self, X: Any, link: prediction.Link, onto: Any = None) -> NDArray[Any]:
+        """`link` of the scores, or of those that other weights and intercepts give."""
         self._require_fitted()
-        return self._project(X, self.coef_, self.intercept_)
+        weights, intercepts = onto or (self.coef_, self.intercept_)
+        with Pool(self.n_threads) as pool:
+            rows = X if _is_ready(X, weights.shape[-1]) else features_of(self, X, pool)
+            return prediction.predict(rows, np.atleast_2d(weights), intercepts, link, pool)
+
+
+def _is_ready(X: Any, width: int) -> bool:
+    """Whether it is a sparse matrix that can be scored as it is."""
+    is_compressed = is_sparse(X) and X.format in ("csr", "csc") and X.dtype in ("f4", "f8")
+    return is_compressed and X.shape[1:] == (width,) and X.shape[0] > 0
+
+
+def features_of(model: Estimator, X: Any, pool: Pool, *, is_training: bool = False) -> Design:
+    """X with the columns that a fitted model has. To train on, it may have no new category."""
+    names, layout = model._state[:2]
+    wanted = None if names is None or isinstance(X, np.ndarray) else names.tolist()
+    if layout and wanted and is_table(X := collected(X)):
+        from fastmine.linear.design.features import Encoding
+
+        X = Encoding.of_layout(layout).applied_to(X, refuses_new=is_training)
+    design = as_design(X, pool, wanted)
+    if design.n_columns != model.coef_.shape[-1]:
+        raise InputError(
+            f"X has {design.n_columns} features, but {type(model).__name__} is expecting "
+            f"{model.coef_.shape[-1]} features as input."
+        )
+    if names is None:
+        check_not_reordered(design.names)
+    design.names = design.names or wanted
+    return design
 
 
 class Classifier(Estimator):
@@ -187,43 +189,32 @@ class Classifier(Estimator):
 
     def decision_function(self, X: Any) -> Floats:
         """For two classes, the log-odds of the second. For more, a score for each."""
-        values = self._scores(X)
+        values = self._predicted(X, np.asarray)
         return values[0] if len(values) == 1 else values.T
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each row."""
-        values = self._scores(X)
-        return self.classes_.take(values[0] > 0 if len(values) == 1 else values.argmax(axis=0))
+        return self._predicted(X, lambda scores: self.classes_.take(prediction.likeliest(scores)))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
-        odds = self._relative_scores(X)
-        np.exp(odds, out=odds)
-        odds /= odds.sum(axis=0)
-        return odds.T
+        return self._predicted(X, prediction.probabilities).T
 
     def predict_log_proba(self, X: Any) -> Floats:
         """The logarithm of `predict_proba`, accurate where that is tiny."""
-        values = self._relative_scores(X)
-        return (values - np.log(np.exp(values).sum(axis=0))).T
+        return self._predicted(X, prediction.log_probabilities).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         predicted = self.predict(X)
         weights = as_weights(sample_weight, X, len(predicted))
-        is_right = predicted == as_labels(y, len(predicted))
+        is_right = predicted == as_labels(y, X, len(predicted))
         return float(np.average(is_right, weights=or_none(weights)))
 
-    def _relative_scores(self, X: Any) -> Floats:
-        values = self._scores(X)
-        values = np.vstack([np.zeros_like(values), values]) if len(values) == 1 else values
-        values -= values.max(axis=0)
-        return values
-
-    def _same_classes(self, y: Any, n_rows: int, classes: Any) -> tuple[NDArray[Any], Any]:
+    def _same_classes(self, y: Any, X: Any, n_rows: int, classes: Any) -> tuple[NDArray[Any], Any]:
         """The classes and the rows' codes, for a call of `partial_fit`."""
         if not self.__sklearn_is_fitted__():
-            return as_classes(y, n_rows, classes)
+            return as_classes(y, X, n_rows, classes)
         if classes is not None and set(np.asarray(classes).tolist()) != set(self.classes_.tolist()):
             raise InputError(f"classes must stay as they first were: {self.classes_.tolist()}.")
-        return as_classes(y, n_rows, self.classes_)
+        return as_classes(y, X, n_rows, self.classes_)

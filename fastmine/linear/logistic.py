@@ -11,16 +11,15 @@ from fastmine._checks import number_between
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.targets import as_classes, as_weights, class_factors, or_none
 from fastmine.linear.estimator import Classifier, FitState
-from fastmine.linear.minimiser import Minimiser
+from fastmine.linear.information import of_log_loss
+from fastmine.linear.minimiser import Callback, Minimiser
 from fastmine.linear.objective import Datafit, LocalDatafit, Objective, Penalty, log_loss
 from fastmine.linear.solution import Solution, Stopping
 from fastmine.linear.solvers.choice import solve_logistic
 from fastmine.linear.solvers.gradient_descent import DESCENTS
-from fastmine.linear.summary import logistic_errors
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,12 +44,21 @@ class LogisticRegression(Classifier, Minimiser):
     l1_ratio: float = 0.0
     class_weight: Mapping[Any, float] | Literal["balanced"] | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        callback: Callback | None = None,
+    ) -> Self:
         """As a regressor's `fit`, where y has a label for each row: text, or a whole number."""
-        stopping = self._stopping()
+        stopping, steering = self._stopping(), self._steering(coef_init, intercept_init, callback)
         with Pool(self.n_threads) as pool:
-            design = as_design(X, pool)
-            classes, codes = as_classes(y, design.n_rows)
+            design, state = self._first_features(X, pool)
+            classes, codes = as_classes(y, X, design.n_rows)
             weights = as_weights(sample_weight, X, design.n_rows)
             totals = np.bincount(codes, or_none(weights), len(classes)).astype(np.float64)
             factors = class_factors(self.class_weight, classes, totals)
@@ -58,13 +66,15 @@ class LogisticRegression(Classifier, Minimiser):
             data = Dataset.of_classes(design, codes, weights, factors, is_kept=totals > 0)
             classes, totals = classes[totals > 0], totals[totals > 0]
             loss, start = log_loss(len(classes)), self._prior_odds(totals, design.n_columns)
+            state = state._replace(weight=data.total_weight)
+            adopt = partial(self._adopt_classes, state=state, classes=classes)
             if self.solver in DESCENTS:
-                solution = self._descend(data, loss, start, stopping)
+                solution = self._descend(data, loss, start, stopping, steering, adopt)
             else:
                 data = data.roughly_centred(self.fit_intercept)
                 datafit = LocalDatafit(data, loss)
                 solution = self._solve(datafit, start, data.design.centre, stopping)
-        return self._adopt_classes(solution, FitState.of(design.names, data.total_weight), classes)
+        return adopt(solution)
 
     def fit_loss(
         self,
@@ -90,13 +100,13 @@ class LogisticRegression(Classifier, Minimiser):
         if isinstance(self.class_weight, str):
             raise InputError("partial_fit cannot balance classes. Give class_weight as a dict.")
         with Pool(self.n_threads) as pool:
-            design = self._same_features(X, pool)
-            classes, codes = self._same_classes(y, design.n_rows, classes)
+            design, state = self._more_features(X, pool)
+            classes, codes = self._same_classes(y, X, design.n_rows, classes)
             weights, even = as_weights(sample_weight, X, design.n_rows), np.ones(len(classes))
             factors = class_factors(self.class_weight, classes, even)
             data = Dataset.of_classes(design, codes, weights, factors)
             start = self._prior_odds(even, design.n_columns)
-            solution, state = self._resume(data, log_loss(len(classes)), start)
+            solution, state = self._resume(data, state, log_loss(len(classes)), start)
         return self._adopt_classes(solution, state, classes)
 
     def _penalty(self, total_weight: float) -> Penalty:
@@ -118,8 +128,9 @@ class LogisticRegression(Classifier, Minimiser):
         objective = Objective(datafit, self._penalty(datafit.weight), self.fit_intercept)
         solution = solve_logistic(objective, start, stopping)
         if solution.converged and solution.curvature is not None:
-            sums = solution.curvature * datafit.weight
-            solution.standard_errors = partial(logistic_errors, sums, len(start), centre)
+            sizes = datafit.shape.n_rows, datafit.weight
+            known = solution.curvature, centre, solution.losses[-1], *sizes
+            solution.information = partial(of_log_loss, *known, self.class_weight is not None)
         return solution.uncentred(centre)
 
     def _adopt_classes(self, solution: Solution, state: FitState, classes: Any) -> Self:

@@ -1,21 +1,52 @@
 """What the models that minimise a datafit plus a penalty share: the solvers' options."""
 
-from dataclasses import dataclass
-from typing import Literal, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine.errors import ConvergenceWarning, InputError, warn
 from fastmine.linear.dataset import Dataset
+from fastmine.linear.design.conversion import as_floats
+from fastmine.linear.design.labels import by_label
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.estimator import Estimator, FitState
+from fastmine.linear.inference import NO_TESTS, Rows, summarise
 from fastmine.linear.objective import Penalty, objectives
 from fastmine.linear.solution import Solution, Stopping, joined
 from fastmine.linear.solvers.epochs import DescentOptions
-from fastmine.linear.solvers.gradient_descent import DESCENTS, DescentState, descend, resume
-from fastmine.linear.summary import Summary, summarise
+from fastmine.linear.solvers.gradient_descent import DESCENTS, Descent, DescentState, resume
+from fastmine.linear.summary import Summary
+
+Callback: TypeAlias = Callable[[Any, int], Any]
+
+
+class Steering(NamedTuple):
+    """What the caller of `fit` says of a descent."""
+
+    coef_init: Any
+    intercept_init: Any
+    callback: Callback | None
+
+    def start(self, shape: tuple[int, ...], names: list[str] | None) -> Floats | None:
+        """The coefficients to start from, with zero for a part that is not given."""
+        if self.coef_init is None and self.intercept_init is None:
+            return None
+        start = np.zeros(shape)
+        for name, given, place in (
+            ("coef_init", by_label(self.coef_init, names, "coef_init"), start[:, :-1]),
+            ("intercept_init", self.intercept_init, start[:, -1]),
+        ):
+            values = as_floats(0 if given is None else given, name)
+            if values.shape not in ((), place.shape, place.shape[1:]):
+                raise InputError(f"{name} must have the shape {place.shape}, not {values.shape}.")
+            if not (np.abs(values) < 1e100).all():
+                raise InputError(f"{name} must be finite, and under 1e100.")
+            place[:] = values
+        return start
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,14 +60,50 @@ class Minimiser(Estimator):
     target_loss: float | None = None
     random_state: "int | np.random.Generator | np.random.RandomState | None" = 0
 
-    def summary(self, confidence: float = 0.95) -> Summary:
-        """Standard errors, t or Wald tests, and intervals that have this `confidence`.
+    def summary(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        errors: Literal["classical", "robust"] = "classical",
+        clusters: Any = None,
+        weights: Literal["frequency", "precision"] = "frequency",
+        confidence: float = 0.95,
+    ) -> Summary:
+        """Standard errors, t or Wald tests, intervals, and R squared, F, log-likelihood and AIC.
+
+        Args:
+            X, y, sample_weight: Those of the fit. Robust and clustered errors need them.
+            errors: "robust" allows for unequal variances: HC3, or HC0 for logistic regression.
+            clusters: An id for each row, for errors that allow rows with one id to be related.
+            weights: Whether a sample weight is a number of repeats, or the inverse of a variance.
+            confidence: That of the intervals.
 
         Raises:
-            InputError: The fit has a penalty, was by descent, or has not converged.
+            InputError: The fit has a penalty, was by descent or has not converged, or these tests
+                would not be valid for it.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3], [4]], [1, 3, 4, 8, 9]
+            >>> fm.LinearRegression().fit(X, y).summary(X, y, errors="robust")["std_error"].round(2)
+            array([0.41, 0.19])
         """
         self._require_fitted()
-        return summarise(self, self._state.standard_errors, confidence)
+        kind = (
+            one_of("errors", errors, ("classical", "robust")) if clusters is None else "clustered"
+        )
+        if (X is None) != (y is None) or (X is None and kind != "classical"):
+            raise InputError(
+                "Give summary both the X and the y of the fit, as robust and clustered errors "
+                "need, or neither. Its options go by name, as in summary(confidence=0.9)."
+            )
+        if self.solver in DESCENTS:
+            raise InputError(NO_TESTS)
+        one_of("weights", weights, ("frequency", "precision"))
+        rows = None if X is None else Rows(X, y, sample_weight, clusters)
+        return summarise(self, rows, kind, weights, number_between("confidence", confidence, 0, 1))
 
     def _penalty(self, total_weight: float) -> Penalty:
         raise NotImplementedError
@@ -72,15 +139,53 @@ class Minimiser(Estimator):
         batch_size = whole_number("batch_size", self.batch_size)
         return DescentOptions(solver, rate, 1 if solver == "sgd" else batch_size, target, random)
 
-    def _descend(self, data: Dataset, loss: int, start: Floats, stopping: Stopping) -> Solution:
-        options = self._descent_options(0)
+    def _descend(
+        self,
+        data: Dataset,
+        loss: int,
+        plain: Floats,
+        stopping: Stopping,
+        steering: Steering,
+        adopt: Callable[[Solution], Self],
+    ) -> Solution:
+        """`plain` has the best intercepts alone. `adopt` shows the callback a solution."""
+        options, start = self._descent_options(0), steering.start(plain.shape, data.design.names)
+        if start is not None and start[:, -1].any() and not self.fit_intercept:
+            raise InputError("intercept_init needs fit_intercept=True.")
         parts = objectives(data, loss, self._penalty(data.total_weight), self.fit_intercept)
-        runs = zip(parts, np.split(start, len(parts)), strict=True)
-        return joined([descend(*run, options, stopping) for run in runs])
+        starts = [None] * len(parts) if start is None else np.split(start, len(parts))
+        runs = zip(parts, np.split(plain, len(parts)), starts, strict=True)
+        descents, before = [Descent(*run, options, stopping) for run in runs], vars(self).copy()
+        try:
+            while running := [descent for descent in descents if not descent.is_over]:
+                for descent in running:
+                    descent.step()
+                if steering.callback:
+                    so_far = joined([descent.solution() for descent in descents])
+                    if steering.callback(adopt(replace(so_far, warning=None)), self.n_iter_):
+                        break
+        finally:  # A fit that fails leaves the model as it was.
+            vars(self).clear()
+            vars(self).update(before)
+        return joined([descent.solution() for descent in descents])
 
-    def _resume(self, data: Dataset, loss: int, start: Floats) -> tuple[Solution, FitState]:
+    def _steering(self, coef_init: Any, intercept_init: Any, callback: Any) -> Steering:
+        steering = Steering(coef_init, intercept_init, callback)
+        if self.solver not in DESCENTS and any(given is not None for given in steering):
+            raise InputError(
+                f"coef_init, intercept_init and callback need a solver among {DESCENTS}."
+            )
+        if not (callback is None or callable(callback)):
+            raise InputError(
+                f"callback must be a function of the model and the epoch, not {callback!r}."
+            )
+        return steering
+
+    def _resume(
+        self, data: Dataset, state: FitState, loss: int, start: Floats
+    ) -> tuple[Solution, FitState]:
         """One more epoch, from `start` only if it is the first."""
-        state, losses = self._state_so_far(data.design), []
+        losses = []
         if self.__sklearn_is_fitted__():
             if start.size != self.coef_.size + np.size(self.intercept_):
                 raise InputError("These rows have another number of targets than before.")
@@ -95,8 +200,9 @@ class Minimiser(Estimator):
         return solution, state._replace(weight=weight, descents=after)
 
     def _adopt(self, found: Solution, state: FitState, *, is_flat: bool = False) -> Self:
-        errors, moments = found.standard_errors, found.moments
-        state = state._replace(rank_=found.rank, standard_errors=errors, moments=moments)
+        state = state._replace(
+            rank_=found.rank, information=found.information, moments=found.moments
+        )
         self._keep(found.coef, state)
         if is_flat:
             self.coef_, self.intercept_ = self.coef_[0], self.intercept_[0]

@@ -34,6 +34,7 @@ class Moments:
     origin: Floats
     offset: Floats  # The mean less the origin, kept apart so that merging loses no digit.
     scatter: Floats
+    log_weights: float = np.nan  # Their sum, for the likelihood when they are precisions.
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -54,6 +55,7 @@ class Moments:
                 centre = np.where(is_far[: design.n_columns], centre, design.centre)
             data = data.with_design(design.centred_at(centre))
             moments, _ = cls._about(data, mean[design.n_columns :])
+        moments.log_weights = float(np.log(data.weights).sum())
         return moments
 
     @classmethod
@@ -89,8 +91,8 @@ class Moments:
         offset = self.offset + gap * (other.weight / weight)
         between = np.outer(gap, gap * (self.weight * other.weight / weight))
         scatter = self.scatter + other.scatter + between
-        n_rows = self.n_rows + other.n_rows
-        return type(self)(self.n_features, n_rows, weight, self.origin, offset, scatter)
+        n_rows, logs = self.n_rows + other.n_rows, self.log_weights + other.log_weights
+        return type(self)(self.n_features, n_rows, weight, self.origin, offset, scatter, logs)
 
 
 @dataclass(eq=False)

@@ -12,10 +12,11 @@ from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_design
-from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.labels import column_names
+from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.targets import as_targets, as_weights, or_none
 from fastmine.linear.estimator import FitState
-from fastmine.linear.minimiser import Minimiser
+from fastmine.linear.minimiser import Callback, Minimiser
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Penalty
 from fastmine.linear.solvers.choice import solve_moments, solve_squared
@@ -27,40 +28,53 @@ class Regressor(Minimiser):
 
     _role = "regressor"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        callback: Callback | None = None,
+    ) -> Self:
         """Fit the model, and give it back.
 
         Args:
             X: Rows by features: an array, a sparse matrix, a data frame or `Transactions`.
             y: A number for each row, or a column for each of several targets.
             sample_weight: A number for each row, which acts as that many repeats.
+            coef_init, intercept_init: Where a descent starts. One that is left out is zero.
+            callback: A descent calls `callback(model, epoch)` after each epoch, from 1, and stops
+                if that gives true. The model then has the current coefficients.
 
         Raises:
             InputError: The data or an option is wrong.
         """
-        stopping = self._stopping()
+        stopping, steering = self._stopping(), self._steering(coef_init, intercept_init, callback)
         with Pool(self.n_threads) as pool:
-            data = Dataset.of_targets(as_design(X, pool), X, y, sample_weight)
-            state = FitState.of(data.design.names, data.total_weight)
+            data, state = self._training_data(*self._first_features(X, pool), X, y, sample_weight)
+            state = state._replace(weight=data.total_weight)
+            adopt = partial(self._adopt, state=state, is_flat=np.asarray(y).ndim == 1)
             if self.solver in DESCENTS:
                 start = data.intercept_only(self.fit_intercept)
-                solution = self._descend(data, SQUARED, start, stopping)
+                solution = self._descend(data, SQUARED, start, stopping, steering, adopt)
             else:
                 penalty, is_direct = self._penalty(state.weight), self.solver == "direct"
                 solution = solve_squared(data, penalty, self.fit_intercept, stopping, is_direct)
-        return self._adopt(solution, state, is_flat=np.asarray(y).ndim == 1)
+        return adopt(solution)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. The result is that of `fit` on all rows so far; a descent runs one epoch."""
         stopping = self._stopping()
         with Pool(self.n_threads) as pool:
-            data = Dataset.of_targets(self._same_features(X, pool), X, y, sample_weight)
+            data, state = self._training_data(*self._more_features(X, pool), X, y, sample_weight)
             if self.solver in DESCENTS:
                 start = data.intercept_only(self.fit_intercept and self.learning_rate == "auto")
-                solution, state = self._resume(data, SQUARED, start)
+                solution, state = self._resume(data, state, SQUARED, start)
             else:
                 moments = self._with_earlier(Moments.of(data))
-                state = self._state_so_far(data.design)._replace(weight=moments.weight)
+                state = state._replace(weight=moments.weight)
                 penalty = self._penalty(moments.weight)
                 solution = solve_moments(moments, penalty, self.fit_intercept, stopping)
         return self._adopt(solution, state, is_flat=np.asarray(y).ndim == 1)
@@ -79,13 +93,13 @@ class Regressor(Minimiser):
 
     def predict(self, X: Any) -> Floats:
         """The predicted target of each row, or a column for each target."""
-        values = self._scores(X)
+        values = self._predicted(X, np.asarray)
         return values[0] if self.coef_.ndim == 1 else values.T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared, averaged over the targets."""
-        predicted = self._scores(X)
-        actual = np.atleast_2d(as_targets(y, predicted.shape[1]).T)
+        predicted = self._predicted(X, np.asarray)
+        actual = np.atleast_2d(as_targets(y, X, predicted.shape[1], self._state.target_names).T)
         if len(actual) != len(predicted):
             raise InputError(f"y has {len(actual)} columns, but the model has {len(predicted)}.")
         weights = as_weights(sample_weight, X, predicted.shape[1])
@@ -93,6 +107,13 @@ class Regressor(Minimiser):
         errors, variances = mean((actual - predicted) ** 2), mean((actual - mean(actual)) ** 2)
         ratios = np.divide(errors, variances, out=1.0 * (errors > 0), where=variances > 0)
         return float(1 - ratios.mean())
+
+    def _training_data(
+        self, design: Design, state: FitState, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Dataset, FitState]:
+        data = Dataset.of_targets(design, X, y, sample_weight, state.target_names)
+        names = column_names(y) if len(data.targets) > 1 else None
+        return data, state._replace(target_names=state.target_names or names)
 
     def _checked(self, alpha: float, l1_ratio: float) -> Penalty:
         penalty = Penalty.mixed(number_between("alpha", alpha, 0, 1e300), l1_ratio)

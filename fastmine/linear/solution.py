@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from fastmine.linear.design.matrices import Floats
+from fastmine.linear.information import Information
 from fastmine.linear.moments import Moments
 
 SEPARABLE = (
@@ -29,11 +30,6 @@ class Stopping(NamedTuple):
         return tol if self.tol is None else self.tol, self.max_iter or max_iter
 
 
-class StandardErrors(NamedTuple):
-    values: Floats  # Outputs by coefficients, the intercept last.
-    degrees_of_freedom: float  # Infinite for Wald tests.
-
-
 @dataclass
 class Solution:
     coef: Floats
@@ -43,7 +39,7 @@ class Solution:
     curvature: Floats | None = None  # In the full form, at an unpenalised optimum.
     rank: int | None = None
     moments: Moments | None = None
-    standard_errors: Callable[[], StandardErrors] | None = None  # Put off, as few fits ask.
+    information: Callable[[], Information] | None = None  # Put off, as few fits ask.
 
     def uncentred(self, centre: Floats) -> Self:
         """Turn the intercepts for a centred design into those for the data as given."""

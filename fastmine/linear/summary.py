@@ -1,53 +1,49 @@
-"""Standard errors, tests and confidence intervals for the unpenalised models."""
+"""A model's table of coefficients, and the tests and intervals of an unpenalised one."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmine._checks import number_between
 from fastmine._extras import import_extra
-from fastmine._text import inert
-from fastmine.errors import InputError
+from fastmine._text import aligned, inert
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import with_intercepts
-from fastmine.linear.objective import full_hessian
-from fastmine.linear.solution import StandardErrors
-from fastmine.linear.solvers.factors import Cholesky
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_NUMBERS = ("coef", "std_error", "statistic", "p_value", "lower", "upper")
+NUMBERS = ("coef", "std_error", "statistic", "p_value", "lower", "upper")
 
-
-def logistic_errors(curvature: Floats, n_outputs: int, centre: Floats) -> StandardErrors:
-    """From the Hessian for centred rows. Softmax compares each class with the first."""
-    size = len(centre) + 1
-    skipped = size if n_outputs > 1 else 0
-    hessian = full_hessian(curvature, n_outputs)[skipped:, skipped:].copy()
-    factor = Cholesky(hessian, hessian.diagonal().copy())
-    is_collinear = factor.is_dependent.reshape(-1, size)[:, :-1].any(axis=0)
-    if is_collinear.any():
-        raise InputError(
-            f"Column {is_collinear.argmax()} is constant or a mix of those before it, so the "
-            "coefficients have no standard errors. Leave it out."
-        )
-    uncentring = np.eye(size)
-    uncentring[-1, :-1] = -centre
-    for_each_class = np.kron(np.eye(len(hessian) // size), uncentring)
-    roots = factor.solve(np.asarray(for_each_class, np.float64), backward=False)
-    return StandardErrors(np.sqrt((roots**2).sum(axis=1)).reshape(-1, size), np.inf)
+_FIT_STATISTICS = {
+    "r_squared": "R squared",
+    "f_statistic": "F",
+    "f_p_value": "p of F",
+    "log_likelihood": "log-likelihood",
+    "aic": "AIC",
+}
+_ERRORS = {"classical": "", "robust": "robust errors", "clustered": "clustered errors"}
+_WEIGHTS = {None: "", "frequency": "weights as repeats", "precision": "weights as precisions"}
 
 
 @dataclass(eq=False, repr=False)
 class Summary:
-    """A row for each coefficient, the intercept first. `summary["p_value"]` is a column."""
+    """A row for each coefficient, the intercept first. `summary["p_value"]` is a column.
+
+    A statistic of the whole fit is None where it does not apply, and an array for several targets.
+    """
 
     columns: dict[str, Any]
     degrees_of_freedom: float
     confidence: float
+    errors: str  # "classical", "robust" or "clustered"
+    weights: str | None  # "frequency" or "precision", unless the fit has no weights.
+    notes: list[str] = field(default_factory=list)  # Why some terms have no tests.
+    r_squared: Any = None
+    f_statistic: Any = None
+    f_p_value: Any = None
+    log_likelihood: Any = None
+    aic: Any = None
 
     def __getitem__(self, name: str) -> Any:
         return self.columns[name]
@@ -69,20 +65,34 @@ class Summary:
         return self.to_arrow().__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, most_rows: int | None = None) -> str:
+        """The table, how its tests were made, and the statistics of the whole fit."""
         freedom = self.degrees_of_freedom
         test = "z tests" if np.isinf(freedom) else f"t tests on {freedom:,.10g} degrees of freedom"
-        return f"{table_text(self.columns)}\n{test}; {100 * self.confidence:g}% intervals"
+        intervals = f"{100 * self.confidence:g}% intervals"
+        method = [test, intervals, _ERRORS[self.errors], _WEIGHTS[self.weights]]
+        statistics = [
+            f"{title} {', '.join(f'{value:.6g}' for value in np.ravel(values))}"
+            for name, title in _FIT_STATISTICS.items()
+            if (values := getattr(self, name)) is not None
+        ]
+        lines = ["; ".join(filter(None, method)), "; ".join(statistics), *map(inert, self.notes)]
+        return "\n".join([table_text(self.columns, most_rows), *filter(None, lines)])
 
 
-def table_text(columns: dict[str, Any]) -> str:
-    """Aligned columns under their names: numbers to the right, and the rest to the left."""
-    aligned = []
-    for name, values in columns.items():
-        cells = [name, *(f"{v:.6g}" if name in _NUMBERS else inert(str(v)) for v in values)]
-        justify = str.rjust if name in _NUMBERS else str.ljust
-        width = max(map(len, cells))
-        aligned.append([justify(cell, width) for cell in cells])
-    return "\n".join(map("  ".join, zip(*aligned, strict=True)))
+def table_text(columns: dict[str, Any], most_rows: int | None = None) -> str:
+    """Aligned columns under their names, with a blank for NaN."""
+
+    def cell(name: str, value: Any) -> str:
+        return inert(value) if name not in NUMBERS else "" if np.isnan(value) else f"{value:.6g}"
+
+    rows = list(zip(*(values[:most_rows] for values in columns.values()), strict=True))
+    cells = [list(map(cell, columns, row)) for row in rows]
+    lines = aligned([list(columns), *cells], [name in NUMBERS for name in columns])
+    n_more = len(columns["term"]) - len(rows)
+    return "\n".join(lines + [f"and {n_more:,} more"] * (n_more > 0))
 
 
 def coefficient_columns(model: Any, coef: Floats | None = None) -> tuple[dict[str, Any], Any]:
@@ -99,28 +109,3 @@ def coefficient_columns(model: Any, coef: Floats | None = None) -> tuple[dict[st
     columns["term"] = np.tile(np.array([*names, "intercept"], object)[order], len(coef))
     columns["coef"] = coef[:, order].ravel()
     return columns, order
-
-
-def summarise(
-    model: Any, standard_errors: Callable[[], StandardErrors] | None, confidence: float
-) -> Summary:
-    from scipy import special
-
-    confidence = number_between("confidence", confidence, 0, 1)
-    if standard_errors is None:
-        raise InputError(
-            "summary() needs a converged fit with no penalty (for logistic regression, C=inf), "
-            "more rows than columns, and solver='auto'."
-        )
-    (errors, freedom), coef = standard_errors(), with_intercepts(model.coef_, model.intercept_)
-    if len(errors) < len(coef):  # Softmax compares each class with the first.
-        coef = coef[1:] - coef[0]
-    columns, order = coefficient_columns(model, coef)
-    values, errors = columns["coef"], errors[:, order].ravel()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        statistics = values / errors
-    # With infinite degrees of freedom, Student's distribution is the normal one.
-    p_values = 2 * special.stdtr(freedom, -np.abs(statistics))
-    margins = special.stdtrit(freedom, (1 + confidence) / 2) * errors
-    numbers = values, errors, statistics, p_values, values - margins, values + margins
-    return Summary(columns | dict(zip(_NUMBERS, numbers, strict=True)), freedom, confidence)

@@ -8,8 +8,8 @@ from fastmine._checks import one_of
 from fastmine._extras import import_extra
 from fastmine._threads import Pool
 from fastmine.errors import InputError
-from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.targets import as_labels, as_targets, encode_labels
+from fastmine.linear.estimator import features_of
 from fastmine.plots import new_axes
 
 import_extra("matplotlib", extra="plot")
@@ -60,7 +60,7 @@ def _draw_loss(ax: "Axes", losses: Any) -> None:
 def _outcomes(model: Any, X: Any, y: Any) -> tuple[Any, Any, Any]:
     """The rows to draw, and their predicted and actual targets."""
     predicted = model.predict(X)
-    actual = as_targets(y, len(predicted))
+    actual = as_targets(y, X, len(predicted))
     if not predicted.size == actual.size == len(actual):
         raise InputError("This plot is for one target.")
     rows = _shown(len(actual))
@@ -72,9 +72,8 @@ def _draw_fit(ax: "Axes", model: Any, X: Any, y: Any) -> None:
     rows, predicted, actual = _outcomes(model, X, y)
     x, name = predicted, "Predicted"
     if model.n_features_in_ == 1:
-        names = getattr(model, "feature_names_in_", None)
-        x = as_design(X, Pool(1), names).take_rows(rows).block(0, len(rows))[0]
-        name = "x" if names is None else names[0]
+        x = features_of(model, X, Pool(1)).take_rows(rows).block(0, len(rows))[0]
+        name = getattr(model, "feature_names_in_", "x")[0]
     if len(rows) <= _MAX_STEMS:
         ax.vlines(x, predicted, actual, color=style.FAINT, linewidth=0.6)
     _dots(ax, x, actual)
@@ -93,8 +92,8 @@ def _draw_residuals(ax: "Axes", model: Any, X: Any, y: Any) -> None:
 
 def _draw_projection(ax: "Axes", model: Any, X: Any, y: Any) -> None:
     """The first two discriminants, or each class's histogram along the only one."""
-    places = model.transform(X)
-    classes, codes = encode_labels(as_labels(y, len(places)))
+    places = np.asarray(model.transform(X))
+    classes, codes = encode_labels(as_labels(y, X, len(places)))
     rows, marks = _shown(len(places)), []
     edges = np.histogram_bin_edges(places[:, 0], 40)
     for code in range(len(classes)):

@@ -54,7 +54,7 @@ class ModelColumns:
             raise nonfinite_error(np.nan, f"column {self.targets[0]!r}")
         encoded = arrow.plain(labels).dictionary_encode()
         distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
-        classes, codes = encode_labels(as_labels(distinct, len(distinct)))
+        classes, codes = encode_labels(as_labels(distinct, None, len(distinct)))
         yield Chunk(X, codes.astype(np.int32)[arrow.to_numpy(encoded.indices)], weights, classes)
 
 

@@ -1,11 +1,15 @@
+import os
 import re
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from sklearn import metrics
 
 import fastmine as fm
+from fastmine.linear import complete_rows, validation
 
 PRICE = "fit houses.csv --target price --ignore id --ignore sold -o m"
 
@@ -103,8 +107,165 @@ def test_plots_are_written(cli, folder):
         ("fit houses.csv --ignore id -o houses.csv", "it is an input"),
         (f"{PRICE} --alpha 2", "--alpha is not an option"),
         (f"{PRICE} --solver gd --learning-rate 1", "too large"),
+        (f"{PRICE} --model ridge --errors robust", "no penalty"),
+        ("fit houses.csv --ignore id --model lda --clusters rooms", "no tests"),
         ("predict houses.csv houses.csv", "not a fastmine model"),
     ],
 )
 def test_mistakes_get_one_message(cli, line, message):
     assert message in cli(line, status=2).stderr
+
+
+@pytest.fixture
+def stream(monkeypatch):
+    """Make every later command read its table in many small batches."""
+
+    def start():
+        monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 700)
+        monkeypatch.setattr("fastmine.io.typed.BATCH_ROWS", 30)
+        monkeypatch.setattr(complete_rows, "BATCH_BYTES", 1)
+        monkeypatch.setattr(complete_rows, "HELD_BYTES", 1)
+        monkeypatch.setattr("fastmine.linear.table_fit._BYTES_PER_PAIR", 0)
+        for kind in (fm.LinearRegression, fm.ElasticNet, fm.LinearDiscriminantAnalysis):
+            monkeypatch.setattr(kind, "fit", None)
+
+    return start
+
+
+@pytest.mark.parametrize("name", ["sorted.csv", "sorted.parquet", "-"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--target price --weight rooms --weights precision --drop-missing",
+        "--target price --model elastic-net --categorical rooms --plot fit fit.svg --drop-missing",
+        "--target district --model lda --ignore area",
+    ],
+)
+def test_a_streamed_table_gives_the_same_fit(cli, houses, stream, folder, name, options):
+    houses = houses.sort_values(["district", "sold"], ignore_index=True)
+    houses.loc[::40, "area"], houses.loc[60:120, "rooms"] = None, 0
+    houses["id"] = [*map(str, range(150)), *houses["id"][150:]]
+    houses.to_csv("sorted.csv", index=False)
+    houses.to_parquet("sorted.parquet")
+    line, text = f"fit {name} --ignore id {options}", (folder / "sorted.csv").read_text()
+    whole = cli(line, stdin=text).stdout
+    stream()
+    on_all_rows = [re.sub(".*held-out.*", "", one) for one in (cli(line, stdin=text).stdout, whole)]
+    assert on_all_rows[0] == on_all_rows[1] != whole
+
+
+def test_a_table_that_is_read_three_times_is_told_of_once(cli, stream):
+    stream()
+    assert cli(f"{PRICE} --verbose").stderr.count("Read 200 rows") == 1
+
+
+def test_a_streamed_table_names_a_late_blank_and_may_be_a_pipe(cli, houses, stream):
+    stream()
+    houses.loc[180, "age"] = None
+    os.mkfifo("pipe")
+    threading.Thread(target=houses.to_csv, args=("pipe",), kwargs={"index": False}).start()
+    assert "'age', from row 181" in cli(PRICE.replace("houses.csv", "pipe"), status=2).stderr
+
+
+@pytest.mark.parametrize("target", ["sold", "district"])
+def test_a_classifier_shows_its_baseline_auc_and_log_loss(cli, houses, target):
+    shown = cli(f"fit houses.csv --target {target} --feature age --feature price -o m").stdout
+    y, model = houses[target], fm.load_model("m")
+    chances, shares = model.predict_proba(houses), y.value_counts(normalize=True)
+    area = metrics.roc_auc_score(
+        y, chances[:, 1] if target == "sold" else chances, multi_class="ovr"
+    )
+    entropy = -(shares * np.log(shares)).sum()
+    assert f"{model.score(houses, y):.4f} (baseline {shares.max():.4f}" in shown
+    assert f"always saying {shares.index[0]!r}" in shown
+    assert f"AUC on all rows: {area:.4f}" in shown
+    assert f"on all rows: {metrics.log_loss(y, chances):.4f} (baseline {entropy:.4f}" in shown
+    assert "Penalty: L2, C=1" in shown
+    assert ("log-odds of 'yes' against 'no'" in shown) == (target == "sold")
+
+
+def test_the_auc_of_many_sorted_parts_stays_close_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr(validation, "_MOST_RANKS", 2_000)
+    random = np.random.default_rng(0)
+    X, weights = np.sort(random.normal(size=(50_000, 1)), axis=0), random.random(50_000)
+    y = X[:, 0] > random.logistic(size=50_000)
+    scores = validation.ClassScores(fm.LogisticRegression().fit(X, y))
+    for rows in np.array_split(np.arange(50_000), 40):
+        scores.add(X[rows], y[rows], weights[rows])
+    expected = metrics.roc_auc_score(y, X[:, 0], sample_weight=weights)
+    assert scores.scores()[1].value == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "theirs"),
+    [
+        ("--errors robust", {"cov_type": "HC3"}),
+        ("--clusters age", {"cov_type": "cluster"}),
+        ("--confidence 0.8", {}),
+    ],
+)
+def test_the_tests_have_flags(cli, houses, flags, theirs):
+    line = "fit houses.csv --target price --feature area --weight rooms --weights precision"
+    extra = {"cov_kwds": {"groups": houses["age"]}} if "clusters" in flags else {}
+    fit = smf.wls("price ~ area", houses, weights=houses["rooms"]).fit(
+        use_t=True, **theirs, **extra
+    )
+    upper = fit.conf_int(0.05 if theirs else 0.2).loc["area", 1]
+    assert re.search(
+        rf"area .* {fit.bse['area']:.6g} .* {upper:.6g}", cli(f"{line} {flags}").stdout
+    )
+
+
+def test_a_saved_model_is_compact_unless_asked(cli):
+    cli(PRICE)
+    with pytest.raises(fm.InputError):
+        fm.load_model("m").summary()
+    cli(f"{PRICE} --no-compact")
+    assert len(fm.load_model("m").summary()) == 6
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p"]
+)
+def test_dates_count_days_however_they_are_stored(cli, piped_rows, houses, spelling):
+    days = 19_000 + houses["age"] * 9.25
+    table = pd.DataFrame({"built": pd.to_datetime(days, unit="D"), "price": houses["price"]})
+    table.to_parquet("typed.parquet")
+    table.to_csv("text.csv", index=False, date_format=spelling)
+    expected = fm.LinearRegression().fit(days.to_frame(), table["price"]).predict(days.to_frame())
+    for fitted, predicted in (("typed.parquet", "text.csv"), ("text.csv", "typed.parquet")):
+        assert "from 1970-01-01: 'built'" in cli(f"fit {fitted} -o m").stdout
+        assert predictions(piped_rows(f"predict m {predicted}")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("days", "message"),
+    [
+        ("01/02/2024 01/03/2024 01/04/2024", "the day or with the month"),
+        ("2024-01-01 2024-01-02 soon", "'soon'"),
+        ("2024-01-01 2024-01-02 NA", "blank: 1 in 'day'"),
+    ],
+)
+def test_a_doubtful_date_is_refused(cli, days, message):
+    text = "day,sales\n" + "".join(f"{day},{at}.5\n" for at, day in enumerate(days.split()))
+    assert message in cli("fit -", stdin=text, status=2).stderr
+
+
+@pytest.mark.parametrize("fitted", ["typed.parquet", "text.csv"])
+def test_booleans_and_codes_mean_the_same_in_every_file(cli, houses, fitted):
+    table = houses[["rooms", "price"]].assign(sold=houses["sold"] == "yes")
+    table.to_parquet("typed.parquet")
+    table.to_csv("text.csv", index=False)
+    table.astype(float).to_csv("floats.csv", index=False)
+    cli(f"fit {fitted} --target price --categorical rooms -o m")
+    runs = [cli(f"predict m {name}") for name in ("typed.parquet", "text.csv", "floats.csv")]
+    assert {(run.stdout, run.stderr) for run in runs} == {(runs[0].stdout, "")}
+    expected = smf.ols("price ~ C(rooms) + sold", table).fit().fittedvalues
+    assert list(map(float, runs[0].stdout.split()[1:])) == pytest.approx(expected.tolist())
+
+
+def test_a_small_fit_loads_neither_pandas_nor_scipys_modules(start):
+    process = start(PRICE, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    shown, imports = process.communicate()
+    assert "p_value" in shown
+    assert re.findall(r" (pandas|scipy\.s\w+|sklearn)$", imports, re.MULTILINE) == []

@@ -1,8 +1,10 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_breast_cancer
 
 import fastmine as fm
 from tests.linear.problems import (
@@ -217,6 +219,7 @@ def test_stops_at_the_target_loss(solver):
     model = fm.LinearRegression(solver=solver, learning_rate=0.01, target_loss=0.6)
     history = model.fit(*regression()).loss_history_
     assert history[-1] <= 0.6 < history[:-1].min(initial=1)
+    assert not model.converged_
 
 
 def test_the_seed_decides_the_order():
@@ -261,3 +264,90 @@ def test_partial_fit_goes_on_from_a_fit():
     options = {"solver": "gd", "learning_rate": 0.05, "tol": 0}
     model = fm.LinearRegression(max_iter=3, **options).fit(X, y).partial_fit(X, y)
     assert_same_fit(model, fm.LinearRegression(max_iter=4, **options).fit(X, y))
+
+
+@pytest.mark.parametrize("solver", ["sgd", "minibatch", "adam"])
+@pytest.mark.parametrize("start", [None, 1])
+def test_the_automatic_rate_converges_on_classes_that_lie_well_apart(solver, start):
+    X, y = load_breast_cancer(return_X_y=True)
+    model = fm.LogisticRegression(solver=solver).fit(X, y, coef_init=start)
+    best = logistic_objective(fm.LogisticRegression().fit(X, y), X, y, 1)
+    assert model.converged_
+    assert logistic_objective(model, X, y, 1) == pytest.approx(best, 1e-4)
+
+
+@each_solver
+@pytest.mark.parametrize(("start", "offset", "rate"), [(1e7, 0, "auto"), (None, 1e7, 0.02)])
+def test_a_poor_start_does_not_loosen_the_tolerance(solver, start, offset, rate):
+    X, y = regression()
+    with warnings.catch_warnings(action="ignore"):
+        model = fm.LinearRegression(solver=solver, learning_rate=rate).fit(
+            X, y + offset, coef_init=start
+        )
+    ours, best = (
+        net_objective(fit, X, y + offset, 0, 0)
+        for fit in (model, fm.LinearRegression().fit(X, y + offset))
+    )
+    assert ours <= best * (1 + 1e-4) or not model.converged_
+    assert ours < 2 * best or (solver, rate) == ("adam", 0.02)  # It moves by its rate at most.
+
+
+def test_the_textbook_update_starts_where_it_is_told_and_shows_each_epoch():
+    X, y = classification(p=3)
+    rows, w, expected, seen = np.c_[X, np.ones(300)], np.array([1.0, 2, 3, -1]), [], []
+    for _ in range(4):
+        w = w - 0.1 * rows.T @ (1 / (1 + np.exp(-rows @ w)) - y) / 300
+        expected.append(rows @ w)
+
+    def watch(model, epoch):
+        seen.append(model.decision_function(X))
+        assert epoch == len(model.loss_history_) == len(seen)
+        return epoch == 4
+
+    frame, start = pd.DataFrame(X, columns=[*"abc"]), pd.Series({"c": 3, "a": 1, "b": 2})
+    model = fm.LogisticRegression(np.inf, solver="gd", learning_rate=0.1)
+    with warnings.catch_warnings(action="error"):
+        model.fit(frame, y, coef_init=start, intercept_init=-1, callback=watch)
+    np.testing.assert_allclose(seen, expected, atol=1e-12)
+    assert (model.n_iter_, model.converged_) == (4, False)
+    assert model.decision_function(X) == pytest.approx(seen[-1])
+
+
+@each_solver
+@dense_and_sparse
+def test_a_callback_changes_nothing_and_sees_every_target(solver, form):
+    X, y = regression()
+    X, y, seen = form(X + 9), np.c_[y, y**2], []
+    model = fm.Ridge(solver=solver, tol=1e-2).fit(X, y, callback=lambda m, _: seen.append(m.coef_))
+    assert_same_fit(model, fm.Ridge(solver=solver, tol=1e-2).fit(X, y), 0)
+    assert (len(seen), seen[-1].tolist()) == (model.n_iter_, model.coef_.tolist())
+
+
+def test_a_start_at_the_optimum_stays_there():
+    X, y = classification(n_classes=3)
+    best = fm.LogisticRegression().fit(X + 9, y)
+    start = {"coef_init": best.coef_, "intercept_init": best.intercept_}
+    assert fm.LogisticRegression(solver="gd", tol=1e-9).fit(X + 9, y, **start).n_iter_ == 1
+
+
+def test_a_callback_that_fails_leaves_the_model_as_it_was():
+    X, y = regression()
+    model = fm.Ridge(solver="sgd").fit(X[:, :2], y)
+    with pytest.raises(ZeroDivisionError):
+        model.fit(X, y, callback=lambda _, epoch: 1 / (2 - epoch) < 0)
+    assert_same_fit(model, fm.Ridge(solver="sgd").fit(X[:, :2], y), 0)
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "message"),
+    [
+        ({"solver": "auto"}, {"callback": print}, "need a solver"),
+        ({}, {"callback": 1}, "must be a function"),
+        ({}, {"coef_init": [1, 2]}, "shape"),
+        ({}, {"intercept_init": np.nan}, "finite"),
+        ({"fit_intercept": False}, {"intercept_init": 1}, "fit_intercept"),
+    ],
+)
+def test_a_wrong_start_is_refused(options, given, message):
+    with pytest.raises(fm.InputError, match=message):
+        fm.Ridge(**{"solver": "sgd"} | options).fit(*regression(), **given)

@@ -156,7 +156,7 @@ def test_chunks_give_the_one_shot_answer(kind, tmp_path):
 def test_summary_matches_statsmodels(fit_intercept, tmp_path):
     X, y = regression()
     fm.LinearRegression(fit_intercept=fit_intercept).fit(X, y).save(tmp_path / "model")
-    summary = fm.load_model(tmp_path / "model").summary(0.9)
+    summary = fm.load_model(tmp_path / "model").summary(confidence=0.9)
     theirs = sm.OLS(y, sm.add_constant(X) if fit_intercept else X).fit()
     expected = [theirs.params, theirs.bse, theirs.tvalues, theirs.pvalues, *theirs.conf_int(0.1).T]
     np.testing.assert_allclose(summary.to_pandas().iloc[:, 1:].T, expected, rtol=1e-8)

@@ -153,7 +153,7 @@ def test_bad_targets_and_weights_are_refused(model):
         ((X, y[1:]), "rows"),
         ((X, y, -np.ones(len(y))), "negative"),
         ((X * 1e200, y), "too large"),
-        ((pd.DataFrame({"town": ["a"] * len(y)}), y), "'town'"),
+        ((pd.DataFrame({"town": ["a", "b", None] * 100})[: len(y)], y), "row 2, column 'town'"),
         ((pa.table({"n": [None, *range(len(y) - 1)]}), y), "row 0, column 'n'"),
     ]:
         with pytest.raises(fm.InputError, match=message):

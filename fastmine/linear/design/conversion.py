@@ -4,46 +4,94 @@ Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
 import sys
-from typing import TYPE_CHECKING, Any, TypeGuard
+from dataclasses import replace
+from itertools import starmap
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
+from fastmine.linear.design.labels import column_names, column_positions, is_baskets, is_instance
 from fastmine.linear.design.matrices import DenseDesign, Design, SparseDesign
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from fastmine.data.baskets import Baskets
 
 MAX_COLUMNS = 2**31 - 1
 # Copying a frame with fewer of either is quicker than visiting its columns.
-_SMALL_FRAME_CELLS, _SMALL_FRAME_ROWS = 1 << 18, 4096
+_SMALL_CELLS, _FEW_ROWS = 1 << 18, 4096
 
 
 class NotNumbers(InputError, TypeError):
     """A value that should be a number is of another type."""
 
 
-def as_design(X: Any, pool: Pool, names: NDArray[Any] | None = None) -> Design:
-    """Read X. If it has named columns, `names` picks and orders them.
+def as_design(X: Any, pool: Pool, wanted: list[str] | None = None) -> Design:
+    """Read X. If it has named columns, `wanted` picks and orders them.
 
     Cells are not yet checked for NaN: any pass over them shows whether there is one to look for.
     """
     if isinstance(X, np.ndarray):
         return _from_array(X, pool)
-    wanted = None if names is None else names.tolist()
-    if _is_instance(X, "pandas", "DataFrame"):
-        return _from_pandas(X, pool, wanted)
+    if isinstance(X, Design):
+        return replace(X, pool=pool)
     if is_baskets(X):
         return _from_baskets(X, pool, wanted)
-    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X):
+    if is_sparse(X):
         return _from_sparse(X, pool)
-    if _is_instance(X, "polars", "LazyFrame"):
-        return _from_arrow(X.collect(), pool, wanted)
-    if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", (0, 0))) == 2:
-        return _from_arrow(X, pool, wanted)
-    return _from_array(X, pool)
+    if not is_table(X := collected(X)):
+        return _from_array(X, pool)
+    names, is_pandas = column_names(X, wanted), is_instance(X, "pandas", "DataFrame")
+    if positions := column_positions(names, wanted):
+        X, names = X.iloc[:, positions] if is_pandas else X.select(wanted), wanted
+    _check_shape(X.shape)
+    design = _from_pandas(X, pool) if is_pandas else _from_arrow(X, pool)
+    design.names = names
+    return design
+
+
+def is_sparse(X: Any) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def is_table(X: Any) -> bool:
+    is_frame = is_instance(X, "pandas", "DataFrame") or is_instance(X, "polars", "DataFrame")
+    return is_frame or is_instance(X, "pyarrow", "Table")
+
+
+def collected(X: Any) -> Any:
+    """X, or the table that it stands for if it is a query or an Arrow stream."""
+    X = X.collect() if is_instance(X, "polars", "LazyFrame") else X
+    if is_instance(X, "polars", "DataFrame"):
+        indices = [name for name in X.columns if name.startswith("__index_level_")]
+        return X.drop(indices) if indices else X
+    is_stream = hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", (0, 0))) == 2
+    return arrow_table(X) if is_stream and not is_instance(X, "pandas", "DataFrame") else X
+
+
+def arrow_table(X: Any) -> "pa.Table":
+    import pyarrow as pa
+
+    from fastmine.data.arrow import data_positions
+
+    try:
+        table = X if isinstance(X, pa.Table) else pa.RecordBatchReader.from_stream(X).read_all()
+    except pa.ArrowInvalid as error:
+        raise InputError(f"X must be a table with a column for each feature: {error}.") from error
+    positions = data_positions(table.schema)
+    return table.select(positions) if len(positions) < table.num_columns else table
+
+
+def has_only_numbers(table: Any) -> bool:
+    if is_instance(table, "pandas", "DataFrame"):
+        return all(dtype.kind in "biufc" for dtype in set(table.dtypes.tolist()))
+    if is_instance(table, "polars", "DataFrame"):
+        return all(dtype.is_numeric() or str(dtype) == "Boolean" for dtype in set(table.dtypes))
+    return all(map(is_numeric, set(table.schema.types)))
 
 
 def as_floats(values: Any, name: str) -> NDArray[Any]:
@@ -62,18 +110,6 @@ def as_floats(values: Any, name: str) -> NDArray[Any]:
     raise NotNumbers(f"{name} holds dates or durations. Convert them to numbers.")
 
 
-def is_baskets(X: Any) -> TypeGuard["Baskets"]:
-    if "pyarrow" not in sys.modules:  # Baskets need it, and a fit to arrays should not load it.
-        return False
-    from fastmine.data.baskets import Baskets
-
-    return isinstance(X, Baskets)
-
-
-def _is_instance(value: Any, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise InputError(
@@ -88,22 +124,20 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise InputError(f"X has {shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
-def _positions(names: list[str], wanted: list[str] | None) -> list[int] | None:
-    """Where the wanted columns are, unless they are exactly those given."""
-    if wanted is None or names == wanted:
-        return None
-    position_of = {name: at for at, name in enumerate(names)}
-    if missing := [name for name in wanted if name not in position_of]:
-        raise InputError(f"X lacks columns that the model was fitted on: {missing[:10]}.")
-    if len(position_of) < len(names) or len(set(wanted)) < len(wanted):
-        raise InputError("Column names repeat, so X must have the fitted columns in their order.")
-    return [position_of[name] for name in wanted]
-
-
 def _from_array(X: Any, pool: Pool) -> Design:
+    if type(X) is np.ndarray and X.dtype.kind in "biu" and X.size > _SMALL_CELLS and X.ndim == 2:
+        X = _converted(X, pool)
     matrix = as_floats(X, "X")
     _check_shape(matrix.shape)
     return DenseDesign.from_matrix(matrix, pool)
+
+
+def _converted(whole: NDArray[Any], pool: Pool) -> NDArray[Any]:
+    """`as_floats` on all threads."""
+    floats = np.empty_like(whole, as_floats(whole[:0], "X").dtype)
+    spans = starmap(slice, even_spans(len(whole), pool.n_threads))
+    pool.map(lambda rows: np.copyto(floats[rows], whole[rows]), spans)
+    return floats
 
 
 def _from_sparse(X: Any, pool: Pool) -> Design:
@@ -137,7 +171,11 @@ def _check_indices(X: Any) -> None:
         and indices.view(f"u{indices.itemsize}").max(initial=0) < n_minor
     )
     if not is_valid:
-        raise InputError("The sparse matrix X is damaged: its indices do not fit its shape.")
+        raise damaged_error()
+
+
+def damaged_error() -> InputError:
+    return InputError("The sparse matrix X is damaged: its indices do not fit its shape.")
 
 
 def _from_baskets(baskets: "Baskets", pool: Pool, wanted: list[str] | None) -> Design:
@@ -155,28 +193,24 @@ def _from_baskets(baskets: "Baskets", pool: Pool, wanted: list[str] | None) -> D
     return design
 
 
-def _from_pandas(frame: Any, pool: Pool, wanted: list[str] | None) -> Design:
-    labels = frame.columns.tolist()
-    names = labels if all(isinstance(label, str) for label in labels) else None
-    if names and (positions := _positions(names, wanted)):
-        frame, names = frame.iloc[:, positions], wanted
-    _check_shape(frame.shape)
-    dtypes = frame.dtypes.tolist()
-    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(dtypes))
-    is_small = frame.size < _SMALL_FRAME_CELLS or len(frame) < _SMALL_FRAME_ROWS
-    if is_plain and (is_small or _is_strided(frame)):
-        design = _from_array(frame.to_numpy(np.result_type(*set(dtypes))), pool)
-    elif all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-        design = _from_sparse(frame.sparse.to_coo(), pool)
-    else:
-        design = DenseDesign.from_columns([_pandas_column(*item) for item in frame.items()], pool)
-    design.names = names
-    return design
+def _is_small(frame: Any) -> bool:
+    n_rows, n_columns = frame.shape
+    return n_rows * n_columns < _SMALL_CELLS or n_rows < _FEW_ROWS
 
 
-def _is_strided(frame: Any) -> bool:
-    """Whether the frame seems to wrap a row-wise array, which `to_numpy` gives back uncopied."""
-    return not frame.iloc[:, 0].to_numpy().flags.contiguous
+def _from_pandas(frame: Any, pool: Pool) -> Design:
+    dtypes = set(frame.dtypes.tolist())
+    is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+    if is_plain and (_is_small(frame) or (len(dtypes) == 1 and _wraps_one_array(frame))):
+        return _from_array(frame.to_numpy(np.result_type(*dtypes)), pool)
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return _from_sparse(frame.sparse.to_coo(), pool)
+    return DenseDesign.from_columns([_pandas_column(*item) for item in frame.items()], pool)
+
+
+def _wraps_one_array(frame: Any) -> bool:
+    """Whether `to_numpy` will copy nothing, as two rows of the frame show."""
+    return np.may_share_memory(frame.iloc[:2].to_numpy(), frame.iloc[:2].to_numpy())
 
 
 def _pandas_column(name: Any, column: Any) -> NDArray[Any]:
@@ -193,23 +227,20 @@ def _not_numeric(name: Any, kind: Any) -> InputError:
     return NotNumbers(f"The column {name!r} holds {kind}, not numbers. Encode it or leave it out.")
 
 
-def _from_arrow(X: Any, pool: Pool, wanted: list[str] | None) -> Design:
-    import pyarrow as pa
+def _from_arrow(table: Any, pool: Pool) -> Design:
+    if is_instance(table, "polars", "DataFrame") and _is_small(table) and has_only_numbers(table):
+        return _from_array(table.to_numpy(), pool)
+    table = arrow_table(table)
+    return DenseDesign.from_columns(
+        list(map(arrow_floats, table.column_names, table.columns)), pool
+    )
 
-    from fastmine.data.arrow import data_positions
 
-    try:
-        table = X if isinstance(X, pa.Table) else pa.RecordBatchReader.from_stream(X).read_all()
-    except pa.ArrowInvalid as error:
-        raise InputError(f"X must be a table with a column for each feature: {error}.") from error
-    table = table.select(data_positions(table.schema))
-    if positions := _positions(table.column_names, wanted):
-        table = table.select(positions)
-    _check_shape(table.shape)
-    columns = list(map(arrow_floats, table.column_names, table.columns))
-    design = DenseDesign.from_columns(columns, pool)
-    design.names = table.column_names
-    return design
+def is_numeric(kind: "pa.DataType") -> bool:
+    from pyarrow import types
+
+    tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_null
+    return any(test(kind) for test in tests)
 
 
 def arrow_floats(name: str, column: Any) -> NDArray[Any]:
@@ -219,11 +250,9 @@ def arrow_floats(name: str, column: Any) -> NDArray[Any]:
     from fastmine.data.arrow import plain, to_mask, to_numpy
 
     array = plain(column)
-    kind, is_type = array.type, pa.types
-    if kind not in (pa.float32(), pa.float64()):
-        tests = is_type.is_integer, is_type.is_floating, is_type.is_boolean, is_type.is_decimal
-        if not any(test(kind) for test in (*tests, is_type.is_null)):
-            raise _not_numeric(name, kind)
+    if array.type not in (pa.float32(), pa.float64()):
+        if not is_numeric(array.type):
+            raise _not_numeric(name, array.type)
         array = array.cast(pa.float64(), safe=False)
     if not array.null_count:
         return to_numpy(array)

@@ -1,7 +1,11 @@
-"""A table's columns as features: numbers as they are, and text one-hot encoded."""
+"""A table's columns as features: numbers as they are, dates as days, and text one-hot encoded."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -12,13 +16,29 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
-from fastmine.linear.design.conversion import arrow_floats
+from fastmine.ingest.dataframes import whole_table
+from fastmine.linear.design.conversion import arrow_floats, arrow_table
+from fastmine.linear.design.dates import as_days, holds_dates
+from fastmine.linear.design.labels import column_names, column_positions, is_instance
+from fastmine.linear.design.matrices import Floats, nonfinite_error
 
-_MOST_CATEGORIES = 1_000  # In a column that was not named as categorical.
+_MOST_CATEGORIES = 1_000  # In a column that is not known to be categorical.
 _MOST_DENSE_INDICATORS = 64
+_FEW_CELLS = 1 << 18  # So few do not repay loading SciPy.
+_TRUTHS = {"true": "1", "false": "0"}
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
 
 
-def _as_text(column: Any) -> pa.Array:
+def as_table(X: Any, columns: list[str] | None = None) -> pa.Table:
+    """A data frame, or only these columns of it, in Arrow's form."""
+    if not is_instance(X, "pandas", "DataFrame"):
+        table = arrow_table(X)
+        return table.select(column_positions(table.column_names, columns) or table.column_names)
+    positions = column_positions(list(map(str, X.columns)), columns)
+    return whole_table(X.iloc[:, positions] if positions else X)
+
+
+def as_text(column: Any) -> pa.Array:
     """The cells as text, with null for an empty one."""
     cells = arrow.plain(column).cast(pa.large_string())
     return arrow.with_nulls(cells, np.diff(arrow.to_bytes(cells)[0]) == 0)
@@ -29,10 +49,16 @@ def holds_text(column: Any) -> bool:
 
 
 def _folded(text: str) -> str:
-    return normalize("NFKC", text).casefold().strip().rstrip(".")
+    """One form for the ways in which files spell a value: `TRUE`, `1` and `1.0` are alike."""
+    text = normalize("NFKC", text).casefold().strip().rstrip(".")
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        return whole[1]
+    with suppress(ValueError):
+        text = str(datetime.fromisoformat(text)) if text[4:5] == "-" else text
+    return _TRUTHS.get(text, text)
 
 
-def _warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
+def warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
     """Such values may be codes that really differ, so they are not merged."""
     first_spelling: dict[str, str] = {}
     for value in values:
@@ -42,54 +68,31 @@ def _warn_of_lookalikes(name: str, values: Iterable[str]) -> None:
             return
 
 
-def target_values(table: pa.Table, name: str) -> NDArray[Any]:
-    """A column without blanks, as y."""
-    column = arrow.plain(table[name])
-    if holds_text(column):
-        labels = _as_text(column).dictionary_encode()
-        classes = labels.dictionary.to_pylist()
-        _warn_of_lookalikes(name, classes)
-        if len(classes) > len(table) / 2 + 5:
-            raise InputError(
-                f"The target {name!r} is text that hardly repeats, such as {classes[0]!r:.40}."
-            )
-        return np.array(classes, object)[arrow.to_numpy(labels.indices)]
-    if pa.types.is_boolean(column.type):
-        return arrow.to_mask(column)
-    is_whole = pa.types.is_integer(column.type)
-    return arrow.to_numpy(column) if is_whole else arrow_floats(name, column)
+def _categories(
+    tables: Iterable[pa.Table], most: dict[str, float], remedy: str
+) -> dict[str, list[str]]:
+    """The sorted values of the columns in `most`, which has a limit for each."""
+    seen: dict[str, set[str]] = {name: set() for name in most}
+    n_rows = 0
+    for table in tables:
+        n_rows += len(table)
+        for name, values in seen.items():
+            values.update(as_text(table[name]).unique().drop_null().to_pylist())
+            if len(values) > most[name]:
+                raise InputError(
+                    f"Column {name!r} has {len(values):,} different texts in {n_rows:,} rows, "
+                    f"such as {min(values)!r:.40}. {remedy.format(name=name)}"
+                )
+    categories = {name: sorted(values) for name, values in seen.items()}
+    for name, known in categories.items():
+        warn_of_lookalikes(name, known)
+    return categories
 
 
-def looks_like_classes(y: NDArray[Any]) -> bool:
-    """Whether it is text, or two whole numbers."""
-    if y.dtype == object:
-        return True
-    ends = {float(y.min()), float(y.max())}
-    return len(ends) == 2 and all(map(float.is_integer, ends)) and bool(np.isin(y, [*ends]).all())
-
-
-def complete_rows(table: pa.Table, *, drop_missing: bool) -> NDArray[np.bool_]:
-    """Which rows have every cell. Unless they are to be dropped, others are refused."""
-    is_complete, faults = np.ones(len(table), bool), []
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if holds_text(column):
-            is_blank = arrow.to_mask(_as_text(column).is_null())
-        else:
-            values = arrow_floats(name, column)
-            if (is_infinite := np.isinf(values)).any():
-                raise InputError(f"Column {name!r} is infinite in row {is_infinite.argmax() + 1}.")
-            is_blank = np.isnan(values)
-        if is_blank.any():
-            is_complete &= ~is_blank
-            faults.append(f"{is_blank.sum():,} in {name!r}, from row {is_blank.argmax() + 1:,}")
-    if faults and not drop_missing:
-        raise InputError(
-            f"Some cells are blank: {'; '.join(faults[:5])}. "
-            "Fill them in, or pass over their rows with drop_missing=True."
-        )
-    if not is_complete.any():
-        raise InputError("The table has no complete rows.")
-    return is_complete
+def _needs_baseline(options: dict[str, Any]) -> bool:
+    """Without a penalty, an intercept and all of a column's indicators cannot be told apart."""
+    is_penalised = options.get("alpha", 0) != 0 or options.get("C", np.inf) != np.inf
+    return options.get("fit_intercept", True) and not (is_penalised or "cv" in options)
 
 
 @dataclass
@@ -99,26 +102,47 @@ class Encoding:
     numbers: list[str]
     categories: dict[str, list[str]]
     drops_first: bool  # Each column's first category is the baseline, and has no indicator.
+    dates: dict[str, str] = field(default_factory=dict)  # Among the numbers, with their spelling.
 
     @classmethod
-    def learn(cls, table: pa.Table, categorical: Collection[str], options: dict[str, Any]) -> Self:
-        """For a model with these options. Without a penalty, an intercept needs a baseline."""
-        is_unpenalised = "alpha" not in options and options.get("C", np.inf) == np.inf
-        encoding = cls([], {}, is_unpenalised and options.get("fit_intercept", True))
+    def learn(
+        cls,
+        table: pa.Table,
+        options: dict[str, Any],
+        categorical: Collection[str] = (),
+        remedy: str = "Leave it out, or give it a categorical type to encode it all the same.",
+        batches: Callable[[list[str]], Iterable[pa.Table]] | None = None,
+    ) -> Self:
+        """For a model with these options.
+
+        `remedy` is for a column `{name}` of text that hardly repeats. If `table` has only the first
+        rows, `batches` gives some columns of them all.
+        """
+        if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
+            raise InputError(f"X has several columns called {repeated[0]!r}.")
+        encoding, most = cls([], {}, bool(_needs_baseline(options))), {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if name not in categorical and not holds_text(column):
-                encoding.numbers.append(name)
-                continue
-            values = _as_text(column).unique()
-            if name not in categorical and len(values) > min(_MOST_CATEGORIES, len(table) / 2 + 5):
-                raise InputError(
-                    f"Column {name!r} has {len(values):,} different texts in {len(table):,} rows, "
-                    f"such as {values[0].as_py()!r:.40}. Leave it out with ignore={name!r}, or "
-                    f"encode it all the same with categorical={name!r}."
-                )
-            encoding.categories[name] = sorted(values.to_pylist())
-            _warn_of_lookalikes(name, encoding.categories[name])
+            if name in categorical or pa.types.is_dictionary(column.type):
+                most[name] = np.inf
+            elif holds_dates(cells := arrow.plain(column)):
+                encoding.dates[name] = as_days(name, cells)[1]
+            elif holds_text(column):
+                most[name] = min(_MOST_CATEGORIES, len(table) / 2 + 5)
+        encoding.numbers = [name for name in table.column_names if name not in most]
+        tables = batches(list(most)) if batches and most else [table]
+        encoding.categories = _categories(tables, most, remedy)
         return encoding
+
+    def layout(self, columns: list[str], target: str | None) -> dict[str, Any]:
+        """A model's `table_layout_`, for a table of these columns."""
+        return {"columns": columns, "target": target, "encoding": vars(self)}
+
+    @classmethod
+    def of_layout(cls, layout: dict[str, Any]) -> Self:
+        try:
+            return cls(**layout["encoding"])
+        except (KeyError, TypeError) as error:
+            raise InputError("The model's description of its table is damaged.") from error
 
     @property
     def columns(self) -> list[str]:
@@ -129,14 +153,29 @@ class Encoding:
         kept = ((name, values[self.drops_first :]) for name, values in self.categories.items())
         return [*self.numbers, *(f"{name}={value}" for name, values in kept for value in values)]
 
-    def features(self, table: pa.Table) -> Any:
-        """The matrix for a table without blanks: sparse if it has many indicators."""
-        first, (rows, columns) = len(self.numbers), self._indicators(table)
-        n_indicators = len(self.feature_names) - first
-        is_dense = n_indicators <= _MOST_DENSE_INDICATORS
+    @property
+    def dense_width(self) -> int:
+        """The most cells that a row's features take."""
+        return len(self.columns) + _MOST_DENSE_INDICATORS * bool(self.categories)
+
+    def applied_to(self, X: Any, *, refuses_new: bool) -> Any:
+        """The features of a data frame, unless it holds them already."""
+        names = set(column_names(X, self.columns) or ())
+        is_encoded = not names >= set(self.categories) and (
+            not names or names >= set(self.feature_names)
+        )
+        if is_encoded or not (self.categories or self.dates):
+            return X
+        return self.features(as_table(X, self.columns), refuses_new=refuses_new)
+
+    def features(self, table: pa.Table, *, refuses_new: bool = False) -> Any:
+        """The matrix for a table: sparse if it has many indicators."""
+        first, (rows, columns) = len(self.numbers), self._indicators(table, refuses_new)
+        n_indicators = sum(len(values) - self.drops_first for values in self.categories.values())
+        is_dense = n_indicators <= _MOST_DENSE_INDICATORS or n_indicators * len(table) <= _FEW_CELLS
         matrix = np.zeros((len(table), first + n_indicators * is_dense), order="F")
         for at, name in enumerate(self.numbers):
-            matrix[:, at] = arrow_floats(name, table[name])
+            matrix[:, at] = self._numbers(name, arrow.plain(table[name]))
         if is_dense:
             matrix[rows, first + columns] = 1.0
             return matrix
@@ -145,26 +184,52 @@ class Encoding:
         ones = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(table), n_indicators))
         return sparse.hstack([sparse.csr_array(matrix), ones], format="csr")
 
-    def _indicators(self, table: pa.Table) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    def _numbers(self, name: str, column: pa.Array) -> Floats:
+        if name in self.dates:
+            return as_days(name, column, self.dates[name])[0]
+        if not arrow.is_text(column.type):
+            return arrow_floats(name, column)
+        cells = as_text(column).dictionary_encode()  # As a text file has a column of booleans.
+        try:
+            numbers = np.array([_folded(cell) for cell in cells.dictionary.to_pylist()], float)
+        except ValueError:
+            raise InputError(
+                f"Column {name!r} holds text, but the model was fitted to numbers there."
+            ) from None
+        return arrow_floats(name, arrow.from_numpy(numbers).take(cells.indices))
+
+    def _indicators(
+        self, table: pa.Table, refuses_new: bool
+    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """The rows of the ones, and their columns among the indicators."""
         rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], 0
         for name, values in self.categories.items():
-            codes = self._codes(name, _as_text(table[name])) - self.drops_first
+            codes = self._codes(name, as_text(table[name]), refuses_new) - self.drops_first
             rows.append(np.flatnonzero(codes >= 0))
             features.append(first + codes[rows[-1]])
             first += len(values) - self.drops_first
         return np.concatenate(rows), np.concatenate(features)
 
-    def _codes(self, name: str, cells: pa.Array) -> NDArray[np.intp]:
-        """Each cell's category, or -1. A new spelling of a known category counts as it."""
+    def _codes(self, name: str, cells: pa.Array, refuses_new: bool) -> NDArray[np.intp]:
+        """Each cell's category, or -1. A new spelling of just one known category counts as it."""
+        if cells.null_count:
+            row = arrow.to_mask(cells.is_null()).argmax()
+            raise nonfinite_error(np.nan, f"X at row {row}, column {name!r}")
         known, encoded = self.categories[name], cells.dictionary_encode()
-        exact = {value: code for code, value in enumerate(known)}
-        alike = {_folded(value): code for value, code in exact.items()}
-        alike = alike if len(alike) == len(exact) else {}
+        code_of = {value: code for code, value in enumerate(known)}
         values = encoded.dictionary.to_pylist()
-        codes = [exact.get(value, alike.get(_folded(value), -1)) for value in values]
-        if strangers := [value for value, code in zip(values, codes, strict=True) if code < 0]:
+        if new := [value for value in values if value not in code_of]:
+            alike: dict[str, int] = {}
+            for code, form in enumerate(map(_folded, known)):
+                alike[form] = -1 if form in alike else code
+            code_of |= {value: alike.get(_folded(value), -1) for value in new}
+        if strangers := [value for value in new if code_of[value] < 0]:
+            message = f"Column {name!r} has values that the model never saw"
+            if refuses_new:
+                raise InputError(
+                    f"{message}: {some_of(strangers)}. The first rows must have every category."
+                )
             fate = f"count as {known[0]!r}" if self.drops_first else "have no effect"
-            message = f"Column {name!r} has values that the model never saw, which {fate}"
-            warn(f"{message}: {some_of(strangers)}.")
-        return np.array(codes, np.intp)[arrow.to_numpy(encoded.indices)]
+            warn(f"{message}, which {fate}: {some_of(strangers)}.")
+        codes = np.array([code_of[value] for value in values], np.intp)
+        return codes[arrow.to_numpy(encoded.indices)]

@@ -3,15 +3,15 @@
 Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine.errors import DataWarning, InputError, warn
-from fastmine.linear.design.conversion import as_floats, is_baskets
+from fastmine.errors import DataConversionWarning, InputError, warn
+from fastmine.linear.design.conversion import as_floats
+from fastmine.linear.design.labels import column_names, column_positions, in_order_of, is_baskets
 from fastmine.linear.design.matrices import NO_FLOATS, Floats, nonfinite_error
 
 MAX_CLASSES = 10_000
@@ -33,10 +33,12 @@ def _require(y: Any) -> None:
         raise InputError("This model requires y to be passed, but the target y is None.")
 
 
-def as_targets(y: Any, n_rows: int) -> Floats:
-    """One or several numeric targets, in the shape given."""
+def as_targets(y: Any, X: Any, n_rows: int, wanted: list[str] | None = None) -> Floats:
+    """One numeric target for each row of X, or a column of each. `wanted` picks those by name."""
     _require(y)
-    values = as_floats(y, "y").astype(np.float64, copy=False)
+    values = as_floats(in_order_of(X, y, "y"), "y").astype(np.float64, copy=False)
+    if wanted and (positions := column_positions(column_names(y, wanted), wanted, "y")):
+        values = values[:, positions]
     _check_length(values, "y", n_rows)
     if values.ndim > 2 or not values.size:
         raise InputError(f"y must be one column or several, but its shape is {values.shape}.")
@@ -54,6 +56,7 @@ def as_weights(sample_weight: Any, X: Any, n_rows: int) -> Floats:
     repeats = X.weights if is_baskets(X) else None
     if sample_weight is None:
         return NO_FLOATS if repeats is None else repeats.astype(np.float64)
+    sample_weight = in_order_of(X, sample_weight, "sample_weight")
     weights = as_floats(sample_weight, "sample_weight").astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
@@ -66,10 +69,10 @@ def as_weights(sample_weight: Any, X: Any, n_rows: int) -> Floats:
     return np.ascontiguousarray(weights) if repeats is None else weights * repeats
 
 
-def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
-    """One column of class labels."""
+def as_labels(y: Any, X: Any, n_rows: int) -> NDArray[Any]:
+    """A class label for each row of X."""
     _require(y)
-    labels = np.asarray(y)
+    labels = np.asarray(in_order_of(X, y, "y"))
     if labels.dtype.kind == "T":
         labels = labels.astype(object)
     elif labels.dtype.kind == "U" and isinstance(y, list | tuple):
@@ -77,9 +80,8 @@ def as_labels(y: Any, n_rows: int) -> NDArray[Any]:
         given = np.array(y, object)
         labels = labels if all(isinstance(label, str) for label in given.flat) else given
     if labels.ndim == 2 and labels.shape[1] == 1:
-        category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", None)
         message = "A column-vector y was passed when a 1d array was expected. It was flattened."
-        warn(message, category or DataWarning)
+        warn(message, DataConversionWarning)
         labels = labels[:, 0]
     _check_length(labels, "y", n_rows)
     if labels.ndim != 1:
@@ -115,7 +117,7 @@ def _encode_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.inte
     kinds = set(map(type, values))
     if not all(issubclass(kind, str) for kind in kinds):
         if all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
-            return encode_labels(as_labels(np.array(values), len(values)))
+            return encode_labels(as_labels(np.array(values), None, len(values)))
         row = next(at for at, value in enumerate(values) if not isinstance(value, str))
         raise InputError(
             f"Unknown label type: y holds {values[row]!r} at row {row}. "
@@ -126,11 +128,11 @@ def _encode_objects(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.inte
     return np.array(classes, object), np.fromiter(map(code_of.get, values), np.intp, len(values))
 
 
-def as_classes(y: Any, n_rows: int, classes: Any = None) -> tuple[NDArray[Any], Any]:
+def as_classes(y: Any, X: Any, n_rows: int, classes: Any = None) -> tuple[NDArray[Any], Any]:
     """The classes, which are those of y unless given, and each row's code."""
-    found, codes = encode_labels(as_labels(y, n_rows))
+    found, codes = encode_labels(as_labels(y, X, n_rows))
     if classes is not None:
-        known = encode_labels(as_labels(classes, len(classes)))[0]
+        known = encode_labels(as_labels(classes, None, len(classes)))[0]
         code_of = {label: code for code, label in enumerate(known.tolist())}
         if strangers := [label for label in found.tolist() if label not in code_of]:
             raise InputError(f"y holds {strangers[:10]}, which the classes do not include.")

@@ -13,12 +13,12 @@ from functools import partial
 
 import numpy as np
 
-from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import NO_MATRIX, Floats
 from fastmine.linear.design.products import precise_residuals, scores
+from fastmine.linear.information import of_least_squares
 from fastmine.linear.moments import Moments
-from fastmine.linear.solution import Solution, StandardErrors
+from fastmine.linear.solution import Solution
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum, scales_of
 
 _WELL_CONDITIONED = 1e3
@@ -52,17 +52,6 @@ class NormalEquations:
     def _off_null(self, vectors: Floats) -> Floats:
         return vectors - (vectors @ self.null.T) @ self.null if len(self.null) else vectors
 
-    def standard_errors(self, size: int, residual_squares: Floats) -> StandardErrors:
-        """Weights count as repeats."""
-        freedom = self.weight - self.factor.rank - (self.mean is not None)
-        if freedom <= 0:
-            raise InputError("Standard errors need more rows than coefficients.")
-        mean = np.zeros(size) if self.mean is None else self.mean
-        roots = self.factor.solve(self._off_null(np.vstack([np.eye(size), mean])), backward=False)
-        variances = (roots**2).sum(axis=1)
-        variances[-1] += 0.0 if self.mean is None else 1 / self.weight
-        return StandardErrors(np.sqrt(np.outer(residual_squares / freedom, variances)), freedom)
-
 
 def solve_direct(
     moments: Moments, l2: float, fit_intercept: bool, data: Dataset | None = None
@@ -81,7 +70,8 @@ def solve_direct(
         solution.converged, solution.warning = False, _TOO_COLLINEAR
     if not l2:
         solution.rank = equations.factor.rank
-        solution.standard_errors = partial(equations.standard_errors, problem.size, squares)
+        known = equations.factor, equations.null, moments, fit_intercept, squares
+        solution.information = partial(of_least_squares, *known) if solution.converged else None
     return solution
 
 

@@ -5,7 +5,6 @@ Barzilai and Borwein, "Two-point step size gradient methods" (1988).
 """
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,14 +14,14 @@ from fastmine.errors import InputError
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import LocalObjective, Point, inner
 from fastmine.linear.solution import SEPARABLE, Solution, Stopping, out_of_iterations
+from fastmine.linear.solvers.descent_gap import DescentGap
 from fastmine.linear.solvers.epochs import DescentOptions, RowEpochs
-from fastmine.linear.solvers.proximal import minimise
-from fastmine.linear.solvers.scaling import ColumnMoments, Scaling, reciprocals, soft_threshold
+from fastmine.linear.solvers.scaling import ColumnMoments, Curvature, Scaling, proximal_step
 
 DESCENTS = ("gd", "sgd", "minibatch", "adam")
 
 _BATCH_STOPPING, _STOCHASTIC_STOPPING = (1e-12, 10_000), (1e-4, 1_000)
-_WHITENING_EPOCHS = 20  # Whitening can cost as much as this many.
+_STAGE_EPOCHS = 20  # Finding the axes can cost as much as this many.
 _CLOSING_EPOCHS = 5  # The automatic rate falls over these, which takes noise out of the answer.
 _SPEED_UP, _SLOW_DOWN, _BACK_OFF = 1.2, 1.5, 4
 _ADAM_SHARE = 0.25  # Of the rate that is stable for plain steps.
@@ -42,38 +41,78 @@ class DescentState(NamedTuple):
     adam: tuple[Floats, ...] = ()
 
 
-@np.errstate(over="ignore", invalid="ignore")  # A diverging descent shows in its objective.
-def descend(
-    objective: LocalObjective, start: Floats, options: DescentOptions, stopping: Stopping
-) -> Solution:
-    """Descend from `start`, which has only intercepts, or from zero if the rate is a number."""
-    is_batch = options.solver == "gd"
-    default_tol, default_max_iter = _BATCH_STOPPING if is_batch else _STOCHASTIC_STOPPING
-    tol, max_iter = stopping.or_else(default_tol, default_max_iter)
-    if options.rate is not None:
-        scaling, start = Scaling.as_given(objective), np.zeros_like(start)
-    elif is_batch or max_iter <= _WHITENING_EPOCHS:
-        scaling = Scaling.standardised(objective)
-    else:
-        scaling = Scaling.standardised(objective).whitened()
-    point = scaling.objective.start_at(start)
-    descent = _GradientDescent(scaling, point, options, point.value)
+class Descent:
+    """One fit, to one target or to all the classes, that is taken an epoch at a time.
 
-    losses, converged, warning = [], False, out_of_iterations(max_iter) if tol else None
-    for after in descent.epochs(max_iter, _CLOSING_EPOCHS):
-        before, point = point, after
-        losses.append(point.value)
-        if options.target_loss is not None and point.value <= options.target_loss:
-            converged = True
-        elif tol or (is_batch and len(losses) == max_iter):
-            converged = descent.is_near_optimum(point, tol or default_tol)
-        if converged or (tol and objective.is_separated(point)):
-            break
-        if tol and is_batch and np.array_equal(point.coef, before.coef):
-            warning = _STUCK
-            break
-    warning = None if converged else descent.likelier_cause(point, warning)
-    return Solution(scaling.restored(point.coef), losses, converged, warning)
+    `plain` has the best intercepts alone. Without a `start`, the descent begins there, or at zero
+    if the rate is a number.
+    """
+
+    def __init__(
+        self,
+        objective: LocalObjective,
+        plain: Floats,
+        start: Floats | None,
+        options: DescentOptions,
+        stopping: Stopping,
+    ) -> None:
+        self._objective, self._options = objective, options
+        defaults = _BATCH_STOPPING if options.solver == "gd" else _STOCHASTIC_STOPPING
+        self._tol, self._max_iter = stopping.or_else(*defaults)
+        self._gap = DescentGap(objective, plain, self._tol or defaults[0])
+        if start is None:
+            start = plain if options.rate is None else np.zeros_like(plain)
+        self._points = self._stages(start)
+        self._losses: list[float] = []
+        self._converged = self.is_over = False
+        self._warning: str | None = None
+
+    def _stages(self, coef: Floats) -> Iterator[Point]:
+        """The point after each epoch. Each stage sizes its steps to the curvature at its start."""
+        objective, options, n_epochs = self._objective, self._options, self._max_iter
+        is_adaptive = not options.rate and options.solver != "gd" and n_epochs > _STAGE_EPOCHS
+        curvature = Curvature.at_most(objective)
+        length = _STAGE_EPOCHS if is_adaptive and not objective.is_squared else n_epochs
+        while True:
+            scaling = (
+                Scaling.as_given(objective)
+                if options.rate
+                else Scaling.standardised(objective, curvature)
+            )
+            self._scaling = scaling = scaling.whitened() if is_adaptive else scaling
+            self._point = first = scaling.objective.start_at(scaling.entered(coef))
+            self._run = _GradientDescent(scaling, first, options, first.value)
+            yield from islice(
+                self._run.epochs(n_epochs - len(self._losses), _CLOSING_EPOCHS), length
+            )
+            coef = scaling.restored(self._point.coef)
+            if len(coef) > 1 and not objective.penalty.l1:
+                coef -= coef.mean(axis=0)  # What all classes share only adds to the penalty.
+            curvature, length = Curvature.at(objective, coef), len(self._losses)
+
+    @np.errstate(over="ignore", invalid="ignore")  # A diverging descent shows in its objective.
+    def step(self) -> None:
+        """One epoch."""
+        point, before = next(self._points), self._point
+        target, is_batch = self._options.target_loss, self._options.solver == "gd"
+        self._point = point
+        self._losses.append(point.value)
+        is_last = len(self._losses) == self._max_iter
+        is_stuck = is_batch and np.array_equal(point.coef, before.coef)
+        if self._tol or (is_batch and is_last):
+            self._converged = self._gap.is_small(self._scaling, point)
+        if self._converged or (target is not None and point.value <= target):
+            self.is_over = True
+        elif is_last or (self._tol and (is_stuck or self._objective.is_separated(point))):
+            cause = _STUCK if is_stuck else out_of_iterations(self._max_iter)
+            cause = self._gap.obstacle or cause
+            self._warning = self._run.likelier_cause(point, cause if self._tol else None)
+            self.is_over = True
+
+    def solution(self) -> Solution:
+        """Where it stands."""
+        coef = self._scaling.restored(self._point.coef)
+        return Solution(coef, self._losses, self._converged, self._warning)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -83,8 +122,8 @@ def resume(
     """One more epoch, on rows that may be only a part of the data."""
     n_rows, scaling = objective.datafit.shape.n_rows, Scaling.as_given(objective)
     if options.rate is None:
-        scaling = Scaling.standardised(objective, state.columns)
-    first = scaling.objective.start_at(Solution(start.copy()).uncentred(-scaling.centre).coef)
+        scaling = Scaling.standardised(objective, Curvature.at_most(objective), state.columns)
+    first = scaling.objective.start_at(scaling.entered(start))
     # Adam's steps, if in proportion to a few rows' own error, would lean towards outliers.
     share = n_rows / (n_rows + 4 * _TELLING_ROWS) if state.n_batches else 1.0
     loss = state.loss + share * (first.value - state.loss)
@@ -109,7 +148,6 @@ class _GradientDescent:
     def __init__(self, scaling: Scaling, first: Point, options: DescentOptions, loss: float):
         self._objective, self._step_sizes = scaling.objective, scaling.step_sizes
         self._first, self._is_automatic = first, options.rate is None
-        self._optimum: Solution | None = None
         self.rate = self.top_rate = options.rate or 1.0
         self.rows: RowEpochs | None = None
         if options.solver != "gd":
@@ -133,7 +171,7 @@ class _GradientDescent:
     def _batch_epochs(self) -> Iterator[Point]:
         point = self._first
         while True:
-            coef = self._proximal_step(point, self.rate * self._step_sizes)
+            coef = proximal_step(self._objective, point, self.rate * self._step_sizes)
             trial = self._objective.at(coef)
             if not self._is_automatic:
                 point = trial
@@ -173,12 +211,6 @@ class _GradientDescent:
                 rows.adam.first[:] = 0.0
             yield point
 
-    def _proximal_step(self, point: Point, step_sizes: Floats) -> Floats:
-        coef = point.coef - step_sizes * point.gradient
-        if l1 := self._objective.penalty.l1:
-            coef[:, :-1] = soft_threshold(coef[:, :-1], l1 * step_sizes[:-1])
-        return coef
-
     def _unless_diverging(self, points: Iterator[Point]) -> Iterator[Point]:
         lowest, ceiling = self._first.value, 1e12 * self._first.value
         for point in points:
@@ -189,48 +221,13 @@ class _GradientDescent:
             lowest = min(lowest, point.value)
             yield point
 
-    def is_near_optimum(self, point: Point, tol: float) -> bool:
-        """Slow progress proves nothing. Once the slope is small, an exact solver finds the gap."""
-        objective, tiny = self._objective, 1e-8 * self._first.value
-        allowed = max(tol * max(point.value, tiny), self._rounding)
-        if point.value <= allowed and objective.is_squared:  # No loss is below zero.
-            return True
-        if self._optimum is None:
-            step = self._proximal_step(point, reciprocals(self._curvatures)) - point.coef
-            if (step**2 * self._curvatures).max() / 2 > allowed:  # One coefficient gains more.
-                return False
-            start, share = point.coef.copy(), allowed / (point.value or 1)
-            if len(start) > 1 and not objective.penalty.l1:
-                start -= start.mean(axis=0)  # Adam shifts all classes alike, which Newton ignores.
-            # Near a perfect fit, rounding can keep the solver from ever meeting a relative limit.
-            is_perfect = objective.is_squared and point.value < tiny
-            stopping = Stopping(1e-4 * share, 50) if is_perfect else Stopping(min(share, 1e-8))
-            self._optimum = minimise(objective, start, stopping)
-        return self._optimum.converged and point.value - self._optimum.losses[-1] <= allowed
-
-    @cached_property
-    def _curvatures(self) -> Floats:
-        """A bound on the objective's second derivative in each coefficient."""
-        datafit = self._objective.datafit
-        return datafit.gram("diagonal")[1] / datafit.weight + self._objective.penalty.l2
-
-    @cached_property
-    def _rounding(self) -> float:
-        """The squared loss that rounding alone would leave."""
-        targets = self._objective.datafit.data.targets
-        return float(4e-16 * np.abs(targets).max()) ** 2 if self._objective.is_squared else 0.0
-
     def likelier_cause(self, point: Point, warning: str | None) -> str | None:
         """Why the run has ended short of the optimum, if `warning` is not the best account."""
         if not self._is_automatic and point.value > self._first.value:
             if point.value > 10 * self._first.value:
                 raise self._diverged()
             return "The loss ended higher than it began. The learning rate may be too large."
-        if self._objective.is_separated(point):
-            return SEPARABLE
-        if warning and self._optimum and not self._objective.is_squared:
-            return self._optimum.warning or warning
-        return warning
+        return SEPARABLE if self._objective.is_separated(point) else warning
 
     def _diverged(self) -> InputError:
         return InputError(

@@ -1,7 +1,8 @@
 """The coordinates that a gradient descent works in, and the steps that are safe in them."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +11,12 @@ from fastmine._kernels.linear.sparse_epochs import count_entries
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import ENTRIES_PER_CALL, DenseDesign, Design, Floats
 from fastmine.linear.design.products import scores, with_intercepts
-from fastmine.linear.objective import LocalObjective, inner
+from fastmine.linear.objective import LocalDatafit, LocalObjective, Point, inner
+from fastmine.linear.prediction import log_probabilities
 
 _PROBE_ROWS, _POWER_ITERATIONS = 512, 5
 _MOST_CELLS, _MOST_COLUMNS = 1 << 22, 512  # For whitening, which takes a copy.
+_CURVATURE_FLOOR = 0.01  # For any row, as a share of the mean.
 _MANY_ROWS = 10_000
 _RARITY_EXPONENT = 0.75  # At 1, a step would suit only the rows that have the column.
 
@@ -64,9 +67,31 @@ def _entry_counts(design: Design) -> Floats:
     return counts
 
 
-def _curvature_bound(objective: LocalObjective) -> float:
-    """The most that the loss curves in a score."""
-    return 1.0 if objective.is_squared else 0.25
+class Curvature(NamedTuple):
+    """How much the loss curves in the rows' scores."""
+
+    mean: float
+    weights: Floats  # Each row's part in that. Empty: equal.
+
+    @classmethod
+    def at_most(cls, objective: LocalObjective) -> "Curvature":
+        return cls(1.0 if objective.is_squared else 0.25, objective.datafit.data.weights)
+
+    @classmethod
+    def at(cls, objective: LocalObjective, coef: Floats) -> "Curvature":
+        """The log loss's own. Where classes lie well apart, it is thousands of times less."""
+        data = objective.datafit.data
+        logs = log_probabilities(scores(data.design, coef))
+        chances, rows = np.exp(logs), np.arange(data.design.n_rows)
+        losses = -logs[data.targets[0].astype(np.intp), rows]
+        # A row far on the wrong side has none, and yet a step must not carry it far past.
+        least = -np.expm1(-losses) / (4 + 2 * losses)
+        curvatures = np.maximum((chances * (1 - chances)).max(axis=0), least)
+        weights = (curvatures + _CURVATURE_FLOOR * curvatures.mean() + 1e-12) * data.shares()
+        return cls(float(weights.sum()), weights * data.total_weight)
+
+    def weighing(self, data: Dataset) -> Dataset:
+        return Dataset(data.design, data.targets, self.weights)
 
 
 def reciprocals(values: Floats) -> Floats:
@@ -79,6 +104,13 @@ def soft_threshold(values: Floats, thresholds: Floats) -> Floats:
     return values - np.minimum(np.maximum(values, -thresholds), thresholds)
 
 
+def proximal_step(objective: LocalObjective, point: Point, step_sizes: Floats) -> Floats:
+    coef = point.coef - step_sizes * point.gradient
+    if l1 := objective.penalty.l1:
+        coef[:, :-1] = soft_threshold(coef[:, :-1], l1 * step_sizes[:-1])
+    return coef
+
+
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """An objective in coordinates that suit a descent. Its optimum is the same model."""
@@ -86,6 +118,7 @@ class Scaling:
     objective: LocalObjective
     step_sizes: Floats  # For a rate of one. Zero for an intercept that is not fitted.
     centre: Floats
+    curvature: Curvature
     columns: ColumnMoments | None = None  # If standardised.
     counts: Floats | None = None  # The entries in each column, if standardised and sparse.
     axes: Floats | None = None  # If whitened: the coordinates' directions, as columns.
@@ -93,12 +126,19 @@ class Scaling:
     @classmethod
     def as_given(cls, objective: LocalObjective) -> Self:
         ones = np.ones(objective.datafit.shape.n_columns)
-        return cls(objective, np.append(ones, objective.fit_intercept), 0 * ones)
+        return cls(
+            objective,
+            np.append(ones, objective.fit_intercept),
+            0 * ones,
+            Curvature.at_most(objective),
+        )
 
     @classmethod
-    def standardised(cls, objective: LocalObjective, earlier: ColumnMoments | None = None) -> Self:
+    def standardised(
+        cls, objective: LocalObjective, curvature: Curvature, earlier: ColumnMoments | None = None
+    ) -> Self:
         """Centred columns of unit curvature. A chunk may be small, so `earlier` ones count too."""
-        data, fit_intercept = objective.datafit.data, objective.fit_intercept
+        data, fit_intercept = curvature.weighing(objective.datafit.data), objective.fit_intercept
         own, is_dense = ColumnMoments.of(data, fit_intercept), not data.design.shape.is_sparse
         columns = own.merged(earlier) if earlier else own
         centre = np.where(is_dense | columns.is_far_from_zero, columns.mean, 0.0) * fit_intercept
@@ -107,22 +147,30 @@ class Scaling:
         if not is_dense:  # A rare column would otherwise overshoot in each row that has it.
             squares *= (columns.n_rows / np.maximum(columns.counts, 1)) ** _RARITY_EXPONENT
             counts = _entry_counts(design) if centre.any() else own.counts
-        bound = _curvature_bound(objective)
+        bound = curvature.mean
         curvatures = np.append(bound * squares + objective.penalty.l2, bound * fit_intercept)
-        return cls(objective.on(design), reciprocals(curvatures), centre, columns, counts)
+        return cls(
+            objective.on(design), reciprocals(curvatures), centre, curvature, columns, counts
+        )
+
+    @property
+    def _weighed(self) -> LocalDatafit:
+        """Rows whose Gram matrix is in proportion to the Hessian."""
+        datafit = self.objective.datafit
+        return LocalDatafit(self.curvature.weighing(datafit.data), datafit.loss)
 
     def whitened(self) -> Self:
         """A standardised one along its principal axes, where no correlation slows the descent.
 
         It stays as it is with L1, for columns that are collinear, or for data too large to copy.
         """
-        datafit, (l1, l2) = self.objective.datafit, self.objective.penalty
+        datafit, (l1, l2) = self._weighed, self.objective.penalty
         shape, design = datafit.shape, datafit.data.design
         is_large = shape.n_entries > _MOST_CELLS or shape.n_columns > _MOST_COLUMNS
         if l1 or shape.is_sparse or is_large:
             return self
         gram = datafit.gram("full")[:-1, :-1] / datafit.weight
-        hessian = _curvature_bound(self.objective) * gram + l2 * np.eye(len(gram))
+        hessian = self.curvature.mean * gram + l2 * np.eye(len(gram))
         # Only a rotation leaves an L2 penalty as it is.
         scales = np.ones(len(gram)) if l2 else np.sqrt(self.step_sizes[:-1])
         curvatures, vectors = np.linalg.eigh(scales[:, None] * hessian * scales)
@@ -134,6 +182,20 @@ class Scaling:
         step_sizes = np.append(1 / curvatures, self.step_sizes[-1])
         return replace(self, objective=objective, step_sizes=step_sizes, axes=axes)
 
+    @cached_property
+    def most_curvatures(self) -> Floats:
+        """A bound on the objective's second derivative in each coefficient."""
+        datafit = self.objective.datafit
+        return datafit.gram("diagonal")[1] / datafit.weight + self.objective.penalty.l2
+
+    def entered(self, coef: Floats) -> Floats:
+        """Coefficients for the data as given, in these coordinates."""
+        weights: Any = coef[:, :-1]
+        intercepts = coef[:, -1] + (weights * self.centre).sum(axis=1)
+        return with_intercepts(
+            weights if self.axes is None else np.linalg.solve(self.axes, weights.T).T, intercepts
+        )
+
     def restored(self, coef: Floats) -> Floats:
         """The coefficients for the data as given."""
         weights = coef[:, :-1] if self.axes is None else coef[:, :-1] @ self.axes.T
@@ -141,10 +203,10 @@ class Scaling:
 
     def stable_rate(self, batch_size: int) -> float:
         """Well under the rate at which descent on batches of this size would diverge."""
-        datafit = self.objective.datafit
+        datafit = self._weighed
         n_rows, weights = datafit.shape.n_rows, datafit.data.weights
         probe = datafit.take_rows(np.arange(0, n_rows, max(n_rows // _PROBE_ROWS, 1)))
-        roots = np.sqrt(self.step_sizes * _curvature_bound(self.objective) / probe.weight)
+        roots = np.sqrt(self.step_sizes * self.curvature.mean / probe.weight)
         vector, largest_eigenvalue = np.cos(np.arange(len(roots)))[None] + 1, 1.0
         for _ in range(_POWER_ITERATIONS):
             unit = vector / (inner(vector, vector) ** 0.5 or 1)

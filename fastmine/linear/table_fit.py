@@ -1,0 +1,240 @@
+"""Fitting a model to a table that may be larger than memory, and scoring it there."""
+
+import operator
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.errors import InputError
+from fastmine.linear import complete_rows
+from fastmine.linear.complete_rows import CompleteRows
+from fastmine.linear.design.conversion import arrow_floats
+from fastmine.linear.design.features import (
+    Encoding,
+    as_text,
+    holds_text,
+    warn_of_lookalikes,
+)
+from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.targets import as_labels, check_class_count, encode_labels
+from fastmine.linear.estimator import Classifier
+from fastmine.linear.moments import MAX_SCATTER_COLUMNS
+from fastmine.linear.solvers.gradient_descent import DESCENTS
+from fastmine.linear.validation import ClassScores, RegressionScores, Score, held_out
+
+_PART_CELLS = 1 << 20  # Of dense features, or of probabilities.
+_BYTES_PER_PAIR = 64  # Of features, while their moments are summed and solved.
+_FEWEST_HELD_OUT = 2
+_REMEDY = "Leave it out with ignore={name!r}, or encode it all the same with categorical={name!r}."
+
+
+class ColumnParts(NamedTuple):
+    """The part that each column plays."""
+
+    names: list[str]  # All of the table's.
+    features: list[str]
+    categorical: list[str]
+    target: str
+    weight: str | None
+    clusters: str | None
+
+    @property
+    def used(self) -> list[str]:
+        others = filter(None, (self.target, self.weight, self.clusters))
+        return list(dict.fromkeys([*self.features, *others]))
+
+
+def target_values(table: pa.Table, name: str) -> NDArray[Any]:
+    """A column without blanks, as y."""
+    column = arrow.plain(table[name])
+    if holds_text(column):
+        labels = as_text(column).dictionary_encode()
+        return np.array(labels.dictionary.to_pylist(), object)[arrow.to_numpy(labels.indices)]
+    if pa.types.is_boolean(column.type):
+        return arrow.to_mask(column)
+    is_whole = pa.types.is_integer(column.type)
+    return arrow.to_numpy(column) if is_whole else arrow_floats(name, column)
+
+
+def looks_like_classes(rows: CompleteRows, target: str) -> bool:
+    """Whether it is text, or two whole numbers. If those, the table is then held, for its fit."""
+    if holds_text(rows.first[target]):
+        return True
+    values: set[float] = set()
+
+    def has_no_others(batch: pa.Table) -> bool:
+        y = target_values(batch, target)
+        values.update(ends := [float(y.min()), float(y.max())])
+        return (
+            len(values) <= 2 and all(map(float.is_integer, ends)) and bool(np.isin(y, ends).all())
+        )
+
+    return (
+        has_no_others(rows.first)
+        and rows.hold(accepts=has_no_others) is not None
+        and len(values) == 2
+    )
+
+
+def _classes_in(rows: CompleteRows, target: str) -> NDArray[Any]:
+    classes = target_values(rows.first, target)[:0]
+    for batch in rows.batches([target]):
+        labels = as_labels(target_values(batch, target), None, len(batch))
+        classes = encode_labels(np.append(classes, labels))[0]
+        if classes.dtype == object and len(classes) > len(rows.first) / 2 + 5:
+            raise InputError(
+                f"The target {target!r} is text that hardly repeats, such as {classes[0]!r:.40}."
+            )
+        check_class_count(classes, least=1)
+    warn_of_lookalikes(target, classes if classes.dtype == object else ())
+    return classes
+
+
+def _can_stream(model: Any) -> bool:
+    """Whether moments are all that its fit needs."""
+    options = model.get_params()
+    needs_rows = (
+        options.get("solver") in DESCENTS or options.get("shrinkage") == "auto" or "cv" in options
+    )
+    return hasattr(model, "fit_moments") and not needs_rows
+
+
+class Part(NamedTuple):
+    X: Any
+    y: NDArray[Any]
+    weights: Floats | None
+
+    def take(self, mask: NDArray[np.bool_]) -> "Part":
+        return Part(
+            self.X[mask], self.y[mask], None if self.weights is None else self.weights[mask]
+        )
+
+    @property
+    def has_weight(self) -> bool:
+        return bool(len(self.y) and (self.weights is None or self.weights.any()))
+
+
+class Evaluation(NamedTuple):
+    n_rows: int
+    scores: list[Score]
+
+
+class TableFit:
+    """A model for all rows, and a trial one without the `holdout` share of them."""
+
+    def __init__(
+        self,
+        model: Any,
+        rows: CompleteRows,
+        columns: ColumnParts,
+        holdout: float,
+        seed: int,
+        in_memory: bool,
+    ) -> None:
+        self.model, self.rows, self.columns = model, rows, columns
+        self._holdout, self._seed = holdout, seed
+        if in_memory := in_memory or not _can_stream(model):
+            rows.hold()
+        self._classes = _classes_in(rows, columns.target) if isinstance(model, Classifier) else None
+        features, options = rows.first.select(columns.features), model.get_params()
+        self.encoding = Encoding.learn(
+            features, options, columns.categorical, _REMEDY, rows.batches
+        )
+        if not self.encoding.feature_names:
+            raise InputError(
+                f"No column besides the target {columns.target!r} varies, so there is no model."
+            )
+        self.whole = self.part_of(rows.held) if in_memory or self._is_better_whole() else None
+
+    def _is_better_whole(self) -> bool:
+        """Whether all the features take little memory, or less than their moments would."""
+        size = len(self.encoding.feature_names)
+        room = _BYTES_PER_PAIR * size**2 if size <= MAX_SCATTER_COLUMNS else inf
+        if room > complete_rows.HELD_BYTES:
+            self.rows.hold(room)
+        n_bytes = 8 * self.rows.n_rows * self.encoding.dense_width
+        return self.rows.held is not None and n_bytes <= max(room, complete_rows.HELD_BYTES)
+
+    def fit(self) -> tuple[Evaluation, Evaluation | None]:
+        """Fit the model. Give its scores, and the trial's unless too few rows can be held out."""
+        trial = self._fit_rows() if self.whole else self._fit_moments()
+        self.model.feature_names_in_ = np.array(self.encoding.feature_names, object)
+        self.model.table_layout_ = self.encoding.layout(self.columns.names, self.columns.target)
+        scorer = RegressionScores if self._classes is None else ClassScores
+        on_all, on_held, n_held = scorer(self.model), trial and scorer(trial), 0
+        for part, is_held in self._parts():
+            self._score(on_all, part)
+            if on_held:
+                self._score(on_held, part.take(is_held))
+                n_held += int(is_held.sum())
+        of_trial = Evaluation(n_held, on_held.scores()) if on_held else None
+        return Evaluation(self.rows.n_rows, on_all.scores()), of_trial
+
+    def rows_for_tests(self) -> dict[str, Any]:
+        """As `summary` takes them, from a fit in memory."""
+        assert self.whole
+        name, (X, y, weights) = self.columns.clusters, self.whole
+        clusters = target_values(self.rows.held, name) if name else None
+        return {"X": X, "y": y, "sample_weight": weights, "clusters": clusters}
+
+    def part_of(self, table: pa.Table) -> Part:
+        name = self.columns.weight
+        weights = arrow_floats(name, table[name]).astype(float) if name else None
+        return Part(
+            self.encoding.features(table), target_values(table, self.columns.target), weights
+        )
+
+    def _parts(self) -> Iterator[tuple[Part, NDArray[np.bool_]]]:
+        """Each with the rows that it holds out, which are the same in every pass."""
+        random = np.random.default_rng(self._seed)
+        for part in [self.whole] if self.whole else map(self.part_of, self._slices()):
+            is_quantity = self._classes is None
+            codes = np.zeros(len(part.y), np.intp) if is_quantity else encode_labels(part.y)[1]
+            yield part, held_out(codes, self._holdout, random)
+
+    def _slices(self) -> Iterator[pa.Table]:
+        # Each part costs a matrix of moments, so should have more rows than that has.
+        height = max(_PART_CELLS // self.encoding.dense_width, len(self.encoding.feature_names))
+        for batch in self.rows.batches():
+            yield from (batch.slice(start, height) for start in range(0, len(batch), height))
+
+    def _fit_rows(self) -> Any:
+        ((part, is_held),) = self._parts()
+        self.model.fit(*part)
+        if is_held.sum() < _FEWEST_HELD_OUT or not part.take(is_held).has_weight:
+            return None
+        with warnings.catch_warnings(action="ignore"):  # The fit to all rows has said the same.
+            return replace(self.model).fit(*part.take(~is_held))
+
+    def _fit_moments(self) -> Any:
+        classes = () if self._classes is None else (self._classes,)
+        sums: dict[bool, Any] = {}  # Of the rows that are held out, and of the others.
+        for part, is_held in self._parts():
+            for side in (False, True):
+                if (some := part.take(is_held == side)).has_weight:
+                    moments = self.model.moments(some.X, some.y, *classes, some.weights)
+                    sums[side] = sums[side] + moments if side in sums else moments
+        if not sums:
+            raise InputError("Every row has a weight of zero, so there is nothing to fit.")
+        total = reduce(operator.add, sums.values())
+        self.model.fit_moments(total, *classes, self.encoding.feature_names)
+        if len(sums) < 2:
+            return None
+        with warnings.catch_warnings(action="ignore"):
+            return replace(self.model).fit_moments(sums[False], *classes)
+
+    def _score(self, scores: RegressionScores | ClassScores, part: Part) -> None:
+        X, y, weights = part if part.weights is None else part.take(part.weights > 0)
+        weights = np.ones(len(y)) if weights is None else weights
+        height = len(y) + 1 if self._classes is None else _PART_CELLS // len(self._classes) + 1
+        for start in range(0, len(y), height):
+            rows = slice(start, start + height)
+            scores.add(X[rows], y[rows], weights[rows])
