@@ -1,1 +1,1 @@
-"""The only importer of Numba: flat arrays in, flat arrays filled."""
+"""Native code: flat arrays in, flat arrays filled."""

@@ -1,30 +1,67 @@
-"""Compiled kernels on disk.
+"""Compiled kernels on disk: those that the wheel carries, and those compiled here.
 
-Numba's own cache misses a change to a callee in another file, ignores compile flags, and raises
-on a read-only install or a damaged entry. Here an entry is named by everything that shaped its
-code, is checked before use, and is never required.
+An entry is named by everything that decides what its code does, is checked before use, and is
+never required. The versions of Python and Numba do not decide that, so they are not in the name.
 """
 
 import os
 import re
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from fastmine._files import replacing
+from fastmine._kernels.targets import PLATFORM, checks_bounds, current_target
 from fastmine.errors import InputError
 
 _KERNELS = Path(__file__).parent
-_IMPORTED_MODULE = re.compile(rb"^from (fastmine\._kernels\.[\w.]+) import", re.MULTILINE)
+_SHIPPED = _KERNELS / "shipped"
+_COMPILER = "fastmine._kernels.compiler.pipeline"
+_IMPORTED_MODULE = re.compile(rb"\nfrom (fastmine\._kernels\.[\w.]+) import")
 _CHECKSUM_BYTES = sha256().digest_size
+
+_read_file = __spec__.loader.get_data  # type: ignore[union-attr]  # Also from a zipped package.
+
+
+class Source(NamedTuple):
+    digest: str
+    modules: frozenset[str]
+
+
+@cache
+def source_of(module: str) -> Source:
+    """A hash of a module and of every kernel module that it draws on, and their names."""
+    if module in sys.modules:
+        text = _read_file(sys.modules[module].__file__)
+    else:
+        text = _read_file(f"{_KERNELS.joinpath(*module.split('.')[2:])}.py")
+    imported = [source_of(name.decode()) for name in _IMPORTED_MODULE.findall(text)]
+    digest = sha256(text + "".join(source.digest for source in imported).encode()).hexdigest()
+    return Source(digest, frozenset([module]).union(*(source.modules for source in imported)))
+
+
+@cache
+def _constants_of(module: str) -> str:
+    """Numba compiles these in, and the same source may give others on another machine."""
+    values = vars(sys.modules[module]).items()
+    return repr(sorted(pair for pair in values if type(pair[1]) in (bool, int, float)))
+
+
+def entry_name(function: Any, variant: int) -> str:
+    source = source_of(function.__module__)
+    key = (
+        (function.__qualname__, variant, source.digest, source_of(_COMPILER).digest),
+        [_constants_of(module) for module in sorted(source.modules)],
+        (PLATFORM, current_target(), checks_bounds()),
+    )
+    return f"{function.__name__}-{sha256(repr(key).encode()).hexdigest()[:24]}"
 
 
 def cache_folders() -> list[Path]:
-    """Where entries are looked for. A new one goes to the first folder that takes it."""
+    """Where code that was compiled here is kept. It goes to the first folder that takes it."""
     if chosen := os.environ.get("FASTMINE_CACHE_DIR"):
         return [Path(chosen)]
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
@@ -34,35 +71,30 @@ def cache_folders() -> list[Path]:
     return [folder for folder in folders if folder.is_absolute()]  # "~" stays when homeless.
 
 
-@cache
-def _source_digest(module: str) -> str:
-    """A hash of a kernel module and of every kernel module that it draws on."""
-    loaded: Any = sys.modules[module]
-    source = loaded.__loader__.get_data(loaded.__file__)
-    imported = [_source_digest(name.decode()) for name in _IMPORTED_MODULE.findall(source)]
-    return sha256(source + "".join(imported).encode()).hexdigest()
-
-
-def read_entry(function: Callable[..., Any], settings: tuple[Any, ...]) -> bytes | None:
-    """The code that was stored for `function` under these settings, if it is whole."""
-    for folder in cache_folders():
+def read_entry(name: str) -> bytes | None:
+    """The code that was stored under this name, if it is whole."""
+    readers = [(_read_file, _SHIPPED), *((_read_bytes, folder) for folder in cache_folders())]
+    for read, folder in readers:
         with suppress(OSError):
-            entry = (folder / _entry_name(function, settings)).read_bytes()
-            checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-            if sha256(payload).digest() == checksum:
-                return payload
+            entry = read(str(folder / f"{name}.kernel"))
+            checksum, code = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+            if checksum == _checksum(name, code):
+                return code
     return None
 
 
-def write_entry(function: Callable[..., Any], settings: tuple[Any, ...], payload: bytes) -> None:
+def write_entry(name: str, code: bytes) -> None:
     for folder in cache_folders():
         with suppress(OSError, InputError):
             folder.mkdir(parents=True, exist_ok=True)
-            with replacing(folder / _entry_name(function, settings)) as draft:
-                draft.write_bytes(sha256(payload).digest() + payload)
+            with replacing(folder / f"{name}.kernel") as draft:
+                draft.write_bytes(_checksum(name, code) + code)
             return
 
 
-def _entry_name(function: Callable[..., Any], settings: tuple[Any, ...]) -> str:
-    key = _source_digest(function.__module__), function.__qualname__, settings
-    return f"{function.__name__}-{sha256(repr(key).encode()).hexdigest()[:24]}.kernel"
+def _read_bytes(path: str) -> bytes:
+    return Path(path).read_bytes()
+
+
+def _checksum(name: str, code: bytes) -> bytes:
+    return sha256(name.encode() + code).digest()

@@ -4,12 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic as numba_intrinsic
 
-from fastmine._kernels.internals import array_view, element_pointer
-
-intrinsic: Any = numba_intrinsic  # Callers pass no typing context, which mypy cannot know.
+from fastmine._kernels.deferred import array_view, element_pointer, types
+from fastmine._kernels.jit import intrinsic
 
 I1, I32, I64, VOID = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.VoidType()
 

@@ -1,16 +1,41 @@
-"""The two decorators that make native code: `@kernel` for Python to call, `@step` for kernels.
+"""The decorators that make native code: `@kernel` for Python to call, the others for kernels.
 
 Compiled code releases the GIL and cannot allocate: Python allocates, kernels fill. It checks no
 index, so callers validate first. Negative indices do not wrap, and division by zero does not
 raise.
+
+The decorators only take note of a function. Numba is imported when no stored code fits a kernel.
 """
 
-from functools import partial
+import logging
+import os
+import threading
+from collections.abc import Callable
+from functools import cache, partial, update_wrapper
 from importlib import import_module
-from pkgutil import walk_packages
-from typing import Any
+from queue import SimpleQueue
+from typing import Any, NoReturn
 
-from fastmine._kernels.internals import Kernel, register_step
+import numpy as np
+
+from fastmine._kernels.cache import entry_name, read_entry, source_of, write_entry
+from fastmine._kernels.loader import link
+from fastmine._kernels.signatures import signatures_of
+from fastmine.errors import FastmineError
+
+compile_log = logging.getLogger("fastmine.compile")
+
+# Each is what kernels call it by, its definition, and its option.
+_steps: list[tuple[Any, Any, bool]] = []
+_intrinsics: list[tuple[Any, bool]] = []
+
+_llvm_lock = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child must not inherit a compiler in mid-step.
+    os.register_at_fork(
+        before=_llvm_lock.acquire,
+        after_in_parent=_llvm_lock.release,
+        after_in_child=_llvm_lock.release,
+    )
 
 
 def kernel(function: Any = None, *, reassociate: bool = False, gil: bool = False) -> Any:
@@ -19,21 +44,125 @@ def kernel(function: Any = None, *, reassociate: bool = False, gil: bool = False
     `reassociate` lets floating-point sums be reordered and fused. `gil` keeps the GIL, for a
     kernel that reads Python objects. Other kernels can call it too, as a step.
     """
-    make = partial(Kernel, reassociate=reassociate, gil=gil)
-    return make(function) if function else make
+    if function is None:
+        return partial(kernel, reassociate=reassociate, gil=gil)
+    return _note_step(Kernel(function, reassociate, gil), function, reassociate)
 
 
 def step(function: Any = None, *, reassociate: bool = False) -> Any:
     """Let kernels call `function`, inlined. It takes its types from each call, by position."""
     if function is None:
         return partial(step, reassociate=reassociate)
-    register_step(function, reassociate)
+    return _note_step(function, function, reassociate)
+
+
+def intrinsic(function: Any = None, *, prefer_literal: bool = False) -> Any:
+    """As Numba's decorator of this name, for a function that emits LLVM's instructions."""
+    if function is None:
+        return partial(intrinsic, prefer_literal=prefer_literal)
+    _intrinsics.append((function, prefer_literal))
     return function
+
+
+def _note_step(callee: Any, function: Any, reassociate: bool) -> Any:
+    source_of(function.__module__)  # Now, as an edit or an upgrade may later replace the file.
+    _steps.append((callee, function, reassociate))
+    return callee
+
+
+class Kernel:
+    """Native code for the types in a function's annotations, and no others. Call it by position."""
+
+    # With `__call__` in a slot, a call reaches the machine code without running any Python.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+
+    def __init__(self, function: Any, reassociate: bool, gil: bool) -> None:
+        update_wrapper(self, function)
+        self.py_func, self.reassociate, self.gil = function, reassociate, gil
+        self.__call__: Callable[..., Any] = self._load_and_call
+
+    def __reduce__(self) -> str:
+        return self.py_func.__qualname__
+
+    def entry_names(self) -> list[str]:
+        """What each variant is stored under."""
+        variants = range(len(signatures_of(self.py_func)))
+        return [entry_name(self.py_func, variant) for variant in variants]
+
+    def is_stored(self) -> bool:
+        return all(map(read_entry, self.entry_names()))
+
+    def load(self) -> None:
+        """Get ready for calls, compiling if need be."""
+        native: Callable[..., Any] = self._refuse
+        for name, signature in zip(self.entry_names(), signatures_of(self.py_func), strict=True):
+            code = read_entry(name) or _uninterrupted(partial(_compile, self, name, signature))
+            with _llvm_lock:
+                native = link(name, code, signature, otherwise=native)
+        self.__call__ = native
+
+    def _load_and_call(self, *arguments: Any) -> Any:
+        self.load()
+        return self(*arguments)
+
+    def _refuse(self, *arguments: Any) -> NoReturn:
+        raise TypeError(f"The kernel {self.py_func.__name__} does not take {_shown(arguments)}.")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        strided, fixed = not value.flags.c_contiguous, not value.flags.writeable
+        return f"{'read-only ' * fixed}{'strided ' * strided}{value.dtype}{list(value.shape)}"
+    fields = f"({', '.join(map(_shown, value))})" if isinstance(value, tuple) else ""
+    return type(value).__name__ + fields
+
+
+@cache
+def _compile(kernel: Kernel, name: str, signature: Any) -> bytes:
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
+        raise FastmineError(
+            "NUMBA_DISABLE_JIT is set, but fastmine has to compile a kernel, and its kernels "
+            "cannot run as Python. Unset the variable, or run `fastmine warmup` once without it."
+        )
+    compile_log.info("Compiling the kernel %s", kernel.py_func.__name__)
+    from fastmine._kernels.compiler import pipeline
+
+    pipeline.declare(_steps, _intrinsics)
+    compiled = pipeline.compile_kernel(
+        name, kernel.py_func, signature, reassociate=kernel.reassociate, gil=kernel.gil
+    )
+    if compiled.is_self_contained:
+        write_entry(name, compiled.code)
+    return compiled.code
+
+
+def _uninterrupted(compile_: Callable[[], bytes]) -> bytes:
+    """Compile on a thread, where no signal is served: one would leave Numba half set up.
+
+    Ctrl-C ends only the wait. The thread finishes its kernel, which the next call then finds.
+    """
+    outcomes: SimpleQueue[bytes | BaseException] = SimpleQueue()
+
+    def work() -> None:
+        try:
+            with _llvm_lock:
+                outcomes.put(compile_())
+        except BaseException as error:
+            outcomes.put(error)
+
+    threading.Thread(target=work, name="fastmine compiler", daemon=False).start()
+    if isinstance(outcome := outcomes.get(), BaseException):
+        raise outcome
+    return outcome
 
 
 def all_kernels() -> list[Kernel]:
     """Every kernel in the package."""
+    from pkgutil import walk_packages
+
     package = import_module("fastmine._kernels")
-    found = walk_packages(package.__path__, f"{package.__name__}.")
-    values = (value for module in found for value in vars(import_module(module.name)).values())
-    return list(dict.fromkeys(value for value in values if isinstance(value, Kernel)))
+    for module in walk_packages(package.__path__, f"{package.__name__}."):
+        if ".compiler." not in module.name:
+            import_module(module.name)
+    kernels = (callee for callee, *_ in _steps if isinstance(callee, Kernel))
+    return [kernel for kernel in kernels if kernel.__module__.startswith(package.__name__)]

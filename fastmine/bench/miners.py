@@ -270,4 +270,4 @@ def compile_mining_kernels() -> None:
 
     for kernel in all_kernels():
         if kernel.py_func.__module__.split(".")[2] in ("data", "search", "rules"):
-            kernel.compile_all()
+            kernel.load()

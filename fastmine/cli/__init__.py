@@ -38,8 +38,8 @@ class _Commands(click.Group):
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         """Run as the whole process.
 
-        Loading Numba makes many objects and little garbage, so Python's collector is held back
-        while it loads and as the process ends.
+        Imports make many objects and little garbage, so Python's collector is held back while
+        they run and as the process ends.
         """
         gc.set_threshold(200_000)
         sys.set_int_max_str_digits(0)  # A count of itemsets can have thousands.

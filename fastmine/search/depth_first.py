@@ -59,7 +59,7 @@ class DepthFirst(Traversal):
         return searcher.advance(kernel, self.goal, self.schedule, self.root, work=work)
 
     def _is_quickly_done(self) -> bool:
-        """Start on the calling thread, which is also where a first compile can be interrupted."""
+        """Start on the calling thread, which is all that a small search needs."""
         searcher, work = self.start_searchers(1)[0], _SOLO_WORK if len(self.root.shards) == 1 else 0
         while self._advance(searcher, work - searcher.state["work"]) == PAGE_FULL:
             pass

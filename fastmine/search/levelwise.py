@@ -87,8 +87,6 @@ class Levelwise(Traversal):
             return made
 
         kernel = join_classes if depth else count_pairs
-        if not kernel.overloads:
-            kernel.compile_all()  # On the calling thread, where it can be interrupted.
         idle: SimpleQueue[Searcher] = SimpleQueue()
         for searcher in self.start_searchers(min(pool.n_threads, len(pieces))):
             idle.put(searcher)

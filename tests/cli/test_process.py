@@ -36,11 +36,11 @@ def test_help_loads_nothing_heavy(start, line):
 
 
 @pytest.mark.parametrize("options", ["--min-count 10", "--format table"])
-def test_rules_load_neither_pandas_nor_scipy_proper(start, cli, options):
+def test_rules_load_neither_numba_nor_pandas_nor_scipy(start, cli, options):
     cli(f"rules baskets.csv {options}")  # Compiling may load anything.
     modules = imported(start, f"rules baskets.csv {options}")
-    assert "numba" in modules
-    assert not modules & {"pandas", "scipy.sparse", "scipy.special", "matplotlib", "rich", "fsspec"}
+    assert "llvmlite" in modules
+    assert not modules & {"numba", "pandas", "scipy", "matplotlib", "rich", "fsspec"}
 
 
 @pytest.mark.parametrize(
@@ -123,6 +123,7 @@ def test_warmup_fills_the_cache(cli, monkeypatch):
     assert "2 kernels ready" in cli("warmup --processes 2").stderr
     cached = {name.partition("-")[0] for name in os.listdir("cache")}
     assert cached == {kernel.py_func.__name__ for kernel in smallest}
+    assert "nothing to compile" in cli("warmup").stderr
 
 
 def test_warmup_needs_a_folder_that_it_can_write(cli, monkeypatch):

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
-from fastmine._kernels.intrinsics import I64, intrinsic, load_word, prefetch
-from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.deferred import types
+from fastmine._kernels.intrinsics import I64, load_word, prefetch
+from fastmine._kernels.jit import intrinsic, kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 
 _ODD = 0x2545F4914F6CDD1D

@@ -8,17 +8,10 @@ import sys
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from fastmine._kernels.intrinsics import (
-    I64,
-    clear_error,
-    cpython_function,
-    intrinsic,
-    prefetch,
-    store_word,
-)
-from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.deferred import types
+from fastmine._kernels.intrinsics import I64, clear_error, cpython_function, prefetch, store_word
+from fastmine._kernels.jit import intrinsic, kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 
 LAYOUT_IS_KNOWN = (
@@ -30,20 +23,26 @@ LAYOUT_IS_KNOWN = (
 )
 
 # Byte offsets of fields.
-_TYPE, _SIZE, _LIST_ITEMS, _TUPLE_ITEMS = 8, 16, 24, tuple.__basicsize__
+_TYPE, _SIZE, _LIST_ITEMS = 8, 16, 24
 _SET_USED, _SET_TABLE, _DIGITS, _FLOAT_VALUE, _STRING_STATE = 24, 40, 24, 16, 32
-_ASCII_DATA = sys.getsizeof("") - 1
 _COMPACT_ASCII = 0b1100000
-# The size field of an int from 1 to 2**30 - 1, and the bits of that field that tell so.
-_ONE_DIGIT, _SIZE_BITS = (1, -1) if sys.version_info < (3, 12) else (8, ~0b100)
 _AHEAD = 16
 
 MISSING = -(2**63)  # Stands for None and NaN among ints.
 
-
-# Addresses differ between processes, so they are passed in rather than compiled in.
-KINDS = np.array([*map(id, (list, tuple, set, frozenset, int, str, float, None, 0))], np.int64)
-_LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE, _ZERO = range(9)
+# What differs between processes or between versions of Python is passed in, not compiled in.
+KINDS = np.array(
+    [
+        *map(id, (list, tuple, set, frozenset, int, str, float, None, 0)),
+        *(tuple.__basicsize__, sys.getsizeof("") - 1),
+        *((1, -1) if sys.version_info < (3, 12) else (8, ~0b100)),
+    ],
+    np.int64,
+)
+_LIST, _TUPLE, _SET, _FROZENSET, _INT, _STR, _FLOAT, _NONE, _ZERO = range(9)  # Addresses
+_TUPLE_ITEMS, _ASCII_DATA = 9, 10  # Byte offsets
+# The size field of an int from 1 to 2**30 - 1, and the bits of that field that tell so.
+_ONE_DIGIT, _SIZE_BITS = 11, 12
 
 
 class BasketSlice(NamedTuple):
@@ -123,7 +122,7 @@ def _look_ahead(block: BasketSlice, slot: int) -> None:
         for i in range(min(_field(nearest, _SIZE), 64)):
             item = _field(_field(nearest, _LIST_ITEMS), 8 * i)
             prefetch(item, _TYPE)
-            prefetch(item, _ASCII_DATA)
+            prefetch(item, block.kinds[_ASCII_DATA])
 
 
 @step
@@ -138,7 +137,7 @@ def _items_of(block: BasketSlice, r: int) -> Any:
         if _field(basket, _SIZE) != size:
             return 0
         is_inline = kind == kinds[_TUPLE] or not size
-        return basket + _TUPLE_ITEMS if is_inline else _field(basket, _LIST_ITEMS)
+        return basket + kinds[_TUPLE_ITEMS] if is_inline else _field(basket, _LIST_ITEMS)
     if (kind != kinds[_SET] and kind != kinds[_FROZENSET]) or _field(basket, _SET_USED) != size:
         return 0
     entry, n_members = _field(basket, _SET_TABLE), 0
@@ -150,8 +149,8 @@ def _items_of(block: BasketSlice, r: int) -> Any:
 
 
 @step
-def _is_one_digit(number: int) -> bool:
-    return _field(number, _SIZE) & _SIZE_BITS == _ONE_DIGIT
+def _is_one_digit(kinds: Int64s, number: int) -> bool:
+    return _field(number, _SIZE) & kinds[_SIZE_BITS] == kinds[_ONE_DIGIT]
 
 
 @kernel(gil=True)
@@ -169,7 +168,7 @@ def read_small_ints(block: BasketSlice, codes: Out[Int32s]) -> int:
             item = _field(items, 8 * i)
             if _field(item, _TYPE) == int_type:
                 # Zero is so common that it must not cost a branch.
-                has_digit = _is_one_digit(item)
+                has_digit = _is_one_digit(block.kinds, item)
                 if not has_digit | (item == block.kinds[_ZERO]):
                     return -1
                 value = _peek(item + _DIGITS, np.int32) * has_digit
@@ -196,7 +195,7 @@ def read_ints(block: BasketSlice, values: Out[Int64s]) -> bool:
                 if not _is_missing(block.kinds, item):
                     return False
                 values[done + i] = MISSING
-            elif _is_one_digit(item):
+            elif _is_one_digit(block.kinds, item):
                 values[done + i] = _peek(item + _DIGITS, np.int32)
             else:
                 values[done + i] = value = _as_int64(item)
@@ -208,11 +207,11 @@ def read_ints(block: BasketSlice, values: Out[Int64s]) -> bool:
 
 
 @step
-def _copy_string(string: int, copies: Copies, n_copied: int, end: int) -> int:
+def _copy_string(kinds: Int64s, string: int, copies: Copies, n_copied: int, end: int) -> int:
     """Append a string as UTF-8 if it fits, and give where it ends, or -1 if it is not Unicode."""
     data = copies.data
     if _peek(string + _STRING_STATE, np.uint8) & _COMPACT_ASCII == _COMPACT_ASCII:
-        start, size = string + _ASCII_DATA, _field(string, _SIZE)
+        start, size = string + kinds[_ASCII_DATA], _field(string, _SIZE)
         if end + size + 8 <= len(data):
             i = 0
             while i < size:  # Objects are padded to whole words.
@@ -247,7 +246,7 @@ def read_strings(block: BasketSlice, copies: Copies, n_known: int, numbers: Out[
             slot = ((item >> 3) ^ (item >> 17)) & (len(cache) - 2)
             if cache[slot] != item:
                 if _field(item, _TYPE) == block.kinds[_STR]:
-                    end = _copy_string(item, copies, n_new, end)
+                    end = _copy_string(block.kinds, item, copies, n_new, end)
                     if end < 0:
                         return -1
                     cache[slot], cache[slot + 1] = item, n_known + n_new

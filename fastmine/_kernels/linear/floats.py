@@ -5,21 +5,24 @@ from math import factorial, log, sqrt
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 
-from fastmine._kernels.internals import array_view, cpu_has, element_pointer
-from fastmine._kernels.intrinsics import I64, call_llvm, intrinsic
-from fastmine._kernels.jit import step
-from fastmine._kernels.vectors import Vector, interleave, lanewise, load, multiply_add, splat
+from fastmine._kernels.deferred import Vector, array_view, element_pointer, types
+from fastmine._kernels.intrinsics import I64, call_llvm
+from fastmine._kernels.jit import intrinsic, step
+from fastmine._kernels.targets import cpu_has
+from fastmine._kernels.vectors import interleave, lanewise, load, multiply_add, splat
 
 LANES = 8 if cpu_has("avx512f") else 4
 
-_FLOATS = Vector(types.float64, LANES)
 _DOUBLES, _WORDS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(I64, LANES)
 
 square_root, absolute = lanewise("sqrt", 1), lanewise("fabs", 1)
 copy_sign = lanewise("copysign", 2)
 fused = lanewise("fma", 3)  # `a * b + c`, with a single rounding on every CPU.
+
+
+def _floats(lanes: int = LANES) -> Any:
+    return Vector(types.float64, lanes) if lanes > 1 else types.float64
 
 
 def _read(builder: Any, address: ir.Value, single: ir.Value, lanes: int) -> ir.Value:
@@ -39,21 +42,24 @@ def _read(builder: Any, address: ir.Value, single: ir.Value, lanes: int) -> ir.V
     return result
 
 
-def _reader(result: Any, lanes: int) -> Any:
+def _reader(lanes: int) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _read(builder, values[0], values[1], lanes)
 
-    return intrinsic(lambda typing, address, single: (result(types.int64, types.boolean), emit))
+    def typed(typing: Any, address: Any, single: Any) -> Any:
+        return _floats(lanes)(types.int64, types.boolean), emit
+
+    return intrinsic(typed)
 
 
 # The float32 (if `single`) or float64 at an address, or a vector of them, as float64.
-read_one, read_lanes = _reader(types.float64, 1), _reader(_FLOATS, LANES)
+read_one, read_lanes = _reader(1), _reader(LANES)
 
 
 @intrinsic
 def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: Any) -> Any:
     """Read a vector at `base` plus each offset, subtract `centre`, and give the columns."""
-    result = types.UniTuple(_FLOATS, LANES)
+    result = types.UniTuple(_floats(), LANES)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = []
@@ -66,7 +72,7 @@ def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: 
                 rows[at], rows[at + run] = interleave(builder, rows[at], rows[at + run], run)
         return context.make_tuple(builder, result, rows)
 
-    return result(types.int64, offsets, types.boolean, _FLOATS), emit
+    return result(types.int64, offsets, types.boolean, _floats()), emit
 
 
 @intrinsic
@@ -91,18 +97,18 @@ def flattened(typing: Any, matrix: Any) -> Any:
     return result(matrix), emit
 
 
-def _reinterpret(result: Vector, llvm_type: ir.Type) -> Any:
+def _reinterpret(lane: str, llvm_type: ir.Type) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(values[0], llvm_type)
 
-    return intrinsic(lambda typing, vector: (result(vector), emit))
+    return intrinsic(lambda typing, vector: (Vector(getattr(types, lane), LANES)(vector), emit))
 
 
 def _polynomial(coefficients: Sequence[float]) -> Any:
     """An intrinsic for a polynomial, lowest power first, by Estrin's short dependency chain."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        power, name = values[0], f"llvm.fmuladd.{_FLOATS.llvm_suffix}"
+        power, name = values[0], f"llvm.fmuladd.{_floats().llvm_suffix}"
         terms = [ir.Constant(_DOUBLES, [value] * LANES) for value in coefficients]
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
@@ -110,11 +116,11 @@ def _polynomial(coefficients: Sequence[float]) -> Any:
             terms, power = joined + terms[2 * len(joined) :], builder.fmul(power, power)
         return terms[0]
 
-    return intrinsic(lambda typing, vector: (_FLOATS(_FLOATS), emit))
+    return intrinsic(lambda typing, vector: (_floats()(_floats()), emit))
 
 
-_bits = _reinterpret(Vector(types.int64, LANES), _WORDS)
-_from_bits = _reinterpret(_FLOATS, _DOUBLES)
+_bits = _reinterpret("int64", _WORDS)
+_from_bits = _reinterpret("float64", _DOUBLES)
 _exp_series = _polynomial([1 / factorial(power) for power in range(14)])
 _atanh_series = _polynomial([2 / (2 * power + 1) for power in range(11)])
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from numba import types
 
-from fastmine._kernels.intrinsics import intrinsic, lowest_bit
-from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.deferred import types
+from fastmine._kernels.intrinsics import lowest_bit
+from fastmine._kernels.jit import intrinsic, kernel, step
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out, Words
 from fastmine._kernels.vectors import load, store
 
