@@ -22,10 +22,12 @@ from fastmine.results.named_items import warn_of_unknown
 from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema
 from fastmine.search.query import Algorithm, Kind, Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
-from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
+from fastmine.spark.distributed import NOTE, Distributed, Tagged, sum_of
+from fastmine.spark.frames import Frame, default_parallelism, task_threads
 from fastmine.spark.planning import Question, Sharding, plan_shards, shards_for
 from fastmine.spark.shards import Shard, ShardPiece, cut, itemset_bound, open_shard
-from fastmine.spark.source import ChunkReader, Names, Source, refusing_other_options, spark_schema
+from fastmine.spark.source import ChunkReader, Names, Source, refusing_other_options
+from fastmine.spark.types import spark_schema
 
 _CHUNK, _SURVEY = range(2)
 
@@ -113,16 +115,15 @@ class ShardedSearch:
         cls, source: Source, question: Question, named: dict[str, list[Any]], n_shards: int | None
     ) -> "ShardedSearch":
         n_shards = None if n_shards is None else whole_number("n_shards", n_shards)
-        context = source.frame.sparkSession.sparkContext
-        bound = context.accumulator(0.0)  # A task that runs twice only loosens it.
         loaded = Distributed.of(source.frame, partial(_load, source.reader, named)).stored()
         survey = loaded.tagged(_SURVEY).reduce(operator.add) or Survey()
         _warn_of(survey, named)
         chunks = loaded.tagged(_CHUNK)
-        n_shards = n_shards or shards_for(survey, context.defaultParallelism)
+        n_shards = n_shards or shards_for(survey, default_parallelism(source.frame.sparkSession))
         sharding = plan_shards(survey, question, n_shards, partial(_tally_groups, chunks))
-        pieces = chunks.map(partial(_cut_all, sharding, bound)).shuffled(max(sharding.n_shards, 1))
-        return cls(pieces.stored(now=True), sharding, bound.value)
+        pieces = chunks.map(partial(_cut_all, sharding)).shuffled(max(sharding.n_shards, 1))
+        pieces = pieces.stored()
+        return cls(pieces.without(NOTE), sharding, sum(pieces.tagged(NOTE).collect()))
 
     def count(self) -> Counter[int]:
         """The number of itemsets of each length, which must be within `max_results`."""
@@ -186,11 +187,13 @@ def _tally_groups(chunks: Distributed, keys: pa.Table) -> dict[int, Tally]:
     return chunks.map(lambda some: sum_of(map(tally, some), add)).reduce(add)
 
 
-def _cut_all(sharding: Sharding, bound: Any, chunks: Iterator[Baskets]) -> Tagged:
+def _cut_all(sharding: Sharding, chunks: Iterator[Baskets]) -> Tagged:
+    bound = 0.0
     for chunk in chunks:
         for shard, piece in cut(chunk, sharding, task_threads()):
-            bound.add(itemset_bound(piece, sharding))
+            bound += itemset_bound(piece, sharding)
             yield shard, piece
+    yield NOTE, bound
 
 
 def _on_shard(

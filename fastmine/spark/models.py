@@ -14,7 +14,8 @@ from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.regression import Regressor
 from fastmine.linear.sharded_fit import Chunk, fit_classifier
 from fastmine.linear.solvers.gradient_descent import DESCENTS
-from fastmine.spark.distributed import Distributed, Frame, Tagged, sum_of, task_threads
+from fastmine.spark.distributed import Distributed, Tagged, sum_of
+from fastmine.spark.frames import Frame, task_threads
 from fastmine.spark.model_columns import ModelColumns
 from fastmine.spark.source import check_frame, column, refusing_other_options
 
@@ -59,8 +60,8 @@ def fit(
     if isinstance(estimator, Regressor):  # One pass, so no rows are kept.
         estimator.fit_moments(_total(over_chunks, Chunk.moments), names)
     elif isinstance(estimator, LogisticRegression | LinearDiscriminantAnalysis):
-        with over_chunks(lambda chunks: ((0, chunk) for chunk in chunks)).cached() as kept:
-            fit_classifier(estimator, partial(_total, kept.map), names)
+        kept = over_chunks(lambda chunks: ((0, chunk) for chunk in chunks)).stored()
+        fit_classifier(estimator, partial(_total, kept.map), names)
     return estimator
 
 

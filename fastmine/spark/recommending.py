@@ -21,7 +21,8 @@ from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
 from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
-from fastmine.spark.distributed import Frame, map_batches, task_threads
+from fastmine.spark.distributed import collected
+from fastmine.spark.frames import Frame, map_batches, task_threads
 from fastmine.spark.rules import MAX_BROADCAST
 from fastmine.spark.source import (
     Names,
@@ -29,8 +30,8 @@ from fastmine.spark.source import (
     check_frame,
     column,
     refusing_other_options,
-    spark_schema,
 )
+from fastmine.spark.types import spark_schema
 
 _ID = "rule"
 _WHOLE = pa.int64()
@@ -111,7 +112,7 @@ def _rules_table(rules: Any, rank_by: str, most: int) -> tuple[pa.Table, list[st
     if isinstance(rules, Rules):
         table = rules.head(most + 1).to_arrow().select(wanted)
     else:
-        table = rules.select(list(map(column, wanted))).limit(min(most + 1, 2**31 - 1)).toArrow()
+        table = collected(rules.select(list(map(column, wanted))).limit(min(most + 1, 2**31 - 1)))
     if len(table) > most:
         raise InputError(
             f"There are more than max_broadcast={most:,} rules to send to every executor. "

@@ -15,7 +15,7 @@ from fastmine.results.blocks import ItemsetBlock, Origin
 from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Algorithm, Query
-from fastmine.spark.distributed import Frame, map_batches, quiet, task_threads
+from fastmine.spark.frames import Frame, default_parallelism, map_batches, quiet, task_threads
 from fastmine.spark.itemsets import ShardedSearch, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
 from fastmine.spark.rule_splits import (
@@ -28,7 +28,8 @@ from fastmine.spark.rule_splits import (
     united,
 )
 from fastmine.spark.shards import Shard
-from fastmine.spark.source import Names, Source, column, refusing_other_options, spark_schema
+from fastmine.spark.source import Names, Source, column, refusing_other_options
+from fastmine.spark.types import spark_schema
 
 MAX_BROADCAST = 2_000_000
 _TRIES_PER_RESULT = 20  # How many splits a join may try, for each row that the limit allows.
@@ -124,7 +125,7 @@ def _by_broadcast(
         if limit is not None and n_splits > limit and any(n_rules > limit for n_rules in running):
             raise _too_many(limit)
     n_turns = max(ceil(shared.n_wholes / ITEMSETS_PER_TURN), 1)
-    n_tasks = min(session.sparkContext.defaultParallelism, n_turns)
+    n_tasks = min(default_parallelism(session), n_turns) if n_turns > 1 else 1
 
     # Spark broadcasts what a large closure holds.
     def batches(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -180,6 +180,7 @@ def _joined_prefixes(first: Prefixes, others: Iterator[Prefixes], plan: ShardPla
     """Different chunks repeat each other, so the pieces are merged whenever they have doubled."""
     held, size, allowed = [first], len(first.ranks), _UNMERGED_ENTRIES
     for piece in others:
+        assert piece.shard == first.shard, "Spark has put two shards in one partition."
         held.append(piece)
         if (size := size + len(piece.ranks)) > allowed:
             offsets, ranks, weights = _stacked(held)

@@ -14,7 +14,8 @@ from fastmine.data.names import suggestion
 from fastmine.errors import InputError
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.spark.chunks import read_chunks
-from fastmine.spark.distributed import Frame, task_threads
+from fastmine.spark.frames import Frame, task_threads, with_positions
+from fastmine.spark.types import holds_single_values
 
 Names = str | Sequence[str]
 ChunkReader = Callable[[Iterable[pa.RecordBatch]], Iterator[Baskets]]
@@ -46,9 +47,9 @@ def refusing_other_options(function: Callable[Options, Returned]) -> Callable[Op
 
 def check_frame(frame: Any, what: str = "df") -> None:
     if not isinstance(frame, import_extra("pyspark.sql", extra="spark").DataFrame):
+        if type(frame).__module__.startswith("pyspark.sql.connect"):  # It has no checkpoints.
+            raise InputError("Over Spark Connect, fastmine.spark needs pyspark 4.0 or later.")
         raise InputError(f"{what} must be a Spark data frame, not a {type(frame).__name__}.")
-    if type(frame).__module__.startswith("pyspark.sql.connect"):
-        raise InputError("fastmine.spark needs a classic Spark session, not Spark Connect.")
     if frame.isStreaming:
         raise InputError(f"{what} is a stream. Call fastmine.spark inside foreachBatch.")
 
@@ -58,23 +59,6 @@ def column(name: str) -> Any:
     from pyspark.sql.functions import col
 
     return col("`{}`".format(name.replace("`", "``")))
-
-
-def spark_schema(keys: Iterable[Any], columns: dict[str, Any]) -> Any:
-    """The fields `keys`, then columns of Spark's or Arrow's types. No nulls, which is faster."""
-    from pyspark.sql.pandas.types import from_arrow_type
-    from pyspark.sql.types import StructType
-
-    groups = {key.name: key.dataType for key in keys}
-    for name in groups:
-        if name.lower() in columns:
-            raise InputError(
-                f"The group column {name!r} has the name of a result column. Rename it."
-            )
-    schema = StructType()
-    for name, kind in (groups | columns).items():
-        schema.add(name, from_arrow_type(kind) if isinstance(kind, pa.DataType) else kind, False)
-    return schema
 
 
 @dataclass(frozen=True)
@@ -124,15 +108,16 @@ class Source:
         if self.columns.basket:
             return self
         name = "_".join([*self.columns.names, "position"])  # Longer than any that is taken.
-        return Source(self.frame.zipWithIndex(name), replace(self.columns, basket=(name,)), False)
+        columns = replace(self.columns, basket=(name,))
+        return Source(with_positions(self.frame, name), columns, scattered=False)
 
     def check_types(self) -> None:
-        from pyspark.sql.types import ArrayType, AtomicType, NullType, VariantType
+        from pyspark.sql.types import ArrayType
 
         columns, schema = self.columns, self.frame.schema
         kinds = {name: schema[name].dataType for name in columns.names}
         for name, kind in (kinds | {columns.item: self.item_type}).items():
-            if not isinstance(kind, AtomicType | NullType) or isinstance(kind, VariantType):
+            if not holds_single_values(kind):
                 raise InputError(
                     f"Column {name!r} must hold single values such as text or numbers, "
                     f"not {kind.simpleString()}."

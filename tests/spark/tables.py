@@ -6,14 +6,23 @@ import pyarrow as pa
 
 def rows(table):
     """The rows of an Arrow table or a Spark frame, in a fixed order. Repeats stay."""
-    table = table if isinstance(table, pa.Table) else table.toArrow()
-    return sorted(table.to_pylist(), key=repr)
+    if isinstance(table, pa.Table):
+        return sorted(table.to_pylist(), key=repr)
+    return sorted((row.asDict(recursive=True) for row in table.collect()), key=repr)
+
+
+def frame_of(spark, table):
+    """Spark 3.5 takes no Arrow table."""
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    values = [tuple(row.values()) for row in table.to_pylist()]
+    return spark.createDataFrame(values, from_arrow_schema(table.schema))
 
 
 def skewed(spark, table):
     """Three partitions, in order: nearly all rows, none, and a few."""
     parts = table[:-20], table[:0], table[-20:]
-    first, second, third = (spark.createDataFrame(part).coalesce(1) for part in parts)
+    first, second, third = (frame_of(spark, part).coalesce(1) for part in parts)
     return first.union(second).union(third)
 
 

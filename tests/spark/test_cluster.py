@@ -11,7 +11,7 @@ from fastmine.search.query import Query
 from fastmine.spark.itemsets import ShardedSearch
 from fastmine.spark.planning import Question
 from fastmine.spark.source import Source
-from tests.spark.tables import basket_lists, order_lines, rows
+from tests.spark.tables import basket_lists, frame_of, order_lines, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 CORES = 3
@@ -50,7 +50,7 @@ def failing_once(frame, folder):
 
 
 def test_retried_tasks_change_nothing(cluster, tmp_path):
-    frame = failing_once(cluster.createDataFrame(basket_lists()).repartition(2), tmp_path)
+    frame = failing_once(frame_of(cluster, basket_lists()).repartition(2), tmp_path)
     found = fs.frequent_itemsets(frame, item="items", min_count=2, n_shards=2)
     assert len(list(tmp_path.iterdir())) == 2
     expected = fm.frequent_itemsets(basket_lists()["items"], min_count=2)
@@ -59,7 +59,7 @@ def test_retried_tasks_change_nothing(cluster, tmp_path):
 
 
 def test_each_search_has_its_tasks_cores(cluster):
-    source = Source.of(cluster.createDataFrame(basket_lists()), ColumnRoles("items"))
+    source = Source.of(frame_of(cluster, basket_lists()), ColumnRoles("items"))
     search = ShardedSearch.start(source, Question(Query(min_count=2)), {}, 2)
     seen = search.map(
         lambda shard: [(shard.job.n_threads, os.environ["FASTMINE_NUM_THREADS"])]
@@ -69,14 +69,14 @@ def test_each_search_has_its_tasks_cores(cluster):
 
 def test_a_model(cluster):
     table = order_lines().select(["till", "order", "repeats"])
-    frame, X = cluster.createDataFrame(table), table.drop_columns("repeats")
+    frame, X = frame_of(cluster, table), table.drop_columns("repeats")
     found = fs.fit(fm.Ridge(), frame, features=X.column_names, target="repeats")
     assert found.coef_ == pytest.approx(fm.Ridge().fit(X, table["repeats"].to_numpy()).coef_)
 
 
 def test_rules_and_recommendations_by_group(cluster):
     columns = {"item": "sku", "basket": "order", "by": "store"}
-    frame, options = cluster.createDataFrame(order_lines()), {"min_count": 4, "min_lift": 1.1}
+    frame, options = frame_of(cluster, order_lines()), {"min_count": 4, "min_lift": 1.1}
     data = fm.Transactions.from_table(order_lines(), **columns)
     rules = fm.association_rules(data, **options)
     assert len(rules)
@@ -86,6 +86,8 @@ def test_rules_and_recommendations_by_group(cluster):
 
 def test_a_lost_executor_changes_nothing(cluster):
     """The last test, since the cluster has one executor for a while after it."""
+    if cluster.version.startswith("3."):
+        pytest.skip("Spark 3.5 keeps one copy of a checkpoint")
 
     def end_the_executor(batches):
         import psutil
@@ -95,7 +97,7 @@ def test_a_lost_executor_changes_nothing(cluster):
             next(one for one in psutil.Process().parents() if one.name() == "java").kill()
         yield from batches
 
-    frame = cluster.createDataFrame(basket_lists()).repartition(2)
+    frame = frame_of(cluster, basket_lists()).repartition(2)
     found = fs.frequent_itemsets(frame, item="items", min_count=2, n_shards=4)
     assert cluster.range(0, 1, 1, 1).mapInArrow(end_the_executor, "id long").count() == 1
     assert rows(found) == rows(

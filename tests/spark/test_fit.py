@@ -59,7 +59,7 @@ def assert_same_model(found, expected):
     ],
     ids=repr,
 )
-def test_models_equal_one_machine(spark, frame, model, target, weight):
+def test_models_equal_one_machine(frame, model, target, weight):
     y = (
         np.column_stack([TABLE[name] for name in target])
         if isinstance(target, list)
@@ -70,7 +70,6 @@ def test_models_equal_one_machine(spark, frame, model, target, weight):
     assert fs.fit(model, frame, features=FEATURES, target=target, weight=weight) is model
     assert_same_model(model, expected)
     assert list(model.feature_names_in_) == FEATURES
-    assert spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
 
 
 @pytest.mark.parametrize("as_vectors", [False, True])

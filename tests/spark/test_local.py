@@ -11,8 +11,8 @@ import pytest
 
 import fastmine as fm
 import fastmine.spark as fs
-from fastmine.spark import distributed
-from tests.spark.tables import basket_lists, order_lines, rows, skewed
+from fastmine.spark import distributed, frames
+from tests.spark.tables import basket_lists, frame_of, order_lines, rows, skewed
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
 LINES = {"item": "sku", "basket": ["till", "order"]}
@@ -103,20 +103,41 @@ def test_the_input_is_read_once(spark, lists):
     assert n_read.value == len(basket_lists())
 
 
+@pytest.mark.parametrize("n_partitions", [1, 7, 64])
+def test_each_row_goes_to_the_partition_that_it_names(spark, n_partitions):
+    moved = frames.in_partitions(spark.range(n_partitions), n_partitions, "id")
+    places = moved.selectExpr("id", "spark_partition_id()").collect()
+    assert sorted(places) == [(number, number) for number in range(n_partitions)]
+
+
+def test_the_default_parallelism_is_sparks(spark):
+    assert frames.default_parallelism(spark) == spark.sparkContext.defaultParallelism == 2
+
+
+def test_labels_of_every_type_keep_it(spark):
+    numbers = ["true", "1Y", "1S", "1", "1L", "1.5F", "1.5D", "1.5BD"]
+    times = [f"{kind}'2024-01-02'" for kind in ("DATE", "TIMESTAMP", "TIMESTAMP_NTZ")]
+    values = [*numbers, "'a'", "X'ff'", "INTERVAL 1 DAY", *times]
+    keys = [f"key{i}" for i in range(len(values))]
+    columns = map("{} as {}".format, values, keys)
+    frame = spark.range(1).selectExpr(*columns, f"array({values[-2]}) as items")
+    found = fs.frequent_itemsets(frame, item="items", by=keys, min_count=1).select(frame.columns)
+    assert (found.dtypes, found.collect()) == (frame.dtypes, frame.collect())
+
+
 def test_types_and_odd_column_names_are_kept(spark):
     days = [datetime.date(2024, 1, 1 + i % 2) for i in range(12)]
     prices = [[decimal.Decimal("1.50"), decimal.Decimal(i % 3)] for i in range(12)]
     table = pa.table({"the.day": days, "a `price`": prices})
     columns = {"item": "a `price`", "by": "the.day"}
-    found = fs.association_rules(
-        spark.createDataFrame(table), **columns, min_count=1, max_broadcast=0
-    )
+    found = fs.association_rules(frame_of(spark, table), **columns, min_count=1, max_broadcast=0)
     assert_same(found, single(fm.association_rules, table, columns, min_count=1))
 
 
 def test_dirty_keys_and_labels_warn_on_the_driver(spark):
     frame = spark.createDataFrame([(1, "a"), (1, "A"), (None, "b"), (2, "a")], "id int, sku string")
-    frame = frame.selectExpr("id", "sku collate utf8_lcase as sku")
+    if not spark.version.startswith("3."):
+        frame = frame.selectExpr("id", "sku collate utf8_lcase as sku")
     with pytest.warns(fm.DataWarning) as caught:
         found = fs.frequent_itemsets(frame, item="sku", basket="id", min_count=1, exclude="c")
     messages = " ".join(str(warning.message) for warning in caught)
@@ -185,7 +206,7 @@ def test_max_results_counts_all_shards_together(spark):
 def test_recommend_from_a_frame_of_rules(spark, lines, rank_by):
     data = fm.Transactions.from_table(order_lines(), **LINES, by="store")
     rules = fm.association_rules(data, min_count=3, max_consequent=2).sort("count")
-    frame = spark.createDataFrame(rules.to_arrow())
+    frame = frame_of(spark, rules.to_arrow())
     found = fs.recommend(frame, lines, **LINES, k=3, rank_by=rank_by)
     assert_same(found, rules.recommend(data, 3, rank_by))
     with pytest.raises(fm.InputError, match=r"by= must be \['store'\]"):
@@ -198,7 +219,7 @@ def test_recommend_gives_positions_for_lists_and_keeps_the_ids_of_rules(spark, l
     expected = rules.recommend(baskets)
     assert_same(fs.recommend(rules, lists, item="items"), expected)
     named = rules.to_arrow().append_column("rule", pa.array(range(100, 100 + len(rules))))
-    found = fs.recommend(spark.createDataFrame(named).orderBy("lift"), lists, item="items")
+    found = fs.recommend(frame_of(spark, named).orderBy("lift"), lists, item="items")
     assert_same(found.withColumn("rule", found["rule"] - 100), expected)
     with pytest.raises(fm.InputError, match="max_broadcast=3 "):
         fs.recommend(rules, lists, item="items", max_broadcast=3)
