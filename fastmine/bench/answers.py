@@ -37,7 +37,7 @@ def answer_of(batches: Iterable[pa.RecordBatch], n_baskets: int) -> Answer:
 
 def _set_hashes(lists: pa.Array) -> NDArray[np.uint64]:
     offsets = to_numpy(lists.offsets)
-    running = np.cumulative_sum(_mixed(to_numpy(lists.flatten())), include_initial=True)
+    running = np.append(np.uint64(0), _mixed(to_numpy(lists.flatten()))).cumsum()
     return np.diff(running[offsets - offsets[0]])
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine._kernels.data.rows import recode_items
 from fastmine._kernels.mlxtend.containers import Labelled, fill_frozensets, fill_lists
 from fastmine.data import arrow
-from fastmine.data.matrix import ItemMatrix, occurrences, row_spans
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, row_spans
 from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins, read_hashables
 
 _BLOCK_ITEMS = 1 << 13  # A block's new objects are still in the cache when they are handed on.
@@ -30,7 +30,7 @@ def _without_unused_labels(rows: RawBaskets) -> RawBaskets:
     """Small ints come numbered by their values, whether or not each one occurs."""
     offsets, codes, labels = rows
     if not arrow.is_text(labels.type) and not (used := occurrences(codes, len(labels)) > 0).all():
-        recode_items(codes, np.cumulative_sum(used, dtype=np.int32, include_initial=True) - 1)
+        recode_items(codes, offsets_of(used).astype(np.int32) - 1)
         labels = arrow.take(labels, np.flatnonzero(used))
     return RawBaskets(offsets, codes, labels.to_pylist())
 

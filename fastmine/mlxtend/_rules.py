@@ -181,7 +181,7 @@ def _order(rules: RuleBlock, n_given: int) -> NDArray[np.int64]:
     """By the row of the itemset that was split, and then from the longest antecedent down."""
     items = rules.sides.items
     keys = np.random.default_rng(0).integers(2**64, size=len(items.labels), dtype=np.uint64)
-    sums = np.diff(np.cumulative_sum(keys.take(items.codes), include_initial=True)[items.offsets])
+    sums = np.diff(np.append(np.uint64(0), keys.take(items.codes)).cumsum()[items.offsets])
     # The sums of two sides add up to that of their itemset. A clash could only change the order.
     row_of = pd.factorize(
         np.concatenate(
