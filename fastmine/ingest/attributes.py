@@ -144,4 +144,4 @@ def _intervals(edges: Any) -> list[str]:
 
 
 def _number(value: Any) -> str:
-    return str(value + 0).removesuffix(".0")
+    return str(value + type(value)(0)).removesuffix(".0")

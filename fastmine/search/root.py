@@ -82,7 +82,7 @@ class _Builder:
             narrow_tree.build_narrow_tree(scratch, n_masks, np.uint64(2**self.n_items - 1), words)
 
         parts = self._masks(fewest=1)
-        n_nodes = [2 * n + int(np.bitwise_count(part.masks[:n]).sum()) for part, n, _ in parts]
+        n_nodes = [2 * n + int.from_bytes(part.masks[:n].data).bit_count() for part, n, _ in parts]
         sizes = [narrow_tree.HEADER + narrow_tree.NODE * n for n in n_nodes]
         return self.root(Form.NARROW_TREE, words=self._fill("words", sizes, build, parts))
 

@@ -78,7 +78,8 @@ def recommend(
     named = [keys[find_column(one, keys, place="by=")] for one in groups]
     if groups and len(groups) != len(keys):
         raise InputError(f"The rules are in groups, so by= must be {groups!r}.")
-    table = table.rename_columns(dict(zip(groups, named, strict=True)))
+    spelt = dict(zip(groups, named, strict=True))
+    table = table.rename_columns([spelt.get(name, name) for name in table.column_names])
     schema = _schema(source, table)
     if not len(table):
         return df.sparkSession.createDataFrame([], schema)

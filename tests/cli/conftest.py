@@ -30,8 +30,10 @@ def cli(folder):
     """Run a command line in this process, and check its exit status."""
 
     def run(line, *more, status=0, stdin=None):
-        done = CliRunner().invoke(main, [*line.split(), *more], input=stdin, catch_exceptions=False)
-        assert done.exit_code == status, done.output
+        runner = CliRunner()
+        runner.mix_stderr = False  # As in every click after 8.1.
+        done = runner.invoke(main, [*line.split(), *more], input=stdin, catch_exceptions=False)
+        assert done.exit_code == status, done.stderr
         return done
 
     return run

@@ -1,18 +1,15 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 from fastmine.bench import miners
-from fastmine.cli import main
 from tests.bench.fakes import Fake
 
 
 @pytest.fixture
-def bench(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def bench(cli, tmp_path):
     (tmp_path / "baskets.csv").write_text("a,b,c\na,b\na,c,d\nb\n")
-    return lambda options: CliRunner().invoke(main, ["bench", "baskets.csv", *options.split()])
+    return lambda options, status=0: cli(f"bench baskets.csv {options}", status=status)
 
 
 def test_a_sweep_with_json_and_a_plot(bench, tmp_path):
@@ -20,7 +17,6 @@ def test_a_sweep_with_json_and_a_plot(bench, tmp_path):
         "--min-count 1 --min-support 50% --only auto --only fastmine.apriori"
         " --json out.json --plot out.svg"
     )
-    assert done.exit_code == 0, done.output
     report = json.loads((tmp_path / "out.json").read_text())
     assert [
         (one["min_count"], one["miner"], one["rows"], one["status"]) for one in report["results"]
@@ -39,8 +35,7 @@ def test_a_sweep_with_json_and_a_plot(bench, tmp_path):
 
 def test_differing_answers_fail_the_command(bench, monkeypatch, tmp_path):
     monkeypatch.setattr(miners, "PEERS", (Fake("wrong"),))
-    done = bench("--min-count 1 --min-confidence 0.5 --only auto --only fake --plot out.png")
-    assert done.exit_code == 1
+    done = bench("--min-count 1 --min-confidence 0.5 --only auto --only fake --plot out.png", 1)
     assert "DIFFERS" in done.stdout
     assert (tmp_path / "out.png").read_bytes().startswith(b"\x89PNG")
 
@@ -62,6 +57,4 @@ def test_differing_answers_fail_the_command(bench, monkeypatch, tmp_path):
     ],
 )
 def test_mistakes(bench, options, message):
-    done = bench(options)
-    assert done.exit_code == 2
-    assert message in done.stderr
+    assert message in bench(options, status=2).stderr

@@ -135,7 +135,8 @@ def test_strict_allows_what_a_flag_asked_for(cli):
 
 
 def test_quiet_prints_errors_only(cli):
-    assert cli(f"{MINE} --quiet", stdin=LINES + ",jam,1\n").output == ""
+    done = cli(f"{MINE} --quiet", stdin=LINES + ",jam,1\n")
+    assert done.stdout == done.stderr == ""
     assert cli("rules absent.csv -q", status=2).stderr.startswith("Error")
     assert "not both" in cli("rules baskets.csv -q -v", status=2).stderr
 

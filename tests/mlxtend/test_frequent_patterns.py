@@ -5,6 +5,7 @@ import inspect
 import sys
 import weakref
 from fractions import Fraction
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from tests.oracles import frequent, subsets
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::RuntimeWarning")
 
+NEWEST_MLXTEND = pytest.mark.skipif(version("mlxtend") < "0.25", reason="The layer follows 0.25")
 SEARCHES = ["apriori", "fpgrowth", "fpmax", "hmine"]
 METRICS = inspect.signature(theirs.association_rules).parameters["return_metrics"].default
 
@@ -56,6 +58,7 @@ def sides_of(rules):
 
 
 @pytest.mark.parametrize("name", [*SEARCHES, "association_rules"])
+@NEWEST_MLXTEND
 def test_signatures_are_the_same(name):
     def parameters(library):
         found = inspect.signature(getattr(library, name)).parameters.values()
@@ -133,6 +136,7 @@ def test_an_exact_support_is_kept(name):
 
 @pytest.mark.parametrize("name", SEARCHES)
 @pytest.mark.parametrize("library", [ours, theirs])
+@NEWEST_MLXTEND
 def test_bad_searches_raise_value_error(shop, name, library):
     search = getattr(library, name)
     for support in (0, -1, 1.5):

@@ -3,6 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
+from fastmine.spark.types import spark_type
+
 
 def rows(table):
     """The rows of an Arrow table or a Spark frame, in a fixed order. Repeats stay."""
@@ -13,10 +15,14 @@ def rows(table):
 
 def frame_of(spark, table):
     """Spark 3.5 takes no Arrow table."""
-    from pyspark.sql.pandas.types import from_arrow_schema
+    from pyspark.sql.types import ArrayType, StructField, StructType
 
-    values = [tuple(row.values()) for row in table.to_pylist()]
-    return spark.createDataFrame(values, from_arrow_schema(table.schema))
+    def kind_of(kind):
+        is_list = hasattr(kind, "value_type")
+        return ArrayType(spark_type(kind.value_type)) if is_list else spark_type(kind)
+
+    schema = StructType([StructField(field.name, kind_of(field.type)) for field in table.schema])
+    return spark.createDataFrame([tuple(row.values()) for row in table.to_pylist()], schema)
 
 
 def skewed(spark, table):
