@@ -155,6 +155,8 @@ def _numbers(table: pa.Table, name: str, kind: pa.DataType = _WHOLE) -> Any:
 
 def _schema(source: Source, rules: pa.Table) -> Any:
     ids = spark_schema([source.frame.schema[name] for name in source.columns.basket], {})
+    for field in ids:
+        field.nullable = True  # Older PyArrow cannot cast the fields of a struct otherwise.
     columns = {
         "basket": ids if len(ids) > 1 else ids[0].dataType,
         "rank": _WHOLE,
