@@ -21,11 +21,12 @@ from fastmine.linear.design.targets import as_classes, as_weights
 from fastmine.linear.estimator import Classifier, FitState, IfKnown
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
 from fastmine.linear.protocol import FrameOutput
+from fastmine.linear.roots import RootRows, precise_factor
 from fastmine.linear.solvers.choice import ALWAYS_MOMENTS
 from fastmine.linear.solvers.covariance import WideCovariance, ledoit_wolf_covariance, shrunk
-from fastmine.linear.solvers.factors import Cholesky, Spectrum, scales_of
+from fastmine.linear.solvers.factors import PseudoInverse, scales_of
 
-_Factor: TypeAlias = Cholesky | Spectrum | WideCovariance
+_Factor: TypeAlias = PseudoInverse | WideCovariance
 
 _IGNORED_MIX = (
     "The classes differ along a mix of columns that has zero variance within them, which is "
@@ -97,7 +98,7 @@ class LinearDiscriminantAnalysis(_Discriminants):
             design, state = self._more_features(X, pool)
             classes, codes = self._same_classes(y, X, design.n_rows, classes)
             data = Dataset.of(design, codes[None], as_weights(sample_weight, X, len(codes)))
-            moments = self._with_earlier(ClassMoments.of(data, len(classes)))
+            moments = self._with_earlier(ClassMoments.of(data, len(classes)), state)
         return self._solve(moments, classes, state)
 
     def moments(self, X: Any, y: Any, classes: Any, sample_weight: Any = None) -> ClassMoments:
@@ -115,7 +116,7 @@ class LinearDiscriminantAnalysis(_Discriminants):
         classes = as_classes(classes, None, len(classes))[0]
         if len(classes) != len(moments.weights):
             raise InputError("classes must be those that the moments were taken with.")
-        return self._solve(moments, classes, FitState.of(feature_names))
+        return self._solve(moments, classes, FitState.of(feature_names or moments.names))
 
     def transform(self, X: Any) -> Any:
         """The rows along the first `n_components` discriminants, centred on `xbar_`."""
@@ -174,12 +175,18 @@ class LinearDiscriminantAnalysis(_Discriminants):
     def _solve(
         self, moments: ClassMoments, classes: Any, state: FitState, covariance: Floats | None = None
     ) -> Self:
+        rows, weight = None, moments.weights.sum()
         if covariance is None:
             if isinstance(shrinkage := self._shrinkage(), str):
                 raise InputError("shrinkage='auto' needs all rows at once. Give a number.")
-            covariance = shrunk(moments.scatter / moments.weights.sum(), shrinkage)
+            covariance = shrunk(moments.scatter / weight, shrinkage)
+            if moments.root is not None:
+                floor = shrinkage * covariance.diagonal().mean()
+                rows = RootRows(moments.root * ((1 - shrinkage) / weight) ** 0.5, floor**0.5)
         _, gaps, priors = self._about_middle(moments, classes)
-        factor = _factorised(covariance, gaps, priors, state.feature_names_in_)
+        factor = _factorised(covariance, rows, moments, priors @ gaps**2, state.feature_names_in_)
+        if len(factor.null) and np.abs(gaps @ factor.null.T).max() > 1e-4:
+            warn(_IGNORED_MIX)
         state = state._replace(moments=moments, covariance_=covariance, rank_=factor.rank)
         return self._adopt(moments, classes, factor, state)
 
@@ -221,18 +228,15 @@ class LinearDiscriminantAnalysis(_Discriminants):
         self.explained_variance_ratio_ = values[:n_components] / (values.sum() or 1.0)
 
 
-def _factorised(covariance: Floats, gaps: Floats, priors: Floats, names: Any) -> _Factor:
+def _factorised(
+    covariance: Floats, rows: RootRows | None, moments: ClassMoments, between: Floats, names: Any
+) -> PseudoInverse:
     """The pseudo-inverse of the covariance, on columns scaled alike."""
-    variances, between = covariance.diagonal().copy(), priors @ gaps**2
-    if (is_exact := (variances <= 1e-28 * between) & (between > 0)).any():
-        variances[is_exact] = _LEAST_VARIANCE * between[is_exact]
-        name = (range(len(variances)) if names is None else names)[is_exact.argmax()]
+    floors = _LEAST_VARIANCE * between * (covariance.diagonal() <= 1e-28 * between)
+    if floors.any():
+        name = (range(len(floors)) if names is None else names)[floors.astype(bool).argmax()]
         warn(f"Column {name!r} has zero variance within the classes, so it decides alone.")
-    factor = Cholesky(covariance, variances)
-    if factor.condition() < 1e10 and not variances[factor.is_dependent].any():
-        return factor
-    matrix = covariance + np.diag(variances - covariance.diagonal())
-    spectrum = Spectrum.of_matrix(matrix, scales_of(variances), 1e-12)
-    if np.abs(gaps @ spectrum.null.T).max(initial=0.0) > 1e-4:
-        warn(_IGNORED_MIX)
-    return spectrum
+        covariance = covariance + np.diag(floors)
+        rows = rows and RootRows(rows.root, np.sqrt(rows.diagonal**2 + floors))
+    factor = precise_factor(covariance, moments.mean_squares / moments.weights.sum(), lambda: rows)
+    return PseudoInverse(factor, scales_of(covariance.diagonal()))

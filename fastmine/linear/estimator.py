@@ -18,7 +18,12 @@ from fastmine.linear.design.conversion import (
     is_sparse,
     is_table,
 )
-from fastmine.linear.design.labels import check_not_reordered
+from fastmine.linear.design.labels import (
+    check_not_reordered,
+    column_positions,
+    is_baskets,
+    with_new_items,
+)
 from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.targets import as_classes, as_labels, as_weights, or_none
 from fastmine.linear.information import Information
@@ -50,6 +55,15 @@ class FitState(NamedTuple):
     @classmethod
     def of(cls, names: list[str] | None, weight: float = 0.0) -> "FitState":
         return cls(np.array(names, object) if names else None, weight=weight)
+
+    def with_features(self, known: list[str], names: list[str]) -> "FitState":
+        """For features that include the `known` ones. The others have been zero."""
+        places = np.array(column_positions(names, known))
+        return self._replace(
+            feature_names_in_=np.array(names, object),
+            moments=self.moments and self.moments.widened(places, names),
+            descents=[descent.widened(places, len(names)) for descent in self.descents],
+        )
 
 
 class IfKnown(Generic[Value]):
@@ -115,10 +129,10 @@ class Estimator(_Fitted, ScikitProtocol):
         self.coef_, self.intercept_ = np.add(coef[:, :-1], 0.0, order="F"), coef[:, -1].copy()
         self.n_features_in_, self._state = coef.shape[1] - 1, state
 
-    def _with_earlier(self, moments: Value) -> Value:
+    def _with_earlier(self, moments: Value, state: FitState) -> Value:
         """The moments of these rows and of all that the model has seen."""
-        if self._state.moments is not None:
-            return self._state.moments + moments
+        if state.moments is not None:
+            return state.moments + moments
         if self.__sklearn_is_fitted__():
             raise InputError(
                 "This model's fit kept no moments to add to. "
@@ -141,9 +155,13 @@ class Estimator(_Fitted, ScikitProtocol):
         return design, FitState.of(design.names)._replace(table_layout_=layout)
 
     def _more_features(self, X: Any, pool: Pool) -> tuple[Design, FitState]:
-        """The same for `partial_fit`."""
+        """The same for `partial_fit`, where `Transactions` may bring new items."""
         if not self.__sklearn_is_fitted__():
             return self._first_features(X, pool)
+        if is_baskets(X) and (known := self._state.feature_names_in_) is not None:
+            names = with_new_items(known.tolist(), X)
+            if len(names) > len(known):
+                return as_design(X, pool, names), self._state.with_features(known.tolist(), names)
         return features_of(self, X, pool, is_training=True), self._state
 
     def _predicted(self, X: Any, link: prediction.Link, onto: Any = None) -> NDArray[Any]:

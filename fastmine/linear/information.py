@@ -54,7 +54,7 @@ class Information(NamedTuple):
 
 
 def of_least_squares(
-    factor: Cholesky | Spectrum,
+    factor: Cholesky,
     null: Floats,
     moments: Moments,
     has_intercept: bool,

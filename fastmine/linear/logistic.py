@@ -17,16 +17,18 @@ from fastmine.linear.estimator import Classifier, FitState
 from fastmine.linear.information import of_log_loss
 from fastmine.linear.minimiser import Callback, Minimiser
 from fastmine.linear.objective import Datafit, LocalDatafit, Objective, Penalty, log_loss
-from fastmine.linear.solution import Solution, Stopping
+from fastmine.linear.solution import Solution, Task
 from fastmine.linear.solvers.choice import solve_logistic
 from fastmine.linear.solvers.gradient_descent import DESCENTS
+from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
+from fastmine.linear.solvers.quadratic import Quadratic
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class LogisticRegression(Classifier, Minimiser):
     """Minimises `C * log loss + r |w|_1 + (1 - r) |w|^2 / 2`, by softmax for over two classes.
 
-    It has the options and errors of `LinearRegression`, except for `solver="direct"`.
+    It has the options and errors of `LinearRegression`, except for `positive` and "direct".
 
     Args:
         C: The inverse of the penalty's strength. Infinity means no penalty.
@@ -73,7 +75,9 @@ class LogisticRegression(Classifier, Minimiser):
             else:
                 data = data.roughly_centred(self.fit_intercept)
                 datafit = LocalDatafit(data, loss)
-                solution = self._solve(datafit, start, data.design.centre, stopping)
+                guesses = self._warm_starts(design, len(start))
+                task = self._task(state.weight, stopping)._replace(guesses=guesses)
+                solution = self._solve(datafit, start, data.design.centre, task)
         return adopt(solution)
 
     def fit_loss(
@@ -89,9 +93,9 @@ class LogisticRegression(Classifier, Minimiser):
         `centre` has been subtracted from the rows: any point near their mean, or zero if there
         is no intercept.
         """
-        stopping = self._stopping(has_rows=False)
+        task = self._task(loss.weight, self._stopping(has_rows=False))
         start = self._prior_odds(np.array(list(totals.values()), float), len(centre))
-        solution = self._solve(loss, start, centre, stopping)
+        solution = self._solve(loss, start, centre, task)
         return self._adopt_classes(solution, FitState.of(names, loss.weight), np.array([*totals]))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -122,14 +126,13 @@ class LogisticRegression(Classifier, Minimiser):
         coef[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
         return coef
 
-    def _solve(
-        self, datafit: Datafit, start: Floats, centre: Floats, stopping: Stopping
-    ) -> Solution:
-        objective = Objective(datafit, self._penalty(datafit.weight), self.fit_intercept)
-        solution = solve_logistic(objective, start, stopping)
-        if solution.converged and solution.curvature is not None:
-            sizes = datafit.shape.n_rows, datafit.weight
-            known = solution.curvature, centre, solution.losses[-1], *sizes
+    def _solve(self, datafit: Datafit, start: Floats, centre: Floats, task: Task) -> Solution:
+        (solution,) = solve_logistic(datafit, task.centred_at(centre), start)
+        objective = Objective(datafit, task.penalties[0], self.fit_intercept)
+        if solution.converged and objective.can_run_off and start.size <= MAX_HESSIAN_SIDE:
+            point = objective.at(solution.coef, with_slopes=True)
+            curvature = Quadratic(objective, point, 0.0).hessian("full")
+            known = curvature, centre, point.value, datafit.shape.n_rows, datafit.weight
             solution.information = partial(of_log_loss, *known, self.class_weight is not None)
         return solution.uncentred(centre)
 

@@ -11,17 +11,22 @@ from fastmine.errors import ConvergenceWarning, InputError, warn
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_floats
 from fastmine.linear.design.labels import by_label
-from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.estimator import Estimator, FitState
 from fastmine.linear.inference import NO_TESTS, Rows, summarise
 from fastmine.linear.objective import Penalty, objectives
-from fastmine.linear.solution import Solution, Stopping, joined
+from fastmine.linear.solution import Solution, Stopping, Task, joined
 from fastmine.linear.solvers.epochs import DescentOptions
 from fastmine.linear.solvers.gradient_descent import DESCENTS, Descent, DescentState, resume
 from fastmine.linear.summary import Summary
 
 Callback: TypeAlias = Callable[[Any, int], Any]
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
 class Steering(NamedTuple):
@@ -52,6 +57,7 @@ class Steering(NamedTuple):
 @dataclass(eq=False, repr=False, kw_only=True)
 class Minimiser(Estimator):
     fit_intercept: bool = True
+    warm_start: bool = False
     solver: Literal["auto", "direct", "gd", "sgd", "minibatch", "adam"] = "auto"
     tol: float | None = None
     max_iter: int | None = None
@@ -112,8 +118,8 @@ class Minimiser(Estimator):
         """Check the options that every solver takes."""
         exact = ("auto", "direct") if self._role == "regressor" else ("auto",)
         is_descent = one_of("solver", self.solver, (*exact, *DESCENTS)) in DESCENTS
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise InputError(f"fit_intercept must be True or False, not {self.fit_intercept!r}.")
+        check_flag("fit_intercept", self.fit_intercept)
+        check_flag("warm_start", self.warm_start)
         if not is_descent and (self.learning_rate != "auto" or self.target_loss is not None):
             raise InputError(f"learning_rate and target_loss need a solver among {DESCENTS}.")
         if is_descent and not has_rows:
@@ -122,6 +128,25 @@ class Minimiser(Estimator):
             None if self.tol is None else number_between("tol", self.tol, 0, 1),
             None if self.max_iter is None else whole_number("max_iter", self.max_iter),
         )
+
+    def _task(self, total_weight: float, stopping: Stopping) -> Task:
+        return Task([self._penalty(total_weight)], self.fit_intercept, stopping)
+
+    def _coefficients_for(self, names: list[str] | None) -> Floats:
+        """Those of the last fit. If both have names, a feature that it lacked has zero."""
+        weights, known = np.atleast_2d(self.coef_), self._state.feature_names_in_
+        if names and known is not None and names != known.tolist():
+            position_of = {name: at for at, name in enumerate(known)}
+            positions = [position_of.get(name, -1) for name in names]
+            weights = np.pad(weights, ((0, 0), (0, 1)))[:, positions]
+        return with_intercepts(weights, self.intercept_ * self.fit_intercept)
+
+    def _warm_starts(self, design: Design, n_outputs: int) -> list[Floats]:
+        """None unless they are asked for, and the last fit had the same shape."""
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return []
+        coef = self._coefficients_for(design.names)
+        return [coef] if coef.shape == (n_outputs, design.n_columns + 1) else []
 
     def _descent_options(self, epochs_so_far: int) -> DescentOptions:
         rate, target = None, self.target_loss
@@ -150,6 +175,8 @@ class Minimiser(Estimator):
     ) -> Solution:
         """`plain` has the best intercepts alone. `adopt` shows the callback a solution."""
         options, start = self._descent_options(0), steering.start(plain.shape, data.design.names)
+        if start is None:
+            start = next(iter(self._warm_starts(data.design, len(plain))), None)
         if start is not None and start[:, -1].any() and not self.fit_intercept:
             raise InputError("intercept_init needs fit_intercept=True.")
         parts = objectives(data, loss, self._penalty(data.total_weight), self.fit_intercept)
@@ -187,9 +214,9 @@ class Minimiser(Estimator):
         """One more epoch, from `start` only if it is the first."""
         losses = []
         if self.__sklearn_is_fitted__():
-            if start.size != self.coef_.size + np.size(self.intercept_):
+            if len(start) != np.size(self.intercept_):
                 raise InputError("These rows have another number of targets than before.")
-            start, losses = with_intercepts(self.coef_, self.intercept_), list(self.loss_history_)
+            start, losses = self._coefficients_for(data.design.names), list(self.loss_history_)
         options, weight = self._descent_options(len(losses)), state.weight + data.total_weight
         parts = objectives(data, loss, self._penalty(weight), self.fit_intercept)
         before = state.descents or [DescentState()] * len(parts)

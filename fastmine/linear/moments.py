@@ -3,25 +3,31 @@
 They are plain values, and `+` gives those of both sets of rows together, so the rows may come in
 chunks or lie on several machines.
 
+A scatter matrix rounds away what nearly collinear columns differ by. So moments that outlive their
+rows also keep a root: a few rows that have the same scatter, and lose nothing.
+
 Chan, Golub and LeVeque, "Updating formulae and a pairwise algorithm for computing sample
 variances" (1979).
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastmine._kernels.linear.grams import centre_products
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset, middle_values
-from fastmine.linear.design.matrices import Floats, SparseDesign
+from fastmine.linear.design.matrices import Floats, Indices, SparseDesign, spread
 from fastmine.linear.design.products import moment_products
+from fastmine.linear.roots import CentredRows, RootRows, precise_factor
 
 MAX_SCATTER_COLUMNS = 12_000  # A scatter matrix of this side takes over a gigabyte.
 _TOLERATED_CANCELLATION = 1e3
+_TALLEST_ROOT = 3  # In rows for each column.
 
 
 @dataclass(eq=False)
@@ -35,6 +41,8 @@ class Moments:
     offset: Floats  # The mean less the origin, kept apart so that merging loses no digit.
     scatter: Floats
     log_weights: float = np.nan  # Their sum, for the likelihood when they are precisions.
+    root: Floats | None = None
+    names: list[str] | None = None  # Of the features.
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -55,7 +63,7 @@ class Moments:
                 centre = np.where(is_far[: design.n_columns], centre, design.centre)
             data = data.with_design(design.centred_at(centre))
             moments, _ = cls._about(data, mean[design.n_columns :])
-        moments.log_weights = float(np.log(data.weights).sum())
+        moments.log_weights, moments.names = float(np.log(data.weights).sum()), data.design.names
         return moments
 
     @classmethod
@@ -71,6 +79,22 @@ class Moments:
         origin, weight = np.concatenate([design.centre, target_centre]), float(products[size, size])
         return cls(design.n_columns, design.n_rows, weight, origin, offset, scatter), cancellation
 
+    def with_root(self, data: Dataset) -> Self:
+        """`data` holds the rows that gave these moments."""
+        rows = partial(CentredRows.of, data, self.origin, self.offset[None], 0)
+        return replace(self, root=_root(self.scatter, self._mean_squares, data, rows))
+
+    @property
+    def _mean_squares(self) -> Floats:
+        return self.weight * self.mean**2
+
+    def rows(self, centred: bool) -> Floats:
+        """Some rows whose Gram matrix is `products`. Without a root, they may be unknowable."""
+        root = self.root
+        if root is None:
+            root = precise_factor(self.scatter, self._mean_squares, lambda: None).lower().T
+        return root if centred else np.vstack([root, self.weight**0.5 * self.mean])
+
     @property
     def mean(self) -> Floats:
         return self.origin + self.offset
@@ -84,15 +108,24 @@ class Moments:
     def __add__(self, other: Self) -> Self:
         if (self.n_features, len(self.origin)) != (other.n_features, len(other.origin)):
             raise InputError("These rows have other numbers of features or targets than before.")
+        names = _common_names(self.names, other.names)
         if other.weight > self.weight:
             return other + self
         weight = self.weight + other.weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         offset = self.offset + gap * (other.weight / weight)
-        between = np.outer(gap, gap * (self.weight * other.weight / weight))
-        scatter = self.scatter + other.scatter + between
+        apart = gap[None] * (self.weight * other.weight / weight) ** 0.5
+        scatter = self.scatter + other.scatter + apart.T * apart
         n_rows, logs = self.n_rows + other.n_rows, self.log_weights + other.log_weights
-        return type(self)(self.n_features, n_rows, weight, self.origin, offset, scatter, logs)
+        root = _stacked(self.root, other.root, apart, scatter, self._mean_squares)
+        sums = self.origin, offset, scatter, logs, root
+        return type(self)(self.n_features, n_rows, weight, *sums, names)
+
+    def widened(self, places: Indices, names: list[str]) -> Self:
+        """With the features at these places among others, which were zero in all the rows."""
+        size = len(names) + len(self.origin) - self.n_features
+        arrays = _widened(self, np.append(places, np.arange(len(names), size)), size)
+        return replace(self, n_features=len(names), names=names, **arrays)
 
 
 @dataclass(eq=False)
@@ -103,6 +136,8 @@ class ClassMoments:
     origin: Floats
     offsets: Floats  # The means less the origin. Arbitrary for a class without weight.
     scatter: Floats
+    root: Floats | None = None
+    names: list[str] | None = None  # Of the features.
 
     @classmethod
     def of(cls, data: Dataset, n_classes: int) -> Self:
@@ -118,7 +153,16 @@ class ClassMoments:
             pooled.weights[code] = moments.weight
             pooled.offsets[code] = (moments.origin - pooled.origin) + moments.offset
         assert pooled is not None
+        pooled.names = data.design.names
+        codes = data.targets[0].astype(np.intp)
+        rows = partial(CentredRows.of, data, pooled.origin, pooled.offsets, codes)
+        pooled.root = _root(pooled.scatter, pooled.mean_squares, data, rows)
         return pooled
+
+    @property
+    def mean_squares(self) -> Floats:
+        """What centring has taken off the scatter's diagonal."""
+        return self.weights @ (self.origin + self.offsets) ** 2
 
     def __add__(self, other: Self) -> Self:
         if self.offsets.shape != other.offsets.shape:
@@ -126,9 +170,58 @@ class ClassMoments:
         weights = self.weights + other.weights
         shares = other.weights / np.where(weights > 0, weights, 1.0)
         gaps = (other.origin - self.origin) + (other.offsets - self.offsets)
-        between = (gaps.T * (self.weights * shares)) @ gaps
+        apart = gaps * np.sqrt(self.weights * shares)[:, None]
+        scatter = self.scatter + other.scatter + apart.T @ apart
+        root = _stacked(self.root, other.root, apart, scatter, self.mean_squares)
         offsets = self.offsets + gaps * shares[:, None]
-        return type(self)(weights, self.origin, offsets, self.scatter + other.scatter + between)
+        names = _common_names(self.names, other.names)
+        return type(self)(weights, self.origin, offsets, scatter, root, names)
+
+    def widened(self, places: Indices, names: list[str]) -> Self:
+        """As `Moments.widened`."""
+        return replace(self, names=names, **_widened(self, places, len(names)))
+
+
+def _common_names(first: list[str] | None, second: list[str] | None) -> list[str] | None:
+    if first and second and first != second:
+        raise InputError(
+            "These moments have other columns or items, or have them in another order. "
+            "Give all the rows the same ones, or use partial_fit, which matches them by name."
+        )
+    return first or second
+
+
+def _widened(moments: Moments | ClassMoments, places: Indices, size: int) -> dict[str, Any]:
+    arrays = {
+        name: spread(values, places, size)
+        for name in ("origin", "offset", "offsets", "scatter", "root")
+        if (values := getattr(moments, name, None)) is not None
+    }
+    return arrays | {"scatter": spread(arrays["scatter"].T, places, size)}
+
+
+def _root(
+    scatter: Floats, mean_squares: Floats, data: Dataset, rows: Callable[[], CentredRows]
+) -> Floats:
+    if data.design.n_rows <= len(scatter):
+        return rows().as_root()
+    return precise_factor(scatter, mean_squares, rows).lower().T
+
+
+def _stacked(
+    first: Floats | None,
+    second: Floats | None,
+    apart: Floats,
+    scatter: Floats,
+    mean_squares: Floats,
+) -> Floats | None:
+    """The root of merged moments. It is made square again only now and then."""
+    if first is None or second is None:
+        return None
+    root = np.vstack([first, second, apart])
+    if len(root) <= _TALLEST_ROOT * len(scatter):
+        return root
+    return precise_factor(scatter, mean_squares, lambda: RootRows(root)).lower().T
 
 
 def each_class(data: Dataset, n_classes: int) -> Iterator[tuple[int, Dataset]]:

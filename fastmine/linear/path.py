@@ -4,7 +4,7 @@ Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear mo
 coordinate descent" (2010).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -18,15 +18,10 @@ from fastmine.errors import ConvergenceWarning, InputError, warn
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_design, as_floats
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.moments import Moments
 from fastmine.linear.objective import LocalDatafit, Objective, Penalty
 from fastmine.linear.regression import ElasticNet
-from fastmine.linear.solution import Solution, Stopping
-from fastmine.linear.solvers.choice import prefers_moments
-from fastmine.linear.solvers.coordinate_descent import MomentLasso
-from fastmine.linear.solvers.proximal import minimise_l1
-
-_PATH_PASSES = 500  # About what a path takes without moments.
+from fastmine.linear.solution import Task
+from fastmine.linear.solvers.choice import solve_squared
 
 
 class RegularizationPath(NamedTuple):
@@ -77,9 +72,12 @@ def regularization_path(
         data = Dataset.of_targets(as_design(X, pool), X, y, sample_weight)
         if len(data.targets) > 1:
             raise InputError(f"A path is for one target, but y has {len(data.targets)} columns.")
-        slopes, solve = _warm_solver(data, fit_intercept)
+        centred = LocalDatafit(data.roughly_centred(fit_intercept), SQUARED)
+        start = data.intercept_only(fit_intercept)
+        slopes = Objective(centred, Penalty(), fit_intercept).start_at(start).gradient[0, :-1]
         grid = _grid(alphas, float(np.abs(slopes).max()) / l1_ratio, min_ratio)
-        solutions = [solve(Penalty.mixed(alpha, l1_ratio), stopping) for alpha in grid.tolist()]
+        penalties = [Penalty(a * l1_ratio, a * (1 - l1_ratio)) for a in grid.tolist()]
+        solutions = solve_squared(data, Task(penalties, fit_intercept, stopping))
     if warning := next((each.warning for each in solutions if each.warning), None):
         warn(warning, ConvergenceWarning)
     coef = np.vstack([each.coef for each in solutions])
@@ -96,21 +94,3 @@ def _grid(alphas: Any, strongest: float, min_ratio: float) -> Floats:
     if grid.ndim != 1 or not len(grid) or not ((grid > 0) & (grid < np.inf)).all():
         raise InputError(f"alphas must be a count, or a list of positive numbers, not {alphas!r}.")
     return np.sort(grid)[::-1].copy()
-
-
-def _warm_solver(
-    data: Dataset, fit_intercept: bool
-) -> tuple[Floats, Callable[[Penalty, Stopping], Solution]]:
-    """The slopes at zero, and a solver that starts from its last answer."""
-    if prefers_moments(data.design.shape, _PATH_PASSES):
-        lasso = MomentLasso(Moments.of(data), 0, fit_intercept)
-        return lasso.correlations, lasso.solve
-    data = data.roughly_centred(fit_intercept)
-    datafit, start = LocalDatafit(data, SQUARED), data.intercept_only(fit_intercept)
-
-    def solve(penalty: Penalty, stopping: Stopping) -> Solution:
-        solution = minimise_l1(Objective(datafit, penalty, fit_intercept), start.copy(), stopping)
-        start[:] = solution.coef
-        return solution.uncentred(data.design.centre)
-
-    return Objective(datafit, Penalty(), fit_intercept).start_at(start).gradient[0, :-1], solve

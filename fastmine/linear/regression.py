@@ -16,15 +16,18 @@ from fastmine.linear.design.labels import column_names
 from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.targets import as_targets, as_weights, or_none
 from fastmine.linear.estimator import FitState
-from fastmine.linear.minimiser import Callback, Minimiser
+from fastmine.linear.minimiser import Callback, Minimiser, check_flag
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Penalty
 from fastmine.linear.solvers.choice import solve_moments, solve_squared
 from fastmine.linear.solvers.gradient_descent import DESCENTS
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Regressor(Minimiser):
     """A squared loss. Subclasses differ only in their penalty."""
+
+    positive: bool = False
 
     _role = "regressor"
 
@@ -60,8 +63,9 @@ class Regressor(Minimiser):
                 start = data.intercept_only(self.fit_intercept)
                 solution = self._descend(data, SQUARED, start, stopping, steering, adopt)
             else:
-                penalty, is_direct = self._penalty(state.weight), self.solver == "direct"
-                solution = solve_squared(data, penalty, self.fit_intercept, stopping, is_direct)
+                guesses = self._warm_starts(data.design, len(data.targets))
+                task = self._task(state.weight, stopping)._replace(guesses=guesses)
+                (solution,) = solve_squared(data, task, is_direct=self.solver == "direct")
         return adopt(solution)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -73,22 +77,22 @@ class Regressor(Minimiser):
                 start = data.intercept_only(self.fit_intercept and self.learning_rate == "auto")
                 solution, state = self._resume(data, state, SQUARED, start)
             else:
-                moments = self._with_earlier(Moments.of(data))
+                moments = self._with_earlier(Moments.of(data).with_root(data), state)
                 state = state._replace(weight=moments.weight)
-                penalty = self._penalty(moments.weight)
-                solution = solve_moments(moments, penalty, self.fit_intercept, stopping)
+                (solution,) = solve_moments(moments, self._task(moments.weight, stopping))
         return self._adopt(solution, state, is_flat=np.asarray(y).ndim == 1)
 
     def moments(self, X: Any, y: Any, sample_weight: Any = None) -> Moments:
         """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
         with Pool(self.n_threads) as pool:
-            return Moments.of(Dataset.of_targets(as_design(X, pool), X, y, sample_weight))
+            data = Dataset.of_targets(as_design(X, pool), X, y, sample_weight)
+            return Moments.of(data).with_root(data)
 
     def fit_moments(self, moments: Moments, feature_names: list[str] | None = None) -> Self:
         """Fit to the rows that gave `moments`."""
-        stopping, penalty = self._stopping(has_rows=False), self._penalty(moments.weight)
-        solution = solve_moments(moments, penalty, self.fit_intercept, stopping)
-        state = FitState.of(feature_names, moments.weight)
+        task = self._task(moments.weight, self._stopping(has_rows=False))
+        (solution,) = solve_moments(moments, task)
+        state = FitState.of(feature_names or moments.names, moments.weight)
         return self._adopt(solution, state, is_flat=len(solution.coef) == 1)
 
     def predict(self, X: Any) -> Floats:
@@ -116,7 +120,11 @@ class Regressor(Minimiser):
         return data, state._replace(target_names=state.target_names or names)
 
     def _checked(self, alpha: float, l1_ratio: float) -> Penalty:
-        penalty = Penalty.mixed(number_between("alpha", alpha, 0, 1e300), l1_ratio)
+        check_flag("positive", self.positive)
+        if self.positive and self.solver != "auto":
+            raise InputError(f"positive=True needs solver='auto', not {self.solver!r}.")
+        strength = number_between("alpha", alpha, 0, 1e300)
+        penalty = Penalty.mixed(strength, l1_ratio, bool(self.positive))
         if penalty.l1 and self.solver == "direct":
             raise InputError("An L1 penalty has no closed form. Use solver='auto'.")
         return penalty
@@ -131,6 +139,8 @@ class LinearRegression(Regressor):
 
     Args:
         fit_intercept: Whether there is an intercept, which is never penalised.
+        positive: Whether the coefficients, other than the intercept, must be zero or more.
+        warm_start: Whether `fit` starts from the coefficients of the fit before.
         solver: "auto"; "direct", the closed form; or a descent: "gd", "sgd", "minibatch", "adam".
         tol: The distance from the optimum to stop at, as a share of the objective.
         max_iter: The most iterations, or epochs. As for `tol`, each solver has its own default.
@@ -147,7 +157,7 @@ class LinearRegression(Regressor):
     """
 
     def _penalty(self, total_weight: float) -> Penalty:
-        return Penalty()
+        return self._checked(0, 0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -163,7 +173,8 @@ class Ridge(Regressor):
     alpha: float = field(default=1.0, kw_only=False)
 
     def _penalty(self, total_weight: float) -> Penalty:
-        return Penalty(l2=self._checked(self.alpha, 0).l2 / total_weight)
+        penalty = self._checked(self.alpha, 0)
+        return penalty._replace(l2=penalty.l2 / total_weight)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -29,7 +29,8 @@ class Chunk(NamedTuple):
     classes: NDArray[Any]  # Empty for a regression.
 
     def moments(self, pool: Pool) -> Moments:
-        return Moments.of(Dataset(as_design(self.X, pool), self.y, self.weights))
+        data = Dataset(as_design(self.X, pool), self.y, self.weights)
+        return Moments.of(data).with_root(data)
 
 
 # Adds up what a function gives for each chunk, other than None. The function must be sent to them.

@@ -1,6 +1,6 @@
 """When a solver stops, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.information import Information
 from fastmine.linear.moments import Moments
+from fastmine.linear.objective import Penalty
 
 SEPARABLE = (
     "The classes are separable, so without a penalty the coefficients grow without bound. "
@@ -30,13 +31,26 @@ class Stopping(NamedTuple):
         return tol if self.tol is None else self.tol, self.max_iter or max_iter
 
 
+class Task(NamedTuple):
+    """What is asked of a solver."""
+
+    penalties: list[Penalty]  # Of one kind, the strongest first.
+    fit_intercept: bool
+    stopping: Stopping
+    guesses: Sequence[Floats] = ()  # Coefficients near each optimum, if another fit has found any.
+
+    def centred_at(self, centre: Floats, outputs: slice = slice(None)) -> "Task":
+        """With the guesses for a design that has this centre, and for some of their outputs."""
+        guesses = [Solution(guess[outputs].copy()).uncentred(-centre) for guess in self.guesses]
+        return self._replace(guesses=[guess.coef for guess in guesses])
+
+
 @dataclass
 class Solution:
     coef: Floats
     losses: list[float] = field(default_factory=list)  # The objective after each iteration.
     converged: bool = True
     warning: str | None = None
-    curvature: Floats | None = None  # In the full form, at an unpenalised optimum.
     rank: int | None = None
     moments: Moments | None = None
     information: Callable[[], Information] | None = None  # Put off, as few fits ask.
@@ -56,3 +70,8 @@ def joined(solutions: list[Solution]) -> Solution:
     warning = next((each.warning for each in solutions if each.warning), None)
     coef, converged = np.vstack([s.coef for s in solutions]), all(s.converged for s in solutions)
     return Solution(coef, np.asarray(losses).tolist(), converged, warning)
+
+
+def joined_paths(paths: list[list[Solution]]) -> list[Solution]:
+    """The same for each penalty, from a path for each target."""
+    return [joined(list(solutions)) for solutions in zip(*paths, strict=True)]

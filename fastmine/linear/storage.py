@@ -19,7 +19,6 @@ import numpy as np
 from fastmine._files import PathOrFile
 from fastmine._log import Step
 from fastmine.errors import InputError
-from fastmine.io.targets import name_of, read_back, writing
 from fastmine.linear.design.products import with_intercepts
 from fastmine.linear.information import Information
 from fastmine.linear.moments import ClassMoments, Moments
@@ -35,6 +34,8 @@ _DIGEST_SIZE = 64
 
 
 def save_model(model: Any, path: PathOrFile, filesystem: Any, *, compact: bool) -> None:
+    from fastmine.io.targets import name_of, writing  # Fitting alone must not load Arrow.
+
     def fitted(names: tuple[str, ...]) -> dict[str, Any]:
         return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
@@ -51,7 +52,8 @@ def save_model(model: Any, path: PathOrFile, filesystem: Any, *, compact: bool) 
         "target_names": state.target_names,
     }
     if state.moments and not compact:
-        arrays |= {f"moments.{key}": value for key, value in vars(state.moments).items()}
+        parts = (vars(state.moments) | {"names": None}).items()  # The model has those.
+        arrays |= {f"moments.{key}": value for key, value in parts if value is not None}
     if state.information and not compact:
         known = state.information()._asdict().items()
         arrays |= {f"information.{key}": value for key, value in known if key != "inverse"}
@@ -82,6 +84,8 @@ def _plain_labels(labels: Any) -> dict[str, Any]:
 
 
 def read_model(source: PathOrFile, filesystem: Any, estimators: dict[str, type]) -> Any:
+    from fastmine.io.targets import name_of, read_back
+
     step, path = Step("read"), name_of(source)
     content = read_back(source, filesystem)
     step.done("%s: %d bytes of a model read", path, len(content))
@@ -136,6 +140,7 @@ def _rebuild(estimator: type, header: dict[str, Any], arrays: dict[str, Any]) ->
         or n_outputs != model.intercept_.size
         or (is_classifier and max(n_outputs, 2) != len(model.classes_))
         or (moments and moments.scatter.shape != (len(moments.origin),) * 2)
+        or (moments and moments.root is not None and moments.root.shape[1:] != moments.origin.shape)
     ):
         raise ValueError("The arrays do not fit together.")
     return model

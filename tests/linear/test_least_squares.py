@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import linear_model
 
 import fastmine as fm
+from fastmine.linear import roots
 from fastmine.linear.solvers import direct
 from tests.linear.problems import assert_same_fit, regression
 
@@ -62,7 +63,7 @@ def test_a_polynomial_matches_exact_arithmetic(form):
 
 def test_well_conditioned_data_takes_one_pass(monkeypatch):
     monkeypatch.delattr(direct, "precise_residuals")
-    monkeypatch.delattr(direct, "scores")
+    monkeypatch.delattr(roots, "scores")
     X, y = regression(2_000, 30)
     assert_same_fit(fm.LinearRegression().fit(X, y), linear_model.LinearRegression().fit(X, y))
 

@@ -7,30 +7,37 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, flattened
+from fastmine._kernels.linear.floats import LANES, flattened, lanes_at
 from fastmine._kernels.linear.tiles import add_multiple, dot, dot_block, round_up
-from fastmine._kernels.signatures import Float64s, Matrix, Out
+from fastmine._kernels.signatures import Float64s, Int64s, Matrix, Out
 from fastmine._kernels.vectors import lane_sum, store
 
 _BAND = 32  # Rows finished together, so that the rows above are read once for all of them.
 
 
 class Triangle(NamedTuple):
-    """A lower factor, zero at first, with rows padded to a multiple of 8."""
+    """A lower factor of some of a matrix's columns, with rows padded to a multiple of 8.
 
-    below: Out[Matrix[Float64s]]  # The part below the diagonal, and a spare row.
-    reciprocals: Out[Float64s]  # Of the diagonal. Zero marks a dependent column.
-    diagonal: Float64s  # Of the matrix, which may differ from the one stored in it.
+    A column is dependent when those before it leave at most `threshold` of its diagonal. It is
+    left out, unless `is_floored`: then it counts as having that much left.
+    """
+
+    below: Out[Matrix[Float64s]]  # The part below the diagonal, zeros, and a spare row.
+    reciprocals: Out[Float64s]  # Of the diagonal. Zero marks a column that is left out.
+    columns: Out[Int64s]
+    diagonal: Out[Float64s]  # Of those columns, in place of the one stored in the matrix.
+    threshold: float
+    is_floored: bool
 
 
 @kernel
-def factorise(
-    matrix: Matrix[Float64s], factor: Triangle, threshold: float, start: int, stop: int
-) -> int:
-    """Fill rows `start` (a multiple of 4) to `stop`, and count the dependent ones.
+def factorise(matrix: Matrix[Float64s], factor: Triangle, start: int, stop: int) -> None:
+    fill_rows(matrix, factor, start, stop)
 
-    A column is dependent when those before it leave at most `threshold` of its diagonal.
-    """
+
+@step
+def fill_rows(matrix: Any, factor: Triangle, start: int, stop: int) -> None:
+    """Fill rows `start` (a multiple of 4) to `stop`, which are zero."""
     below, line = factor.below, factor.below.shape[1]
     block, flat = below[len(below) - 1], flattened(below)
     for band in range(start, stop, _BAND):
@@ -40,20 +47,16 @@ def factorise(
                 for products in dot_block(flat[row * line :], flat[column * line :], line, column):
                     store(block, position, products)
                     position += 4
-                _finish_block(matrix, factor, threshold, row, column)
-    dependent = 0
-    for row in range(start, stop):
-        dependent += factor.reciprocals[row] == 0.0
-    return dependent
+                _finish_block(matrix, factor, stop, row, column)
 
 
 @step
-def _finish_block(matrix: Any, factor: Triangle, threshold: float, top: int, left: int) -> None:
-    below, size = factor.below, len(factor.diagonal)
+def _finish_block(matrix: Any, factor: Triangle, size: int, top: int, left: int) -> None:
+    below, columns = factor.below, factor.columns
     block = below[len(below) - 1]
     for column in range(left, min(left + 4, size)):
         for row in range(max(top, column), min(top + 4, size)):
-            rest = factor.diagonal[row] if row == column else matrix[row, column]
+            rest = factor.diagonal[row] if row == column else matrix[columns[row], columns[column]]
             rest -= block[4 * (row - top) + column - left]
             earlier = left
             while earlier < column:
@@ -61,13 +64,37 @@ def _finish_block(matrix: Any, factor: Triangle, threshold: float, top: int, lef
                 earlier += 1
             if row > column:
                 below[row, column] = rest * factor.reciprocals[column]
-            elif rest > threshold * factor.diagonal[row]:
-                factor.reciprocals[row] = 1.0 / sqrt(rest)
+            else:
+                least = factor.threshold * factor.diagonal[row]
+                pivot = rest if rest > least else least * factor.is_floored
+                factor.reciprocals[row] = 1.0 / sqrt(pivot) if pivot > 0.0 else 0.0
 
 
 @step
-def _divide_forward(factor: Triangle, vector: Any) -> None:
-    for row in range(len(factor.diagonal)):
+def delete_column(factor: Triangle, size: int, place: int, rotations: Any) -> None:
+    """Close the gap, and make the factor a triangle again by Givens rotations."""
+    below, cosines, sines = factor.below, rotations[0], rotations[1]
+    for row in range(place, size - 1):
+        old, new = below[row + 1], below[row]
+        for at in range(0, place, LANES):
+            store(new, at, lanes_at(old, at))
+        carried = old[place]
+        for column in range(place, row):
+            value = old[column + 1]
+            new[column] = cosines[column] * carried + sines[column] * value
+            carried = cosines[column] * value - sines[column] * carried
+        for column in range(row, round_up(place, LANES)):
+            new[column] = 0.0
+        pivot = 1.0 / factor.reciprocals[row + 1]
+        factor.reciprocals[row] = reciprocal = 1.0 / sqrt(carried * carried + pivot * pivot)
+        cosines[row], sines[row] = carried * reciprocal, pivot * reciprocal
+        factor.columns[row] = factor.columns[row + 1]
+        factor.diagonal[row] = factor.diagonal[row + 1]
+
+
+@step
+def divide_forward(factor: Triangle, size: int, vector: Any) -> None:
+    for row in range(size):
         whole = row - row % LANES
         rest = vector[row] - lane_sum(dot(factor.below[row], vector, whole))
         while whole < row:
@@ -77,8 +104,8 @@ def _divide_forward(factor: Triangle, vector: Any) -> None:
 
 
 @step
-def _divide_backward(factor: Triangle, vector: Any) -> None:
-    for row in range(len(factor.diagonal) - 1, -1, -1):
+def divide_backward(factor: Triangle, size: int, vector: Any) -> None:
+    for row in range(size - 1, -1, -1):
         vector[row] *= factor.reciprocals[row]
         add_multiple(vector, -vector[row], factor.below[row], round_up(row, LANES))
 
@@ -90,9 +117,9 @@ def substitute(
     """Divide each padded row of `vectors` by the factor, by its transpose, or by both."""
     for at in range(len(vectors)):
         if forward:
-            _divide_forward(factor, vectors[at])
+            divide_forward(factor, len(factor.diagonal), vectors[at])
         if backward:
-            _divide_backward(factor, vectors[at])
+            divide_backward(factor, len(factor.diagonal), vectors[at])
 
 
 @kernel
@@ -104,8 +131,8 @@ def inverse_norm(factor: Triangle, vector: Out[Float64s]) -> float:
     for _ in range(3):
         for at in range(size):
             vector[at] *= sqrt(factor.diagonal[at]) / norm
-        _divide_forward(factor, vector)
-        _divide_backward(factor, vector)
+        divide_forward(factor, size, vector)
+        divide_backward(factor, size, vector)
         for at in range(size):
             vector[at] *= sqrt(factor.diagonal[at])
         norm = max(sqrt(lane_sum(dot(vector, vector, size))), 1e-300)

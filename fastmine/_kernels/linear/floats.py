@@ -145,23 +145,24 @@ def lanes_at(array: Any, index: int) -> Any:
 
 @step
 def exp_of_negative(value: Any) -> Any:
-    """exp, to within rounding, of values that are at most zero."""
-    floor = every(_SMALLEST_EXPONENT)
-    value = if_less(value, floor, floor, value)
+    """exp, to within rounding, of values that are at most zero. A tiny result becomes zero."""
     rounded = multiply_add(value, every(1 / _LN2), every(_ROUNDER))
     twos = rounded - every(_ROUNDER)
     rest = multiply_add(twos, every(-_LN2_REST), multiply_add(twos, every(-_LN2), value))
-    return _exp_series(rest) * _from_bits(_bits(rounded) << splat(52, LANES))
+    result = _exp_series(rest) * _from_bits(_bits(rounded) << splat(52, LANES))
+    return if_less(value, every(_SMALLEST_EXPONENT), every(0.0), result)
 
 
 @step
-def logarithm(value: Any) -> Any:
-    """log, to within rounding, of values that are at least one."""
+def log_one_plus(excess: Any) -> Any:
+    """log1p, to within rounding, of values that are at least zero."""
+    value = every(1.0) + excess
     exponent = _bits(value * every(_SQRT2)) >> splat(52, LANES)
     twos = _from_bits(exponent | splat(_ROUNDER_BITS, LANES)) - every(_ROUNDER)
     power = _from_bits(exponent << splat(52, LANES))
     ratio = (value - power) / (value + power)
-    return multiply_add(twos, every(_LN2), ratio * _atanh_series(ratio * ratio))
+    rounded_off = excess - (value - every(1.0))
+    return multiply_add(twos, every(_LN2), ratio * _atanh_series(ratio * ratio)) + rounded_off
 
 
 @step

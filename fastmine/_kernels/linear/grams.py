@@ -6,7 +6,7 @@ The columns are those of X, then any extra ones, then a column of ones.
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, every, lanes_at
+from fastmine._kernels.linear.floats import LANES, absolute, every, lanes_at
 from fastmine._kernels.linear.tiles import (
     LINE_GAP,
     Dense,
@@ -21,21 +21,20 @@ from fastmine._kernels.linear.tiles import (
     round_up,
 )
 from fastmine._kernels.signatures import Float64s, Matrix, Out
-from fastmine._kernels.vectors import lane_sum, load, multiply_add, store
+from fastmine._kernels.vectors import lane_sum, load, store
 
 _BAND = 192  # This many lines of a tile stay in the second-level cache.
 
 
-class Products(NamedTuple):
-    """What to sum. With probabilities, there is a result for each pair of classes k >= l,
-    in which a row's weight is multiplied by its curvature, p_k * ((k == l) - p_l)."""
+TRIANGLE, SQUARES, MAGNITUDES = range(3)  # The last two come after each column's plain sum.
 
+
+class Products(NamedTuple):
     size: int  # The number of columns, the ones included.
-    diagonal: bool  # Only each column's sum and sum of squares, and only pairs with k == l.
-    weights: Float64s  # Empty: ones.
+    task: int
+    weights: Matrix[Float64s]  # A row for each result. An empty one: ones.
     extras: Matrix[Float64s]  # Columns by rows.
     extra_centre: Float64s
-    probabilities: Matrix[Float64s]  # Classes by rows, or empty.
 
 
 @kernel
@@ -52,57 +51,27 @@ def dense_products(X: Dense, span: Span, job: Products, out: Out[Matrix[Float64s
         for extra in range(len(job.extras)):
             place = tile[(width + extra) * line :]
             fill_line(job.extras[extra], job.extra_centre[extra], span, start, place)
-        _fill_weights(job, span, start, weights)
-        first = second = 0
         for result in range(len(out)):
-            curved = weights[_curve_weights(job, span.height, weights, first, second) :]
-            if job.diagonal:
-                _add_diagonal(tile, curved, span.height, out[result])
-            else:
+            fill_line(job.weights[result], 0.0, span, start, weights)
+            if job.task == TRIANGLE:
                 upcoming = span.stop if result else start + span.height
-                _add_triangle(X, span, upcoming, (tile, panel, curved), side, out[result])
-            first, second = _next_pair(job, first, second)
+                _add_triangle(X, span, upcoming, (tile, panel, weights), side, out[result])
+            else:
+                _add_diagonal(tile, weights, span.height, job.task, out[result])
 
 
 @step
-def _next_pair(job: Products, first: int, second: int) -> tuple[int, int]:
-    if job.diagonal:
-        return first + 1, first + 1
-    return (first + 1, 0) if first == second else (first, second + 1)
-
-
-@step
-def _fill_weights(job: Products, span: Span, start: int, lines: Any) -> None:
-    """The weights, a free line, then each class's probabilities."""
-    line = span.height + LINE_GAP
-    fill_line(job.weights, 0.0, span, start, lines)
-    for code in range(len(job.probabilities)):
-        fill_line(job.probabilities[code], 0.0, span, start, lines[(2 + code) * line :])
-
-
-@step
-def _curve_weights(job: Products, height: int, lines: Any, first: int, second: int) -> int:
-    """Give the position of the weights for a pair of classes."""
-    if len(job.probabilities) == 0:
-        return 0
-    line, same = height + LINE_GAP, every(1.0 if first == second else 0.0)
-    for at in range(0, height, LANES):
-        weight = lanes_at(lines, at) * lanes_at(lines, (2 + first) * line + at)
-        store(lines, line + at, weight * (same - lanes_at(lines, (2 + second) * line + at)))
-    return line
-
-
-@step
-def _add_diagonal(tile: Any, weights: Any, height: int, out: Any) -> None:
+def _add_diagonal(tile: Any, weights: Any, height: int, task: int, out: Any) -> None:
     size = len(out) // 2
     for column in range(size):
-        sums = squares = every(0.0)
+        sums = powers = every(0.0)
         for at in range(0, height, LANES):
             values = lanes_at(tile, column * (height + LINE_GAP) + at)
             weighted = values * lanes_at(weights, at)
-            sums, squares = sums + weighted, multiply_add(weighted, values, squares)
+            sums += weighted
+            powers += weighted * values if task == SQUARES else absolute(weighted)
         out[column] += lane_sum(sums)
-        out[size + column] += lane_sum(squares)
+        out[size + column] += lane_sum(powers)
 
 
 @step
@@ -131,29 +100,25 @@ def _add_triangle(X: Dense, span: Span, upcoming: int, lines: Any, side: int, ou
 @kernel
 def sparse_products(X: Sparse, span: Span, job: Products, out: Out[Matrix[Float64s]]) -> None:
     """As `dense_products`."""
-    weights = span.scratch[first_aligned(span.scratch) :]
-    for start in range(span.start, span.stop, span.height):
-        _fill_weights(job, span, start, weights)
-        first = second = 0
-        for result in range(len(out)):
-            curved = weights[_curve_weights(job, span.height, weights, first, second) :]
-            for at in range(min(span.height, span.stop - start)):
-                if job.diagonal:
-                    _add_sparse_diagonal(X, start + at, curved[at], out[result])
-                else:
-                    _add_sparse_triangle(X, start + at, curved[at], job, out[result])
-            first, second = _next_pair(job, first, second)
+    for result in range(len(out)):
+        weights = job.weights[result]
+        for row in range(span.start, span.stop):
+            weight = weights[row] if len(weights) else 1.0
+            if job.task == TRIANGLE:
+                _add_sparse_triangle(X, row, weight, job, out[result])
+            else:
+                _add_sparse_diagonal(X, row, weight, job.task, out[result])
 
 
 @step
-def _add_sparse_diagonal(X: Sparse, row: int, weight: float, out: Any) -> None:
+def _add_sparse_diagonal(X: Sparse, row: int, weight: float, task: int, out: Any) -> None:
     size = len(out) // 2
     for entry in range(X.starts[row], X.stops[row]):
-        column, value = X.columns[entry], X.values[entry]
-        out[column] += weight * value
-        out[size + column] += weight * value * value
+        column, weighted = X.columns[entry], weight * X.values[entry]
+        out[column] += weighted
+        out[size + column] += weighted * X.values[entry] if task == SQUARES else abs(weighted)
     out[size - 1] += weight
-    out[2 * size - 1] += weight
+    out[2 * size - 1] += weight if task == SQUARES else abs(weight)
 
 
 @step

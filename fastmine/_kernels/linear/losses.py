@@ -1,4 +1,8 @@
-"""Each loss and its slope, for a vector of rows. Every solver reaches them through here."""
+"""Each loss and its derivatives, for a vector of rows. Every solver reaches them through here.
+
+The slope of a row's own class is minus the sum of the others' probabilities. Taking its own from
+one would round away just what a row with a huge value needs.
+"""
 
 from typing import Any
 
@@ -9,7 +13,7 @@ from fastmine._kernels.linear.floats import (
     exp_of_negative,
     if_less,
     lanes_at,
-    logarithm,
+    log_one_plus,
 )
 from fastmine._kernels.vectors import store
 
@@ -42,27 +46,95 @@ def _logistic(score: Any, target: Any) -> Any:
     sign = one - target - target
     violation = sign * score  # The negated margin.
     odds = exp_of_negative(zero - absolute(score))
-    value = logarithm(one + odds) + if_less(violation, zero, zero, violation)
+    value = log_one_plus(odds) + if_less(violation, zero, zero, violation)
     return value, sign * if_less(violation, zero, odds, one) / (one + odds)
+
+
+@step
+def _if_own(target: Any, code: int, then: Any, otherwise: Any) -> Any:
+    return if_less(absolute(target - every(float(code))), every(0.5), then, otherwise)
+
+
+@step
+def _own(values: Any, shape: tuple[int, int], target: Any) -> Any:
+    own = every(0.0)
+    for code in range(shape[0]):
+        own = _if_own(target, code, lanes_at(values, code * shape[1]), own)
+    return own
+
+
+@step
+def _balance(values: Any, shape: tuple[int, int], target: Any, others: Any, factor: Any) -> None:
+    """Put minus the sum of the `others` in the own class's place, and scale them all."""
+    for code in range(shape[0]):
+        value = _if_own(target, code, every(0.0) - others, lanes_at(values, code * shape[1]))
+        store(values, code * shape[1], value * factor)
 
 
 @step
 def _softmax(scores: Any, shape: tuple[int, int], target: Any, weight: Any) -> Any:
     n_classes, line = shape
-    zero = every(0.0)
-    top = own = lanes_at(scores, 0)
-    for code in range(1, n_classes):
+    top = own = _own(scores, shape, target)
+    for code in range(n_classes):
         score = lanes_at(scores, code * line)
         top = if_less(score, top, top, score)
-        own = if_less(target, every(code - 0.5), own, score)
-    total = zero
+    own_odds = others = zero = every(0.0)
     for code in range(n_classes):
         odds = exp_of_negative(lanes_at(scores, code * line) - top)
         store(scores, code * line, odds)
-        total += odds
-    share = weight / total
+        own_odds = _if_own(target, code, odds, own_odds)
+        others += _if_own(target, code, zero, odds)
+    _balance(scores, shape, target, others, weight / (own_odds + others))
+    return (log_one_plus(others + (own_odds - every(1.0))) + (top - own)) * weight
+
+
+@step
+def curve_softmax(moves: Any, slopes: Any, shape: tuple[int, int], target: Any, kept: Any) -> None:
+    """Multiply moves of the scores by the Hessian that `kept` times the slopes would have."""
+    n_classes, line = shape
+    own = _own(moves, shape, target)
+    mean = others = every(0.0)
     for code in range(n_classes):
-        distance = target - every(float(code))
-        observed = if_less(distance * distance, every(0.5), weight, zero)
-        store(scores, code * line, lanes_at(scores, code * line) * share - observed)
-    return (logarithm(total) + (top - own)) * weight
+        mean += lanes_at(slopes, code * line) * (lanes_at(moves, code * line) - own)
+    for code in range(n_classes):
+        change = lanes_at(slopes, code * line) * (lanes_at(moves, code * line) - own - kept * mean)
+        store(moves, code * line, change)
+        others += _if_own(target, code, every(0.0), change)
+    _balance(moves, shape, target, others, kept)
+
+
+@step
+def extrapolate(
+    loss: int, moves: Any, slopes: Any, shape: tuple[int, int], target: Any, kept: Any
+) -> Any:
+    """Replace moves of the scores by the slopes that the quadratic model expects after them.
+
+    They are held to what probabilities allow, which makes them a dual point. The result bounds
+    the loss's part in its duality gap: the chi-squared divergence, which is above the relative
+    entropy.
+    """
+    zero, one, tiny = every(0.0), every(1.0), every(1e-300)
+    if loss == SQUARED:
+        move = lanes_at(moves, 0)
+        store(moves, 0, lanes_at(slopes, 0) + move)
+        return every(0.5) * move * move
+    if loss == LOGISTIC:
+        sign, old = one - target - target, absolute(lanes_at(slopes, 0))
+        new = old + kept * old * (one - kept * old) * sign * lanes_at(moves, 0)
+        new = if_less(new, zero, zero, if_less(one, new, one, new))
+        store(moves, 0, sign * new)
+        return (new - old) * (new - old) / (old * (one - old + every(1e-16)) + tiny)
+    curve_softmax(moves, slopes, shape, target, kept)
+    others = divergence = zero
+    for code in range(shape[0]):
+        new = lanes_at(slopes, code * shape[1]) + lanes_at(moves, code * shape[1])
+        new = if_less(new, zero, zero, new)
+        store(moves, code * shape[1], new)
+        others += _if_own(target, code, zero, new)
+    _balance(moves, shape, target, others, one / if_less(others, one, one, others))
+    for code in range(shape[0]):
+        old = lanes_at(slopes, code * shape[1])
+        change = lanes_at(moves, code * shape[1]) - old
+        probability = _if_own(target, code, absolute(one + old) + every(1e-16), old + tiny)
+        divergence += change * change / probability
+    return divergence

@@ -1,4 +1,4 @@
-"""One read of the data for a model's scores, or for its loss and gradient.
+"""One read of the data for a model's scores, and for the columns' products with its slopes.
 
 Coefficients have a row for each column, then one for the intercept, then padding to a multiple
 of four rows. Several outputs are padded to a multiple of four as well.
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.linear.floats import LANES, every, flattened, lanes_at
-from fastmine._kernels.linear.losses import apply_loss
+from fastmine._kernels.linear.losses import apply_loss, curve_softmax, extrapolate
 from fastmine._kernels.linear.tiles import (
     HEIGHT_STEP,
     LINE_GAP,
@@ -28,16 +28,21 @@ from fastmine._kernels.linear.tiles import (
 from fastmine._kernels.signatures import Float64s, Matrix, Out
 from fastmine._kernels.vectors import four_sums, lane_sum, load, multiply_add, splat, store
 
-NO_LOSS = -1
+# What a pass multiplies the columns with: nothing; the scores; the loss's slopes; slopes that are
+# given; the scores times softmax's Hessian; or the slopes that the scores, as moves, lead to.
+SCORES, UNCHANGED, SLOPES, GIVEN, CURVED, EXTRAPOLATED = range(6)
 
 
 class Pass(NamedTuple):
-    loss: int  # NO_LOSS: only the scores are wanted.
+    task: int
+    loss: int
     n_outputs: int
     coef: Matrix[Float64s]
     targets: Float64s
     weights: Float64s  # Empty: ones.
-    per_row: Out[Matrix[Float64s]]  # Outputs by rows, or empty. Takes the slopes, or the scores.
+    slopes: Matrix[Float64s]  # Outputs by rows, for the last three tasks.
+    damping: float  # The Hessian is that of slopes smaller by this share.
+    per_row: Out[Matrix[Float64s]]  # Outputs by rows, before their weights. May be empty.
 
 
 @kernel
@@ -51,12 +56,12 @@ def dense_pass(X: Dense, span: Span, job: Pass, gradient: Out[Matrix[Float64s]])
     total = 0.0
     for start in range(span.start, span.stop, span.height):
         pack(X, span, start, tile)
-        if job.n_outputs == 1:
+        if job.task != GIVEN and job.n_outputs == 1:
             _score_one(tile, job.coef, span.height, scores)
-        else:
+        elif job.task != GIVEN:
             _score_many(tile, job.coef, span.height, scores)
         total += _score_to_slope(job, span, start, scores)
-        if job.loss != NO_LOSS:
+        if job.task != SCORES:
             ahead = parts_per_turn(X, span, len(gradient) // 4)
             for column in range(0, width + 1, 4):
                 prefetch_parts(X, span, start + span.height, column // 4 * ahead, ahead)
@@ -113,37 +118,79 @@ def _add_gradient(lines: Any, slopes: Any, height: int, gradient: Any, column: i
 
 @step
 def _score_to_slope(job: Pass, span: Span, start: int, scores: Any) -> float:
+    """Do the task on a tile's scores, and weigh the results."""
     line = span.height + LINE_GAP
-    losses = every(0.0)
-    if job.loss != NO_LOSS:
-        targets = scores[job.coef.shape[1] * line :]
-        weights = targets[line:]
-        fill_line(job.targets, 0.0, span, start, targets)
-        fill_line(job.weights, 0.0, span, start, weights)
-        for at in range(0, span.height, LANES):
-            target, weight = lanes_at(targets, at), lanes_at(weights, at)
-            losses += apply_loss(job.loss, scores[at:], (job.n_outputs, line), target, weight)
+    shape, kept = (job.n_outputs, line), every(1.0 - job.damping)
+    targets = scores[job.coef.shape[1] * line :]
+    weights, slopes = targets[line:], scores if job.task == GIVEN else targets[2 * line :]
+    fill_line(job.targets, 0.0, span, start, targets)
+    fill_line(job.weights, 0.0, span, start, weights)
+    for output in range(len(job.slopes)):
+        fill_line(job.slopes[output], 0.0, span, start, slopes[output * line :])
+    total = every(0.0)
+    for at in range(0, span.height, LANES):
+        target, weight = lanes_at(targets, at), lanes_at(weights, at)
+        if job.task == SLOPES:
+            total += weight * apply_loss(job.loss, scores[at:], shape, target, every(1.0))
+        elif job.task == CURVED:
+            curve_softmax(scores[at:], slopes[at:], shape, target, kept)
+        elif job.task == EXTRAPOLATED:
+            total += weight * extrapolate(job.loss, scores[at:], slopes[at:], shape, target, kept)
     for output in range(len(job.per_row)):
-        for at in range(min(span.height, span.stop - start)):
-            job.per_row[output, start + at] = scores[output * line + at]
-    return lane_sum(losses)
+        results = job.per_row[output, start : min(start + span.height, span.stop)]
+        for at in range(len(results)):
+            results[at] = scores[output * line + at]
+    for output in range(job.n_outputs):
+        for at in range(0, span.height, LANES):
+            place = output * line + at
+            store(scores, place, lanes_at(scores, place) * lanes_at(weights, at))
+    return lane_sum(total)
 
 
 @kernel
 def sparse_pass(X: Sparse, span: Span, job: Pass, gradient: Out[Matrix[Float64s]]) -> float:
     """As `dense_pass`. The intercept is the last row: there is no padding after it."""
-    line = span.height + LINE_GAP
+    line, last = span.height + LINE_GAP, len(job.coef) - 1
     scores = span.scratch[first_aligned(span.scratch) :]
-    total = 0.0
+    coef, sums, total = flattened(job.coef), flattened(gradient), 0.0
     for start in range(span.start, span.stop, span.height):
         count = min(span.height, span.stop - start)
-        for at in range(count):
-            _score_sparse_row(X, start + at, job.coef, scores[at:], line)
+        if job.task != GIVEN and job.n_outputs == 1:
+            for at in range(count):
+                scores[at] = coef[last] + sparse_dot(X, start + at, coef)
+        elif job.task != GIVEN:
+            for at in range(count):
+                _score_sparse_row(X, start + at, job.coef, scores[at:], line)
         total += _score_to_slope(job, span, start, scores)
-        if job.loss != NO_LOSS:
+        if job.task != SCORES and job.n_outputs == 1:
+            slope = 0.0
+            for at in range(count):
+                add_sparse(sums, scores[at], X, start + at)
+                slope += scores[at]
+            sums[last] += slope
+        elif job.task != SCORES:
             for at in range(count):
                 _add_sparse_row(X, start + at, scores[at:], line, gradient)
     return total
+
+
+class GramProduct(NamedTuple):
+    vector: Float64s  # The intercept is last.
+    weights: Float64s  # Empty: ones.
+
+
+@kernel
+def sparse_gram_product(
+    X: Sparse, span: Span, job: GramProduct, sums: Out[Matrix[Float64s]]
+) -> None:
+    """Add the weighted Gram matrix times a vector. With no loss to vectorise, it needs no tile."""
+    last, products, total = len(job.vector) - 1, sums[0], 0.0
+    for row in range(span.start, span.stop):
+        score = job.vector[last] + sparse_dot(X, row, job.vector)
+        score *= job.weights[row] if len(job.weights) else 1.0
+        add_sparse(products, score, X, row)
+        total += score
+    products[last] += total
 
 
 @step
@@ -151,28 +198,24 @@ def sparse_dot(X: Sparse, row: int, vector: Any) -> float:
     """A row's dot product with a dense vector."""
     entry, stop = X.starts[row], X.stops[row]
     even = odd = 0.0
-    while entry + 1 < stop:
-        even += X.values[entry] * vector[X.columns[entry]]
-        odd += X.values[entry + 1] * vector[X.columns[entry + 1]]
-        entry += 2
-    if entry < stop:
-        even += X.values[entry] * vector[X.columns[entry]]
+    while entry < stop:  # One plain loop has only one end for the CPU to mispredict.
+        even, odd = odd, even + X.values[entry] * vector[X.columns[entry]]
+        entry += 1
     return even + odd
 
 
 @step
 def add_sparse(target: Any, factor: float, X: Sparse, row: int) -> None:
     """`target += factor * X[row]`."""
-    for entry in range(X.starts[row], X.stops[row]):
+    entry, stop = X.starts[row], X.stops[row]
+    while entry < stop:
         target[X.columns[entry]] += factor * X.values[entry]
+        entry += 1
 
 
 @step
 def _score_sparse_row(X: Sparse, row: int, coef: Any, scores: Any, line: int) -> None:
     last, n_outputs = len(coef) - 1, coef.shape[1]
-    if n_outputs == 1:
-        scores[0] = coef[last, 0] + sparse_dot(X, row, flattened(coef))
-        return
     spare = scores[n_outputs * line :]
     for output in range(0, n_outputs, 4):
         sums = load(coef, last * n_outputs + output, 4)
@@ -187,10 +230,6 @@ def _score_sparse_row(X: Sparse, row: int, coef: Any, scores: Any, line: int) ->
 @step
 def _add_sparse_row(X: Sparse, row: int, slopes: Any, line: int, gradient: Any) -> None:
     last, n_outputs = len(gradient) - 1, gradient.shape[1]
-    if n_outputs == 1:
-        gradient[last, 0] += slopes[0]
-        add_sparse(flattened(gradient), slopes[0], X, row)
-        return
     spare = slopes[n_outputs * line :]
     for output in range(0, n_outputs, 4):
         for lane in range(4):

@@ -13,7 +13,13 @@ from numpy.typing import NDArray
 
 from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
-from fastmine.linear.design.labels import column_names, column_positions, is_baskets, is_instance
+from fastmine.linear.design.labels import (
+    column_names,
+    column_positions,
+    is_baskets,
+    is_instance,
+    item_names,
+)
 from fastmine.linear.design.matrices import DenseDesign, Design, SparseDesign
 
 if TYPE_CHECKING:
@@ -181,7 +187,7 @@ def damaged_error() -> InputError:
 def _from_baskets(baskets: "Baskets", pool: Pool, wanted: list[str] | None) -> Design:
     from scipy.sparse import csr_matrix
 
-    names = [str(label) for label in baskets.labels.to_pylist()]
+    names = item_names(baskets)
     parts = np.ones(baskets.n_entries), baskets.matrix.codes, baskets.matrix.offsets
     matrix = csr_matrix(parts, shape=(len(baskets), len(names)))
     if wanted is not None and names != wanted:  # Items that the model never saw have no effect.

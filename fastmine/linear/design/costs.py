@@ -24,6 +24,9 @@ class DesignShape(NamedTuple):
     n_entries: int
     is_sparse: bool
 
+    def transposed(self) -> "DesignShape":
+        return self._replace(n_rows=self.n_columns, n_columns=self.n_rows)
+
     def pass_cost(self, n_outputs: int = 1) -> float:
         """Of the loss and its gradient."""
         read, score = _SPARSE_ENTRY if self.is_sparse else _DENSE_ENTRY

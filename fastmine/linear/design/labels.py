@@ -1,6 +1,7 @@
 """Matching by label: a table's columns by name, and a pandas target's rows by its index."""
 
 import sys
+from heapq import merge
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
@@ -50,6 +51,17 @@ def column_positions(
             f"Column names repeat, so {what} must have the fitted columns in their order."
         )
     return [position_of[name] for name in wanted]
+
+
+def item_names(baskets: "Baskets") -> list[str]:
+    return [str(label) for label in baskets.labels.to_pylist()]
+
+
+def with_new_items(names: list[str], baskets: "Baskets") -> list[str]:
+    """The names of the items so far and of these, in the order that sorted labels have."""
+    known, is_whole = set(names), "int" in str(baskets.labels.type)
+    new = [name for name in item_names(baskets) if name not in known]
+    return list(merge(names, new, key=lambda name: (len(name) * is_whole, name)))
 
 
 def check_not_reordered(names: list[str] | None) -> None:

@@ -64,6 +64,13 @@ class _Matrix:
         height = max(_BLOCK_CELLS // self.n_columns, least_rows)
         return [(at, min(at + height, self.n_rows)) for at in range(0, self.n_rows, height)]
 
+    def _with_ones(self, offsets: Any, rows: Any, values: Floats) -> tiles.Sparse:
+        count, all_rows = int(offsets[-1]), np.arange(self.n_rows, dtype=np.int32)
+        offsets = np.append(offsets, count + self.n_rows).astype(np.int64)
+        rows = np.concatenate([rows[:count], all_rows], dtype=np.int32)
+        values = np.concatenate([values[:count], np.ones(self.n_rows)])
+        return tiles.Sparse(offsets[:-1], offsets[1:], rows, values)
+
     def _cell_error(self, value: float, row: int, column: int) -> InputError:
         name = repr(self.names[column]) if self.names else column
         return nonfinite_error(value, f"X at row {row}, column {name}")
@@ -142,6 +149,18 @@ class DenseDesign(_Matrix):
         tiles.copy_tile(self.cells, span)
         return tile[:, : stop - start]
 
+    @property
+    def column_counts(self) -> Indices:
+        return np.full(self.n_columns, self.n_rows)
+
+    def compressed_columns(self) -> tiles.Sparse:
+        """A copy of each centred column's cells other than zero, and then a column of ones."""
+        block = self.block(0, self.n_rows)
+        is_entry = block != 0
+        offsets = np.append(0, np.count_nonzero(is_entry, axis=1).cumsum())
+        rows = np.broadcast_to(np.arange(self.n_rows, dtype=np.int32), block.shape)
+        return self._with_ones(offsets, rows[is_entry], block[is_entry])
+
     def check_finite(self) -> None:
         """Refuse the first cell that is NaN or infinite."""
         raw = self.centred_at(np.zeros(self.n_columns))
@@ -171,6 +190,13 @@ class SparseDesign(_Matrix):
     @property
     def n_entries(self) -> int:
         return int(self.source.indptr[-1])
+
+    @property
+    def column_counts(self) -> Indices:
+        return np.diff(self.by_column.indptr)
+
+    def compressed_columns(self) -> tiles.Sparse:
+        return self._with_ones(self.by_column.indptr, self.by_column.indices, self.by_column.data)
 
     def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
         return replace(self.from_csr(matrix, self.pool), centre=centre, names=names)
@@ -222,3 +248,10 @@ def sparse_cells(matrix: Any) -> tiles.Sparse:
     offsets = np.ascontiguousarray(matrix.indptr, np.int64)
     columns = np.ascontiguousarray(matrix.indices, np.int32)
     return tiles.Sparse(offsets[:-1], offsets[1:], columns, np.ascontiguousarray(matrix.data))
+
+
+def spread(values: Floats, places: Indices, size: int) -> Floats:
+    """The values at these places along a longer last axis, with zeros between them."""
+    result = np.zeros((*values.shape[:-1], size))
+    result[..., places] = values
+    return result

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastmine._kernels.linear import compensated, grams, passes
 from fastmine._kernels.linear.floats import LANES
+from fastmine._kernels.linear.losses import SQUARED
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
 from fastmine._threads import even_spans
 from fastmine.linear.design.costs import CYCLES_PER_THREAD
@@ -19,6 +20,15 @@ from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats
 _CYCLES_PER_CALL = 200_000_000
 _FLOATS_FOR_THREADS = 1 << 26  # Caps the threads' private sums.
 _CACHED_FLOATS, _MOST_HEIGHT = 3500, 256
+_SEVERAL_OUTPUTS_HEIGHT = 64  # At least, as their sums across a line cost as much as short ones.
+
+
+class Rows(NamedTuple):
+    """What a loss needs besides the design."""
+
+    loss: int = SQUARED
+    targets: Floats = NO_FLOATS
+    weights: Floats = NO_FLOATS  # Empty: ones.
 
 
 class _Tiling(NamedTuple):
@@ -68,17 +78,27 @@ def _height(n_lines: int) -> int:
     return min(max(_CACHED_FLOATS // n_lines // HEIGHT_STEP, 1) * HEIGHT_STEP, _MOST_HEIGHT)
 
 
-def _pass(design: Design, job: passes.Pass) -> tuple[float, Floats]:
-    shape, (n_outputs, size) = design.shape, job.coef.shape
+def _pass(
+    design: Design,
+    task: int,
+    coef: Floats,
+    rows: Rows,
+    slopes: Floats = NO_MATRIX,
+    damping: float = 0.0,
+    per_row: Floats = NO_MATRIX,
+) -> tuple[float, Floats]:
+    shape, (n_outputs, size) = design.shape, coef.shape
     width = 1 if n_outputs == 1 else round_up(n_outputs, 4)
     padded = np.zeros((size if shape.is_sparse else round_up(size, 4), width))
-    padded[:size, :n_outputs] = job.coef.T
-    n_lines = width + 3 + (0 if shape.is_sparse else len(padded))
+    padded[:size, :n_outputs] = coef.T
+    n_lines = width + 3 + len(slopes) + (0 if shape.is_sparse else len(padded))
+    height = max(_height(n_lines), _SEVERAL_OUTPUTS_HEIGHT * (n_outputs > 1))
     kernel = passes.sparse_pass if shape.is_sparse else passes.dense_pass
-    sums_shape = (0, 0) if job.loss == passes.NO_LOSS else padded.shape
-    tiling = _Tiling(kernel, shape.pass_cost(n_outputs), _height(n_lines), n_lines, sums_shape)
-    total, gradient = _added(_run(design, tiling, passes.Pass(*job[:2], padded, *job[3:])))
-    return total, np.ascontiguousarray(gradient[:size, :n_outputs].T)
+    sums_shape = (0, 0) if task == passes.SCORES else padded.shape
+    tiling = _Tiling(kernel, shape.pass_cost(n_outputs), height, n_lines, sums_shape)
+    job = passes.Pass(task, rows.loss, n_outputs, padded, *rows[1:], slopes, damping, per_row)
+    total, products = _added(_run(design, tiling, job))
+    return total, np.ascontiguousarray(products[:size, :n_outputs].T)
 
 
 def with_intercepts(weights: Floats, intercepts: Any) -> Floats:
@@ -91,25 +111,55 @@ def with_intercepts(weights: Floats, intercepts: Any) -> Floats:
 def scores(design: Design, coef: Floats) -> Floats:
     """The linear scores, as outputs by rows."""
     result = np.empty((len(coef), design.n_rows))
-    _pass(design, passes.Pass(passes.NO_LOSS, len(coef), coef, NO_FLOATS, NO_FLOATS, result))
+    _pass(design, passes.SCORES, coef, Rows(), per_row=result)
     return result
 
 
 def loss_and_gradient(
-    design: Design, loss: int, coef: Floats, rows: tuple[Floats, Floats], slopes: Floats = NO_MATRIX
+    design: Design, coef: Floats, rows: Rows, slopes: Floats = NO_MATRIX
 ) -> tuple[float, Floats]:
-    """Weighted sums over the rows, whose targets and weights are given. Fills `slopes`, if any."""
-    return _pass(design, passes.Pass(loss, len(coef), coef, *rows, slopes))
+    """Weighted sums over the rows. Fills `slopes`, if any, with each row's before its weight."""
+    return _pass(design, passes.SLOPES, coef, rows, per_row=slopes)
 
 
-def _products(design: Design, job: grams.Products, n_results: int) -> Floats:
-    shape, side = design.shape, round_up(job.size, 4)
-    n_lines = 6 + len(job.probabilities) + (0 if shape.is_sparse else side)
-    if job.diagonal:
-        cost, height, length = shape.pass_cost(n_results), _height(n_lines), 2 * job.size
-    else:
+def combine_rows(design: Design, multiples: Floats, weights: Floats = NO_FLOATS) -> Floats:
+    """For each row of `multiples`, its weighted products with the columns and ones."""
+    unused = np.zeros((len(multiples), design.n_columns + 1))
+    given = np.ascontiguousarray(multiples)
+    return _pass(design, passes.GIVEN, unused, Rows(weights=weights), given)[1]
+
+
+def gram_product(design: Design, weights: Floats, coef: Floats) -> Floats:
+    """Each row of `coef` times the weighted Gram matrix of the columns and ones."""
+    if len(coef) > 1 or not design.shape.is_sparse:
+        return _pass(design, passes.UNCHANGED, coef, Rows(weights=weights))[1]
+    tiling = _Tiling(passes.sparse_gram_product, design.shape.pass_cost(), 1, 0, (1, coef.size))
+    return _added(_run(design, tiling, passes.GramProduct(coef[0], weights)))[1]
+
+
+def softmax_product(
+    design: Design, step: Floats, rows: Rows, slopes: Floats, damping: float
+) -> Floats:
+    """The step times the Hessian of a softmax whose slopes are these, less the share `damping`."""
+    return _pass(design, passes.CURVED, step, rows, slopes, damping)[1]
+
+
+def extrapolated(
+    design: Design, step: Floats, rows: Rows, slopes: Floats, damping: float
+) -> tuple[float, Floats, Floats]:
+    """The slopes expected after a step: their divergence from these, their gradient, and them."""
+    expected = np.empty_like(slopes)
+    return *_pass(design, passes.EXTRAPOLATED, step, rows, slopes, damping, expected), expected
+
+
+def _products(design: Design, job: grams.Products) -> Floats:
+    shape, side, n_results = design.shape, round_up(job.size, 4), len(job.weights)
+    n_lines = 0 if shape.is_sparse else side + 5
+    if job.task == grams.TRIANGLE:
         cost = shape.pass_cost() + n_results * shape.gram_cost()
         height, length = _MOST_HEIGHT, side**2
+    else:
+        cost, height, length = n_results * shape.pass_cost(), _height(side + 5), 2 * job.size
     kernel = grams.sparse_products if shape.is_sparse else grams.dense_products
     return _added(_run(design, _Tiling(kernel, cost, height, n_lines, (n_results, length)), job))[1]
 
@@ -117,23 +167,27 @@ def _products(design: Design, job: grams.Products, n_results: int) -> Floats:
 def moment_products(design: Design, weights: Floats, extras: Floats, centre: Floats) -> Floats:
     """The lower triangle of weighted products of: the columns, `extras - centre`, and ones."""
     size = design.n_columns + len(extras) + 1
-    job = grams.Products(size, False, weights, extras, centre, NO_MATRIX)
-    return _products(design, job, 1).reshape(round_up(size, 4), -1)
+    job = grams.Products(size, grams.TRIANGLE, weights[None], extras, centre)
+    return _products(design, job).reshape(round_up(size, 4), -1)
 
 
-def curved_products(design: Design, weights: Floats, probabilities: Floats = NO_MATRIX) -> Floats:
-    """Symmetric products of the columns and ones, for each pair of classes k >= l."""
-    size, n_classes = design.n_columns + 1, max(len(probabilities), 1)
-    job = grams.Products(size, False, weights, NO_MATRIX, NO_FLOATS, probabilities)
-    sums = _products(design, job, n_classes * (n_classes + 1) // 2)
+def gram_matrices(design: Design, weights: Floats) -> Floats:
+    """For each row of weights, the weighted products of the columns and ones."""
+    size, weights = design.n_columns + 1, np.atleast_2d(weights)
+    sums = _products(design, grams.Products(size, grams.TRIANGLE, weights, NO_MATRIX, NO_FLOATS))
     grams.mirror(sums, size)
     return sums.reshape(len(sums), round_up(size, 4), -1)[:, :size, :size]
 
 
-def column_sums(design: Design, weights: Floats, probabilities: Floats = NO_MATRIX) -> Floats:
-    """For each class, the weighted sums and the sums of squares of the columns and ones."""
-    job = grams.Products(design.n_columns + 1, True, weights, NO_MATRIX, NO_FLOATS, probabilities)
-    return _products(design, job, max(len(probabilities), 1)).reshape(-1, 2, job.size)
+def column_sums(design: Design, weights: Floats, task: int = grams.SQUARES) -> Floats:
+    """For each row of weights, the weighted sums and sums of squares of the columns and ones."""
+    job = grams.Products(design.n_columns + 1, task, np.atleast_2d(weights), NO_MATRIX, NO_FLOATS)
+    return _products(design, job).reshape(-1, 2, job.size)
+
+
+def column_magnitudes(design: Design, multiples: Floats) -> Floats:
+    """What `combine_rows` would give if no term were negative."""
+    return column_sums(design, multiples, grams.MAGNITUDES)[:, 1]
 
 
 def precise_residuals(

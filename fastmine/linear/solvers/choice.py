@@ -1,102 +1,121 @@
-"""Which exact solver each problem gets."""
+"""Which exact method each problem gets.
 
-from collections.abc import Callable
+| Loss    | Penalty | Data                               | Method                              |
+|---------|---------|------------------------------------|-------------------------------------|
+| squared | smooth  | affordable Gram matrix             | the closed form, on columns or rows |
+| squared | L1      | affordable Gram matrix, or a path  | active sets on that matrix          |
+| any     | L2      | far more columns than rows         | one unknown for each row            |
+| any     | any     | any                                | Newton's method                     |
+
+Newton's method also finishes whatever one of the others cannot show to be optimal. Each function
+here gives a solution for each of its task's penalties.
+"""
+
+from dataclasses import replace
+
+import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
-from fastmine.linear.objective import LocalDatafit, Objective, Penalty, objectives
-from fastmine.linear.solution import Solution, Stopping, joined
-from fastmine.linear.solvers.conjugate_gradients import solve_conjugate
-from fastmine.linear.solvers.coordinate_descent import MomentLasso
+from fastmine.linear.objective import Datafit, LocalDatafit, Objective
+from fastmine.linear.solution import Solution, Task, joined_paths
+from fastmine.linear.solvers import dual, gram_lasso, newton, row_space
 from fastmine.linear.solvers.direct import solve_direct
-from fastmine.linear.solvers.dual import logistic_by_rows, ridge_by_rows
-from fastmine.linear.solvers.proximal import minimise, minimise_l1
-from fastmine.linear.solvers.row_space import minimise_in_row_space, solve_in_row_space
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
-_LASSO_PASSES, _RIDGE_PASSES = 30, 200  # About what the iterative solvers take.
-_TRIAL_PASSES = 60  # Conjugate gradients get this many before a closed form that costs more.
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
+_RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 60, 30, 500  # About what Newton's method takes.
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
-_FEWEST_DUAL_COLUMNS = 500
+_FEWEST_WIDE_COLUMNS = 500
 _MOST_DUAL_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
 
 
-def prefers_moments(shape: DesignShape, passes_otherwise: float) -> bool:
-    """Whether moments cost less than another solver's passes."""
-    if shape.n_columns <= ALWAYS_MOMENTS:
-        return True
-    cost = shape.gram_cost() + cholesky_cost(shape.n_columns)
-    return shape.n_columns <= MAX_SCATTER_COLUMNS and cost < passes_otherwise * shape.pass_cost()
-
-
-def _prefers_dual(shape: DesignShape) -> bool:
-    is_wide = shape.n_columns > max(2 * shape.n_rows, _FEWEST_DUAL_COLUMNS)
-    return shape.is_sparse and is_wide and shape.n_entries <= _MOST_DUAL_ENTRIES
-
-
-def _prefers_row_space(shape: DesignShape) -> bool:
-    most_rows = min((shape.n_columns - ALWAYS_MOMENTS) / 2, _MOST_ROW_SPACE_ROWS)
-    return not shape.is_sparse and shape.n_rows < most_rows
-
-
-def solve_logistic(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
-    shape, (l1, l2) = objective.datafit.shape, objective.penalty
-    if isinstance(objective.datafit, LocalDatafit) and l2 and not l1:
-        if _prefers_row_space(shape):
-            return minimise_in_row_space(objective, start, stopping)
-        if _prefers_dual(shape) and len(start) == 1:
-            return logistic_by_rows(objective, start, stopping)
-    return minimise(objective, start, stopping)
-
-
-def solve_moments(
-    moments: Moments, penalty: Penalty, fit_intercept: bool, stopping: Stopping
-) -> Solution:
-    """The squared loss, for every target, from moments alone."""
-    if not penalty.l1:
-        return solve_direct(moments, penalty.l2, fit_intercept)
-    targets = range(len(moments.origin) - moments.n_features)
-    lassos = (MomentLasso(moments, target, fit_intercept) for target in targets)
-    solution = joined([lasso.solve(penalty, stopping) for lasso in lassos])
-    solution.moments = moments
-    return solution
-
-
-def solve_squared(
-    data: Dataset, penalty: Penalty, fit_intercept: bool, stopping: Stopping, is_direct: bool
-) -> Solution:
+def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list[Solution]:
     """The squared loss, for every target. `is_direct` insists on a closed form."""
-    shape, (l1, l2) = data.design.shape, penalty
-    side = min(shape.n_rows, shape.n_columns)
+    shape, penalty = data.design.shape, task.penalties[0]
+    if not penalty.is_smooth:
+        if prefers_moments(shape, len(task.penalties)):
+            return solve_moments(Moments.of(data), task, data)
+        if len(task.penalties) > 1 and not shape.is_sparse:
+            return joined_paths(
+                [gram_lasso.from_dense_rows(one, task) for one in data.each_target()]
+            )
+        return _iterate(data, task)
 
-    def iterate(solve: Callable[..., Solution], stopping: Stopping) -> Solution:
-        centred = data.roughly_centred(fit_intercept)
-        parts = objectives(centred, SQUARED, penalty, fit_intercept)
-        starts = data.intercept_only(fit_intercept)[:, None]
-        solutions = [solve(*run, stopping) for run in zip(parts, starts, strict=True)]
-        return joined(solutions).uncentred(centred.design.centre)
+    cost = min(_moments_cost(shape), _moments_cost(shape.transposed())) / len(data.targets)
+    if cost == np.inf and not is_direct:
+        return _iterate(data, task)
+    is_dear = _moments_cost(shape) > _RIDGE_PASSES * len(data.targets)
+    is_dear = is_dear if penalty.l2 else min(shape[:2]) > _CHEAP_SIDE
+    if shape.is_sparse and is_dear and not is_direct:
+        # Iterations go on until they have cost as much as the closed form.
+        budget = task.stopping.max_iter or max(int(cost), _RIDGE_PASSES)
+        trial = task.stopping._replace(max_iter=budget)
+        solutions = _iterate(data, task._replace(stopping=trial))
+        if task.stopping.max_iter or all(each.converged for each in solutions):
+            return solutions
+    if shape.n_columns > max(shape.n_rows, ALWAYS_MOMENTS) and cost < np.inf:
+        solutions = row_space.solve_squared(data, task)
+        if shape.n_columns > _CHEAP_SIDE or all(each.converged for each in solutions):
+            return solutions
+    return solve_moments(Moments.of(data), task, data)
 
-    if l1:
-        if prefers_moments(shape, _LASSO_PASSES):
-            return solve_moments(Moments.of(data), penalty, fit_intercept, stopping)
-        return iterate(minimise_l1, stopping)
 
-    if not is_direct and (shape.is_sparse or side > MAX_SCATTER_COLUMNS):
-        is_affordable = prefers_moments(shape, _RIDGE_PASSES) if l2 else side <= _CHEAP_SIDE
-        conjugate = ridge_by_rows if l2 and _prefers_dual(shape) else solve_conjugate
-        if not (shape.is_sparse and is_affordable):
-            return iterate(conjugate, stopping)
-        if l2 and not prefers_moments(shape, _TRIAL_PASSES * len(data.targets)):
-            brief = Stopping(stopping.tol, min(stopping.max_iter or _TRIAL_PASSES, _TRIAL_PASSES))
-            if (trial := iterate(conjugate, brief)).converged:
-                return trial
+def solve_moments(moments: Moments, task: Task, data: Dataset | None = None) -> list[Solution]:
+    """The same from the moments of some rows, which are `data` if they are still at hand."""
+    if task.penalties[0].is_smooth:
+        return [solve_direct(moments, one.l2, task.fit_intercept, data) for one in task.penalties]
+    targets = range(len(moments.origin) - moments.n_features)
+    solutions = joined_paths([gram_lasso.from_moments(moments, at, task, data) for at in targets])
+    return [replace(solution, moments=moments) for solution in solutions]
 
-    if shape.n_columns > max(shape.n_rows, ALWAYS_MOMENTS) and side <= MAX_SCATTER_COLUMNS:
-        solution = solve_in_row_space(data, l2, fit_intercept)
-        if solution.converged or shape.n_columns > _CHEAP_SIDE:
-            return solution
-    return solve_direct(Moments.of(data), l2, fit_intercept, data)
+
+def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution]:
+    """The rows are roughly centred already, and `plain` has the best intercepts alone."""
+    shape, (l1, l2, _) = datafit.shape, task.penalties[-1]
+    if isinstance(datafit, LocalDatafit) and l2 and not l1:
+        most_rows = min((shape.n_columns - ALWAYS_MOMENTS) / 2, _MOST_ROW_SPACE_ROWS)
+        if not shape.is_sparse and shape.n_rows < most_rows:
+            return row_space.follow_path(datafit, task, plain)
+        if _prefers_dual(shape, task) and len(plain) == 1:
+            objective = Objective(datafit, task.penalties[0], task.fit_intercept)
+            return [dual.logistic_by_rows(objective, plain, task.stopping)]
+    return newton.follow_path(datafit, task, plain)
+
+
+def _iterate(data: Dataset, task: Task) -> list[Solution]:
+    if not _prefers_dual(data.design.shape, task):
+        return newton.solve_squared(data, task)
+    data, solutions = data.roughly_centred(task.fit_intercept), []
+    for one in data.each_target():
+        objective = Objective(LocalDatafit(one, SQUARED), task.penalties[0], task.fit_intercept)
+        solution = dual.ridge_by_rows(
+            objective, one.intercept_only(task.fit_intercept), task.stopping
+        )
+        solutions.append([solution.uncentred(data.design.centre)])
+    return joined_paths(solutions)
+
+
+def prefers_moments(shape: DesignShape, n_penalties: int) -> bool:
+    """Whether a Gram matrix of all columns repays its cost, with so many solves to share it."""
+    is_wide = not shape.is_sparse and shape.n_columns > max(shape.n_rows, _FEWEST_WIDE_COLUMNS)
+    return not is_wide and _moments_cost(shape) < min(_LASSO_PASSES * n_penalties, _PATH_PASSES)
+
+
+def _moments_cost(shape: DesignShape) -> float:
+    """In passes."""
+    if shape.n_columns > MAX_SCATTER_COLUMNS:
+        return np.inf
+    cycles = shape.gram_cost() + cholesky_cost(shape.n_columns)
+    return cycles / shape.pass_cost() * (shape.n_columns > ALWAYS_MOMENTS)
+
+
+def _prefers_dual(shape: DesignShape, task: Task) -> bool:
+    """The dual solvers start from zero, so have nothing to gain from a path or a guess."""
+    (penalty, *others), is_small = task.penalties, shape.n_entries <= _MOST_DUAL_ENTRIES
+    is_wide = shape.is_sparse and shape.n_columns > max(2 * shape.n_rows, _FEWEST_WIDE_COLUMNS)
+    is_alone = not others and not task.guesses
+    return is_wide and is_small and is_alone and penalty.is_smooth and penalty.l2 > 0

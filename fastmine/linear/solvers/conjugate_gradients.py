@@ -1,64 +1,80 @@
-"""Least squares and ridge by preconditioned conjugate gradients, for very many columns.
+"""Newton's step for a smooth objective, by preconditioned conjugate gradients.
+
+A factorised Hessian is only ever a preconditioner. The products come from the rows, so they see
+what it rounds away, such as the gap between two timestamps.
 
 Hestenes and Stiefel, "Methods of conjugate gradients for solving linear systems" (1952).
 """
 
-from dataclasses import replace
+from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
+from fastmine._kernels.linear.tiles import axpy
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.objective import LocalObjective, inner
-from fastmine.linear.solution import Solution, Stopping, out_of_iterations
-from fastmine.linear.solvers.factors import EPSILON
-from fastmine.linear.solvers.newton import DEFAULT_TOL
-from fastmine.linear.solvers.preconditioners import Diagonal
+from fastmine.linear.objective import Objective, inner
+from fastmine.linear.solvers.preconditioners import Preconditioner
+from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
-_LOOK_BACK = 5
-_SHALLOWEST = 1e-12  # The relative curvature between two columns that agree to six digits.
+_LOOSEST = 0.1  # The most of a step's gain that is left to the next model.
+_MOST_ITERATIONS = 2_000  # For one model of the log loss.
+_NEAR_NOISE = 1e-18  # Of the objective: a gain above this cannot be from rounding alone.
 
 
-def solve_conjugate(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
-    tol, max_iter = stopping.or_else(DEFAULT_TOL, 10_000)
-    l2 = objective.penalty.l2
-    quadratic = replace(objective, datafit=objective.datafit.squared_scores)
-    coef, value, _, gradient = objective.start_at(start)
-    curvature = objective.curvature(coef, "diagonal")
-    scaled = Diagonal(curvature, l2)
-    # Without a penalty, scaling the columns would change which optimum is found.
-    inverse = scaled if l2 else Diagonal(curvature, l2, curvature[0, 1, :-1].max())
-    solution, floor = Solution(coef, [], False, out_of_iterations(max_iter)), 1e-8 * value
-    direction, previous, gains = np.zeros_like(coef), 1.0, [np.inf]
-    for _ in range(max_iter):
-        descent = inverse.solve(gradient)
-        size, allowed = inner(gradient, descent), tol * max(value, floor)
-        has_stalled = sum(gains[-_LOOK_BACK:]) <= allowed or size <= 1e-6 * allowed
-        # With no penalty nothing bounds how shallow a valley is, so the slope must all but vanish.
-        steepest = allowed if l2 else max(_SHALLOWEST * allowed, EPSILON * floor)
-        is_flat = has_stalled and inner(gradient, scaled.solve(gradient)) <= steepest
-        if is_flat and (not l2 or _most_gain(gradient[0], curvature[0], l2) <= allowed):
-            solution.converged, solution.warning = True, None
-            break
+def iterations(
+    model: Quadratic, preconditioner: Preconditioner, step: Floats, gradient: Floats
+) -> Iterator[tuple[float, float]]:
+    """Improve a step in place, with the model's gradient at its end.
+
+    Before each iteration, gives the gain so far and the gradient's preconditioned square.
+    """
+    direction, previous, gain = np.zeros_like(step), np.inf, 0.0
+    while True:
+        descent = preconditioner.solve(gradient)
+        size = inner(gradient, descent)
+        yield gain, size
         direction *= size / previous
         direction -= descent
-        along = quadratic.at(direction)
-        if not along.value > 0:
-            break
-        length, previous = size / (2 * along.value), size
-        coef += length * direction
-        gradient += length * along.gradient
-        gains.append(length * size / 2)
-        value = max(value - gains[-1], 0.0)
-        solution.losses.append(value)
-    solution.losses = solution.losses or [value]
-    return solution
+        image = model.times(direction)
+        if not (size > 0 and (curvature := inner(direction, image)) > 0):
+            return
+        axpy(size / curvature, direction.ravel(), step.ravel())
+        axpy(size / curvature, image.ravel(), gradient.ravel())
+        gain += size * (size / curvature) / 2
+        previous = np.inf if preconditioner.note_iteration(model, gain) else size
 
 
-def _most_gain(gradient: Floats, curvature: Floats, l2: float) -> float:
-    """A bound on the distance to the optimum, as no valley is shallower than the penalty.
+class ConjugateSteps:
+    def __init__(self, objective: Objective, n_outputs: int) -> None:
+        self._preconditioner = Preconditioner(objective, n_outputs)
 
-    Nearly collinear columns make valleys that a run of small gains says nothing about.
-    """
-    means, squares = curvature[:, :-1]
-    centred = gradient[:-1] - means * gradient[-1]
-    return (inner(centred, centred) / max(l2, EPSILON * squares.mean()) + gradient[-1] ** 2) / 2
+    def step(self, model: Quadratic, aim: Aim) -> Step:
+        preconditioner, is_squared = self._preconditioner, model.objective.is_squared
+        preconditioner.refresh(model, aim.has_failed)
+        if preconditioner.is_exact_for(model) and not aim.has_failed:
+            return Step(-preconditioner.solve(model.point.gradient), True)
+        step, gradient = np.zeros_like(model.point.coef), model.point.gradient.copy()
+        target, gains, first_size = aim.allowed / (400 if aim.has_failed else 4), [], 0.0
+        most = aim.iterations_left if is_squared else _MOST_ITERATIONS
+        for gain, size in islice(iterations(model, preconditioner, step, gradient), most + 1):
+            first_size = first_size or size
+            gains.append(gain)
+            if _is_solved(model, gradient, size, target):
+                break
+            forcing = min(_LOOSEST, (gain / (model.point.value or 1.0)) ** 0.5)
+            if not is_squared and gain > aim.allowed and size <= forcing * first_size:
+                return Step(step, False)
+        step = model.with_best_intercepts(step, gradient)
+        return Step(step, True, gains[1:-1] if is_squared else [])
+
+
+def _is_solved(model: Quadratic, gradient: Floats, size: float, target: float) -> bool:
+    """Whether the gradient's part in the duality gap is under `target`."""
+    most = 2 * model.objective.penalty.l2 * target
+    if inner(gradient, gradient) <= most:
+        return True
+    if size > _NEAR_NOISE * model.point.value:
+        return False
+    excess = np.maximum(np.abs(gradient) - model.noise / 2, 0.0)
+    return inner(excess, excess) <= most and not excess[:, -1].any()

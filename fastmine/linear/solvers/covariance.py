@@ -7,10 +7,10 @@ import numpy as np
 
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.design.products import scores
+from fastmine.linear.design.products import combine_rows, scores
 from fastmine.linear.moments import ClassMoments, Moments, each_class
 from fastmine.linear.solvers.factors import scales_of
-from fastmine.linear.solvers.row_space import combine_rows, row_products
+from fastmine.linear.solvers.row_space import row_products
 
 
 def shrunk(covariance: Floats, share: float) -> Floats:
@@ -84,5 +84,5 @@ class WideCovariance:
     def _divide(self, vectors: Floats) -> Floats:
         units = self._is_used / self._scales
         along = scores(self._design, np.pad(vectors * units, ((0, 0), (0, 1)))) @ self._basis.T
-        inside = combine_rows(self._design, (along * self._gains) @ self._basis) * units
+        inside = combine_rows(self._design, (along * self._gains) @ self._basis)[:, :-1] * units
         return self._elsewhere * vectors + inside

@@ -7,7 +7,7 @@ import numpy as np
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.objective import LocalObjective, Point
 from fastmine.linear.solution import Solution, Stopping
-from fastmine.linear.solvers.proximal import minimise
+from fastmine.linear.solvers.newton import minimise
 from fastmine.linear.solvers.scaling import Scaling, proximal_step, reciprocals
 
 _PERFECT = 1e-8  # Below this share of the loss without features, `tol` is a share of that instead.
@@ -31,10 +31,8 @@ class DescentGap:
             if (step**2 * curvatures).max() / 2 > allowed:  # One coefficient alone gains more.
                 return False
             is_far = point.value > self._plain_value  # As a start that the caller chose may be.
-            start = scaling.entered(self._plain) if is_far else point.coef.copy()
+            start = scaling.entered(self._plain) if is_far else point.coef
             share = _DOUBT * allowed / (point.value or 1)
-            if len(start) > 1 and not objective.penalty.l1:
-                start -= start.mean(axis=0)  # Adam shifts all classes alike, which Newton ignores.
             # Near a perfect fit, rounding can keep the solver from ever meeting a relative limit.
             is_perfect = objective.is_squared and allowed == self._least_allowed
             stopping = Stopping(1e-3 * share, 50) if is_perfect else Stopping(min(share, 1e-8))

@@ -14,13 +14,12 @@ import numpy as np
 from fastmine._kernels.linear.dual_steps import LogisticDual, add_gram_product, ascend
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import DenseDesign, Floats, SparseDesign, sparse_cells
-from fastmine.linear.design.products import curved_products
+from fastmine.linear.design.products import combine_rows, gram_matrices
 from fastmine.linear.objective import LocalObjective, Point, inner
 from fastmine.linear.solution import Solution, Stopping
-from fastmine.linear.solvers.conjugate_gradients import solve_conjugate
+from fastmine.linear.solvers.certificate import SMOOTH_TOL
 from fastmine.linear.solvers.factors import Cholesky
-from fastmine.linear.solvers.newton import DEFAULT_TOL, minimise_smooth
-from fastmine.linear.solvers.row_space import combine_rows
+from fastmine.linear.solvers.newton import minimise
 
 _MOST_FREQUENT = 96
 _MOST_STEPS, _MOST_EPOCHS = 500, 200
@@ -40,7 +39,7 @@ def _is_optimal(objective: LocalObjective, point: Point, conjugates: float, tol:
 @np.errstate(all="ignore")  # Whatever goes wrong shows in the gap.
 def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     """By conjugate gradients on the rows, from the best intercept alone."""
-    tol, max_iter = stopping.or_else(DEFAULT_TOL, _MOST_STEPS)
+    tol, max_iter = stopping.or_else(SMOOTH_TOL, _MOST_STEPS)
     data, l2 = objective.datafit.data, objective.penalty.l2
     shares, coef = data.shares(), start.copy()
     targets = data.targets[0] - coef[0, -1]
@@ -63,12 +62,12 @@ def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) 
         if not (size > 0 and gap > 0.9 * tol * bound):
             break
     multiples -= multiples.sum() * shares * objective.fit_intercept
-    coef[:, :-1] = combine_rows(data.design, multiples[None])
+    coef[:, :-1] = combine_rows(data.design, multiples[None])[:, :-1]
     point = objective.at(coef)
     conjugates = l2 * inner(multiples, targets - l2 * multiples / shares / 2)
     if _is_optimal(objective, point, conjugates, tol):
         return Solution(coef, [*losses[:-1], point.value])
-    return solve_conjugate(objective, start, stopping)
+    return minimise(objective, start, stopping)
 
 
 class _RowSystem:
@@ -94,7 +93,7 @@ class _RowSystem:
         self._frequent = np.full((n_frequent + 1, n_rows), float(fit_intercept))  # Columns by rows.
         matrix[:, frequent].T.toarray(out=self._frequent[:-1])
         design = DenseDesign.from_matrix(self._frequent.T, data.design.pool)
-        products = curved_products(design, self._reciprocals)[0]
+        products = gram_matrices(design, self._reciprocals)[0]
         penalised = products.diagonal()[:-1] + (np.arange(n_frequent + 1) < n_frequent)
         self._factor = Cholesky(np.ascontiguousarray(products), penalised, 1e-14)
 
@@ -113,7 +112,7 @@ class _RowSystem:
 
 def logistic_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     """Two classes by dual coordinate ascent, handing over to L-BFGS if that stalls."""
-    tol, max_iter = stopping.or_else(DEFAULT_TOL, _MOST_EPOCHS)
+    tol, max_iter = stopping.or_else(SMOOTH_TOL, _MOST_EPOCHS)
     ascent, losses = _DualAscent(objective, start), []
     while ascent.run(tol, min(max_iter, _MOST_EPOCHS)):
         point, conjugates = ascent.feasible_point()
@@ -121,7 +120,7 @@ def logistic_by_rows(objective: LocalObjective, start: Floats, stopping: Stoppin
         if _is_optimal(objective, point, conjugates, tol):
             return Solution(point.coef, losses)
     first, point = objective.start_at(start), ascent.feasible_point()[0]
-    return minimise_smooth(objective, point.coef if point.value < first.value else start, stopping)
+    return minimise(objective, point.coef if point.value < first.value else start, stopping)
 
 
 class _DualAscent:
@@ -168,6 +167,6 @@ class _DualAscent:
             totals = np.bincount(classes, rows.costs * probabilities)
             probabilities = probabilities * (totals.min() / totals)[classes]
         weights = combine_rows(self._data.design, (self._signs * rows.costs * probabilities)[None])
-        point = self._objective.at(np.append(weights, self._coef[-1])[None])
+        point = self._objective.at(np.append(weights[0, :-1], self._coef[-1])[None])
         p = np.clip(probabilities, 1e-300, 1 - 1e-16)
         return point, -inner(self._shares, p * np.log(p) + (1 - p) * np.log1p(-p))

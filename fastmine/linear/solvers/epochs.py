@@ -77,7 +77,9 @@ class RowEpochs:
             shares = design.n_rows / np.maximum(self._counts, 1)
         elif self._is_automatic:  # A short last batch counts as full, but not for the penalty.
             shares *= design.n_rows / round_up(design.n_rows, self.batch_size)
-        self._l1, self._l2 = (_padded(np.append(p * shares, 0)) for p in scaling.objective.penalty)
+        self._l1, self._l2 = (
+            _padded(np.append(p * shares, 0)) for p in scaling.objective.penalty[:2]
+        )
 
     def _start_adam(self, target_scale: float) -> None:
         """Adam's steps take their size from the rate alone, so they need the data's units."""

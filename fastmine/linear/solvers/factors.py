@@ -1,44 +1,91 @@
 """Factorised symmetric matrices, for solving with."""
 
+from copy import copy
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import cholesky
-from fastmine.linear.design.matrices import Floats, round_up
+from fastmine.linear.design.matrices import Floats, Indices, round_up
 
 EPSILON = float(np.finfo(np.float64).eps)
 _PRODUCTS_PER_CALL = 1 << 30
 
 
+def empty_triangle(size: int, threshold: float, is_floored: bool) -> cholesky.Triangle:
+    below = np.zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
+    parts = below, np.zeros(size), np.arange(size), np.zeros(size)
+    return cholesky.Triangle(*parts, threshold, is_floored)
+
+
 class Cholesky:
     """The factor of the leading square of `matrix`, with `diagonal` in place of its own.
 
-    A column is dependent if those before it leave at most `threshold` of its diagonal. It is
-    then left out: solutions are zero there.
+    A column is dependent if those before it leave at most `threshold` of its diagonal. Solutions
+    are zero there, unless `is_floored`: then it counts as having that much left.
     """
 
-    def __init__(self, matrix: Floats, diagonal: Floats, threshold: float = 1e-10) -> None:
+    def __init__(
+        self, matrix: Floats, diagonal: Floats, threshold: float = 1e-10, is_floored: bool = False
+    ) -> None:
         self.size = size = len(diagonal)
-        below = np.zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
-        self.triangle = cholesky.Triangle(below, np.zeros(size), diagonal)
-        self.rank = size
+        self.triangle = empty_triangle(size, threshold, is_floored)
+        self.triangle.diagonal[:] = diagonal
         height = round_up(_PRODUCTS_PER_CALL // size**2 + 1, 32)
         for start in range(0, size, height):
-            stop = min(start + height, size)
-            self.rank -= cholesky.factorise(matrix, self.triangle, threshold, start, stop)
+            cholesky.factorise(matrix, self.triangle, start, min(start + height, size))
+
+    @classmethod
+    def of_lower(cls, lower: Floats) -> Self:
+        """With this as the factor. A zero on its diagonal marks a dependent column."""
+        factor = cls.__new__(cls)
+        factor.size = size = len(lower)
+        factor.triangle = triangle = empty_triangle(size, 0.0, False)
+        pivots = lower.diagonal()
+        triangle.below[:size, :size] = lower
+        np.fill_diagonal(triangle.below[:size], 0.0)
+        triangle.reciprocals[:] = 1 / np.where(pivots, pivots, np.inf)
+        triangle.diagonal[:] = np.einsum("ij,ij->i", lower, lower)
+        return factor
+
+    def leading(self, size: int) -> Self:
+        """The factor of the first columns, which shares this one's memory."""
+        part, whole = copy(self), self.triangle
+        fields = whole.reciprocals[:size], whole.columns[:size], whole.diagonal[:size]
+        part.size = size
+        part.triangle = cholesky.Triangle(whole.below, *fields, whole.threshold, whole.is_floored)
+        return part
+
+    @property
+    def rank(self) -> int:
+        return int(np.count_nonzero(self.triangle.reciprocals))
 
     @property
     def is_dependent(self) -> NDArray[np.bool_]:
         return self.triangle.reciprocals == 0
 
+    def pivots(self) -> Floats:
+        """The factor's diagonal."""
+        return 1 / np.where(self.is_dependent, np.inf, self.triangle.reciprocals)
+
     def lower(self) -> Floats:
         """The factor itself."""
         lower = self.triangle.below[: self.size, : self.size].copy()
-        np.fill_diagonal(lower, 1 / np.where(self.is_dependent, np.inf, self.triangle.reciprocals))
+        np.fill_diagonal(lower, self.pivots())
         return lower
+
+    def residual_directions(self, columns: Indices) -> Floats:
+        """Each of these columns less its regression on those before it."""
+        directions = -self.solve(self.triangle.below[columns, : self.size], forward=False)
+        directions[np.arange(len(columns)), columns] = 1.0
+        return directions
+
+    def null_directions(self) -> Floats:
+        """One for each dependent column that is not zero."""
+        is_wanted = self.is_dependent & (self.triangle.diagonal > 0)
+        return self.residual_directions(np.flatnonzero(is_wanted))
 
     def condition(self) -> float:
         """About the factor by which errors grow, once the columns are scaled alike."""
@@ -52,6 +99,30 @@ class Cholesky:
         for start in range(0, len(padded), height):
             cholesky.substitute(self.triangle, padded[start : start + height], forward, backward)
         return padded[:, : self.size]
+
+
+class PseudoInverse:
+    """Of a factorised matrix: its solutions have the least norm once multiplied by `scales`."""
+
+    def __init__(self, factor: Cholesky, scales: Any = 1.0) -> None:
+        self.factor, self._scales, self.rank = factor, scales, factor.rank
+        self.null = null = factor.null_directions()
+        if len(null):
+            # Rounding noise in a small column would pass for a large part of the direction.
+            parts = np.abs(null) * np.sqrt(factor.triangle.diagonal)
+            null = np.where(parts > 1e-11 * parts.max(axis=1, keepdims=True), null * scales, 0.0)
+            used = null.any(axis=0)
+            null[:, used] = np.linalg.qr(null[:, used].T)[0].T
+            self.null = null / scales
+
+    def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
+        """As `Cholesky.solve`."""
+        if forward and len(self.null):
+            vectors = vectors - vectors @ self.null.T @ self.null * self._scales**2
+        vectors = self.factor.solve(vectors, forward=forward, backward=backward)
+        if backward and len(self.null):
+            vectors = vectors - vectors * self._scales**2 @ self.null.T @ self.null
+        return vectors
 
 
 @dataclass(eq=False)

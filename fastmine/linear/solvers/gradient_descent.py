@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine.errors import InputError
-from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.matrices import Floats, Indices, spread
 from fastmine.linear.objective import LocalObjective, Point, inner
 from fastmine.linear.solution import SEPARABLE, Solution, Stopping, out_of_iterations
 from fastmine.linear.solvers.descent_gap import DescentGap
@@ -39,6 +39,13 @@ class DescentState(NamedTuple):
     columns: ColumnMoments | None = None
     loss: float = 0.0  # That of recent chunks.
     adam: tuple[Floats, ...] = ()
+
+    def widened(self, places: Indices, size: int) -> "DescentState":
+        """With the columns at these places among new ones. Adam's averages start afresh."""
+        columns = self.columns
+        if columns:
+            columns = ColumnMoments(*columns[:2], *spread(np.array(columns[2:]), places, size))
+        return self._replace(columns=columns, adam=())
 
 
 class Descent:

@@ -1,165 +1,198 @@
-"""Smooth objectives, by L-BFGS on top of a preconditioner that is rebuilt when that pays.
+"""Newton's method, for every objective: model it, step towards the model's optimum, and search
+along the step, until the duality gap shows that the point is optimal.
 
-Where the Hessian is cheap, it is rebuilt at every step, which is Newton's method.
-
-Liu and Nocedal, "On the limited memory BFGS method for large scale optimization" (1989).
+Dembo, Eisenstat and Steihaug, "Inexact Newton methods" (1982).
+Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions" (2014).
 """
 
-from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 
-from fastmine._kernels.linear.tiles import axpy
+from fastmine._kernels.linear.losses import SQUARED
+from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats
-from fastmine.linear.objective import Objective, Point, inner
-from fastmine.linear.solution import SEPARABLE, Solution, Stopping, out_of_iterations
-from fastmine.linear.solvers.preconditioners import HessianEstimate, hessian_estimates
+from fastmine.linear.objective import Datafit, LocalDatafit, Objective, Point, inner
+from fastmine.linear.solution import (
+    SEPARABLE,
+    Solution,
+    Stopping,
+    Task,
+    joined_paths,
+    out_of_iterations,
+)
+from fastmine.linear.solvers.certificate import SMOOTH_TOL, duality_gap, least_gap, tolerance
+from fastmine.linear.solvers.conjugate_gradients import ConjugateSteps
+from fastmine.linear.solvers.proximal import ProximalSteps
+from fastmine.linear.solvers.quadratic import Aim, Quadratic
+from fastmine.linear.solvers.separation import has_run_off
 
-DEFAULT_TOL = 1e-10
+STUCK = (
+    "The solver cannot show that the fit is optimal. "
+    "Look for extreme values in X, and for columns that are nearly equal."
+)
 
-_MEMORY = 10
+_MOST_STEPS, _MOST_INNER_ITERATIONS = 500, 20_000
 _ARMIJO = 1e-4  # The share of the promised decrease that a step must bring.
-_AFFORDABLE = 40  # The dearest preconditioner to start with, in iterations.
-_GRACE_STEPS = 12  # Beyond a better preconditioner's cost, before it is bought.
-_NEWTON_PATIENCE = 1.0  # A Hessian this cheap costs less than learning from the steps.
-_GOOD_PROGRESS = 0.01  # While each step leaves at most this much of the gap, nothing is rebuilt.
+_ROUNDED = 1e-6  # Of the objective: so small a rise may come from scores that cancel.
+_STEEP = 0.25  # A step that leaves this share of the slope is too short.
+_LONGEST = 100  # Multiple of a step.
+_MOST_DAMPING, _LEAST_DAMPING = 0.3, 1e-9
+_SMALL_GAIN = 1e-3  # Of the objective.
+_PATIENCE = 5  # Steps in a row that bring nothing to a new low.
 
-STUCK = "The solver cannot improve the fit, yet it is not optimal. Look for extreme values in X."
+
+def minimise(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
+    task = Task([objective.penalty], objective.fit_intercept, stopping)
+    return follow_path(objective.datafit, task, start)[0]
 
 
-def minimise_smooth(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
-    """Stops when the gain still to be had is under `tol` of the objective."""
-    tol, max_iter = stopping.or_else(DEFAULT_TOL, 5_000)
-    point = objective.start_at(start)
-    lbfgs = _Lbfgs(objective, start)
-    # Rounding hides any smaller gain.
-    floor = 1e-24 * point.value if objective.is_squared else 1e-17
-    direction, gap = lbfgs.descent(point.gradient)
+def solve_squared(data: Dataset, task: Task) -> list[Solution]:
+    """For every target."""
+    data, paths = data.roughly_centred(task.fit_intercept), []
+    if not any(task.penalties[0]):  # Only steps from zero lead to the minimum norm.
+        task = task._replace(guesses=())
+    for at, one in enumerate(data.each_target()):
+        own_task = task.centred_at(data.design.centre, slice(at, at + 1))
+        plain = one.intercept_only(task.fit_intercept)
+        paths.append(follow_path(LocalDatafit(one, SQUARED), own_task, plain))
+    return [solution.uncentred(data.design.centre) for solution in joined_paths(paths)]
+
+
+def follow_path(datafit: Datafit, task: Task, start: Floats) -> list[Solution]:
+    """Each solve starts from the one before, or from a guess if that is better."""
+    objectives = [Objective(datafit, penalty, task.fit_intercept) for penalty in task.penalties]
+    is_smooth, optima, solutions = task.penalties[0].is_smooth, [start], []
+    # What these learn under one penalty speeds up the next.
+    steps = ConjugateSteps(objectives[0], len(start)) if is_smooth else ProximalSteps()
+    for objective in objectives:
+        starts = [optima[-1], *_next_guess(optima[1:], task.guesses, is_smooth)]
+        points = [_first_point(objective, coef) for coef in starts]
+        first = min(points, key=lambda point: point.value)
+        solutions.append(_run(objective, first, steps, task.stopping))
+        optima.append(solutions[-1].coef.copy())
+    return solutions
+
+
+def _next_guess(optima: list[Floats], guesses: Sequence[Floats], is_smooth: bool) -> list[Floats]:
+    """A path moves much as another fit's did, or else much as it last moved itself."""
+    if not optima:
+        return list(guesses[:1])
+    before, after = guesses[len(optima) - 1 :][:2] or [optima[-2:][0], optima[-1]]
+    guess = optima[-1] + (after - before)
+    return [guess if is_smooth else np.where(guess * optima[-1] > 0, guess, 0.0)]
+
+
+def _first_point(objective: Objective, coef: Floats) -> Point:
+    coef = coef.copy()
+    coef[:, -1] *= objective.fit_intercept
+    if objective.penalty.positive:
+        coef[:, :-1] = np.maximum(coef[:, :-1], 0.0)
+    if len(coef) > 1 and not objective.penalty.l1:  # Softmax is blind to what all classes share.
+        coef -= coef.mean(axis=0)
+    return objective.start_at(coef, with_slopes=True)
+
+
+def _run(
+    objective: Objective, point: Point, steps: ConjugateSteps | ProximalSteps, stopping: Stopping
+) -> Solution:
+    is_linear = objective.is_squared and objective.penalty.is_smooth  # One step does all the work.
+    max_iter = stopping.max_iter or (_MOST_INNER_ITERATIONS if is_linear else _MOST_STEPS)
+    tol = min(tolerance(objective.penalty, stopping), SMOOTH_TOL if objective.can_run_off else 1)
+    floor, progress = least_gap(objective, tol), _Progress()
+    damping = 0.0 if point.coef[:, :-1].any() else _MOST_DAMPING
     losses: list[float] = []
-    for _ in range(max_iter):
-        # A rough Hessian can hide a long shallow valley, so the last gains must then be small too.
-        recent = losses[-5:][0] - point.value if losses else np.inf
-        is_sure = lbfgs.estimate.form == "full" or recent <= 100 * tol * point.value or gap <= 0
-        if is_sure and gap <= max(tol * point.value, floor):
-            solution = Solution(point.coef + direction, [*losses, point.value - gap])
-            is_bounded = any(objective.penalty) or objective.is_squared
-            return solution if is_bounded else _unless_running_off(objective, solution)
-        if (found := line_search(objective, point, direction, -2 * gap)) is None:
-            return Solution(point.coef, [*losses, point.value], False, STUCK)
-        (point, length), old = found, point
+    while True:
+        allowed = max(tol * point.value, floor)
+        model = Quadratic(objective, point, max(damping, _LEAST_DAMPING))
+        step = steps.step(model, Aim(allowed, max_iter - len(losses), progress.has_failed))
+        slope = _slope_along(objective, point, step.direction)
+        is_flat, gap = -slope <= 2 * allowed, point.value  # No objective is below zero.
+        if is_flat and objective.can_run_off and has_run_off(model, allowed):
+            return Solution(point.coef, [*losses, point.value], False, SEPARABLE)
+        if is_flat and step.is_final:
+            gap, progress.has_failed = duality_gap(model, step.direction, allowed), True
+        if len(losses) >= max_iter and gap > allowed:
+            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+        before, (point, length) = point, _line_search(objective, point, step.direction, slope)
+        losses += [before.value - gain for gain in step.gains]
+        if gap <= allowed:  # The last step still adds digits to the coefficients.
+            return Solution(point.coef, [*losses[: max_iter - 1], point.value])
         losses.append(point.value)
         if objective.is_separated(point):
             return Solution(point.coef, losses, False, SEPARABLE)
-        hoped = max(_GOOD_PROGRESS * gap, tol * point.value)
-        direction, gap = lbfgs.after(old, point, length, hoped)
-    return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+        if progress.has_stalled(point, gap, allowed):
+            return Solution(point.coef, losses, False, STUCK)
+        gain = max(before.value - point.value, 0.0) / max(point.value, 1e-300)
+        progress.note_gain(gain)
+        damping = min(4 * damping + 1e-3 if length < 1 else 3 * gain, _MOST_DAMPING)
 
 
-def line_search(
+class _Progress:
+    """Near the optimum the objective hardly shows progress, but the gap or the gradient does."""
+
+    def __init__(self) -> None:
+        self.has_failed = False  # As in `Aim`.
+        self._lowest: tuple[float, ...] = (np.inf,) * 3
+        self._gains, self._idle_steps = [np.inf] * 2, 0
+
+    def note_gain(self, gain: float) -> None:
+        """Small gains that do not shrink show steps that creep along a valley."""
+        self._gains.append(gain)
+        self.has_failed |= self._gains[-3] / 2 < gain < _SMALL_GAIN
+
+    def has_stalled(self, point: Point, gap: float, allowed: float) -> bool:
+        now = point.value, gap, inner(point.gradient, point.gradient)
+        value, gap, steepness = self._lowest
+        is_lower = now[0] < value - allowed / 100 or now[1] < 0.7 * gap or now[2] < 0.5 * steepness
+        self._lowest = tuple(map(min, now, self._lowest))
+        self._idle_steps = 0 if is_lower else self._idle_steps + 1
+        return self._idle_steps >= _PATIENCE
+
+
+def _slope_along(objective: Objective, point: Point, direction: Floats) -> float:
+    """With the L1 penalty's mean slope over the whole step."""
+    slope = inner(point.gradient, direction)
+    if l1 := objective.penalty.l1:
+        slope += l1 * float((np.abs(point.coef + direction) - np.abs(point.coef))[:, :-1].sum())
+    return slope
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _line_search(
     objective: Objective, point: Point, direction: Floats, slope: float
-) -> tuple[Point, float] | None:
-    """The first of ever shorter steps that lowers the objective enough, and its length."""
-    length, rounding = 1.0, 1e-14 * point.value + (0.0 if objective.is_squared else 1e-16)
-    for _ in range(60):
-        trial = objective.at(point.coef + (direction if length == 1 else length * direction))
+) -> tuple[Point, float]:
+    """A lower point along the step, and the share of the step that leads there.
+
+    Where rounding hides the change in the objective, its slope decides (Hager and Zhang, 2005).
+    """
+
+    def end_slope(trial: Point) -> float:
+        if not objective.penalty.l1:
+            return inner(trial.gradient, direction)
+        signs, moves = np.sign(trial.coef[:, :-1]), direction[:, :-1]
+        growth = np.where(signs, signs * moves, -np.abs(moves)).sum()
+        return inner(trial.gradient, direction) + objective.penalty.l1 * float(growth)
+
+    length = 1.0
+    for _ in range(100 if slope < 0 else 0):
+        trial = objective.at(point.coef + length * direction, with_slopes=True)
         rise = trial.value - point.value
-        if rise <= _ARMIJO * length * slope + rounding:
-            return trial, length
+        if rise <= _ARMIJO * length * slope:
+            break
+        if rise <= _ROUNDED * point.value and end_slope(trial) <= -0.8 * slope:
+            break
         best = -slope * length / (2 * (rise - slope * length))  # The lowest point of a parabola.
         length *= min(best, 0.5) if best > 0.1 else 0.1
-    return None
-
-
-class _Lbfgs:
-    """L-BFGS's picture of the inverse Hessian."""
-
-    def __init__(self, objective: Objective, coef: Floats) -> None:
-        self._objective, self._estimates = objective, hessian_estimates(objective, len(coef))
-        while self.estimate.form != "full" and self._next_cost <= _AFFORDABLE:
-            del self._estimates[0]
-        # Steps, the changes in the gradient that they brought, and the products of the two.
-        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-        self._steps_taken = 0
-        self._rebuild(coef)
-
-    @property
-    def estimate(self) -> HessianEstimate:
-        return self._estimates[0]
-
-    @property
-    def _next_cost(self) -> float:
-        return self._estimates[1].cost if len(self._estimates) > 1 else np.inf
-
-    @property
-    def _patience(self) -> float:
-        """The steps before a rebuild. A rough preconditioner gains less and less from one."""
-        is_rough = self.estimate.form != "full"
-        return self.estimate.cost / 3 + is_rough * self._steps_taken / 2
-
-    def _rebuild(self, coef: Floats) -> None:
-        objective, estimate = self._objective, self.estimate
-        curvature = objective.curvature(coef, estimate.form, estimate.share)
-        self._inverse, self._age = estimate.invert(curvature, objective.penalty.l2, coef), 0
-        if estimate.form == "full":  # It knows more than the steps before it do.
-            self._pairs.clear()
-
-    def after(self, old: Point, new: Point, length: float, hoped: float) -> tuple[Floats, float]:
-        """The descent that follows a step, which it was hoped would leave only so much to gain."""
-        if self.estimate.share == 1 and self._patience < _NEWTON_PATIENCE:
-            self._rebuild(new.coef)
-            return self.descent(new.gradient)
-        step, change = new.coef - old.coef, new.gradient - old.gradient
-        if (product := inner(step, change)) > 0:
-            self._pairs.append((step, change, product))
-        direction, gap = self.descent(new.gradient)
-        is_fresh = self._refresh(new.coef, length, is_slow=gap > hoped)
-        return self.descent(new.gradient) if is_fresh else (direction, gap)
-
-    def _refresh(self, coef: Floats, length: float, is_slow: bool) -> bool:
-        """After a step, start afresh if a new Hessian is now worth its cost."""
-        self._steps_taken += 1
-        self._age += 1
-        was_misled = self.estimate.share < 1 and length < 0.2 and len(self._estimates) > 1
-        if was_misled or (is_slow and self._steps_taken > self._next_cost + _GRACE_STEPS):
-            del self._estimates[0]
-        elif not is_slow or self._age < self._patience:
-            return False
-        self._rebuild(coef)
-        return True
-
-    def descent(self, gradient: Floats) -> tuple[Floats, float]:
-        """A direction, by the two-loop recursion, and the gain that it promises."""
-        direction, shares = -gradient, []
-        for step, change, product in reversed(self._pairs):
-            shares.append(inner(step, direction) / product)
-            axpy(-shares[-1], change.ravel(), direction.ravel())
-        direction = np.ascontiguousarray(self._inverse.solve(direction))
-        if self._pairs:
-            _, change, product = self._pairs[-1]
-            norm = inner(change, self._inverse.solve(change))
-            direction *= product / norm if norm > 0 else 1.0
-        for step, change, product in self._pairs:
-            axpy(shares.pop() - inner(change, direction) / product, step.ravel(), direction.ravel())
-        direction = _without_shared(direction)
-        return direction, -inner(direction, gradient) / 2
-
-
-def _without_shared(direction: Floats) -> Floats:
-    """Softmax is blind to what all classes share."""
-    return direction - direction.sum(axis=0) / len(direction) if len(direction) > 1 else direction
-
-
-def _unless_running_off(objective: Objective, solution: Solution) -> Solution:
-    """Catch a separation that takes in only some rows, and so leaves the loss above zero.
-
-    Newton's steps then keep moving those rows' scores, though there is nothing left to gain.
-    """
-    estimate = hessian_estimates(objective, len(solution.coef))[-1]
-    gradient = objective.at(solution.coef).gradient
-    curvature = objective.curvature(solution.coef, estimate.form)
-    solution.curvature = curvature if estimate.form == "full" else None
-    step = _without_shared(estimate.invert(curvature, 0.0, solution.coef).solve(gradient))
-    movement = objective.datafit.movement(step) / objective.datafit.weight
-    if movement > 1e4 * inner(step, gradient) and movement * objective.datafit.shape.n_rows > 1e-3:
-        solution.converged, solution.warning = False, SEPARABLE
-    return solution
+    else:
+        return point, 0.0
+    # In the tail of the log loss, Newton's method moves a score by only one at a time.
+    if length == 1 and objective.penalty.is_smooth and end_slope(trial) < _STEEP * slope:
+        while length <= _LONGEST:
+            further = objective.at(point.coef + 2 * length * direction, with_slopes=True)
+            is_falling = end_slope(further) < 0
+            if is_falling or further.value < trial.value:
+                trial, length = further, 2 * length
+            if not is_falling or objective.is_separated(trial):
+                break
+    return trial, length

@@ -1,162 +1,197 @@
-"""Objectives with an L1 penalty, by proximal Newton steps on a growing working set of columns.
+"""Newton's step under an L1 penalty or a sign constraint, on a working set of coordinates.
 
-Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions" (2014).
 Bertrand and others, "Beyond L1: faster and better sparse models with skglm" (2022).
 """
 
+from dataclasses import replace
+from itertools import islice
+from typing import TypeAlias
+
 import numpy as np
+from numpy.typing import NDArray
 
-from fastmine._kernels.linear.coordinate import Coordinates, Quadratic, move
+from fastmine._kernels.linear.coordinate import Coordinates
+from fastmine._kernels.linear.tiles import Sparse
 from fastmine.errors import InputError
-from fastmine.linear.design.matrices import NO_INDICES, Floats, Indices
-from fastmine.linear.objective import LocalDatafit, Objective, Point, full_hessian, inner
-from fastmine.linear.solution import Solution, Stopping, out_of_iterations
-from fastmine.linear.solvers.column_model import ColumnModel
-from fastmine.linear.solvers.coordinate_descent import (
-    DEFAULT_TOL,
-    NOISE,
-    duality_gap,
-    hessian_model,
-    improve,
-)
-from fastmine.linear.solvers.newton import STUCK, line_search, minimise_smooth
-from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE
+from fastmine.linear.design.costs import DesignShape, cholesky_cost
+from fastmine.linear.design.matrices import Floats, Indices
+from fastmine.linear.objective import LocalDatafit, full_hessian
+from fastmine.linear.solvers.active_set import padded, settle
+from fastmine.linear.solvers.conjugate_gradients import iterations
+from fastmine.linear.solvers.coordinate_descent import ColumnModel
+from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE, Preconditioner
+from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
-_FIRST_COLUMNS = 100
-_ROWS_PER_SPARSE_COLUMN = 16  # Rare columns cost little, so tall sparse data starts with more.
-_INEXACTNESS = 0.05  # The share of the worst violation that sweeps may leave to the next model.
-_NARROW = 200  # With no more columns than this, all are worked on at once.
-_FEWEST_ROUNDS, _MAX_ROUNDS = 6, 100
-_FEWEST_SPARSE_ROUNDS = 3  # Sparse columns seldom overlap much, so sweeps settle them sooner.
-# Cycles, as in `design.costs`: for a round of sweeps, and for solving with a Hessian.
-_ROUND_CYCLES, _ENTRY_CYCLES = 200_000, 25
-_CELL_CYCLES, _CUBE_CYCLES = 20, 1 / 30
+Mask: TypeAlias = NDArray[np.bool_]
+
+_FIRST_COORDINATES = 100
+_ROWS_PER_SPARSE_COLUMN = 8  # Rare columns cost little, so tall sparse data starts with more.
+_NEARLY = 0.95  # A zero whose slope is this share of the penalty may soon be wanted.
+_FORCING = 0.1  # The most of the worst violation that a step leaves to the next model.
+_MOST_ROUNDS, _MOST_POLISHING = 10, 100
+_NEAR_NOISE = 1e-10
+_SHUFFLE = 2_654_435_761  # Sweeps are slowest in an order that keeps like columns together.
+# Cycles, as in `design.costs`: of coordinate descent on one model, and for each cell of a Hessian.
+_DESCENT_CYCLES, _ENTRY_CYCLES, _CELL_CYCLES = 1_000_000, 60, 20
 
 
-def minimise(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
-    """The optimum of any objective, by the solver that suits its penalty."""
-    return (minimise_l1 if objective.penalty.l1 else minimise_smooth)(objective, start, stopping)
+def _sufficient_violation(model: Quadratic, aim: Aim) -> float:
+    """A violation of optimality small enough to leave the duality gap that is allowed."""
+    (l1, l2, _), weights = model.objective.penalty, model.point.coef[:, :-1]
+    for_columns = aim.allowed / (4 * max(float(np.abs(weights).sum()), 1e-300))
+    tol = aim.allowed / max(model.point.value, 1e-300)
+    # The rows' part goes with the square of the violation, unless some are badly misfitted.
+    under_l1 = l1 * (tol if aim.has_failed else tol**0.5 / 10)
+    under_l2 = (aim.allowed * l2 / weights.size) ** 0.5
+    return min(max(under_l1, under_l2), for_columns) / (10 if aim.has_failed else 1)
 
 
-def minimise_l1(objective: Objective, start: Floats, stopping: Stopping) -> Solution:
-    """Stops when the duality gap is under `tol` of the objective."""
-    tol, max_iter = stopping.or_else(DEFAULT_TOL, 200)
-    point = objective.start_at(start)
-    noise = NOISE * np.sqrt(objective.curvature(start, "diagonal")[:, 1] * point.value)
-    if not isinstance(objective.datafit, LocalDatafit) or start.shape[1] <= _NARROW:
-        return _newton_steps(objective, point, noise, tol, max_iter)
-    losses: list[float] = []
-    columns, part, shape = NO_INDICES, objective, objective.datafit.shape
-    least = max(_FIRST_COLUMNS, shape.n_rows // _ROWS_PER_SPARSE_COLUMN * shape.is_sparse)
-    while (gap := _relative_gap(objective, point, noise)) > tol:
-        if len(losses) == max_iter:
-            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
-        wanted, n_left_out = _working_set(point, objective.penalty.l1, columns, least)
-        if wanted is not columns:
-            columns = wanted
-            part = objective.on(objective.datafit.data.design.take_columns(columns[:-1]))
-        inside = point._replace(coef=point.coef[:, columns], gradient=point.gradient[:, columns])
-        # A set that is going to change is not worth settling.
-        goal = max(gap * (0.3 if n_left_out or gap > 0.5 else 1e-4), tol / 2)
-        found = _newton_steps(part, inside, noise[:, columns], goal, 4 if n_left_out else 20)
-        coef = np.zeros_like(start)
-        coef[:, columns] = found.coef
-        point = objective.at(coef)
-        losses.append(point.value)
-        if found.warning == STUCK:
-            return Solution(coef, losses, False, STUCK)
-    return Solution(point.coef, losses or [point.value])
+class ProximalSteps:
+    def __init__(self) -> None:
+        self._columns: Sparse | None = None
+        self._value = np.inf  # Before the last step.
+
+    def step(self, model: Quadratic, aim: Aim) -> Step:
+        objective, point = model.objective, model.point
+        chosen, worst, is_complete = _working_set(model)
+        final = _sufficient_violation(model, aim)
+        gain, self._value = abs(self._value - point.value), point.value
+        is_last = (objective.is_squared and is_complete) or gain <= aim.allowed
+        forcing = 0.0 if is_last else min(_FORCING, (gain / (point.value or 1.0)) ** 0.25)
+        goal = max(forcing * worst, final)
+        is_near_noise = goal <= _NEAR_NOISE * max(worst, objective.penalty.l1) or aim.has_failed
+        noise = model.noise / 4 if is_near_noise else np.zeros_like(point.coef)
+        direction, columns = np.zeros_like(point.coef), np.flatnonzero(chosen.any(axis=0))
+        if _prefers_hessian(model, chosen, columns):
+            goal, is_met = final, self._by_hessian(model, columns, noise, final, direction)
+        else:
+            is_met = self._by_columns(model, chosen, noise, goal, direction)
+        if len(direction) > 1 and not objective.penalty.l2:
+            _shift_to_medians(point.coef, direction)
+        if aim.has_failed or not is_met:
+            return Step(_polished(model, direction, final), True)
+        return Step(direction, goal == final)
+
+    def _by_hessian(
+        self, model: Quadratic, columns: Indices, noise: Floats, goal: float, direction: Floats
+    ) -> bool:
+        coef, objective = model.point.coef[:, columns], model.objective
+        gradient, n_outputs = model.loss_gradient[:, columns], len(coef)
+        if len(columns) == direction.shape[1]:
+            blocks = model.hessian("full")
+        else:
+            design = objective.datafit.data.design.take_columns(columns[:-1])
+            blocks = replace(model, objective=objective.on(design)).hessian("full")
+        hessian, slopes = full_hessian(blocks, n_outputs), gradient.ravel()
+        outputs, at = np.divmod(np.arange(coef.size - 1), len(columns))
+        # The last intercept follows the rest, as if they were centred. Softmax has it to spare.
+        weight = (hessian[-1, -1] if n_outputs == 1 else 0.0) or np.inf
+        means, drift = hessian[-1, :-1] / weight, slopes[-1] / weight
+        slopes = slopes[:-1] - drift * hessian[-1, :-1]
+        hessian = hessian[:-1, :-1] - np.outer(means, hessian[-1, :-1])
+        places = outputs, columns[at]
+        point = _coordinates(model, places, np.maximum(hessian.diagonal(), 0.0), noise)
+        is_done = settle(padded(hessian), padded(slopes), point, goal)
+        direction[places] = point.values - model.point.coef[places]
+        direction[-1, -1] = -drift - (means * direction[places]).sum()
+        return is_done
+
+    def _by_columns(
+        self, model: Quadratic, chosen: Mask, noise: Floats, goal: float, direction: Floats
+    ) -> bool:
+        self._columns = self._columns or model.objective.datafit.data.design.compressed_columns()
+        is_coupled = len(chosen) > 1
+        chosen[:, -1] = is_coupled and model.objective.fit_intercept
+        outputs, columns = np.nonzero(chosen)
+        order = np.argsort((columns.astype(np.uint32) * np.uint32(_SHUFFLE)) >> 16, kind="stable")
+        places = outputs[order], columns[order]
+        part = ColumnModel(model, self._columns, *places)
+        point = _coordinates(model, places, part.curvatures, noise)
+        is_done = part.settle(point, goal, _MOST_ROUNDS)
+        direction[places] = point.values - model.point.coef[places]
+        if not is_coupled:
+            direction[0, -1] = part.intercept_step()
+        return is_done
 
 
-def _relative_gap(objective: Objective, point: Point, noise: Floats) -> float:
-    l1, coef, gradient = objective.penalty.l1, point.coef, point.gradient
-    smooth = point.value - l1 * float(np.abs(coef[:, :-1]).sum())
-    gap = duality_gap(coef[:, :-1], gradient[:, :-1], smooth, l1, noise[:, :-1])
-    # The bound assumes the best intercept, so what is still wrong with that is added.
-    scale = point.value**0.5 if objective.is_squared else 1.0
-    gap += scale * float(np.maximum(np.abs(gradient[:, -1]) - noise[:, -1], 0.0).sum())
-    return gap / max(point.value, 1e-300)
+def _shift_to_medians(coef: Floats, step: Floats) -> None:
+    """Softmax is blind to what all classes share, and the L1 penalty is least at a median."""
+    full = np.flatnonzero((coef + step).all(axis=0))
+    ends = (coef + step)[:, full]
+    lower, upper = np.sort(ends, axis=0)[[(len(coef) - 1) // 2, len(coef) // 2]]
+    step[:, full] = ends - np.where(-lower < upper, lower, upper) - coef[:, full]
 
 
-def _working_set(point: Point, l1: float, last: Indices, least: int) -> tuple[Indices, int]:
-    """The support, the intercept and the worst violators; and how many violators are left out.
+def _polished(model: Quadratic, step: Floats, goal: float) -> Floats:
+    """The step, made exact on its support by conjugate gradients, or cut where a sign would flip.
 
-    The `last` set serves again if it leaves none out.
+    That follows valleys which a Hessian rounds away, and keeps digits which the weights cannot.
     """
-    slopes, in_use = np.abs(point.gradient).max(axis=0), point.coef.any(axis=0)
-    slopes[in_use] = slopes[-1] = np.inf
-    n_violating = int(np.count_nonzero(slopes > l1))
-    if np.count_nonzero(slopes[last] > l1) == n_violating:
-        return last, 0
-    size = max(2 * int(np.count_nonzero(in_use)), least)
-    candidates = np.flatnonzero(slopes >= min(0.9 * l1, slopes[:-1].max()))
-    if len(candidates) > size:
-        candidates = np.sort(candidates[np.argpartition(slopes[candidates], -size)[-size:]])
-    return candidates, max(n_violating - size, 0)
+    objective, coef = model.objective, model.point.coef
+    signs = np.sign(coef + step)
+    is_free, signs[:, -1] = signs != 0, 0.0
+    is_free[:, -1] = objective.fit_intercept
+    is_free[1:2, -1] = False  # Softmax has an intercept to spare.
+    gradient = model.point.gradient + model.times(step) + objective.penalty.l1 * signs
+    preconditioner, more = Preconditioner(objective, len(coef), is_free), np.zeros_like(step)
+    preconditioner.refresh(model, is_careful=True)
+    for _ in islice(iterations(model, preconditioner, more, gradient), _MOST_POLISHING):
+        flips = (coef + step + more) * signs < 0
+        if flips.any():
+            lengths = np.where(flips, -(coef + step) / np.where(flips, more, 1.0), np.inf)
+            return np.where(lengths > lengths.min(), step + lengths.min() * more, -coef)
+        if (np.abs(gradient) <= goal + model.noise / 4)[is_free].all():
+            break
+    return step + more
 
 
-def _newton_steps(
-    objective: Objective, point: Point, noise: Floats, tol: float, max_iter: int
-) -> Solution:
-    l1 = objective.penalty.l1
-    losses: list[float] = []
-    while (gap := _relative_gap(objective, point, noise)) > tol:
-        if len(losses) == max_iter:
-            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
-        # A quadratic is its own model. Other losses are not worth solving past the model's error.
-        accuracy = tol if objective.is_squared else max(tol, min(gap, 0.1) ** 2)
-        destination = _model_optimum(objective, point, noise, accuracy * l1 / 4)
-        direction = destination - point.coef
-        growth = np.abs(destination[:, :-1]).sum() - np.abs(point.coef[:, :-1]).sum()
-        slope = min(inner(point.gradient, direction) + l1 * growth, 0.0)
-        if (found := line_search(objective, point, direction, slope)) is None:
-            return Solution(point.coef, [*losses, point.value], False, STUCK)
-        point = found[0]
-        losses.append(point.value)
-    return Solution(point.coef, losses or [point.value])
+def _coordinates(
+    model: Quadratic, places: tuple[Indices, Indices], curvatures: Floats, noise: Floats
+) -> Coordinates:
+    coef, (l1, l2, positive) = model.point.coef, model.objective.penalty
+    is_weight = 1.0 * (places[1] < coef.shape[1] - 1)
+    penalties = l1 * is_weight, l2 * is_weight, positive
+    return Coordinates(coef[places], *penalties, curvatures, noise[places])
 
 
-def _model_optimum(objective: Objective, point: Point, noise: Floats, goal: float) -> Floats:
-    """Sweep over the columns until that has cost as much as the Hessian, which is surer."""
-    coef, datafit = point.coef, objective.datafit
-    l1, l2 = (np.full(coef.shape, strength) for strength in objective.penalty)
-    l1[:, -1] = l2[:, -1] = 0.0
-    has_room, reached = coef.size <= MAX_HESSIAN_SIDE, coef.ravel()
-
-    def solve(model: Quadratic, curvatures: Floats, n_rounds: int, goal: float) -> bool:
-        nonlocal reached
-        state = Coordinates(coef.flatten(), l1.ravel(), l2.ravel(), curvatures, noise.flatten())
-        move(model, state, reached)
-        reached = state.values
-        return any(improve(model, state, goal, len(coef)) for _ in range(n_rounds))
-
-    if isinstance(datafit, LocalDatafit):
-        n_rounds = _rounds_for_a_hessian(datafit, coef) if has_room else _MAX_ROUNDS
-        if n_rounds >= (_FEWEST_SPARSE_ROUNDS if datafit.shape.is_sparse else _FEWEST_ROUNDS):
-            columns = ColumnModel.of(datafit, coef, objective.fit_intercept)
-            rough_goal = max(goal, _rough_goal(objective, point, noise))
-            is_done = solve(columns.quadratic, columns.curvatures, n_rounds, rough_goal)
-            reached[-1] += columns.intercept_step()
-            if is_done or not has_room:
-                return reached.reshape(coef.shape)
-    if not has_room:
-        raise InputError(f"An L1 penalty over shards takes at most {MAX_HESSIAN_SIDE:,} weights.")
-    hessian = full_hessian(objective.curvature(coef, "full"), len(coef))
-    model = hessian_model(hessian, (point.gradient - l2 * coef).ravel())
-    solve(model, hessian.diagonal().copy(), _MAX_ROUNDS, goal)
-    return reached.reshape(coef.shape)
+def _working_set(model: Quadratic) -> tuple[Mask, float, bool]:
+    """The support, the intercepts and the steepest zeros; the worst violation of optimality; and
+    whether every violator is in the set.
+    """
+    (coef, _, _, gradient, _), (l1, _, positive) = model.point, model.objective.penalty
+    shape, chosen = model.objective.datafit.shape, coef != 0
+    chosen[:, -1] = False
+    used = np.flatnonzero(chosen)
+    pulls = -gradient if positive else np.abs(gradient)
+    pulls.flat[used] = pulls[:, -1] = -np.inf
+    steepest = float(pulls.max())
+    in_support = np.abs(gradient.flat[used] + l1 * np.sign(coef.flat[used])).max(initial=0.0)
+    room = max(
+        len(used), _FIRST_COORDINATES, shape.n_rows // _ROWS_PER_SPARSE_COLUMN * shape.is_sparse
+    )
+    wanted, is_complete = np.flatnonzero(pulls >= min(_NEARLY * l1, steepest)), True
+    if len(wanted) > room:
+        wanted = wanted[np.argpartition(pulls.flat[wanted], -room)[-room:]]
+        is_complete = pulls.flat[wanted[0]] <= l1
+    chosen.flat[wanted] = chosen[:, -1] = True
+    is_narrow = coef.shape[1] <= _FIRST_COORDINATES and not shape.is_sparse
+    if is_narrow or not isinstance(model.objective.datafit, LocalDatafit):
+        chosen[:] = is_complete = True
+    return chosen, max(float(in_support), steepest - l1), is_complete
 
 
-def _rough_goal(objective: Objective, point: Point, noise: Floats) -> float:
-    """The violation at which sweeping on gains less than a fresh model would."""
-    if objective.is_squared:
-        return 0.0
-    l1, coef, gradient = objective.penalty.l1, point.coef[:, :-1], point.gradient[:, :-1]
-    violations = np.abs(gradient + l1 * np.sign(coef)) - l1 * (coef == 0)
-    return _INEXACTNESS * float((violations - noise[:, :-1]).max())
-
-
-def _rounds_for_a_hessian(datafit: LocalDatafit, coef: Floats) -> int:
-    n_outputs, side = len(coef), coef.size
-    building = datafit.shape.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + _CUBE_CYCLES * side**3
-    return int(building / (_ENTRY_CYCLES * n_outputs * datafit.shape.n_entries + _ROUND_CYCLES))
+def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices) -> bool:
+    datafit, n_outputs = model.objective.datafit, len(chosen)
+    side, shape = n_outputs * len(columns), datafit.shape
+    if not isinstance(datafit, LocalDatafit):
+        if side > MAX_HESSIAN_SIDE:
+            raise InputError(
+                f"An L1 penalty over shards takes at most {MAX_HESSIAN_SIDE:,} weights."
+            )
+        return True
+    counts = datafit.data.design.column_counts[columns[:-1]]
+    part = DesignShape(shape.n_rows, len(columns), int(counts.sum()), shape.is_sparse)
+    n_entries = int(chosen[:, columns[:-1]].sum(axis=0) @ counts) * min(n_outputs, 2)
+    cost = part.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + 2 * cholesky_cost(int(chosen.sum()))
+    cost += shape.pass_cost() * shape.is_sparse
+    return side <= MAX_HESSIAN_SIDE and cost < _DESCENT_CYCLES + _ENTRY_CYCLES * n_entries

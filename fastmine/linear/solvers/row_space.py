@@ -3,92 +3,107 @@
 Hastie and Tibshirani, "Efficient quadratic regularization for expression arrays" (2004).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.matrices import NO_FLOATS, DenseDesign, Design, Floats
-from fastmine.linear.design.products import curved_products, loss_and_gradient
-from fastmine.linear.objective import LocalDatafit, LocalObjective, Objective, Penalty, inner
-from fastmine.linear.solution import Solution, Stopping
+from fastmine.linear.design.matrices import NO_FLOATS, DenseDesign, Floats
+from fastmine.linear.design.products import combine_rows, gram_matrices, scores, with_intercepts
+from fastmine.linear.objective import LocalDatafit, LocalObjective, Point, inner, objectives
+from fastmine.linear.solution import Solution, Stopping, Task, joined
+from fastmine.linear.solvers import newton
+from fastmine.linear.solvers.certificate import least_gap, tolerance
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, Spectrum
-from fastmine.linear.solvers.newton import minimise_smooth
-from fastmine.linear.solvers.preconditioners import Diagonal
 
 _MAX_REFINEMENTS = 4
-_TOO_UNEVEN = (
-    "The columns differ too much in scale to solve accurately with so few rows. Rescale them."
-)
+_TRUSTED = 1e7  # Products of rows that are worse conditioned may have lost some detail.
 
 
 def row_products(data: Dataset, column_weights: Floats = NO_FLOATS) -> Floats:
     """The products of all pairs of rows."""
-    products = curved_products(data.design.transposed(), column_weights)[0, :-1, :-1]
+    products = gram_matrices(data.design.transposed(), column_weights)[0, :-1, :-1]
     if not np.isfinite(products.trace()):
         raise data.overflow_error()
     return products
 
 
-def combine_rows(design: Design, multiples: Floats) -> Floats:
-    """For each row of `multiples`, the sum of the design's rows, each times its multiple."""
-    zero = np.zeros((1, design.n_columns + 1))
-    passes = (loss_and_gradient(design, SQUARED, zero, (-row, NO_FLOATS)) for row in multiples)
-    return np.vstack([gradient[:, :-1] for _, gradient in passes])
-
-
-def minimise_in_row_space(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
+def follow_path(datafit: LocalDatafit, task: Task, plain: Floats) -> list[Solution]:
     """Under an L2 penalty the optimum is a mix of the rows, so n coordinates can stand for all."""
-    data = objective.datafit.data
-    design, products = data.design, np.ascontiguousarray(row_products(data))
+    design, products = datafit.data.design, np.ascontiguousarray(row_products(datafit.data))
     factor = Cholesky(products, products.diagonal().copy())
-    rotated = objective.on(DenseDesign.from_matrix(factor.lower(), design.pool))
-    rotated_start = np.column_stack([np.zeros((len(start), design.n_rows)), start[:, -1]])
-    solution = minimise_smooth(rotated, rotated_start, stopping)
-    multiples = factor.solve(solution.coef[:, :-1], forward=False)
-    solution.coef = np.column_stack([combine_rows(design, multiples), solution.coef[:, -1]])
-    if solution.converged and (factor.rank < factor.size or factor.condition() > 1e7):
-        return minimise_smooth(objective, solution.coef, stopping)  # The products lost some detail.
-    return solution
+
+    def rotated(coef: Floats) -> Floats:
+        images = scores(design, with_intercepts(coef[:, :-1], 0.0))
+        return with_intercepts(factor.solve(images, backward=False), coef[:, -1])
+
+    data = datafit.data.with_design(DenseDesign.from_matrix(factor.lower(), design.pool))
+    start = with_intercepts(np.zeros((len(plain), design.n_rows)), plain[:, -1])
+    rotated_task = task._replace(guesses=list(map(rotated, task.guesses)))
+    solutions = newton.follow_path(LocalDatafit(data, datafit.loss), rotated_task, start)
+    for solution in solutions:
+        multiples = factor.solve(solution.coef[:, :-1], forward=False)
+        weights = combine_rows(design, multiples)[:, :-1]
+        solution.coef = with_intercepts(weights, solution.coef[:, -1])
+    if factor.rank == factor.size and factor.condition() <= _TRUSTED:
+        return solutions
+    guesses = [solution.coef for solution in solutions]
+    return newton.follow_path(datafit, task._replace(guesses=guesses), plain)
 
 
-def solve_in_row_space(data: Dataset, l2: float, fit_intercept: bool) -> Solution:
-    """The squared loss's optimum of minimum norm, for every target, as a mix of the rows."""
-    centred = data.roughly_centred(fit_intercept)
-    system = _KernelRidge(centred, l2, fit_intercept)
-    coef, values, accurate = zip(*map(system.solve, centred.each_target()), strict=True)
-    solution = Solution(np.vstack(coef), [sum(values)], all(accurate))
-    solution.warning = None if solution.converged else _TOO_UNEVEN
-    solution.rank = None if l2 else system.factor.rank - fit_intercept
-    return solution.uncentred(centred.design.centre)
+def solve_squared(data: Dataset, task: Task) -> list[Solution]:
+    """The optimum of minimum norm, for every target, as a mix of the rows."""
+    data, solutions = data.roughly_centred(task.fit_intercept), []
+    kernel = RowKernel.of(data, task.fit_intercept)
+    for penalty in task.penalties:
+        system = _KernelRidge(kernel, data.shares(), penalty.l2, task.fit_intercept)
+        parts = objectives(data, SQUARED, penalty, task.fit_intercept)
+        solution = joined([system.solve(objective, task.stopping) for objective in parts])
+        solution.rank = None if penalty.l2 else system.factor.rank - task.fit_intercept
+        solutions.append(solution.uncentred(data.design.centre))
+    return solutions
 
 
-class _KernelRidge:
-    def __init__(self, data: Dataset, l2: float, fit_intercept: bool) -> None:
-        size, self.l2, self.fit_intercept = data.design.n_rows, l2, fit_intercept
-        self.shares = data.shares()
-        self.roots = np.sqrt(self.shares)
-        products = row_products(data)
-        self.with_mean_row = np.einsum("ab,b->a", products, self.shares)
+class RowKernel(NamedTuple):
+    """The products of the rows about their mean, each row scaled by the root of its share."""
+
+    matrix: Floats
+    with_mean_row: Floats  # Each row's product with the mean.
+
+    @classmethod
+    def of(cls, data: Dataset, fit_intercept: bool) -> "RowKernel":
+        products, shares = row_products(data), data.shares()
+        with_mean_row = np.einsum("ab,b->a", products, shares)
         if fit_intercept:
             # Centring makes the matrix singular. Adding a constant mends that, and changes nothing
             # for centred targets.
-            middle = inner(self.with_mean_row, self.shares)
-            constant = max(inner(products.diagonal(), self.shares) - middle, 0.0) / size or 1.0
-            products -= self.with_mean_row
-            products -= (self.with_mean_row - middle - constant)[:, None]
-        matrix = products * self.roots
-        matrix *= self.roots[:, None]
+            middle = inner(with_mean_row, shares)
+            constant = max(inner(products.diagonal(), shares) - middle, 0.0) / len(shares) or 1.0
+            products -= with_mean_row
+            products -= (with_mean_row - middle - constant)[:, None]
+        matrix = products * np.sqrt(shares)
+        matrix *= np.sqrt(shares)[:, None]
+        return cls(matrix, with_mean_row)
+
+
+class _KernelRidge:
+    def __init__(self, kernel: RowKernel, shares: Floats, l2: float, fit_intercept: bool) -> None:
+        (matrix, self.with_mean_row), size = kernel, len(shares)
+        self.shares, self.roots, self.l2 = shares, np.sqrt(shares), l2
+        self.fit_intercept = fit_intercept
         self.factor: Cholesky | Spectrum
         self.factor = factor = Cholesky(matrix, matrix.diagonal() + l2)
         self.condition = factor.condition()
         if factor.rank < size or self.condition > 1e10:
-            matrix += l2 * np.eye(size)
-            self.factor = Spectrum.of_matrix(matrix, np.ones(size), 64 * EPSILON)
+            self.factor = Spectrum.of_matrix(
+                matrix + l2 * np.eye(size), np.ones(size), 64 * EPSILON
+            )
             self.condition = np.inf
 
-    def solve(self, data: Dataset) -> tuple[Floats, float, bool]:
-        """One target's coefficients and objective, and whether they are optimal."""
-        design, datafit = data.design, LocalDatafit(data, SQUARED)
+    def solve(self, objective: LocalObjective, stopping: Stopping) -> Solution:
+        """For one target."""
+        data, design = objective.datafit.data, objective.datafit.data.design
         coef, multiples = np.zeros((1, design.n_columns + 1)), np.zeros(design.n_rows)
         slopes = -data.targets * self.shares
         for _ in range(1 if self.condition < 1e4 else _MAX_REFINEMENTS):
@@ -97,15 +112,20 @@ class _KernelRidge:
             step = self.factor.solve(shortfall)[0] * self.roots
             step -= step.sum() * self.shares * self.fit_intercept
             multiples += step
-            coef[0, :-1] += combine_rows(design, step[None])[0]
+            coef[0, :-1] += combine_rows(design, step[None])[0, :-1]
             coef[0, -1] += level - inner(self.with_mean_row, step) * self.fit_intercept
-            total, _gradient = datafit.evaluate(coef, slopes)
-            slopes /= datafit.weight
-        value = total / datafit.weight + self.l2 * inner(coef[0, :-1], coef[0, :-1]) / 2
-        return coef, value, self.condition < 1e10 or self._is_optimal(datafit, coef)
+            point = objective.at(coef, with_slopes=True)
+            slopes = point.slopes * self.shares
+        tol = tolerance(objective.penalty, stopping)
+        if self._gap(point) <= max(tol * point.value, least_gap(objective, tol)):
+            return Solution(coef, [point.value])
+        return newton.minimise(objective, coef, stopping)
 
-    def _is_optimal(self, datafit: LocalDatafit, coef: Floats) -> bool:
-        objective = Objective(datafit, Penalty(0.0, self.l2), self.fit_intercept)
-        inverse = Diagonal(objective.curvature(coef, "diagonal"), self.l2)
-        now, at_first = (objective.at(point).gradient for point in (coef, 0 * coef))
-        return inner(now, inverse.solve(now)) <= 1e-14 * inner(at_first, inverse.solve(at_first))
+    def _gap(self, point: Point) -> float:
+        """From the penalty's curvature. With none, only a perfect fit is known to be optimal."""
+        if not self.l2:
+            return point.value
+        gradient, drift = point.gradient[0, :-1], abs(point.gradient[0, -1])
+        mean_length = abs(inner(self.with_mean_row, self.shares)) ** 0.5
+        length = inner(gradient, gradient) ** 0.5 + mean_length * drift
+        return (length**2 / self.l2 + drift**2) / 2

@@ -164,7 +164,7 @@ class Scaling:
 
         It stays as it is with L1, for columns that are collinear, or for data too large to copy.
         """
-        datafit, (l1, l2) = self._weighed, self.objective.penalty
+        datafit, (l1, l2, _) = self._weighed, self.objective.penalty
         shape, design = datafit.shape, datafit.data.design
         is_large = shape.n_entries > _MOST_CELLS or shape.n_columns > _MOST_COLUMNS
         if l1 or shape.is_sparse or is_large:

@@ -1,0 +1,175 @@
+"""Triangular roots of Gram matrices, as accurate as a QR factorisation of the rows would be.
+
+A Gram matrix squares the condition number: where two columns agree to 8 digits, it keeps nothing
+of their difference. So each nearly dependent column is replaced by its residual on those before
+it, which is measured again on the rows. That takes a pass for those few columns, and no more.
+
+Yamamoto and others, "Roundoff error analysis of the CholeskyQR2 algorithm" (2015).
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmine.errors import InputError
+from fastmine.linear.dataset import Dataset
+from fastmine.linear.design.matrices import Floats, Indices
+from fastmine.linear.design.products import combine_rows, scores, with_intercepts
+from fastmine.linear.solvers.factors import EPSILON, Cholesky
+
+WORST_CONDITION = 1e9  # Of a Gram matrix that is taken at its word.
+
+_DEPENDENT, _CORRELATED, _BARELY_KNOWN = 1e-7, 1e-2, 1e-11  # What is left of a column's square.
+_ROUNDING = 1e3 * EPSILON  # Of a sum. A cell is rounded only once, so its mean counts for less.
+_MOST_ROUNDS = 24
+_MOST_IMAGE_CELLS = 1 << 23
+_MIXING = np.array([1.0, 2.3, 3.7, 5.1])
+_TOO_COLLINEAR = (
+    "The columns are too nearly collinear for the moments that this model's fit kept. "
+    "Give the first rows to partial_fit of a new model instead."
+)
+
+
+class RootRows(NamedTuple):
+    """Rows whose Gram matrix is `root.T @ root` plus the squares of `diagonal`."""
+
+    root: Floats
+    diagonal: Any = 0.0
+
+    def parts(self, height: int) -> list["RootRows"]:
+        return [self]
+
+    def images(self, directions: Floats) -> Floats:
+        """Each direction's product with each row."""
+        return np.hstack([directions @ self.root.T, directions * self.diagonal])
+
+    def products(self, images: Floats) -> Floats:
+        """Each image's product with each column."""
+        return images[:, : len(self.root)] @ self.root + images[:, len(self.root) :] * self.diagonal
+
+
+class CentredRows(NamedTuple):
+    """The same for weighted features and targets, each row less the mean of its group."""
+
+    data: Dataset  # Centred near the means.
+    offsets: Floats  # Each group's mean, from that centre.
+    groups: Indices
+
+    @classmethod
+    def of(cls, data: Dataset, origin: Floats, offsets: Floats, groups: Any) -> "CentredRows":
+        width = data.design.n_columns
+        targets = data.targets[: len(origin) - width] - origin[width:, None]
+        centred = Dataset(data.design.centred_at(origin[:width]), targets, data.weights)
+        return cls(centred, offsets, np.broadcast_to(groups, data.design.n_rows))
+
+    @property
+    def _scales(self) -> Any:
+        return np.sqrt(self.data.weights) if len(self.data.weights) else 1.0
+
+    def parts(self, height: int) -> Iterator["CentredRows"]:
+        n_rows = len(self.groups)
+        for rows in np.array_split(np.arange(n_rows), -(-n_rows // height)):
+            data = self.data if len(rows) == n_rows else self.data.take_rows(rows)
+            yield CentredRows(data, self.offsets, self.groups[rows])
+
+    def images(self, directions: Floats) -> Floats:
+        weights, of_targets = np.hsplit(directions, [self.data.design.n_columns])
+        images = scores(self.data.design, with_intercepts(weights, 0.0))
+        images -= (directions @ self.offsets.T)[:, self.groups if len(self.offsets) > 1 else [0]]
+        if of_targets.any():
+            images += np.einsum("kt,ti->ki", of_targets, self.data.targets)
+        images *= self._scales
+        return images
+
+    def products(self, images: Floats) -> Floats:
+        images = images * self._scales
+        with_targets = np.einsum("ki,ti->kt", images, self.data.targets)
+        products = np.hstack([combine_rows(self.data.design, images)[:, :-1], with_targets])
+        totals = [np.bincount(self.groups, image, len(self.offsets)) for image in images]
+        return products - np.array(totals) @ self.offsets
+
+    def as_root(self) -> Floats:
+        columns = np.vstack([self.data.design.block(0, len(self.groups)), self.data.targets])
+        return ((columns - self.offsets[self.groups].T) * self._scales).T
+
+
+Rows: TypeAlias = RootRows | CentredRows
+
+
+def precise_factor(gram: Floats, mean_squares: Any, rows_of: Callable[[], Rows | None]) -> Cholesky:
+    """The factor, in which a column is dependent only if the rows show it to be so to rounding.
+
+    `mean_squares` is what centring took off the diagonal. The rows are asked for only if needed.
+    """
+    factor = Cholesky(gram, gram.diagonal(), _DEPENDENT)
+    if not len(doubtful := _doubtful(factor)):
+        return factor
+    if (rows := rows_of()) is None:
+        return _from_gram_alone(gram)
+    lengths = _ROUNDING * np.sqrt(gram.diagonal() + mean_squares / 1e4)
+    directions = factor.residual_directions(doubtful)
+    if _are_rounding(rows, directions, lengths) and factor.condition() <= WORST_CONDITION:
+        return factor  # Those columns are exactly dependent, and it has left them out.
+
+    basis, replaced = np.eye(len(gram)), doubtful  # Each column, in terms of the first ones.
+    for _ in range(_MOST_ROUNDS):
+        basis[doubtful], replaced = directions, np.union1d(replaced, doubtful)
+        measured = _remeasured(gram, rows, replaced, basis[replaced], lengths)
+        factor = Cholesky(measured, measured.diagonal(), _DEPENDENT)
+        if not len(doubtful := _doubtful(factor)):
+            lower = factor.lower()
+            for at in replaced:
+                lower[at] -= basis[at, :at] @ lower[:at]
+            return Cholesky.of_lower(lower)
+        directions = factor.residual_directions(doubtful) @ basis
+    raise InputError("The columns of X are too nearly collinear to be told apart. Drop some.")
+
+
+def _doubtful(factor: Cholesky) -> Indices:
+    """Columns can also be ill-conditioned together, with none of them nearly dependent."""
+    diagonal = factor.triangle.diagonal
+    if factor.rank == np.count_nonzero(diagonal) and factor.condition() > WORST_CONDITION:
+        left = factor.triangle.reciprocals**2 * diagonal
+        return np.flatnonzero(left > max(left.max() ** 0.5, 1 / _CORRELATED))
+    return np.flatnonzero(factor.is_dependent & (diagonal > 0))
+
+
+def _roundings(directions: Floats, lengths: Floats) -> Floats:
+    """The length of each one's image, if the columns are off by `lengths`."""
+    return np.linalg.norm(directions * lengths, axis=1)
+
+
+def _are_rounding(rows: Rows, directions: Floats, lengths: Floats) -> bool:
+    """A few mixtures stand for all the directions, as any that varies spoils each."""
+    mixtures = directions / _roundings(directions, lengths)[:, None]
+    if len(directions) > len(_MIXING):
+        mixtures = np.cos(np.outer(_MIXING, np.arange(1, len(directions) + 1) ** 2)) @ mixtures
+    images = rows.images(mixtures)
+    return np.einsum("ki,ki->k", images, images).max() <= 1
+
+
+def _remeasured(
+    gram: Floats, rows: Rows, columns: Indices, directions: Floats, lengths: Floats
+) -> Floats:
+    """The Gram matrix with each direction's image in place of its column, or zero if rounding."""
+    products = np.zeros_like(directions)
+    for part in rows.parts(_MOST_IMAGE_CELLS // len(columns) + 1):
+        images = part.images(directions)
+        more = part.products(images)
+        more[:, columns] = images @ images.T
+        products += more
+    is_zero = products[:, columns].diagonal() <= _roundings(directions, lengths) ** 2
+    products[is_zero] = products[:, columns[is_zero]] = products[:, gram.diagonal() == 0] = 0.0
+    gram = gram.copy()
+    gram[columns], gram[:, columns] = products, products.T
+    return gram
+
+
+def _from_gram_alone(gram: Floats) -> Cholesky:
+    """A dependence is believed only if it holds in its products with every column and target."""
+    factor, lengths = Cholesky(gram, gram.diagonal(), _BARELY_KNOWN), np.sqrt(gram.diagonal())
+    null = factor.null_directions()
+    if (np.abs(null @ gram) > _ROUNDING * np.outer(np.abs(null) @ lengths, lengths)).any():
+        raise InputError(_TOO_COLLINEAR)
+    return factor
