@@ -4,19 +4,22 @@ import math
 import os
 import re
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 from fastmine._cgroups import memory_left
 from fastmine.errors import InputError, TooManyResults
 
+LARGE_BYTES = 1 << 26  # Less is taken on trust: asking the system would be a part of the work.
+
 _VARIABLE = "FASTMINE_MAX_MEMORY"
-_UNMEASURED_BYTES = 1 << 25  # Asking the system takes as long as filling a megabyte or two.
 _PREFIXES = ("", "k", "m", "g", "t", "p")
 
 
-def check_memory(n_bytes: float, step: str, way_out: str, *, held: float = 0) -> None:
-    """Raise `TooManyResults` unless there is room for `n_bytes` more.
+def check_memory(n_bytes: float, step: str, way_out: str, *, held: float = 0) -> float:
+    """Raise `TooManyResults` unless there is room for `n_bytes` more. Gives the room known of.
 
     Args:
         n_bytes: The most that the step will add at any moment.
@@ -24,14 +27,46 @@ def check_memory(n_bytes: float, step: str, way_out: str, *, held: float = 0) ->
         way_out: A sentence that says what to do instead.
         held: What a step that grows has taken so far, which counts against FASTMINE_MAX_MEMORY.
     """
-    if n_bytes + held > (stated := _stated_limit()):
+    needed, stated = n_bytes + held, _stated_limit()
+    if needed > stated:
         bound = f"{_VARIABLE} allows {size_text(stated)}"
-    elif n_bytes >= _UNMEASURED_BYTES and (room := _room_for(n_bytes)) < n_bytes:
-        bound = f"{size_text(room + held)} is free"
+    elif needed < LARGE_BYTES:
+        return min(stated, LARGE_BYTES) - held
+    elif (room := _room_for(n_bytes)) >= n_bytes:
+        return min(room, stated - held)
     else:
-        return
-    amount = f"{'over' if held else 'about'} {size_text(n_bytes + held)}"
+        bound = f"{size_text(room + held)} is free"
+    amount = f"{'over' if held else 'about'} {size_text(needed)}"
     raise TooManyResults(f"{step} needs {amount} of memory, and {bound}. {way_out}")
+
+
+@contextmanager
+def needing(
+    n_bytes: float, step: str, way_out: str, *, closer: Callable[[], float] | None = None
+) -> Iterator[None]:
+    """Check memory for the block, and give the same advice if it runs out all the same.
+
+    Where `n_bytes` is a loose bound, `closer` is a slower estimate, which has the last word.
+    """
+    if n_bytes > (free_memory() if n_bytes >= LARGE_BYTES else _stated_limit()):
+        check_memory(closer() if closer else n_bytes, step, way_out)
+    try:
+        yield
+    except MemoryError as error:
+        raise TooManyResults(f"{step} needs more memory than is free. {way_out}") from error
+
+
+class Growth:
+    """Watches a step whose size shows only as it goes. Several threads may report at once."""
+
+    def __init__(self, step: str, way_out: str) -> None:
+        self._step, self._way_out, self._cleared = step, way_out, 0.0
+
+    def check(self, held: float, coming: float) -> None:
+        """As `check_memory`, but the system is asked again only when half of the room is gone."""
+        if held + coming > self._cleared:
+            room = check_memory(coming, self._step, self._way_out, held=held)
+            self._cleared = held + max(coming, room / 2)
 
 
 def free_memory() -> float:

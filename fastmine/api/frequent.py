@@ -13,12 +13,14 @@ from fastmine._threads import Pool
 from fastmine.api.itemsets import Itemsets
 from fastmine.data.label_lists import LabelLists
 from fastmine.ingest.dispatch import as_baskets
-from fastmine.results.blocks import BATCH_ROWS, ItemsetRows, Origin
+from fastmine.results.blocks import ItemsetRows, Origin
 from fastmine.results.schemas import itemset_batch, itemset_schema
+from fastmine.results.tabulating import Tabulator
 from fastmine.search.job import Job, choose_items
 from fastmine.search.query import Algorithm, Kind, Query
 
 _BATCHES_PER_THREAD = 4
+_AHEAD_BYTES = 1 << 26  # Of batches that are made before they are asked for
 
 
 def frequent_itemsets(
@@ -216,16 +218,16 @@ def stream_itemsets(
 def _reader(job: Job, origin: Origin, progress: Progress) -> pa.RecordBatchReader:
     lists = LabelLists(origin.labels)
     schema = itemset_schema(origin, lists)
+    tabulator = Tabulator(schema, lists, lambda block: itemset_batch(block, origin, lists, schema))
 
     def batches_of(rows: ItemsetRows) -> Iterator[pa.RecordBatch]:
-        def batch(start: int) -> pa.RecordBatch:
-            block = rows.block(start, min(start + BATCH_ROWS, len(rows)))
-            return itemset_batch(block, origin, lists, schema)
-
-        starts = iter(range(0, len(rows), BATCH_ROWS))
-        while some := list(islice(starts, _BATCHES_PER_THREAD * job.n_threads)):
+        spans, batch_bytes = tabulator.spans(rows)
+        at_once = min(
+            _BATCHES_PER_THREAD * job.n_threads, int(_AHEAD_BYTES / (batch_bytes + 1)) + 1
+        )
+        while some := list(islice(spans, at_once)):
             with Pool(job.n_threads) as pool:
-                made = pool.map(batch, some)
+                made = pool.map(lambda span: tabulator.batch_of(rows.block(*span)), some)
             while made:
                 yield made.pop(0)
 

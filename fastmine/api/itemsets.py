@@ -1,23 +1,29 @@
 """The result of a search for itemsets."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
+from fastmine._checks import MAX_RESULTS, number_between, whole_number
 from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.api.rules import Rules
 from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError
 from fastmine.ingest.dispatch import as_baskets
-from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin, whole
+from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin, Tallies, whole
 from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.relabelling import relabelled
-from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema, supports
+from fastmine.results.schemas import (
+    ITEMSET_NUMBERS,
+    itemset_batch,
+    itemset_numbers,
+    itemset_schema,
+    supports,
+)
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.generation import RuleMaker, RuleOptions
 
@@ -37,6 +43,8 @@ class Itemsets(Result):
         items  count  support
         {tea}      2        1
     """
+
+    _numbers_of = staticmethod(itemset_numbers)
 
     def __init__(self, rows: ItemsetRows, origin: Origin, *, downward_closed: bool = False) -> None:
         """`downward_closed` promises that every non-empty subset of a row is a row too."""
@@ -85,7 +93,9 @@ class Itemsets(Result):
         if data is not None:
             origin = replace(origin, data=self._checked_source(as_baskets(data)))
         within = Itemsets(self.rows, origin, downward_closed=self.downward_closed)
-        within = within._narrowed(min_support, min_count, max_length)
+        if any(limit is not None for limit in (min_support, min_count, max_length)):
+            with self._needing_whole("Narrowing", 40, 4):
+                within = within._narrowed(min_support, min_count, max_length)
         step, maker = Step("mine"), RuleMaker(options, within.origin)
         rules = maker.make(within.rows, downward_closed=self.downward_closed)
         step.done("%d rules found", len(rules))
@@ -100,9 +110,11 @@ class Itemsets(Result):
             >>> itemsets.sort().cover([["tea", "rye"]]).toarray().tolist()
             [[1.0, 0.0, 0.0]]
         """
-        data, sets = as_baskets(data, self.n_threads), whole(self.rows)
+        data = as_baskets(data, self.n_threads)
         warn_if_unrelated(self.origin, data)
-        return SupportCounter(self.origin, data).cover(sets.items, sets.group_of)
+        with self._needing_whole("The cover of", 64, 12):
+            sets = whole(self.rows)
+            return SupportCounter(self.origin, data).cover(sets.items, sets.group_of)
 
     def relabel(self, mapping: Any) -> Self:
         """The same itemsets, renamed by a dict or a table of two columns: old labels, then new.
@@ -113,13 +125,12 @@ class Itemsets(Result):
             >>> itemsets.to_arrow()["items"].to_pylist()
             [['tea']]
         """
-        sets, origin = relabelled(whole(self.rows), self.origin, mapping)
+        with self._needing_whole("Relabelling", 16, 4):
+            sets, origin = relabelled(whole(self.rows), self.origin, mapping)
         return type(self)(sets, origin, downward_closed=self.downward_closed)
 
     def _narrowed(self, min_support: Any, min_count: Any, max_length: Any) -> Self:
         """The itemsets within these limits. Each subset of one is within them too."""
-        if min_support is None and min_count is None and max_length is None:
-            return self
         sets, origin = whole(self.rows), self.origin
         kept = np.ones(len(sets), np.bool_)
         if min_support is not None:
@@ -157,6 +168,8 @@ class Itemsets(Result):
     def _batch(self, block: ItemsetBlock) -> pa.RecordBatch:
         return itemset_batch(block, self.origin, self._lists, self.schema)
 
-    def _numbers(self, block: ItemsetBlock, name: str) -> NDArray[Any]:
-        one_of("The column", name, ITEMSET_NUMBERS)
-        return block.counts if name == "count" else supports(block, self.origin)
+    def _number_names(self) -> Collection[str]:
+        return ITEMSET_NUMBERS
+
+    def _tallies(self) -> Tallies:
+        return self.rows.tallies()

@@ -1,11 +1,11 @@
 """The result of a search for association rules."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._files import PathOrFile
@@ -14,6 +14,7 @@ from fastmine.api.result import Result
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions, stacked, whole
 from fastmine.results.matching import warn_if_unrelated
+from fastmine.results.ordering import unsorted
 from fastmine.results.relabelling import relabelled
 from fastmine.results.schemas import RULE_MEASURES, rule_schema
 from fastmine.rules.batches import RULE_NUMBERS, rule_batch, rule_numbers
@@ -37,6 +38,8 @@ class Rules(Result):
         [1.0, 0.5]
     """
 
+    _numbers_of = staticmethod(rule_numbers)
+
     def __init__(self, rows: RuleBlock, origin: Origin) -> None:
         super().__init__(rows, origin)
         self._recommenders: dict[str, Recommender] = {}
@@ -50,10 +53,12 @@ class Rules(Result):
             >>> rules.with_measures("jaccard").to_arrow()["jaccard"].to_pylist()
             [0.5, 0.5]
         """
-        rules = whole(self.rows)
         lists = (one if isinstance(one, list | tuple) else [one] for one in names)
         wanted = [one_of("A measure", name, MEASURES) for some in lists for name in some]
-        added = {name: self._numbers(rules, name) for name in wanted if name not in RULE_MEASURES}
+        wanted = [name for name in wanted if name not in RULE_MEASURES]
+        with self._needing_whole("Measuring", 8 * len(wanted)):
+            rules = whole(self.rows)
+            added = {name: self._numbers(rules, name) for name in wanted}
         return self._with_rows(replace(rules, extras=rules.extras | added))
 
     def prune(self) -> Self:
@@ -65,8 +70,9 @@ class Rules(Result):
             >>> len(rules), len(rules.prune())
             (9, 6)
         """
-        rules = whole(self.rows)
-        kept = rules.take(improving_rows(rules, self.origin.n_threads))
+        with self._needing_whole("Pruning", 48):
+            rules = whole(self.rows)
+            kept = rules.take(improving_rows(rules, self.origin.n_threads))
         return type(self)(kept, self.origin.noting(pruned=True))
 
     def significant(self, alpha: float = 0.05, adjust: Adjustment | None = "holm") -> Self:
@@ -84,8 +90,9 @@ class Rules(Result):
             2
         """
         alpha, method = _checked_test(alpha, adjust)
-        rules = with_p_values(whole(self.rows), self.origin, method)
-        kept = rules.take(np.flatnonzero(rules.extras["p_adjusted"] <= alpha))
+        with self._needing_whole("Testing", 96):
+            rules = with_p_values(whole(self.rows), self.origin, method)
+            kept = rules.take(np.flatnonzero(rules.extras["p_adjusted"] <= alpha))
         return type(self)(kept, self.origin.noting(alpha=alpha, adjust=method))
 
     def shortlist(
@@ -111,9 +118,10 @@ class Rules(Result):
             >>> len(fm.association_rules(baskets, min_count=1).shortlist())
             1
         """
-        n, rules = whole_number("n", n, least=0), whole(self.rows)
-        one_of("rank_by", rank_by, [*RULE_NUMBERS, *rules.extras])
-        kept = shortlisted(rules, self.origin, n, rank_by, *_checked_test(alpha, adjust))
+        n, test = whole_number("n", n, least=0), _checked_test(alpha, adjust)
+        one_of("rank_by", rank_by, self._number_names())
+        with self._needing_whole("A short list from", 104):
+            kept = shortlisted(whole(self.rows), self.origin, n, rank_by, *test)
         return type(self)(kept, self.origin.noting(shortlist=f"best by {rank_by}"))
 
     def evaluate(self, data: Any) -> Self:
@@ -131,10 +139,12 @@ class Rules(Result):
         counter = SupportCounter(origin, data)
         if origin.groups is not None:
             origin = replace(origin, groups=replace(origin.groups, totals=counter.totals()))
-        rules = whole(self.rows).compacted()
-        unions = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
-        sets = stacked([rules.sides, ItemsetBlock(unions, rules.counts, rules.group_of)])
-        of_sides, counts = np.split(counter.count(sets.items, sets.group_of), [len(rules.sides)])
+        with self._needing_whole("Evaluating", 96, 20):
+            rules = whole(self.rows).compacted()
+            unions = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
+            sets = stacked([rules.sides, ItemsetBlock(unions, rules.counts, rules.group_of)])
+            recounted = counter.count(sets.items, sets.group_of)
+        of_sides, counts = np.split(recounted, [len(rules.sides)])
         sides = replace(rules.sides, counts=of_sides)
         counted = type(self)(RuleBlock(sides, rules.antecedents, rules.consequents, counts), origin)
         return counted.with_measures(*(name for name in rules.extras if name in MEASURES))
@@ -155,10 +165,11 @@ class Rules(Result):
             [{'item': 'tea', 'score': 1.0}]
         """
         step, k = Step("mine"), whole_number("k", k)
-        if one_of("rank_by", rank_by, [*RULE_NUMBERS, *self._extras]) not in self._recommenders:
-            rules = whole(self.rows)
-            scores = self._numbers(rules, rank_by)
-            self._recommenders[rank_by] = Recommender(rules, self.origin, rank_by, scores)
+        if one_of("rank_by", rank_by, self._number_names()) not in self._recommenders:
+            with self._needing_whole("Recommending from", 120, 8):
+                rules = whole(self.rows)
+                scores = self._numbers(rules, rank_by)
+                self._recommenders[rank_by] = Recommender(rules, self.origin, rank_by, scores)
         data = as_baskets(data, self.n_threads)
         warn_if_unrelated(self.origin, data)
         offers = self._recommenders[rank_by].recommend(data, k)
@@ -174,8 +185,9 @@ class Rules(Result):
             >>> rules.sort().to_arrow()["antecedent"].to_pylist()
             [['jam'], ['tea']]
         """
-        rules = whole(self.rows).compacted()
-        sides, origin = relabelled(rules.sides, self.origin, mapping)
+        with self._needing_whole("Relabelling", 24, 2):
+            rules = whole(self.rows).compacted()
+            sides, origin = relabelled(rules.sides, self.origin, mapping)
         return type(self)(replace(rules, sides=sides), origin)
 
     def write(
@@ -226,7 +238,7 @@ class Rules(Result):
 
     @property
     def _extras(self) -> list[str]:
-        return list(getattr(self.rows, "unsorted", self.rows).extras)
+        return list(unsorted(self.rows).extras)
 
     def _make_schema(self) -> pa.Schema:
         return rule_schema(self.origin, self._lists, self._extras)
@@ -234,9 +246,11 @@ class Rules(Result):
     def _batch(self, block: RuleBlock) -> pa.RecordBatch:
         return rule_batch(block, self.origin, self._lists, self.schema)
 
-    def _numbers(self, block: RuleBlock, name: str) -> NDArray[Any]:
-        one_of("The column", name, dict.fromkeys([*RULE_NUMBERS, *block.extras]))
-        return rule_numbers(block, self.origin, name)
+    def _number_names(self) -> Collection[str]:
+        return dict.fromkeys([*RULE_NUMBERS, *self._extras])
+
+    def _tallies(self) -> RuleBlock:
+        return whole(self.rows)
 
 
 def _checked_test(alpha: float, adjust: str | None) -> tuple[float, str]:

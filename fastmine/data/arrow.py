@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
+from fastmine._memory import LARGE_BYTES, check_memory
+
 Mask = NDArray[np.bool_]
 
 BYTE_STRINGS = (pa.large_string(), pa.string(), pa.large_binary(), pa.binary())
@@ -25,6 +27,8 @@ def allocate(size: int, dtype: DTypeLike) -> NDArray[Any]:
     n_bytes = size * np.dtype(dtype).itemsize
     if n_bytes < _POOLED_BYTES:
         return np.empty(size, dtype)
+    if n_bytes >= LARGE_BYTES:  # For the steps that make no estimate of their own.
+        check_memory(n_bytes, "One array of this job", "Take less data, or a higher threshold.")
     return np.frombuffer(pa.allocate_buffer(n_bytes), dtype)
 
 

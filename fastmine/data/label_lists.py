@@ -15,7 +15,15 @@ from fastmine._kernels.data.gather import (
     gather_text,
     text_size,
 )
-from fastmine.data.arrow import allocate, from_bytes, from_numpy, lists_of, to_bytes, to_numpy
+from fastmine.data.arrow import (
+    BYTE_STRINGS,
+    allocate,
+    from_bytes,
+    from_numpy,
+    lists_of,
+    to_bytes,
+    to_numpy,
+)
 
 Codes = NDArray[np.int32]
 
@@ -29,11 +37,19 @@ class LabelLists:
     def __init__(self, labels: pa.Array) -> None:
         label_type = _LARGE.get(labels.type, labels.type)
         self.type = pa.large_list(label_type)
+        self.most_bytes = _most_bytes(labels)  # That one item takes in a list.
         self._look_up = _look_up(labels, label_type)
 
     def build(self, offsets: NDArray[np.int64], codes: Codes) -> pa.Array:
         """The lists `labels[codes[offsets[i]:offsets[i + 1]]]`. Offsets start at 0."""
         return lists_of(offsets, self._look_up(codes))
+
+
+def _most_bytes(labels: pa.Array) -> int:
+    if labels.type not in BYTE_STRINGS:
+        return -(-labels.nbytes // max(len(labels), 1))
+    starts, _ = to_bytes(labels)
+    return 8 + int((starts[1:] - starts[:-1]).max(initial=0))
 
 
 def _look_up(labels: pa.Array, label_type: pa.DataType) -> Callable[[Codes], pa.Array]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
+from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
@@ -54,7 +55,8 @@ class BasketBuilder:
         self._columns, self._cleaning = columns, cleaning
         self._lock = threading.Lock()
         self._parts: list[_Part] = []
-        self._n_rows = 0
+        self._n_rows = self._n_bytes = 0
+        self._growth = Growth("Reading these baskets", "Take fewer rows, or use fastmine.spark.")
         self._items = Encoder(f"Column {columns.item!r}")
         key_encoder = IdEncoder if cleaning.text else Encoder
         self._keys = [key_encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
@@ -86,6 +88,8 @@ class BasketBuilder:
                 self._spelt = columns
             runs = Runs(baskets, lengths, items)
             self._parts.append(_Part(position, runs, weights, None if columns.basket else kept))
+            self._n_bytes += sum(array.nbytes for array in runs)
+        self._growth.check(self._n_bytes, self._n_bytes)  # `finish` makes a copy.
 
     def _encode_items(self, column: pa.Array) -> tuple[Codes, NDArray[np.int64] | None]:
         if arrow.is_list(column.type):

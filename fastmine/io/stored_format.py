@@ -1,6 +1,7 @@
 """What stored baskets and results share: a description, a version and a checksum.
 
-The description is JSON in the schema's metadata. Readers pass over fields that they do not know.
+The description is JSON in the schema's metadata. Readers pass over fields and last columns that
+they do not know, which is the room for more.
 
 Arrow and Parquet files both end in a footer, its length and a signature, and neither minds what
 lies just before the footer. From format 2 the seal lies there: eight letters, then the CRC-32 of

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._files import PathOrFile
+from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data.arrow import is_list, plain, to_numpy
 from fastmine.data.baskets import MAX_TOTAL_WEIGHT
@@ -26,6 +27,9 @@ from fastmine.results.matching import key_positions
 from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
 from fastmine.rules.measures import MEASURES
 from fastmine.rules.subset_index import first_equal_rows
+
+_CHECKING_BYTES = 256  # For each row, beyond the table
+_NO_ROOM = "Store fewer rows, or query the file with a tool that streams it, such as DuckDB."
 
 
 def reopen_itemsets(source: PathOrFile, filesystem: Any) -> tuple[ItemsetBlock, Origin]:
@@ -63,9 +67,10 @@ def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Table, di
     if (signature := file.read_at(4, 0)) == b"PAR1":
         from pyarrow.parquet import ParquetFile
 
-        table = ParquetFile(file, page_checksum_verification=not is_sealed).read()
+        table = _unpacked(ParquetFile(file, page_checksum_verification=not is_sealed), name)
     elif signature == b"ARRO":
         table = pa.ipc.open_file(file).read_all()
+        check_memory(_CHECKING_BYTES * len(table), f"Reading {name}", _NO_ROOM, held=file.size())
     else:
         raise InputError(f"{name}: only {holds} saved as .parquet or .arrow can be reopened.")
     table.validate(full=True)
@@ -73,6 +78,18 @@ def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Table, di
     if description is None:
         raise InputError(f"{name} has no fastmine metadata, so it does not hold saved {holds}.")
     return table, description
+
+
+def _unpacked(file: Any, name: str) -> pa.Table:
+    """The table of a Parquet file, which can be a thousandth of its size. A row group tells."""
+    table, n_groups = file.read_row_groups(range(min(file.num_row_groups, 1))), file.num_row_groups
+    n_bytes = table.nbytes * n_groups + _CHECKING_BYTES * file.metadata.num_rows
+    check_memory(n_bytes, f"Reading {name}", _NO_ROOM)
+    return (
+        pa.concat_tables([table, file.read_row_groups(range(1, n_groups))])
+        if n_groups > 1
+        else table
+    )
 
 
 def _origin(

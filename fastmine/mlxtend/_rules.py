@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS, number_between, one_of
+from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data import arrow
+from fastmine.data.containers import frozensets
 from fastmine.data.matrix import ItemMatrix, tidy
 from fastmine.errors import FastmineError, InputError, TooManyResults
 from fastmine.mlxtend._frames import Frame, check_frame, pd
-from fastmine.mlxtend._objects import coded, frozensets
+from fastmine.mlxtend._objects import coded
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
 from fastmine.results.ordering import reorder
 from fastmine.rules.measures import MEASURES, ROUNDING, Counts, Floats, reaches
@@ -43,6 +45,7 @@ _METRICS: dict[str, Callable[[Counts], Floats]] = MEASURES | {
     "representativity": lambda supports: np.ones_like(supports.both),
 }
 
+_RULE_BYTES = 48  # For its place in the order, and its two sides
 _BLOCK_RULES = 1 << 14  # The arrays that a measure makes stay in the cache.
 
 
@@ -105,6 +108,8 @@ def association_rules(
     if support_only:
         given = given.take(np.flatnonzero(given.itemsets.counts >= least))
     rules = _split(given, metric, least, support_only)
+    n_bytes = (_RULE_BYTES + 8 * len(return_metrics)) * len(rules)
+    check_memory(n_bytes, f"A frame of {len(rules):,} rules", "Raise min_threshold or min_support.")
     rules = rules.take(_order(rules, len(given.itemsets)))
 
     names = list(dict.fromkeys([*return_metrics, *(["support"] if support_only else [])]))

@@ -9,9 +9,9 @@ from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.api.frequent import frequent_itemsets
 from fastmine.api.transactions import Transactions
 from fastmine.data import arrow
+from fastmine.data.containers import frozensets
 from fastmine.errors import InputError, TooManyResults
 from fastmine.mlxtend._frames import Frame, check_frame, pd
-from fastmine.mlxtend._objects import frozensets
 from fastmine.mlxtend._rules import association_rules as association_rules
 from fastmine.results.blocks import ItemsetBlock, whole
 from fastmine.results.ordering import best_first
@@ -127,7 +127,8 @@ def _search(
         )
     except TooManyResults as error:
         raise TooManyResults(
-            f"There are more than {MAX_RESULTS:,} itemsets. Raise min_support or lower max_len."
+            f"There are more than {MAX_RESULTS:,} itemsets, or than memory holds. "
+            "Raise min_support or lower max_len."
         ) from error
     return whole(found.rows)
 

@@ -10,14 +10,16 @@ from numpy.typing import NDArray
 
 from fastmine._checks import one_of
 from fastmine._extras import import_extra
-from fastmine._kernels.mlxtend.containers import mark_cells
+from fastmine._kernels.data.containers import mark_cells
+from fastmine._memory import check_memory
 from fastmine._threads import Pool, even_spans
 from fastmine.api.transactions import Transactions
+from fastmine.data.containers import lists
 from fastmine.data.matrix import tidy
 from fastmine.errors import DataWarning, InputError
 from fastmine.ingest.dataframes import library_of
 from fastmine.ingest.python_lists import RawBaskets
-from fastmine.mlxtend._objects import coded, lists
+from fastmine.mlxtend._objects import coded
 
 ItemLists = Iterable[Iterable[Any]]
 Container = Literal["default", "pandas", "polars"]
@@ -142,7 +144,9 @@ def _configured_container() -> str:
 
 def _dense(baskets: RawBaskets, column_of: NDArray[np.int32], width: int) -> NDArray[np.bool_]:
     offsets, codes, _ = baskets
-    cells = np.zeros((len(offsets) - 1, width), np.bool_)
+    n_rows = len(offsets) - 1
+    check_memory(n_rows * width, f"A table of {n_rows:,} by {width:,}", "Give sparse=True.")
+    cells = np.zeros((n_rows, width), np.bool_)
 
     def mark(span: tuple[int, int]) -> None:
         start, stop = span

@@ -14,6 +14,7 @@ from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
 
 BATCH_ROWS = 1 << 16
+_SAMPLED_RULES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +55,21 @@ def used_labels(labels: pa.Array, *codes: NDArray[np.int32]) -> tuple[pa.Array, 
 
 
 @dataclass(frozen=True, eq=False)
+class Tallies:
+    """Itemsets without their items, which is all that their numbers depend on."""
+
+    counts: NDArray[np.int64]
+    group_of: NDArray[np.int32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    def take(self, rows: NDArray[np.integer]) -> "Tallies":
+        group_of = None if self.group_of is None else self.group_of.take(rows)
+        return Tallies(self.counts.take(rows), group_of)
+
+
+@dataclass(frozen=True, eq=False)
 class ItemsetBlock:
     """Itemsets written out in full."""
 
@@ -63,6 +79,13 @@ class ItemsetBlock:
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    @property
+    def n_entries(self) -> int:
+        return len(self.items.codes)
+
+    def tallies(self) -> Tallies:
+        return Tallies(self.counts, self.group_of)
 
     def block(self, start: int, stop: int) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of[start:stop]
@@ -87,6 +110,17 @@ class ItemsetRows(Protocol):
     """Itemsets in a fixed order. A search keeps them packed, and writes a range out on demand."""
 
     def __len__(self) -> int: ...
+
+    @property
+    def n_entries(self) -> float:
+        """About how many items all the rows have together."""
+        ...
+
+    def tallies(self) -> Tallies: ...
+
+    def take(self, rows: NDArray[np.integer]) -> ItemsetBlock:
+        """The rows at these rising positions."""
+        ...
 
     def block(self, start: int, stop: int) -> ItemsetBlock:
         """Rows `start` to `stop`, within bounds. Several threads may ask at once."""
@@ -114,6 +148,13 @@ class RuleBlock:
     @property
     def group_of(self) -> NDArray[np.int32] | None:
         return None if self.sides.group_of is None else self.sides.group_of.take(self.consequents)
+
+    @property
+    def n_entries(self) -> float:
+        """About how many items both sides of all the rules have together."""
+        step, offsets = len(self) // _SAMPLED_RULES | 1, self.sides.items.offsets
+        sides = np.concatenate([self.antecedents[::step], self.consequents[::step]])
+        return step * int((offsets[1:].take(sides) - offsets.take(sides)).sum())
 
     def block(self, start: int, stop: int) -> "RuleBlock":
         return self._mapped(lambda column: column[start:stop])

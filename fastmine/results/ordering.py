@@ -4,44 +4,116 @@ Everything here is a radix sort whose passes are NumPy's vectorised sort of plai
 a digit of the key above the row's position. That is several times faster than an argsort.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.keys import Alphabet, pack_codes
-from fastmine.data.arrow import allocate
+from fastmine._memory import needing
+from fastmine.data.arrow import allocate, from_bytes, to_numpy
 from fastmine.data.matrix import ItemMatrix, occurrences
-from fastmine.results.blocks import ItemsetBlock, RuleBlock
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, Tallies, whole
 
 Rows = NDArray[np.int64]
 Block = ItemsetBlock | RuleBlock
 
+KEEP_FEWER = (
+    "Keep fewer rows with sort and head, top_k or a higher threshold, or write them to a file "
+    "as they are."
+)
+
 _LOWEST_IS_BEST = ("p_value", "fisher", "p_adjusted")
 _FEW_ROWS = 512  # Below this, an argsort is quicker than packing the keys.
+_LONG_ROW = 128  # Past this, comparing whole rows is quicker than a pass for every few items.
+_RANKED_AT_ONCE = 1 << 19
+_SORTING_BYTES = 56  # For each row
+
+
+@dataclass(frozen=True, eq=False)
+class Merit:
+    """A column to sort by. Called with some rows, it gives their scores: higher is better."""
+
+    name: str
+    numbers_of: Callable[[Any, Origin, str], NDArray[Any]]
+    origin: Origin
+
+    def __call__(self, rows: Block | Tallies) -> NDArray[Any]:
+        return merits(self.name, self.numbers_of(rows, self.origin, self.name))
 
 
 @dataclass(frozen=True, eq=False)
 class LazySort:
     """A sort that has not been carried out, so that `head` can do just its part of it."""
 
-    unsorted: Block
-    scores: NDArray[Any]
+    unsorted: Any  # A block, or packed itemsets
+    merit: Merit
 
     def __len__(self) -> int:
         return len(self.unsorted)
 
+    @property
+    def n_entries(self) -> float:
+        return self.unsorted.n_entries
+
     @cached_property
-    def order(self) -> Rows:
-        return best_first(self.unsorted, self.scores)
+    def ordered(self) -> tuple[Block, Rows]:
+        """All the rows as they were, and their order."""
+        n_bytes = expanded_bytes(self.unsorted) + _SORTING_BYTES * len(self)
+        with needing(n_bytes, f"Sorting all {len(self):,} rows", KEEP_FEWER):
+            block = whole(self.unsorted)
+            return block, best_first(block, self.merit(block))
 
     def block(self, start: int, stop: int) -> Block:
-        return self.unsorted.take(self.order[start:stop])
+        block, order = self.ordered
+        return block.take(order[start:stop])
 
-    def best(self, n: int) -> Block:
-        return self.unsorted.take(best_first(self.unsorted, self.scores, n))
+    def take(self, rows: Rows) -> Block:
+        block, order = self.ordered
+        return block.take(order.take(rows))
+
+    def tallies(self) -> Tallies:
+        """Itemsets that only their labels would put in order have the same numbers."""
+        tallies = self.unsorted.tallies()
+        if tallies.group_of is None:  # Then every number rises with the count.
+            return Tallies(np.sort(tallies.counts)[::-1])
+        with needing(_SORTING_BYTES * len(self), f"Sorting all {len(self):,} rows", KEEP_FEWER):
+            return tallies.take(_by_numbers(np.arange(len(self)), tallies, self.merit(tallies)))
+
+
+def best_rows(block: Block, merit: Merit, n: int, *, per_group: bool) -> Block:
+    """The first `n` rows by `merit`, or the first of each group. A part is ranked at a time."""
+    cut, at_once = best_of_groups if per_group else best_first, max(_RANKED_AT_ONCE, 8 * n)
+
+    def best_from(start: int) -> Rows:
+        part = block.block(start, start + at_once)
+        return start + cut(part, merit(part), n)
+
+    parts = [best_from(start) for start in range(0, max(len(block), 1), at_once)]
+    best = block.take(np.concatenate(parts))
+    return best if len(parts) == 1 else best.take(cut(best, merit(best), n))
+
+
+def unsorted(rows: Any) -> Any:
+    """The same rows, in whatever order costs nothing."""
+    return rows.unsorted if isinstance(rows, LazySort) else rows
+
+
+def block_bytes(rows: Any) -> float:
+    """The size of `whole(rows)`. Rules share their sides, which are left out."""
+    if isinstance(rows := unsorted(rows), RuleBlock):
+        return (16 + 8 * len(rows.extras)) * len(rows)
+    return 20 * len(rows) + 4 * rows.n_entries
+
+
+def expanded_bytes(rows: Any) -> float:
+    """What `whole(rows)` adds to the memory in use."""
+    return 0 if isinstance(rows, Block) else block_bytes(rows)
 
 
 def merits(name: str, values: NDArray[Any]) -> NDArray[Any]:
@@ -54,7 +126,10 @@ def best_first(block: Block, scores: NDArray[Any], n: int | None = None) -> Rows
     if n is not None and n < len(block):
         rows = _contenders(_falling(scores), block.counts, n)
         return rows[best_first(block.take(rows), scores[rows])[:n]]
-    order = _label_order(block)
+    return _by_numbers(_label_order(block), block, scores)
+
+
+def _by_numbers(order: Rows, block: Block | Tallies, scores: NDArray[Any]) -> Rows:
     if (group_of := block.group_of) is not None:
         order = reorder(order, group_of)
     order = reorder(order, _falling(block.counts))
@@ -131,14 +206,17 @@ def _label_order(block: Block) -> Rows:
 
 def _lexicographic(items: ItemMatrix) -> Rows:
     """Sort by the last few positions first. A row joins once the positions reach its items."""
+    lengths = items.lengths
+    if (longest := lengths.max(initial=0)) > _LONG_ROW:
+        rows = from_bytes(4 * items.offsets, items.codes.astype(">i4"), pa.large_binary())
+        return to_numpy(pc.array_sort_indices(rows)).astype(np.int64)
     is_used = occurrences(items.codes, len(items.labels)) > 0
     digit_of = np.cumsum(is_used, dtype=np.int64)  # From 1, so that a prefix sorts first.
     bits = int(digit_of.max(initial=1)).bit_length()
     per_key = max(1, (63 - len(items).bit_length()) // bits)
-    lengths = items.lengths
     keys = allocate(len(items), np.int64)
     order = np.empty(0, np.int64)
-    for first in reversed(range(0, lengths.max(initial=0), per_key)):
+    for first in reversed(range(0, longest, per_key)):
         rows = np.flatnonzero(lengths > first)
         pack_codes(items.offsets, items.codes, Alphabet(digit_of, bits, per_key), rows, first, keys)
         joining = rows.compress(lengths.take(rows) <= first + per_key)

@@ -13,7 +13,7 @@ from fastmine.data.arrow import allocate, from_numpy, plain
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
-from fastmine.results.blocks import ItemsetBlock, Origin
+from fastmine.results.blocks import ItemsetBlock, Origin, Tallies
 
 FORMAT_VERSION = 2
 METADATA_KEY = b"fastmine"
@@ -48,7 +48,12 @@ def rule_schema(origin: Origin, lists: LabelLists, extras: Iterable[str] = ()) -
     )
 
 
-def supports(block: ItemsetBlock, origin: Origin) -> NDArray[np.float64]:
+def itemset_numbers(sets: ItemsetBlock | Tallies, origin: Origin, name: str) -> NDArray[Any]:
+    """One of `ITEMSET_NUMBERS`."""
+    return sets.counts if name == "count" else supports(sets, origin)
+
+
+def supports(block: ItemsetBlock | Tallies, origin: Origin) -> NDArray[np.float64]:
     totals = origin.totals(block.group_of)
     return np.divide(block.counts, totals, out=allocate(len(block), np.float64))
 

@@ -14,13 +14,21 @@ from fastmine.rules.measures import MEASURES, as_counts, counts_of, measure
 
 RULE_NUMBERS = (*RULE_COUNTS, *MEASURES)
 
+_MEASURED_AT_ONCE = 1 << 18  # A measure takes some ten arrays on its way.
+
 
 def rule_numbers(rules: RuleBlock, origin: Origin, name: str) -> NDArray[Any]:
     """One of `RULE_NUMBERS`, or an added column."""
     if name in rules.extras:
         return rules.extras[name]
-    if name in MEASURES:
+    if name in MEASURES and len(rules) <= _MEASURED_AT_ONCE:
         return measure(name, counts_of(rules, origin), origin.n_threads)
+    if name in MEASURES:
+        values = allocate(len(rules), np.float64)
+        for start in range(0, len(rules), _MEASURED_AT_ONCE):
+            stop = start + _MEASURED_AT_ONCE
+            values[start:stop] = rule_numbers(rules.block(start, stop), origin, name)
+        return values
     if name == "count":
         return rules.counts
     rows = rules.antecedents if name == "antecedent_count" else rules.consequents

@@ -17,6 +17,7 @@ from fastmine._kernels.rules.counting import (
     list_holders,
     skip_holders,
 )
+from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
@@ -28,6 +29,7 @@ from fastmine.results.ordering import stable_order
 Codes = NDArray[np.int32]
 
 _BASKETS_AT_ONCE = 1 << 20
+_COVER_BYTES = 24  # For each 1, by columns, by rows and as a float.
 # Costs are in about a nanosecond. A task is long enough to repay a thread, and short for Ctrl-C.
 _LEAST_TASK_COST, _MOST_TASK_COST = 500_000, 100_000_000
 
@@ -63,6 +65,8 @@ class SupportCounter:
         sizes = np.empty(len(items), np.int64)
         sizes[plan.order] = plan.run(np.zeros(len(items), np.int64), np.empty(0, np.int32))
         offsets = offsets_of(sizes)
+        step = f"A cover with {offsets[-1]:,} ones"
+        check_memory(_COVER_BYTES * offsets[-1], step, "Keep fewer itemsets, or fewer baskets.")
         members = np.empty(offsets[-1], np.int32)
         if len(members):
             plan.run(offsets[plan.order], members)

@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
+from fastmine._memory import needing
 from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError, TooManyResults
 from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
 from fastmine.results.named_items import label_flags
-from fastmine.results.ordering import best_of_groups, merits, places_in_runs
+from fastmine.results.ordering import best_of_groups, expanded_bytes, merits, places_in_runs
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
 from fastmine.rules.counting import SupportCounter
-from fastmine.rules.splitting import Splitting, split_itemsets, too_many_rules
+from fastmine.rules.splitting import FEWER_RULES, Splitting, split_itemsets, too_many_rules
+from fastmine.rules.subset_index import INDEX_BYTES
 
 _MANY_ITEMSETS, _SAMPLED_ITEMSETS = 1 << 22, 1 << 10
 _FEW_RULES = 1 << 12  # These are cheaper to keep for the final cut than to rank twice.
@@ -77,14 +79,16 @@ class RuleMaker:
         options, origin = self.options, self.origin
         if len(itemsets) > _MANY_ITEMSETS and origin.data is not None and not options.top_k:
             self._refuse_if_hopeless(itemsets)
-        rules = split_itemsets(
-            itemsets.block(0, len(itemsets)),
-            self.splitting,
-            self.recount,
-            downward_closed=downward_closed,
-            n_threads=origin.n_threads,
-        )
-        return self.final_cut(rules)
+        n_bytes = expanded_bytes(itemsets) + INDEX_BYTES * len(itemsets)
+        with needing(n_bytes, f"Making rules from {len(itemsets):,} itemsets", FEWER_RULES):
+            rules = split_itemsets(
+                itemsets.block(0, len(itemsets)),
+                self.splitting,
+                self.recount,
+                downward_closed=downward_closed,
+                n_threads=origin.n_threads,
+            )
+            return self.final_cut(rules)
 
     def final_cut(self, rules: RuleBlock) -> RuleBlock:
         """With `top_k`, that many of each group, best first."""

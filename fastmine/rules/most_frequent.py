@@ -18,11 +18,12 @@ from fastmine.results.blocks import RuleBlock
 from fastmine.rules.generation import RuleMaker
 from fastmine.rules.subset_index import merged_rules
 from fastmine.rules.ties import Tie
+from fastmine.search.best_members import contenders
 from fastmine.search.families import Families
 from fastmine.search.items import ItemCounts
 from fastmine.search.job import Job
 from fastmine.search.query import Query
-from fastmine.search.top_k import FIRST_ITEMS, contenders, starting_thresholds
+from fastmine.search.top_k import FIRST_ITEMS, starting_thresholds
 
 Counts = NDArray[np.int64]
 

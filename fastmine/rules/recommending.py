@@ -15,6 +15,7 @@ from fastmine._kernels.rules.recommending import (
     TileBitsets,
     choose_offers,
 )
+from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_numpy, take
 from fastmine.data.baskets import Baskets
@@ -27,6 +28,7 @@ Rows = NDArray[np.int64]
 
 _TRIES_PER_TASK = 1 << 22  # Offers times tiles: some milliseconds.
 _CHOICES_PER_TASK = 1 << 17
+_FEWER_OFFERS = "Lower k=, or take the baskets a part at a time."
 
 
 class Recommender:
@@ -64,10 +66,13 @@ class Recommender:
         shares += (tiles[:, 1] - tiles[:, 0]) * k / _CHOICES_PER_TASK
         task_of = (np.cumsum(shares) - shares).astype(np.int64)
         tasks = np.split(tiles, np.flatnonzero(np.diff(task_of)) + 1)
-        schema = self._schema(data)
+        schema, sizes = self._schema(data), list[int]()
+        growth = Growth(f"Recommending for {len(data):,} baskets", _FEWER_OFFERS)
 
         def batch(task: Rows) -> pa.RecordBatch:
             columns = self._columns(data, positions, *self._choose(baskets, task, k))
+            sizes.append(sum(column.get_total_buffer_size() for column in columns))
+            growth.check(held := sum(sizes), held / 8)
             return pa.RecordBatch.from_arrays(columns, schema=schema)
 
         with Pool(n_threads or self._origin.n_threads) as pool:

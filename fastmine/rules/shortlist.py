@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions
-from fastmine.results.ordering import Rows, best_first, best_of_groups, merits
+from fastmine.results.ordering import KEEP_FEWER, Rows, best_first, best_of_groups, merits
 from fastmine.rules.batches import rule_numbers
 from fastmine.rules.measures import as_counts, p_value
 from fastmine.rules.significance import adjusted
@@ -24,6 +25,7 @@ _CANDIDATES_OF_A_GROUP, _CANDIDATES_IN_ALL = 5000, 200_000
 _OUTLYING = 20  # Times the median length of a basket.
 _ENOUGH_APPEARANCES = 2
 _RULES_AT_ONCE = 1 << 10
+_COMPARISON_BYTES = 80
 
 
 def candidate_options(baskets: Baskets, min_length: int) -> dict[str, Any]:
@@ -78,7 +80,10 @@ def _productive(rules: RuleBlock, rows: Rows, alpha: float, n_groups: int, pool:
     Without this, the top places go to a real rule plus an item that was there by luck.
     """
     antecedents = rules.antecedents[rows]
-    longer = rows.repeat(rules.sides.items.lengths[antecedents])
+    n_shorter = rules.sides.items.lengths[antecedents]
+    step = f"Comparing {len(rows):,} rules with their shorter forms"
+    check_memory(_COMPARISON_BYTES * n_shorter.sum(), step, KEEP_FEWER)
+    longer = rows.repeat(n_shorter)
     shorter = _find(rules, rows_without_each_item(rules.sides, antecedents, pool), longer)
     longer, shorter = longer[shorter >= 0], shorter[shorter >= 0]
     # Fisher's test of the added item, among the baskets that hold the shorter antecedent.

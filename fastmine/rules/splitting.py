@@ -15,11 +15,13 @@ from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS
 from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
+from fastmine._memory import Growth, check_memory
 from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
 from fastmine.errors import TooManyResults
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
 from fastmine.rules.subset_index import (
+    INDEX_BYTES,
     MAX_SIDES,
     GrowingSubsetIndex,
     Recount,
@@ -35,6 +37,10 @@ _MOST_TASKS = 512
 _MOVES_AT_ONCE = 1 << 17  # Their arrays stay in the cache.
 _ITEMS_PER_RECOUNT = 1 << 23  # A recount reads all the baskets, so it should be rare.
 _LEAST_ADDED = 1 << 24
+_MOST_RULES = 10**18
+_RULE_BYTES = 16  # Held twice at the end, when the tasks' parts are joined.
+
+FEWER_RULES = "Raise min_support or min_confidence, lower max_length, or ask for top_k."
 
 
 @dataclass(frozen=True)
@@ -70,6 +76,7 @@ def split_itemsets(
     if len(itemsets) > MAX_SIDES:
         raise TooManyResults(f"Rules can be made from at most {MAX_SIDES:,} itemsets.")
     splitter = _Splitter(itemsets, splitting)
+    splitter.check_room()
     with Pool(n_threads) as pool:
         sides = SubsetIndex(itemsets, pool) if downward_closed else None
         if sides and sides.tags_suffice:
@@ -104,9 +111,18 @@ class _Splitter:
         flags = (splitting.in_antecedent, splitting.in_consequent)
         self._allowed = Allowed(*(anything if one is None else one for one in flags))
         self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
+        self._held = INDEX_BYTES * len(itemsets)
+        self._growth = Growth(f"Making the rules of {len(itemsets):,} itemsets", FEWER_RULES)
         self._most_splits = _count_splits(np.bincount(lengths), self._deepest)
         if splitting.keeps_all:
             self._check_size(self._most_splits)
+
+    def check_room(self) -> None:
+        """Refuse at once, where no filter can make the rules fewer than the splits."""
+        if self._splitting.keeps_all:
+            n_rules = min(self._most_splits, _MOST_RULES)
+            n_bytes = self._held + 2 * _RULE_BYTES * n_rules
+            check_memory(n_bytes, f"Making {n_rules:,} rules", FEWER_RULES)
 
     @property
     def max_added(self) -> float:
@@ -177,7 +193,8 @@ class _Splitter:
         kept = []
         for rules in blocks:
             self._n_found[task] = self._n_found.get(task, 0) + len(rules)
-            self._check_size(sum(list(self._n_found.values())))
+            self._check_size(n_rules := sum(list(self._n_found.values())))
+            self._growth.check(self._held + _RULE_BYTES * n_rules, _RULE_BYTES * n_rules)
             # Copied out of the roomy arrays, and without a table that may soon be outgrown.
             kept.append((_copied(rules.antecedents), _copied(rules.consequents), rules.counts))
             if pool.cancelled:

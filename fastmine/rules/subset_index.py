@@ -26,6 +26,7 @@ Codes = NDArray[np.int32]
 Recount = Callable[[ItemMatrix, Codes | None], NDArray[Any]]  # (itemsets, their groups) to counts
 
 MAX_SIDES = 2**31 - 2
+INDEX_BYTES = 48  # For each itemset
 _NO_GROUPS = np.empty(0, np.int32)
 _FEW_SETS = 1 << 17
 _HASHED_AT_ONCE = 1 << 16
@@ -175,6 +176,6 @@ def _request(
 
 
 def _grown(values: NDArray[Any], capacity: int) -> NDArray[Any]:
-    grown = np.empty(capacity, values.dtype)
+    grown = allocate(capacity, values.dtype)
     grown[: len(values)] = values
     return grown

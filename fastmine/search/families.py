@@ -1,5 +1,7 @@
 """A search's packed output, which is written out in full only when it is asked for."""
 
+from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,10 +21,12 @@ from fastmine._kernels.search.first_members import write_first_members
 from fastmine._kernels.search.records import Segment
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
-from fastmine.results.blocks import ItemsetBlock
+from fastmine.results.blocks import ItemsetBlock, Tallies, stacked
 from fastmine.search.workspace import Page
 
 _NO_GROUPS = np.empty(0, np.int32)
+_TAKEN_AT_ONCE = 1 << 18  # Entries
+_RUN_INTS = 1 << 21
 
 
 class Families:
@@ -43,6 +47,10 @@ class Families:
     def __len__(self) -> int:
         return int(self._row_ends[-1]) if len(self._row_ends) else 0
 
+    @cached_property
+    def n_entries(self) -> float:
+        return float(self.segments["n_entries"].sum(dtype=float))
+
     def __reduce__(self) -> Any:
         """Addresses mean nothing in a copy, so a copy is written out in full."""
         whole = self.block(0, len(self))
@@ -60,6 +68,35 @@ class Families:
             stack = np.empty(stack_size, np.int32)
             stack_size = 2 * write_block(segments, n_skipped, self.decoding, stack, block)
         return self._finished(block)
+
+    def take(self, rows: NDArray[np.integer]) -> ItemsetBlock:
+        """The rows at these rising positions. Only their near neighbours are written out too."""
+        reach = max(int(_TAKEN_AT_ONCE * len(self) / max(self.n_entries, 1)), 1)
+        starts = np.flatnonzero(np.diff(rows // reach)) + 1
+        runs = np.split(rows, starts) if len(rows) else []
+        parts = [self.block(int(run[0]), int(run[-1]) + 1).take(run - run[0]) for run in runs]
+        return stacked([self.block(0, 0), *parts])
+
+    def tallies(self) -> Tallies:
+        counts = allocate(len(self), np.int64)
+        group_of = allocate(len(self), np.int32) if self._is_grouped else None
+        start = 0
+        for run in self.runs():
+            singles, family_counts, groups = run.singles()
+            rows = slice(start, start := start + len(run))
+            _repeat(family_counts, singles["n_rows"], counts[rows])
+            if group_of is not None:
+                _repeat(groups, singles["n_rows"], group_of[rows])
+        return Tallies(counts, group_of)
+
+    def runs(self, least_ints: int = 0) -> Iterator["Families"]:
+        """A few megabytes of the records at a time, or `least_ints` of them."""
+        ends, start = self.segments["n_ints"].cumsum(), 0
+        reach = max(_RUN_INTS, min(least_ints, 2**62))
+        while start < len(ends):
+            stop = ends.searchsorted(ends[start] + reach, "right")
+            yield self.pick(self.segments[start:stop])
+            start = stop
 
     def first_members(self, n_each: int) -> ItemsetBlock:
         """The first members in label order, of single families that each have as many."""
@@ -93,6 +130,13 @@ class Families:
     def _finished(self, block: ItemsetArrays) -> ItemsetBlock:
         items = ItemMatrix(block.offsets, block.codes[: block.offsets[-1]], self._labels)
         return ItemsetBlock(items, block.supports, block.groups if self._is_grouped else None)
+
+
+def _repeat(values: NDArray[np.int64], sizes: NDArray[np.int64], out: NDArray[Any]) -> None:
+    """`out[:] = values.repeat(sizes)`, without a second array of that length."""
+    out.fill(0)
+    out[sizes.cumsum() - sizes] = np.diff(values, prepend=0)
+    out.cumsum(out=out)
 
 
 def in_order(pages: list[Page]) -> NDArray[Any]:

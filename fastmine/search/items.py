@@ -96,10 +96,12 @@ class ItemCounts:
         counts.fill(0)
         return counts, count_items(shard, counts)
 
-    def rank(self, min_counts: NDArray[np.int64]) -> Ranking:
+    def rank(self, min_counts: NDArray[np.int64], left_out: NDArray[np.intp]) -> Ranking:
         is_grouped, required = len(min_counts) > 1, self.choice.required
         needed = min_counts[self.group_of] if is_grouped else min_counts
-        items = (self.counts >= needed).nonzero()[0]
+        is_frequent = self.counts >= needed
+        is_frequent[left_out] = False
+        items = is_frequent.nonzero()[0]
         keys: list[Any] = [
             self.code_of[items] if self.choice.codes_are_ranks else -self.counts[items]
         ]

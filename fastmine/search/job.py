@@ -56,10 +56,14 @@ class Job:
             best = self.rows(progress)
             lengths, counts = np.unique(best.block(0, len(best)).items.lengths, return_counts=True)
             return dict(zip(lengths.tolist(), counts.tolist(), strict=True))
+        return self.counted(progress).counts_by_length()
+
+    def counted(self, progress: Callable[[float], None] | None = None) -> Traversal:
+        """The finished search, which has stored no itemset."""
         with Pool(self.n_threads) as pool:
             search = self._start(pool, only_count=True)
             search.run(pool, _with_progress(check_rows, progress))
-            return search.counts_by_length()
+            return search
 
     def parts(self, progress: Callable[[float], None] | None = None) -> Iterator[ItemsetRows]:
         """The rows, a bounded number of them packed at a time."""

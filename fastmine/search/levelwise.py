@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.search.apriori import Hashes, count_pairs, join_classes
 from fastmine._kernels.search.constants import DONE, PAGE_FULL, PAUSED
+from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
 from fastmine.search.families import Families
@@ -19,6 +20,7 @@ from fastmine.search.workspace import Searcher
 MAX_LEVEL_BYTES = 1 << 30
 _PIECE_WORK = 1 << 21
 _PIECES_PER_ROUND = 16  # For each thread.
+_WAY_OUT = "Raise the threshold, or use another algorithm."
 _HASH_CELLS = (1 << 10, 1 << 26)
 
 Piece = NDArray[np.int32]  # Some of a level's classes. At first, some of the owners.
@@ -56,11 +58,12 @@ class Levelwise(Traversal):
         hashes, depth = Hashes(_item_hashes(n_items), _flags_for(0), _flags_for(n_pairs)), 0
         while level:
             next_level, n_earlier_joins = list[Piece](), self._n_joins
+            growth = Growth(f"Apriori's level of length {depth + 2}", _WAY_OUT)
             for start in range(0, len(level), per_round):
                 pieces = [(next(keys), piece) for piece in level[start : start + per_round]]
                 with new_pool() as pool:
                     next_level += self._extend(pieces, depth, hashes, pool, watch)
-                self._weigh(next_level, depth)
+                self._weigh(next_level, depth, growth)
                 self._fraction_done = 1 - 0.8 ** (depth + (start + len(pieces)) / len(level))
                 yield
             n_expected = min(self._n_joins - n_earlier_joins, sum(map(len, next_level)))
@@ -96,13 +99,14 @@ class Levelwise(Traversal):
     def _n_joins(self) -> int:
         return sum(int(searcher.state["n_joins"]) for searcher in self.searchers)
 
-    def _weigh(self, level: list[Piece], depth: int) -> None:
+    def _weigh(self, level: list[Piece], depth: int, growth: Growth) -> None:
         self._level_bytes = sum(piece.nbytes for piece in level)
         if self._level_bytes > MAX_LEVEL_BYTES:
             raise TooManyResults(
                 f"Apriori holds a whole level in memory, and the itemsets of length {depth + 2} "
-                "need more than 1 GiB. Raise the threshold, or use another algorithm."
+                f"need more than 1 GiB. {_WAY_OUT}"
             )
+        growth.check(self._level_bytes, self._level_bytes / 2)
 
 
 def _item_hashes(n_items: int) -> NDArray[np.uint64]:

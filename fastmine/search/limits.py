@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine._kernels.search.expansion import MAX_ROWS
+from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
 from fastmine.search.depth_first import DepthFirst
@@ -16,6 +17,10 @@ from fastmine.search.traversal import Traversal
 _TRUSTED_BYTES = {"eclat": 512 << 20, "fpgrowth": 128 << 20, "apriori": 128 << 20}
 _TOP_K_BYTES = 1 << 30
 _LONG_BASKET = 20
+_FEWER_ITEMSETS = (
+    "Raise min_support or min_count, or set max_length. stream_itemsets gives any number of "
+    "itemsets in bounded memory."
+)
 
 
 def check_rows(search: Traversal) -> None:
@@ -31,11 +36,13 @@ class StorageGuard:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._is_counted = False
+        self._growth = Growth("Keeping the itemsets of this search", _FEWER_ITEMSETS)
 
     def __call__(self, search: Traversal) -> None:
         query = search.query
         if search.n_rows > (limit := min(query.max_results or MAX_ROWS, MAX_ROWS - 1)):
             raise TooManyResults(_explanation(search, limit))
+        self._growth.check(held := search.n_bytes, held / 4)
         if search.goal.top_k:
             n_wanted = min(search.goal.top_k * len(search.counted.totals), limit)
             if search.n_bytes > _TOP_K_BYTES + 16 * n_wanted:

@@ -4,7 +4,7 @@ import math
 import time
 
 from fastmine.data.baskets import Baskets
-from fastmine.errors import TooManyResults
+from fastmine.errors import InputError, TooManyResults
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.description import SupportLevel
 from fastmine.search.items import Choice
@@ -53,6 +53,7 @@ def _count(baskets: Baskets, support: float, deadline: float, n_threads: int | N
     try:
         check_time(0)
         job = Job(baskets, Query(min_support=support), Choice(), n_threads)
-        return sum(job.counts(check_time).values())
-    except (TimeoutError, TooManyResults):
+        shapes = job.counted(check_time).shapes()
+    except (TimeoutError, TooManyResults, InputError):  # The last is for a basket past the limit.
         return None
+    return sum(n_families << n_optional for (_, n_optional), n_families in shapes.items())

@@ -5,14 +5,16 @@ Closed Patterns without Minimum Support", ICDM 2002.
 """
 
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
-from fastmine.results.blocks import ItemsetBlock, stacked
-from fastmine.results.ordering import best_of_groups, places_in_runs
+from fastmine.results.blocks import ItemsetBlock
+from fastmine.results.ordering import places_in_runs
+from fastmine.search.best_members import best_members
 from fastmine.search.depth_first import DepthFirst
 from fastmine.search.families import Families
 from fastmine.search.items import ItemCounts
@@ -23,8 +25,6 @@ FIRST_ITEMS = 64  # As many as fit one word, which makes a first try cheap.
 _PILOT_STRIDE = 8
 _PILOT_MARGINS = (1.5, 6)
 _FEWEST_PILOTED = 256  # With fewer results or owners than this, a sample says too little.
-_SPARE_TIES = 1 << 14
-_TIES_AT_ONCE = 1 << 20
 
 
 def starting_thresholds(
@@ -98,42 +98,10 @@ def _kth_item_counts(counted: ItemCounts, top_k: int) -> NDArray[np.int64]:
 
 def best_itemsets(found: Families, top_k: int, max_results: int | None) -> ItemsetBlock:
     """The best `top_k` of each group, best first."""
-    singles, counts, groups = found.singles()
-    sizes = np.minimum(singles["n_rows"], top_k)
-    kept = contenders(sizes, counts, groups, top_k)
-    if max_results and np.minimum(np.bincount(groups, sizes), top_k).sum() > max_results:
-        raise TooManyResults(f"top_k={top_k:,} gives more than max_results={max_results:,} rows.")
-    # A family can be too large to write out, and only its first members in label order matter.
-    singles = singles.take(kept)
-    is_huge = singles["n_rows"] > 2 * top_k
-    if singles["n_rows"].sum(dtype=float) <= 4 * top_k + _SPARE_TIES:
-        is_huge[:] = False
-    plain, huge = found.pick(singles[~is_huge]), singles[is_huge]
-    best = _cut(plain.block(0, len(plain)), top_k)
-    at_once = max(_TIES_AT_ONCE, len(best)) // top_k + 1
-    for start in range(0, len(huge), at_once):
-        ties = found.pick(huge[start : start + at_once]).first_members(top_k)
-        best = _cut(stacked([best, ties]), top_k)
-    return best
-
-
-def _cut(block: ItemsetBlock, top_k: int) -> ItemsetBlock:
-    return block.take(best_of_groups(block, block.counts, top_k))
-
-
-def contenders(
-    sizes: NDArray[np.int64], counts: NDArray[np.int64], groups: NDArray[np.int64], top_k: int
-) -> NDArray[np.intp]:
-    """The families whose count is at least their group's k-th best."""
-    if not len(counts):
-        return np.arange(0)
-    if not groups.any() and counts.max() - counts.min() <= 16 * len(counts):  # No sort is needed.
-        gaps = counts.max() - counts
-        return (gaps <= np.bincount(gaps, sizes).cumsum().searchsorted(top_k)).nonzero()[0]
-    order = np.lexsort((-counts, groups))
-    before = sizes[order].cumsum() - sizes[order]
-    before -= before[np.arange(len(order)) - places_in_runs(groups[order])]
-    placed = order[before < top_k]
-    kth = np.full(groups.max() + 1, counts.max())
-    np.minimum.at(kth, groups[placed], counts[placed])
-    return (counts >= kth[groups]).nonzero()[0]
+    if max_results and found.segments["n_rows"].sum(dtype=float) > max_results:
+        singles, _, groups = found.singles()
+        if np.minimum(np.bincount(groups, singles["n_rows"]), top_k).sum() > max_results:
+            raise TooManyResults(
+                f"top_k={top_k:,} gives more than max_results={max_results:,} rows."
+            )
+    return best_members(found, attrgetter("counts"), top_k, per_group=True)

@@ -16,6 +16,7 @@ from fastmine.search.families import Families, in_order
 from fastmine.search.items import ItemCounts
 from fastmine.search.query import KINDS, Query
 from fastmine.search.root import build_root
+from fastmine.search.twins import late_twins
 from fastmine.search.workspace import Page, Searcher
 
 Watch = Callable[["Traversal"], None]  # Called by each thread between kernel calls. It may raise.
@@ -34,7 +35,7 @@ class Traversal(ABC):
         only_count: bool = False,
     ) -> None:
         self.counted, self.query, self.n_threads = counted, query, pool.n_threads
-        self.ranking = ranking = counted.rank(min_counts)
+        self.ranking = ranking = counted.rank(min_counts, late_twins(counted, query, min_counts))
         self.goal = Goal(
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),
@@ -92,19 +93,31 @@ class Traversal(ABC):
         decoding = Decoding(ranking.code_of, ranking.group_of, goal.min_length, goal.max_length)
         return Families(in_order(pages), pages, decoding, data.labels, data.groups is not None)
 
-    def counts_by_length(self) -> dict[int, int]:
-        """The result of a search that only counted. Python's integers keep it exact."""
-        goal, n_families = self.goal, Counter[int]()
+    def shapes(self) -> Counter[tuple[int, int]]:
+        """The result of a search that only counted: its families, by fixed and optional items."""
+        found = Counter[tuple[int, int]]()
         for searcher in self.searchers:
             shapes = searcher.space.sink.shapes
             seen = shapes.nonzero()[0]
-            n_families.update(dict(zip(seen.tolist(), shapes[seen].tolist(), strict=True)))
-        counts = Counter[int]()
-        for shape, ways in n_families.items():
-            n_fixed, n_optional = divmod(shape, goal.shape_stride)
-            if goal.kind != ALL:
-                n_fixed, n_optional = n_fixed + n_optional, 0
-            for n_added in range(min(n_optional, goal.max_length - n_fixed) + 1):
+            for shape, n_families in zip(seen.tolist(), shapes[seen].tolist(), strict=True):
+                n_path, n_perfect = divmod(shape, self.goal.shape_stride)
+                is_plain = self.goal.kind == ALL
+                found[(n_path, n_perfect) if is_plain else (n_path + n_perfect, 0)] += n_families
+        return found
+
+    def counts_by_length(self) -> dict[int, int]:
+        """The number of their members. Python's integers keep it exact.
+
+        A long basket gives a family of each size. Since C(n, i) = C(n + 1, i + 1) - C(n, i + 1),
+        all of those cancel but the first and the last.
+        """
+        terms = Counter[tuple[int, int]]()
+        for (n_fixed, n_optional), n_families in self.shapes().items():
+            terms[n_fixed - 1, n_optional + 1] += n_families
+            terms[n_fixed - 1, n_optional] -= n_families
+        goal, counts = self.goal, Counter[int]()
+        for (n_fixed, n_optional), ways in terms.items():
+            for n_added in range(min(n_optional, goal.max_length - n_fixed) + 1) if ways else ():
                 counts[n_fixed + n_added] += ways
                 ways = ways * (n_optional - n_added) // (n_added + 1)
-        return {length: counts[length] for length in sorted(counts) if length >= goal.min_length}
+        return {size: n for size, n in sorted(counts.items()) if n and size >= goal.min_length}

@@ -160,3 +160,12 @@ def test_a_flag_names_a_label_that_is_a_number(cli, piped_rows):
     pq.write_table(pa.table({"items": [[1, 2], [1, 3]]}), "b.parquet")
     rows = piped_rows("itemsets b.parquet --min-count 1 --exclude 1 --strict")
     assert sorted(row["items"] for row in rows) == [[2], [3]]
+
+
+def test_a_job_past_the_memory_limit_leaves_the_previous_output(cli, monkeypatch):
+    monkeypatch.setenv("FASTMINE_MAX_MEMORY", "1MB")
+    Path("out.csv").write_text("yesterday")
+    line = "rules - --no-header --min-count 1 -o out.csv"
+    message = cli(line, stdin=",".join("abcdefghijklmnop"), status=3).stderr
+    assert re.search(r"needs about [\d.]+ MB of memory.* --top-k", message)
+    assert Path("out.csv").read_text() == "yesterday"

@@ -164,7 +164,7 @@ def test_other_programs_read_a_sealed_file(tmp_path, rules):
 
 
 def test_a_file_may_be_filtered_elsewhere_and_gain_fields(rules):
-    table = pq.read_table(io.BytesIO(written(rules, "parquet")))[:2]
+    table = pq.read_table(io.BytesIO(written(rules, "parquet")))[:2].append_column("mine", [[1, 2]])
     about = json.loads(table.schema.metadata[b"fastmine"]) | {"later": 1}
     pq.write_table(
         table.replace_schema_metadata({"fastmine": json.dumps(about)}), f := io.BytesIO()

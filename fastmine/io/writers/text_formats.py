@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data.arrow import from_strings, is_list, lists_of, to_bytes, to_numpy, unnested
-from fastmine.data.matrix import offsets_of
+from fastmine.data.label_lists import LabelLists
+from fastmine.data.matrix import ItemMatrix, offsets_of
 
 Utf8 = NDArray[np.uint8]
 
@@ -43,6 +44,13 @@ def fimi_lines(batch: pa.RecordBatch) -> Utf8:
     for column in filter(lambda column: is_list(column.type), batch.columns):
         parts += [_joined_lists(column, " ", _fimi_labels), " => "]
     return _bytes(_joined(*parts[:-1], " (", as_text(batch["count"]), ")\n"))
+
+
+def as_phrases(items: ItemMatrix) -> pa.Array:
+    """Each row's labels, between commas. One that would look like two is quoted, as in CSV."""
+    labels = as_text(items.labels)
+    labels = pc.if_else(pc.match_substring_regex(labels, '^"|, '), _in_quotes(labels), labels)
+    return pc.binary_join(LabelLists(labels).build(items.offsets, items.codes), _constant(", "))
 
 
 def _joined_lists(
@@ -92,9 +100,12 @@ def _quoted(texts: pa.Array, specials: str) -> pa.Array:
         return texts
     distinct = texts.dictionary_encode()
     texts = distinct.dictionary
-    quoted = _joined('"', pc.replace_substring(texts, '"', '""'), '"')
     needs_quotes = pc.match_substring_regex(texts, f"[{specials}]")
-    return pc.if_else(needs_quotes, quoted, texts).take(distinct.indices)
+    return pc.if_else(needs_quotes, _in_quotes(texts), texts).take(distinct.indices)
+
+
+def _in_quotes(texts: pa.Array) -> pa.Array:
+    return _joined('"', pc.replace_substring(texts, '"', '""'), '"')
 
 
 def _json_parts(values: pa.Array, quote: str) -> list[pa.Array | str]:

@@ -1,4 +1,4 @@
-"""Rows of item codes as Python frozensets and lists, or as a one-hot matrix.
+"""Rows of item codes as Python frozensets, tuples and lists, or as a one-hot matrix.
 
 Objects are passed by address, and touched only through CPython's public functions.
 """
@@ -22,6 +22,8 @@ _new_frozenset = cpython_function("PyFrozenSet_New", I64)
 _add_to_set = cpython_function("PySet_Add", I32)
 _new_list = cpython_function("PyList_New", I64)
 _give_to_list = cpython_function("PyList_SetItem", I32)
+_new_tuple = cpython_function("PyTuple_New", I64)
+_give_to_tuple = cpython_function("PyTuple_SetItem", I32)
 _take_reference = cpython_function("Py_IncRef", VOID)
 _untrack = cpython_function("PyObject_GC_UnTrack", VOID)
 
@@ -53,18 +55,23 @@ def fill_frozensets(rows: Labelled, target: int, untracked: bool) -> bool:
 
 
 @kernel(gil=True)
-def fill_lists(rows: Labelled, target: int) -> bool:
-    """As `fill_frozensets`, with lists."""
+def fill_sequences(rows: Labelled, target: int, are_tuples: bool, untracked: bool) -> bool:
+    """As `fill_frozensets`, with tuples or with lists."""
     offsets, codes, labels = rows
     for r in range(len(offsets) - 1):
         start, size = offsets[r], offsets[r + 1] - offsets[r]
-        made = _new_list(size)
+        made = _new_tuple(size) if are_tuples else _new_list(size)
         if not made:
             return _failed()
         for i in range(size):
             label = labels[codes[start + i]]
             _take_reference(label)
-            _give_to_list(made, i, label)
+            if are_tuples:
+                _give_to_tuple(made, i, label)
+            else:
+                _give_to_list(made, i, label)
+        if untracked:
+            _untrack(made)
         _give_to_list(target, r, made)
     return True
 

@@ -1,1 +1,0 @@
-"""Kernels that make the objects which mlxtend code expects."""

@@ -1,0 +1,58 @@
+"""Leaving out of a top-k search the items that can only lose its ties.
+
+Twins are items that are in exactly the same baskets, as all the items of one vast order are. Take
+an itemset with an item that has r twins before it in label order. Each of those gives an itemset
+that is at least as frequent and comes earlier: the prefix that ends at the twin if the set has it,
+and otherwise the set with the twin in the item's place. So with r >= k + min_length it is not
+among the first k. Baskets shorter than min_length hold no result, so they tell no twins apart.
+"""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.data.matrix import offsets_of
+from fastmine.results.ordering import places_in_runs, reorder, stable_order
+from fastmine.search.items import ItemCounts
+from fastmine.search.query import Query
+
+Items = NDArray[np.intp]
+
+# Fewer cost less to search than to find. Their pairs alone are also a tie that is too vast for
+# `most_frequent_rules` to list, so it never takes what is left for the whole.
+_LEAST_KEPT = 128
+_NONE = np.empty(0, np.intp)
+
+
+def late_twins(counted: ItemCounts, query: Query, min_counts: NDArray[np.int64]) -> Items:
+    """The items that too many of their twins come before."""
+    if not query.top_k or query.kind != "all" or counted.choice.required is not None:
+        return _NONE
+    if counted.longest <= (n_kept := max(query.top_k, _LEAST_KEPT) + query.min_length):
+        return _NONE
+    offsets, items, weights = counted.baskets
+    lengths, least_count = np.diff(offsets), max(min_counts.min(), 1)
+    weights = weights if len(weights) else np.broadcast_to(1, len(lengths))
+    if weights[lengths > n_kept].sum() < least_count:  # Only such baskets hold so many twins.
+        return _NONE
+    counts, is_short = counted.counts.copy(), lengths < query.min_length
+    if is_short.any():
+        their_weights = weights[is_short].repeat(lengths[is_short])
+        np.subtract.at(counts, items[is_short.repeat(lengths)], their_weights)
+    _, count_of, n_alike = np.unique(counts, return_inverse=True, return_counts=True)
+    is_suspect = (counts >= least_count) & (n_alike[count_of] > n_kept)
+    if not len(suspects := np.flatnonzero(is_suspect)):
+        return _NONE
+    entries = np.flatnonzero(is_suspect[items] & ~is_short.repeat(lengths))
+    classes = _classes(items[entries], offsets.searchsorted(entries, "right"))
+    order = reorder(stable_order(counted.code_of[suspects]), classes)
+    return suspects[order[places_in_runs(classes[order]) >= n_kept]]
+
+
+def _classes(items: NDArray[np.int32], holders: NDArray[np.intp]) -> NDArray[np.int32]:
+    """From entries, a number for each distinct item that only items with its holders share."""
+    sizes = np.bincount(items)
+    starts = offsets_of(sizes[sizes > 0]) * holders.itemsize
+    lists = arrow.from_bytes(starts, holders[stable_order(items)], pa.large_binary())
+    return arrow.to_numpy(lists.dictionary_encode().indices)

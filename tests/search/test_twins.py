@@ -1,0 +1,72 @@
+"""Ties in `top_k` among the items of vast baskets."""
+
+from unittest import mock
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, strategies as st
+
+import fastmine as fm
+from tests.oracles import frequent
+
+
+def best(data, **options):
+    table = fm.frequent_itemsets(data, **options).to_arrow()
+    return list(zip(table["items"].to_pylist(), table["count"].to_pylist(), strict=True))
+
+
+@given(
+    st.lists(
+        st.tuples(
+            st.sets(st.integers(0, 9), min_size=7) | st.sets(st.integers(0, 9), max_size=2),
+            st.integers(1, 3),
+        ),
+        min_size=1,
+        max_size=4,
+    ),
+    st.tuples(st.integers(1, 4), st.integers(1, 10)).map(sorted),
+    st.integers(1, 5),
+    st.sets(st.integers(0, 9), max_size=1),
+)
+@pytest.mark.filterwarnings("ignore:.* not among the items")
+def test_leaving_late_twins_out_changes_nothing(rows, lengths, top_k, exclude):
+    baskets, weights = zip(*rows, strict=True)
+    found = frequent([basket - exclude for basket in baskets], 1, weights=weights)
+    wanted = [(sorted(one), n) for one, n in found.items() if lengths[0] <= len(one) <= lengths[1]]
+    wanted.sort(key=lambda row: (-row[1], row[0]))
+    data = fm.Transactions.from_lists(list(baskets), list(weights))
+    options = {"min_length": lengths[0], "max_length": lengths[1], "exclude": exclude}
+    with mock.patch("fastmine.search.twins._LEAST_KEPT", 0):
+        assert best(data, top_k=top_k, **options) == wanted[:top_k]
+
+
+@pytest.fixture
+def megabytes(monkeypatch):
+    monkeypatch.setenv("FASTMINE_MAX_MEMORY", "20MB")
+
+
+@pytest.mark.parametrize("algorithm", ["eclat", "fpgrowth", "apriori"])
+@pytest.mark.parametrize("n_items", [5000, 100_000])
+def test_one_vast_basket(megabytes, algorithm, n_items):
+    wanted = [([1], 2), ([1, 2], 2), ([2], 2), *((list(range(n)), 1) for n in range(1, 98))]
+    assert best([range(n_items), [1, 2]], top_k=100, algorithm=algorithm) == wanted
+
+
+def test_baskets_that_are_too_short_to_matter(megabytes):
+    baskets = [range(5000), *([item] * 2 for item in range(0, 5000, 2))]
+    assert best(baskets, top_k=9, min_length=2) == [(list(range(n)), 1) for n in range(2, 11)]
+
+
+def test_a_group_that_is_one_order(megabytes):
+    table = pa.table({"store": ["a", "b", "b"], "skus": [list(range(2000)), [5, 1999], [1999]]})
+    data = fm.Transactions.from_table(table, item="skus", by="store")
+    prefixes = [(list(range(n)), 1) for n in range(1, 101)]
+    assert best(data, top_k=100) == [*prefixes, ([1999], 2), ([5], 1), ([5, 1999], 1)]
+
+
+@pytest.mark.parametrize("max_results", [100, None])
+def test_rules_may_use_a_late_twin(max_results):
+    rules = fm.association_rules(
+        [range(1500)], top_k=2, max_length=2, consequent=1499, max_results=max_results
+    )
+    assert rules.to_arrow()["antecedent"].to_pylist() == [[0], [1]]
