@@ -1,6 +1,6 @@
 """Reading baskets and stored results from files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -40,6 +40,8 @@ def read_transactions(
     skip_columns: int | None = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
+    escape: Literal['"', "\\"] | None = None,
+    known_items: Iterable[Any] = (),
     filesystem: "FileSystem | None" = None,
     merge_case: bool = False,
     n_threads: int | None = None,
@@ -52,8 +54,9 @@ def read_transactions(
 
     Args:
         source: A path, URI, folder, pattern or file object, or a list of them.
-        layout: "baskets" (one in each row), "long" (order lines), "onehot" or "attributes".
-        sep: The character between cells. A space means any run of spaces and tabs.
+        layout: "baskets" (one in each row), "long" (order lines), "onehot", "counts" or
+            "attributes".
+        sep: The text between cells. A space means any run of spaces and tabs.
         item_sep: The text between items in a cell that holds a whole basket, or False for none.
         encoding: The text encoding, which is never guessed.
         header: Whether there is a row of column names.
@@ -61,10 +64,13 @@ def read_transactions(
         skip_columns: The number of columns before the items.
         decimal: The decimal mark.
         sheet: The name of a workbook's sheet.
+        escape: What stands before a quote inside quotes: another quote, or a backslash.
+        known_items: Labels that are known to be items, which settle doubts about a short file.
         filesystem: The file system that the paths belong to.
 
     Raises:
-        InputError: A file cannot be read, or leaves a doubt. The message names the option to give.
+        InputError: A file cannot be read, holds no basket, or leaves a doubt. The message names the
+            option to give.
 
     Example:
         >>> import io, fastmine as fm
@@ -72,9 +78,10 @@ def read_transactions(
         <Transactions: 2 baskets, 3 items, 3 entries>
     """
     columns = ColumnRoles.named("" if item is None else item, basket, by, quantity, weight)
+    known = frozenset(map(str, known_items))
     load = Load(
-        TextOptions(sep, encoding, header, skip_rows, decimal, sheet),
-        BasketOptions(layout, replace(columns, item=item), skip_columns, item_sep, bins),
+        TextOptions(sep, encoding, header, skip_rows, decimal, sheet, escape),
+        BasketOptions(layout, replace(columns, item=item), skip_columns, item_sep, bins, known),
         Cleaning(merge_case=merge_case, n_threads=n_threads),
     )
     step = Step("read")

@@ -1,9 +1,11 @@
 """What the command line says on standard error."""
 
+import ast
 import logging
 import re
 import shutil
 import sys
+from contextlib import suppress
 from textwrap import TextWrapper
 
 import click
@@ -22,13 +24,14 @@ _COMMAND_FOR = {
     "stream_itemsets": "`fastmine itemsets --max-results none -o FILE`",
 }
 
-_QUOTED = r"""(?:'[^']*'|"[^"]*")"""
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _MENTION = re.compile(
     rf"""
     (?<!\w){_QUOTED}                       # The user's own text, which is left alone.
     | (?<![\w/\\.-]) `? (?P<name>[a-z][a-z0-9_]*|C)
-      (?: (?P<equals>=) (?P<value>{_QUOTED}|\[[^]]*\]|\.\.\.|-?\w+(?:[.-]\w+)*)? )?
+      (?: (?P<equals>=) (?P<value>{_QUOTED}|\[(?:{_QUOTED}|[^]])*+\]|\.\.\.|-?\w+(?:[.-]\w+)*)? )?
       `? (?![\w/\\=]|\.\w)
+      (?(value) (?:,(?=\ [a-z_]+=\S))? )   # A comma stands between arguments, but not flags.
     """,
     re.VERBOSE,
 )
@@ -80,6 +83,12 @@ def _spelled(option: click.Option, value: str | None) -> str:
     if value is None or option.is_flag:
         return flag
     if value.startswith("["):
-        return " ".join(_spelled(option, each) for each in re.findall(_QUOTED, value)) or flag
-    is_plain = re.fullmatch(r"""(['"])[\w.-]+\1""", value)
-    return f"{flag} {value[1:-1] if is_plain else 'none' if value in ('None', 'False') else value}"
+        parts = re.findall(rf"{_QUOTED}|\d+", value)
+        return " ".join(_spelled(option, part) for part in parts) or flag
+    if value[0] not in "'\"":
+        return f"{flag} {'none' if value in ('None', 'False') else value}"
+    with suppress(SyntaxError):
+        value = ast.literal_eval(value)
+    word = "tab" if value == "\t" else value
+    is_plain = re.fullmatch(r"[\w.-]+", word)
+    return f"{flag} {word}" if is_plain else "{} '{}'".format(flag, word.replace("'", r"'\''"))

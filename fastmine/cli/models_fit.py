@@ -21,10 +21,10 @@ from fastmine.cli.models_report import coefficients, heading, score_lines
 from fastmine.cli.options import source_of
 from fastmine.cli.output import note_written
 from fastmine.errors import InputError
+from fastmine.io.read_options import position_of
 from fastmine.io.sources import reading
 from fastmine.io.tables import column_names, read_batches
 from fastmine.io.targets import extension_of, writing
-from fastmine.io.text_table import position_of
 from fastmine.linear.complete_rows import BATCH_BYTES, CompleteRows
 from fastmine.linear.design.features import holds_text
 from fastmine.linear.estimator import Classifier, PlotKind

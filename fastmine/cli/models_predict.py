@@ -13,8 +13,8 @@ from fastmine.cli.output import SCREEN_ROWS, Output
 from fastmine.cli.table import print_table
 from fastmine.data import arrow
 from fastmine.errors import InputError
-from fastmine.io.tables import names_among, read_table
-from fastmine.io.text_table import position_of
+from fastmine.io.read_options import names_among, position_of
+from fastmine.io.tables import read_table
 from fastmine.linear import load_model
 from fastmine.linear.complete_rows import filtered, have_every_cell
 from fastmine.linear.design.features import Encoding

@@ -112,7 +112,7 @@ threads_option = click.option(
 TEXT_OPTIONS = (
     click.option(
         "--sep",
-        metavar="CHAR",
+        metavar="TEXT",
         callback=_separator,
         help="The separator; also 'tab' or 'space'. Default: detected.",
     ),
@@ -127,6 +127,11 @@ TEXT_OPTIONS = (
     ),
     click.option("--decimal", metavar="CHAR", help="The decimal mark. Default: detected."),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+    click.option(
+        "--escape",
+        metavar="CHAR",
+        help='What stands before a quote inside quotes: " or \\. Default: detected.',
+    ),
 )
 
 # For any table. The command gets `reading`.
@@ -152,9 +157,9 @@ reading_options = bundle(
     click.option("--weight", metavar="COLUMN", help="How many times each basket counts."),
     click.option(
         "--layout",
-        type=click.Choice(["auto", "baskets", "long", "onehot", "attributes"]),
+        type=click.Choice(["auto", "baskets", "long", "onehot", "counts", "attributes"]),
         metavar="NAME",
-        help="baskets, long, onehot or attributes. Default: detected.",
+        help="baskets, long, onehot, counts or attributes. Default: detected.",
     ),
     *TEXT_OPTIONS,
     click.option(
@@ -168,6 +173,12 @@ reading_options = bundle(
         metavar="CHAR",
         callback=_separator,
         help="The separator inside a cell that holds a whole basket, or 'none'. Default: detected.",
+    ),
+    click.option(
+        "--known-items",
+        metavar="ITEM",
+        multiple=True,
+        help="A label that is known to be an item, to settle a doubt. May be repeated.",
     ),
     click.option(
         "--bins",

@@ -57,7 +57,10 @@ def recommend(
     out.check([rules_file, *files])
     rules = fastmine.read_rules(source_of([rules_file]))
     names = out.product_names(reading)
-    baskets = read_baskets(files, ({"by": rules.by} if rules.by else {}) | reading, n_threads)
+    origin = rules.origin
+    known = origin.labels if origin.labels_in_data is None else origin.labels_in_data
+    implied = {"known_items": known.to_pylist()} | ({"by": rules.by} if rules.by else {})
+    baskets = read_baskets(files, implied | reading, n_threads)
     offers = rules.recommend(baskets, **choice)
 
     total = len(offers)

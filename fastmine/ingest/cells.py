@@ -4,22 +4,10 @@ import re
 from collections import Counter
 from functools import lru_cache
 
-MISSING_WORDS = (
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "NaN",
-    "nan",
-    "NULL",
-    "null",
-    "None",
-    "?",
-    "\\N",
-    "<NA>",
-)
-TRUE_WORDS = ("1", "true", "t", "yes", "y", "x")
-FALSE_WORDS = ("0", "false", "f", "no", "n", "?", "")
+_NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "<NA>")
+MISSING_WORDS = (*_NOT_AVAILABLE, "NaN", "nan", "NULL", "null", "None", "?", "\\N")
+TRUE_WORDS = ("1", "true", "t", "yes", "y", "x", "✓", "✔")
+FALSE_WORDS = ("0", "false", "f", "no", "n")
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.I)
 _DATE = re.compile(
@@ -30,33 +18,50 @@ _ZERO_OR_ONE = re.compile(r"([01])([.,]0*)?([eE][+-]?0+)?")
 _OPAQUE_ID = re.compile(r"(?=.*\d)[\da-f]{8}[\da-f-]*|[^@\s]+@[\w-]+\.[\w.-]+", re.I)
 _NUMBERED = re.compile(r"([^\d=]{0,30}?)(\d[\d-]{0,30})")
 
-_KEY_WORDS = (
-    "order|transaction|trans|txn|tx|basket|invoice|receipt|bill|ticket|cart|session|visit|customer|"
-    "user|member|bon|beleg|bestellung|kunde|commande|client|pedido|factura|订单|交易|"
-    "auftrag|rechnung|ordine|scontrino|facture|panier|warenkorb|заказ|чек|注文"
+_ORDER = (
+    "order|transaction|trans|txn|tx|basket|invoice|receipt|bill|ticket|cart|session|visit|bon|"
+    "beleg|bestellung|auftrag|rechnung|warenkorb|commande|facture|panier|pedido|factura|ordine|"
+    "scontrino|transaksi|заказ|чек|订单|交易|注文"
 )
-_ITEM_WORDS = (
-    "item|itemset|product|goods|sku|article|stock|description|artikel|produkt|produit|producto|"
-    "produto|prodotto|商品|ware|articolo|artículo|articulo|товар"
+_CUSTOMER = "customer|user|member|client|kunde"
+_ITEM = (
+    "item|itemset|product|goods|sku|article|stock|description|artikel|produkt|ware|produit|"
+    "producto|artículo|articulo|produto|prodotto|articolo|produk|товар|商品"
 )
-_ID_WORDS = "id|tid|no|nr|num|number|code|key|index|row|#|编号|号"
-_KEY_NAME = re.compile(rf"({_KEY_WORDS})s?({_ID_WORDS})?|({_ID_WORDS})({_KEY_WORDS})?")
-_ITEM_NAME = re.compile(rf"({_ITEM_WORDS})s?({_ID_WORDS}|name|description|list|purchased|bought)?")
-_OTHER_NAME = re.compile(r"quantity|qty|count|nitems|size|length|date|time|price|name|menge|store")
+_ID = "id|tid|no|nr|num|number|code|key|index|row|#|编号|号"
+_COLUMN_NAMES = {
+    "order": rf"({_ORDER})s?({_ID})?|({_ID})({_ORDER})",
+    "customer": rf"({_CUSTOMER})s?({_ID})?|({_ID})({_CUSTOMER})",
+    "id": _ID,
+    "item": rf"({_ITEM})s?({_ID}|name|description|list|purchased|bought)?",
+    "other": "quantity|qty|count|nitems|size|length|date|time|price|name|menge|store",
+}
+_ROLE = re.compile("|".join(f"(?P<{role}>{names})" for role, names in _COLUMN_NAMES.items()))
+KEYS = ("order", "customer", "id")
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+def role_of(name: str) -> str | None:
+    """What a column of sales data with this name holds: one of KEYS, "item" or "other"."""
+    match = _ROLE.fullmatch(re.sub(r"[\s_.()-]", "", name.casefold()))
+    return match and match.lastgroup
+
+
+def names_baskets(name: str) -> bool:
+    """Whether a column with this name has several items in each cell."""
+    is_plural = role_of(name) == "item" and re.search(r"(?i)((?<!good)s|list|set)$", name)
+    return bool(is_plural or re.fullmatch(r"(?i)(basket|cart|transaction)s?", name))
 
 
 def as_flag(cell: str) -> str:
-    """A cell in the spelling of TRUE_WORDS and FALSE_WORDS, if it is one of them."""
+    """A cell in the spelling of TRUE_WORDS and FALSE_WORDS, if it is one of them, or "" if NA."""
     match = _ZERO_OR_ONE.fullmatch(cell)
-    return match[1] if match else cell.lower()
+    return match[1] if match else "" if cell in MISSING_WORDS else cell.lower()
 
 
-def is_flag(cell: str) -> bool:
-    return as_flag(cell) in TRUE_WORDS or as_flag(cell) in FALSE_WORDS
+def flags_in(rows: list[list[str]]) -> set[str] | None:
+    """The spellings of true and false in `rows`, or None if they hold anything else."""
+    flags = {as_flag(cell) for cell in {cell for row in rows for cell in row}} - {""}
+    return flags if flags <= {*TRUE_WORDS, *FALSE_WORDS} else None
 
 
 @lru_cache(1024)
@@ -66,7 +71,7 @@ def kind_of(cell: str) -> str:
         return "missing"
     if _DATE.fullmatch(cell):
         return "date"
-    if is_number(cell):
+    if _NUMBER.fullmatch(cell):
         return "number"
     return "code" if _OPAQUE_ID.fullmatch(cell) or numbered(cell) else "word"
 
@@ -80,41 +85,11 @@ def family_of(cell: str) -> str:
 
 def usual_family(cells: list[str]) -> str | None:
     """What nearly all of the cells are, unless that is words."""
-    if not cells or (family := family_of(cells[len(cells) // 2])) in ("word", "missing"):
-        family = family_of(cells[0]) if cells else "word"
-    n_alike = sum(count for cell, count in Counter(cells).items() if family_of(cell) == family)
-    is_usual = n_alike >= 0.9 * len(cells)
-    return family if is_usual and family not in ("word", "missing") else None
-
-
-def differ_in_kind(left: list[str], right: list[str]) -> bool:
-    """Whether one column holds numbers or codes, and the other nothing that looks like them."""
-    families = usual_family(left), usual_family(right)
-    if families == ("number", "number"):
-        short, long = sorted(([len(cell) for cell in cells] for cells in (left, right)), key=min)
-        return max(*short, 2) < min(long)
-    sides = zip(families, (right, left), strict=True)
-    return any(family and family not in map(family_of, others) for family, others in sides)
+    family, count = Counter(map(family_of, cells or [""])).most_common(1)[0]
+    return family if count >= 0.9 * len(cells) and family not in ("word", "missing") else None
 
 
 def numbered(cell: str) -> tuple[str, int] | None:
     """The prefix and the number of a cell such as `Item 3`, `T100` or `12`."""
     match = _NUMBERED.fullmatch(cell)
     return (match[1], int(match[2].replace("-", ""))) if match else None
-
-
-def names_key(cell: str) -> bool:
-    return bool(_KEY_NAME.fullmatch(_letters(cell)))
-
-
-def names_items(cell: str) -> bool:
-    return bool(_ITEM_NAME.fullmatch(_letters(cell)))
-
-
-def names_column(cell: str) -> bool:
-    """Whether a cell is one of the usual column names of sales data."""
-    return names_key(cell) or names_items(cell) or bool(_OTHER_NAME.fullmatch(_letters(cell)))
-
-
-def _letters(cell: str) -> str:
-    return re.sub(r"[\s_.()-]", "", cell.casefold())

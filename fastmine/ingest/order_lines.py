@@ -55,7 +55,7 @@ class BasketBuilder:
         self._columns, self._cleaning = columns, cleaning
         self._lock = threading.Lock()
         self._parts: list[_Part] = []
-        self._n_rows = self._n_bytes = 0
+        self._n_rows = self._n_bytes = self._n_without_quantity = 0
         self._growth = Growth("Reading these baskets", "Take fewer rows, or use fastmine.spark.")
         self._items = Encoder(f"Column {columns.item!r}")
         key_encoder = IdEncoder if cleaning.text else Encoder
@@ -69,9 +69,10 @@ class BasketBuilder:
         A position is anything that sorts. Give one for every batch, or add them in order.
         """
         columns = self._columns.among(batch.schema.names)
-        kept = np.ones(len(batch), bool)
+        kept, n_unknown = np.ones(len(batch), bool), 0
         if columns.quantity is not None:
-            kept = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}") > 0
+            amounts = as_numbers(batch.column(columns.quantity), f"Column {columns.quantity!r}")
+            kept, n_unknown = amounts > 0, int(np.count_nonzero(amounts != amounts))
             batch = batch if kept.all() else arrow.filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
         check_item_count(int(items.max(initial=-1)) + 1)
@@ -83,6 +84,7 @@ class BasketBuilder:
             baskets, lengths, weights = _as_runs(baskets, weights)
         with self._lock:
             self._cleaning.note("lines dropped for their quantity", len(kept) - len(batch))
+            self._n_without_quantity += n_unknown
             position = len(self._parts) if position is None else position
             if all(position < part.position for part in self._parts):
                 self._spelt = columns
@@ -118,6 +120,10 @@ class BasketBuilder:
 
     def finish(self) -> Baskets:
         """The baskets of all batches. The builder is spent afterwards."""
+        if n_lines := self._n_without_quantity:
+            warn(
+                f"Dropped the lines with no number in {self._spelt.quantity!r}: {n_lines:,} in all."
+            )
         self._parts.sort(key=lambda part: part.position)
         sizes, order = self._measure()
         keys, merged = self._clean_keys(order)

@@ -1,4 +1,4 @@
-"""RawBaskets of a one-hot matrix or of an order table are lists too, but they are not baskets."""
+"""Rows of a one-hot matrix or of an order table are lists too, but they are not baskets."""
 
 import numpy as np
 import pyarrow as pa
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.matrix import occurrences
 from fastmine.errors import InputError, warn
-from fastmine.ingest.cells import differ_in_kind, names_items, names_key
+from fastmine.ingest.cells import KEYS, family_of, role_of, usual_family
 from fastmine.ingest.python_lists import RawBaskets
 
 Codes = NDArray[np.int32]
@@ -37,8 +37,8 @@ def check_is_not_a_table(rows: RawBaskets) -> None:
 
 
 def _check_is_not_order_lines(cells: Codes, labels: pa.Array) -> None:
-    names = _texts(cells[0], labels)
-    is_header = any(map(names_key, names)) and any(map(names_items, names))
+    roles = set(map(role_of, _texts(cells[0], labels)))
+    is_header = "item" in roles and not roles.isdisjoint(KEYS)
     if is_header and not np.isin(cells[1:_SAMPLED_ROWS], cells[0]).any():
         raise InputError(_ORDER_LINES)
     keys, *others = cells.T
@@ -48,7 +48,7 @@ def _check_is_not_order_lines(cells: Codes, labels: pa.Array) -> None:
     is_long = len(keys) >= _ROWS_TO_BE_SURE
     n_keys, n_items = (int(_present(cells, len(labels)).sum()) for cells in (keys, items))
     is_grouped = 1 + np.count_nonzero(np.diff(keys)) == n_keys < len(keys)
-    are_unlike = differ_in_kind(_texts(keys, labels), _texts(items, labels))
+    are_unlike = _differ_in_kind(_texts(keys, labels), _texts(items, labels))
     if len(others) == 1:
         if are_unlike or (is_long and max(n_keys, n_items) <= _MOSTLY * len(keys)):
             raise InputError(_ORDER_LINES)
@@ -68,6 +68,16 @@ def _pair_up(keys: Codes, items: Codes, n_labels: int) -> bool:
         return False
     pairs = np.sort(keys * np.int64(n_labels + 1) + items)
     return 1 + int(np.count_nonzero(np.diff(pairs))) > most
+
+
+def _differ_in_kind(left: list[str], right: list[str]) -> bool:
+    """Whether one column holds numbers or codes, and the other nothing that looks like them."""
+    families = usual_family(left), usual_family(right)
+    if families == ("number", "number"):
+        short, long = sorted(([len(cell) for cell in cells] for cells in (left, right)), key=min)
+        return max(*short, 2) < min(long)
+    sides = zip(families, (right, left), strict=True)
+    return any(family and family not in map(family_of, others) for family, others in sides)
 
 
 def _present(codes: Codes, n_labels: int) -> NDArray[np.bool_]:

@@ -2,9 +2,6 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +9,6 @@ import pyarrow.compute as pc
 
 from fastmine.data import arrow
 from fastmine.data.matrix import offsets_of
-from fastmine.ingest.cells import kind_of
 
 BRACKETS = "[]"  # As a separator: each cell is a list, as JSON, Python, R or SQL writes one.
 
@@ -22,28 +18,12 @@ _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\.")
 _NOTHING = ("nan", "NaN", "None", "null", "NULL")
 
 
-def separator_in(cells: Sequence[str], *, are_baskets: bool = False) -> str | None:
-    """What separates items inside these cells, or None if each is one item.
-
-    `are_baskets` says that each is known to be a whole basket, so weaker evidence will do.
-    """
-    if not cells:
-        return None
-    if all(_LIST.fullmatch(cell) for cell in cells):
-        return BRACKETS
-    sep = max("\t;|,", key=lambda sep: sum(sep in cell for cell in cells))
-    if 4 * sum(sep in cell for cell in cells) >= len(cells):
-        return sep
-    if 4 * sum(" " in cell for cell in cells) < len(cells):
-        return None
-    baskets = [cell.split() for cell in set(cells)]
-    words, n_lengths = Counter(chain(*baskets)), len(set(map(len, baskets)))
-    # Names of products share words too, but fewer, and they differ less in length.
-    if are_baskets:
-        are_reused = n_lengths > 1 and 2 * sum(n for n in words.values() if n > 1) > words.total()
-    else:
-        are_reused = n_lengths > 2 and len(words) < len(baskets)
-    return " " if are_reused or all(kind_of(word) != "word" for word in words) else None
+def are_lists(cells: list[str]) -> bool:
+    """Whether each cell is one list, and they are not merely names in brackets."""
+    are_all = all(
+        _LIST.fullmatch(cell) and not re.search(r"[])}]\W*[\[({]", cell) for cell in cells
+    )
+    return are_all and any(re.search(r"[,'\"]|\d \d|^.\d*.$", cell) for cell in cells)
 
 
 def split_items(column: pa.Array, sep: str) -> pa.Array:

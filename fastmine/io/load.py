@@ -6,30 +6,26 @@ from itertools import chain
 from typing import Any
 from unicodedata import normalize
 
-import numpy as np
 import pyarrow as pa
 
 from fastmine._threads import thread_count
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
-from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
-from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
-from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.encoder import Encoder
 from fastmine.ingest.order_lines import BasketBuilder, share_out
 from fastmine.io.account import Account
-from fastmine.io.item_cells import separator_in, split_items
-from fastmine.io.read_options import BasketOptions, TextOptions
+from fastmine.io.detect import Detector
+from fastmine.io.detect.outcome import Reading
+from fastmine.io.detect.telling import review
+from fastmine.io.item_cells import split_items
+from fastmine.io.read_options import BasketOptions, TextOptions, position_of
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
-from fastmine.io.text_table import position_of
 
 ITEMS = "(items)"  # The column that holds each row's items, where no column of the file does.
 
-_CELLS_SAMPLED = 300
 _MOST_THREADS = 6  # Cutting pieces is a sixth of the work or more, so others would only wait.
 _MANY_PIECES = 64
 
@@ -40,6 +36,7 @@ class Piece:
 
     file: File
     columns: Callable[[], dict[str, pa.Array]]
+    item_sep: str | None = None  # What was found between the items in a cell.
 
 
 @dataclass
@@ -50,13 +47,11 @@ class Load:
     # What the readers have found. Only the thread that is cutting a piece touches these.
     account: Account = field(default_factory=Account)
     n_pieces: int = 0
-    sep: str = ""
-    n_leading: int | None = None
+    reading: Reading | None = None  # Of the last file that needed one.
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
-    doubtful_first_row: str = ""  # The file whose first row may be a title.
     _columns: ColumnRoles | None = None
-    _item_sep: str | None = None
+    _first: tuple[Detector, Reading] | None = None
 
     @property
     def wanted(self) -> list[Any]:
@@ -68,6 +63,9 @@ class Load:
         """The part that each column plays, by the names in the first file."""
         assert self._columns is not None
         return self._columns
+
+    def note(self, detector: Detector, reading: Reading) -> None:
+        self._first, self.reading = self._first or (detector, reading), reading
 
     def locate(self, file: File, names: Sequence[str]) -> dict[str, int]:
         """The position among `names` of each wanted column, other than those that folders give."""
@@ -93,25 +91,22 @@ class Load:
             return None
         builder = BasketBuilder(self.columns, self.cleaning)
         if first is not None:
-            columns = first.columns()
-            self._item_sep = self._find_item_sep(columns.get(self.columns.item))
-            self._add_all(builder, chain([Piece(first.file, lambda: columns)], pieces))
+            self._add_all(builder, chain([first], pieces))
         for phrase, n in self.account.counts.items():
             self.cleaning.note(phrase, n)
-        self.cleaning.text |= bool(self._item_sep)
         baskets = builder.finish()
         if self.n_pieces > _MANY_PIECES:  # Or mining would add its memory to that of reading.
             pa.default_memory_pool().release_unused()
         baskets = self._completed(baskets)
         if self.cleaning.text and arrow.is_text(baskets.labels.type):
             _warn_of_lookalikes(baskets.labels)
-        if self.doubtful_first_row and baskets.groups is None:
-            _warn_of_lone_first_row(self.doubtful_first_row, baskets.matrix)
+        if self._first:
+            review(*self._first, baskets, self.account)
         return baskets
 
     def _add_all(self, builder: BasketBuilder, pieces: Iterator[Piece]) -> None:
         def add(position: int, piece: Piece) -> None:
-            batch = self._as_batch(piece.file, piece.columns())
+            batch = self._as_batch(piece)
             try:
                 builder.add(batch, position)
             except InputError as error:
@@ -123,32 +118,21 @@ class Load:
             if position:  # A small file starts no thread.
                 share_out(numbered, add, min(n_threads, _MOST_THREADS))
 
-    def _find_item_sep(self, cells: pa.Array | None) -> str | None:
-        """What splits the cells of the item column. With `basket=`, a guess waits for all rows."""
-        given = self.baskets.item_sep
-        if self.baskets.columns.item is None or cells is None or given is False:
-            return None
-        if isinstance(given, str):
-            return given
-        return None if self.columns.basket else _separator_of(cells)
-
-    def _as_batch(self, file: File, columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    def _as_batch(self, piece: Piece) -> pa.RecordBatch:
+        file, columns = piece.file, piece.columns()
         n_rows = len(next(iter(columns.values())))
         for name in self.columns.names:
             if name not in columns:
                 folders = list(file.partitions)
                 value = file.partitions[folders[position_of(name, folders, file.name)]]
                 columns[name] = constant_column(value, n_rows)
-        if self._item_sep:
-            columns[self.columns.item] = split_items(columns[self.columns.item], self._item_sep)
+        if isinstance(item_sep := piece.item_sep or self.baskets.item_sep, str):
+            self.cleaning.text = True
+            columns[self.columns.item] = split_items(columns[self.columns.item], item_sep)
         return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))
 
     def _completed(self, baskets: Baskets) -> Baskets:
         """`baskets` with what the builder could not know."""
-        options = self.baskets
-        may_hold_cells = options.columns.item is not None and options.columns.basket
-        if may_hold_cells and options.item_sep is None and options.layout != "long":
-            return _with_cells_split(baskets, self.cleaning)
         if self.known_labels and not self.cleaning.merge_case:
             labels, _ = self.cleaning.order(pa.concat_arrays(self.known_labels))
             if len(labels) > baskets.n_items:
@@ -156,27 +140,6 @@ class Load:
         if self.ids and sum(map(len, self.ids)) == len(baskets) and not self.wanted:
             return replace(baskets, ids=_joined_ids(self.ids))
         return baskets
-
-
-def _separator_of(cells: pa.Array, are_baskets: bool = False) -> str | None:
-    cells = arrow.plain(cells[:_CELLS_SAMPLED])
-    if not arrow.is_text(cells.type):
-        return None
-    return separator_in(cells.drop_null().to_pylist(), are_baskets=are_baskets)
-
-
-def _with_cells_split(baskets: Baskets, cleaning: Cleaning) -> Baskets:
-    """If every basket turned out to be one cell, and these hold several items, those items."""
-    matrix = baskets.matrix
-    if baskets.n_entries > len(baskets) or matrix.lengths.max(initial=0) != 1:
-        return baskets
-    sep = _separator_of(arrow.take(matrix.labels, matrix.codes[:_CELLS_SAMPLED]), are_baskets=True)
-    if sep is None:
-        return baskets
-    lengths, items = arrow.unnested(split_items(matrix.to_arrow(), sep))
-    encoder, cleaning.text = Encoder("The items"), True
-    split = assemble(offsets_of(lengths), encoder.encode(items), encoder.values(), cleaning)
-    return replace(baskets, matrix=split.matrix, cleaned=split.cleaned)
 
 
 def _joined_ids(parts: list[pa.Array]) -> pa.Array:
@@ -195,19 +158,4 @@ def _warn_of_lookalikes(labels: pa.Array) -> None:
         warn(
             f"Some labels differ only in the form of a character ({len(twins):,} in all), such as "
             f"{twins[0][0]!r} and {twins[0][1]!r}. They stay apart."
-        )
-
-
-def _warn_of_lone_first_row(name: str, matrix: ItemMatrix) -> None:
-    """A title cannot be told from a rare basket, unless no other basket is as rare."""
-    is_shared = occurrences(matrix.codes, len(matrix.labels)) > 1
-    first = matrix.codes[: matrix.offsets[1]]
-    if len(matrix) < 20 or is_shared[first].any():
-        return
-    n_shared = np.diff(np.append(0, is_shared[matrix.codes].cumsum())[matrix.offsets])
-    if np.count_nonzero(n_shared == 0) <= 1 + len(matrix) // 20:
-        warn(
-            f"{name} starts with {some_of(arrow.take(matrix.labels, first).to_pylist())}, which "
-            "no other basket holds. It was read as a basket. Give header=True if it is a title or "
-            "a header, or header=False to confirm that it is not."
         )

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.ingest.cells import MISSING_WORDS
-from fastmine.io.dialect import TextSample
+from fastmine.io.sample import Sample
 
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "'’ \u00a0\u202f"  # noqa: RUF001 - these are what other countries group digits with
@@ -47,7 +47,7 @@ class NumberReader:
     usual: str | None  # The one that the file suggests.
 
     @classmethod
-    def for_file(cls, given: str | None, sample: TextSample) -> "NumberReader":
+    def for_file(cls, given: str | None, sample: Sample) -> "NumberReader":
         marks = {given} if given else marks_in(sample.cells)
         if len(marks) == 1:
             return cls(given, marks.pop())

@@ -28,9 +28,12 @@ def read_baskets(source: Any, load: Load, filesystem: Any) -> Baskets:
             baskets = load.build(attribute_pieces(first, every_file, load))
         else:
             baskets = load.build(_pieces(every_file, load))
-    if baskets is None:
-        raise InputError(f"{first.name} is empty{'' if first.is_alone else ', as are the others'}.")
-    load.account.close(f"{len(baskets):,} baskets", baskets.cleaned)
+    if baskets is None or not len(baskets):
+        others = "" if first.is_alone else ", as are the others"
+        is_lines = load.reading is not None and load.reading.layout == "baskets"
+        hint = " Give header=False if its first line is data." if is_lines else ""
+        raise InputError(f"{first.name} is empty{others}: there is no basket to read.{hint}")
+    load.account.close(len(baskets), "basket", baskets.cleaned)
     return baskets
 
 

@@ -1,9 +1,8 @@
 """Reading any table as Arrow columns."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,14 +18,14 @@ from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.io import typed
 from fastmine.io.account import Account
-from fastmine.io.dialect import TextSample, sample_text
-from fastmine.io.headers import find_heading, is_numbering
+from fastmine.io.detect import Detector
+from fastmine.io.detect.columns import are_distinct, is_index
+from fastmine.io.detect.telling import tell
 from fastmine.io.numbers import NumberReader
-from fastmine.io.read_options import TextOptions
+from fastmine.io.opening import open_text
+from fastmine.io.read_options import TextOptions, position_of
 from fastmine.io.sources import File, open_files
-from fastmine.io.text import Text
-from fastmine.io.text_table import TextTable, is_position, position_of
-from fastmine.io.workbooks import sheet_as_csv
+from fastmine.io.text_table import TextTable
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
@@ -45,6 +44,7 @@ def read_table(
     skip_rows: int | None = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
+    escape: Literal['"', "\\"] | None = None,
     filesystem: "FileSystem | None" = None,
     n_threads: int | None = None,
 ) -> pa.Table:
@@ -66,10 +66,10 @@ def read_table(
         >>> read_table(io.StringIO("sku,price\\n007,2.5\\n"), text=["sku"]).to_pylist()
         [{'sku': '007', 'price': 2.5}]
     """
-    options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet)
+    options = TextOptions(sep, encoding, header, skip_rows, decimal, sheet, escape)
     reader = TableReader(options, Cleaning(n_threads=n_threads), as_names(columns), text)
     table = reader.read(open_files(source, filesystem))
-    reader.account.close(f"{len(table):,} rows", reader.account.counts)
+    reader.account.close(len(table), "row", reader.account.counts)
     return table
 
 
@@ -90,47 +90,12 @@ def read_batches(
         n_rows += len(batch)
         yield batch
     if not is_repeat:
-        reader.account.close(f"{n_rows:,} rows", reader.account.counts)
+        reader.account.close(n_rows, "row", reader.account.counts)
 
 
 def column_names(source: Any, **options: Any) -> list[str]:
     """Those that `read_table` would give, from the first rows alone."""
     return TableReader(TextOptions(**options), Cleaning()).names_in(open_files(source))
-
-
-def open_text(
-    file: File, options: TextOptions, wanted: Sequence[Any] = (), usual_sep: str = ""
-) -> tuple[Text, TextSample]:
-    """A text file or a workbook, and its first rows. `wanted` are columns to expect."""
-    if file.format == "workbook":
-        sheet = sheet_as_csv(file, options.sheet, names_among(wanted))
-        text, options = Text(sheet, "utf-8"), replace(options, sep=",")
-    else:
-        text = Text(file.stream, options.encoding)
-    return text, sample_text(text, options, file.suffix, names_among(wanted), usual_sep)
-
-
-def as_table(
-    text: Text,
-    sample: TextSample,
-    options: TextOptions,
-    wanted: Sequence[Any],
-    counts: Counter[str],
-) -> TextTable:
-    heading = find_heading(sample, options.header, options.skip_rows is None, names_among(wanted))
-    is_by_position = wanted and not names_among(wanted)
-    if heading.is_guess and (is_by_position or is_numbering(heading.header or [])):
-        raise InputError(
-            f"{text.name} starts with {some_of(heading.header or [])}. Give header=True if these "
-            "name its columns, or header=False if they are its first row."
-        )
-    return TextTable(text, sample, heading, counts)
-
-
-def names_among(wanted: Sequence[Any]) -> list[str]:
-    """The columns that are given by a name that a header could hold."""
-    names = (name for name in wanted if isinstance(name, str) and not is_position(name))
-    return [name for name in names if not re.fullmatch(r"column_\d+", name)]
 
 
 def constant_column(value: str | None, n_rows: int) -> pa.Array:
@@ -209,13 +174,12 @@ class TableReader:
                 yield (file.name, np.zeros(len(batch), np.int32)), _completed(names, columns, file)
             return
         wanted = [name for name in self.wanted or self._names if name not in file.partitions]
-        text, sample = open_text(file, self.options, wanted)
-        if not sample.rows and sample.is_whole:
-            self.account.skipped("empty files skipped", 1)
-            return
-        self.account.found(file.name, f"a table with sep={sample.sep!r}")
-        counts = self.account.counts
-        yield from self._read_text(file, as_table(text, sample, self.options, wanted, counts))
+        text, options = open_text(file, self.options, wanted, self.account)
+        detector = Detector(options, wanted)
+        reading = detector.read(text, file.suffix)
+        tell(detector, reading, self.account)
+        if not reading.is_empty:
+            yield from self._read_text(file, TextTable(text, reading, self.account))
 
     def _read_text(self, file: File, table: TextTable) -> Iterator[tuple[_Place, list[pa.Array]]]:
         self._numbers = self._numbers or NumberReader.for_file(self.options.decimal, table.body)
@@ -291,10 +255,8 @@ def _completed(names: list[str], columns: dict[str, pa.Array], file: File) -> li
 
 def _has_row_numbers(table: TextTable) -> bool:
     """Whether the first column is the nameless index that pandas and R write."""
-    if not table.header or table.header[0] not in ("", "Unnamed: 0") or len(table.names) < 2:
-        return False
-    cells = [row[0] for row in table.body.rows]
-    return all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
+    cells = table.body.column(0)
+    return is_index(table.body) and all(map(str.isdecimal, cells)) and are_distinct(cells)
 
 
 def _has_leading_zero(cells: pa.Array) -> bool:

@@ -15,9 +15,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.text.convert import copy_cells, parse_integers, pick_equal
-from fastmine._kernels.text.split import WINDOW, Cells, split_cells
+from fastmine._kernels.text.split import WINDOW, Cells, Dialect, split_cells
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
+from fastmine.io.quoting import Quoting
 from fastmine.io.sources import Stream
 
 BLOCK_BYTES = 1 << 20
@@ -41,14 +42,25 @@ class TextBlock:
     has_stray_quote: bool  # In the row after these.
 
     @classmethod
-    def split(cls, text: bytes, sep: str, n_fixed: int, first_line: int) -> "TextBlock":
-        """The whole rows at the start of `text`."""
+    def split(
+        cls,
+        text: bytes,
+        sep: str,
+        n_fixed: int,
+        first_line: int,
+        keeps_bare_rows: bool = False,
+        has_escapes: bool = False,
+    ) -> "TextBlock":
+        """The whole rows at the start of `text`. The options are those of `Dialect`."""
+        mark = sep.encode()
+        packed = int.from_bytes(mark, "little")
+        dialect = Dialect(packed, len(mark), n_fixed, keeps_bare_rows, has_escapes)
         size = len(text) - text.endswith(b"\r")  # Its LF may be yet to come.
         padded = allocate(2 * (len(text) + 2 * WINDOW), np.uint8)
         padded[: len(text)], padded[len(text) : len(text) + WINDOW] = np.frombuffer(text, "u1"), 0
         starts, ends, rows, lines = allocate(4 * (size + 1), np.int32).reshape(4, -1)
         cells = Cells(padded, starts, ends, rows, lines)
-        n_rows, *counts = split_cells(cells, size, ord(sep), n_fixed)
+        n_rows, *counts = split_cells(cells, size, dialect)
         return cls(cells._replace(rows=rows[: n_rows + 1]), first_line, *counts)
 
     def __len__(self) -> int:
@@ -118,8 +130,9 @@ class TextBlock:
 class Text:
     """A stream's text in UTF-8, ending in a line break. It can be looked at before it is read."""
 
-    def __init__(self, stream: Stream, encoding: str) -> None:
+    def __init__(self, stream: Stream, encoding: str, escape: str | None = None) -> None:
         self.name = stream.name
+        self.quoting = Quoting(escape)
         self.line = 1  # The number of the first unread line.
         self.is_ascii = True  # So far.
         self._unread: deque[bytes] = deque()
@@ -151,11 +164,15 @@ class Text:
             rest = self._within_limit(rest[at:]) if self.line < line else rest[at:]
         self.unread(rest)
 
-    def blocks(self, sep: str, n_fixed: int = EVERY_CELL) -> Iterator[TextBlock]:
+    def blocks(
+        self, sep: str, n_fixed: int = EVERY_CELL, keeps_bare_rows: bool = False
+    ) -> Iterator[TextBlock]:
         rest = b""
         while (chunk := self._next_chunk()) is not None:
             text = rest + chunk
-            block = TextBlock.split(text, sep, n_fixed, self.line)
+            self.quoting.settle(text, sep, self.name, self.line)
+            has_escapes = self.quoting.escape == "\\"
+            block = TextBlock.split(text, sep, n_fixed, self.line, keeps_bare_rows, has_escapes)
             self.line += block.n_lines
             if block.has_stray_quote:
                 raise self._unclosed_quote()

@@ -2,16 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from fastmine.data.names import find_column
 from fastmine.errors import InputError
-from fastmine.ingest.cells import is_number, kind_of
-from fastmine.io.dialect import Row, TextSample, n_fixed_in_table
-from fastmine.io.headers import Heading, extent
+from fastmine.ingest.cells import kind_of
+from fastmine.io.account import Account
+from fastmine.io.detect.outcome import Reading
+from fastmine.io.sample import Row, Sample, extent, n_fixed_in_table, take_sample
 from fastmine.io.text import Picks, Text, TextBlock
 
 _TOTAL = re.compile(r"(?i)((grand )?totale?s?|sum|summe|gesamt|合计|总计):?")
@@ -20,22 +20,19 @@ _TOTAL = re.compile(r"(?i)((grand )?totale?s?|sum|summe|gesamt|合计|总计):?"
 class TextTable:
     """A text file whose rows all have the same columns."""
 
-    def __init__(
-        self, text: Text, sample: TextSample, heading: Heading, counts: Counter[str]
-    ) -> None:
-        self.name = text.name
-        self.body = sample.after(heading.n_rows)
-        self.header = heading.header
-        self._text, self._counts = text, counts
-        self.names = column_names(heading.header, _width(heading.header, self.body.rows))
-        start_at_data(text, sample, heading, counts)
+    def __init__(self, text: Text, reading: Reading, account: Account) -> None:
+        self.name, self.body = text.name, reading.body
+        self.names = self.body.names[: _width(self.body)]
+        self._text, self._reading, self._account = text, reading, account
 
-    def blocks(self) -> Iterator[tuple[TextBlock, Picks]]:
+    def blocks(self, keeps_bare_rows: bool = False) -> Iterator[tuple[TextBlock, Picks]]:
         """Each block that has data, with the first cell of each of its data rows."""
-        for block in self._text.blocks(self.body.sep, n_fixed_in_table(self.body.sep)):
-            unwanted = skipped_rows(self._text, block, self.header, self._counts)
+        text, sep = self._text, self.body.sep
+        start_at_data(text, self._reading, keeps_bare_rows)
+        for block in text.blocks(sep, n_fixed_in_table(sep), keeps_bare_rows):
+            unwanted = skipped_rows(text, block, self.body.header, self._account)
             if len(block) and self._is_total(block.row_at(block.rows[-1])):
-                self._counts["rows of totals skipped"] += 1
+                self._account.dropped("rows of totals skipped", 1)
                 unwanted = np.append(unwanted, len(block) - 1)
             rows, widths = block.rows, block.widths
             if len(unwanted):
@@ -52,7 +49,8 @@ class TextTable:
         above = [other[column] for other in self.body.rows[:1] if column < len(other)]
         stands_out = "" in row[: len(self.names)] or any(kind_of(cell) != "word" for cell in above)
         is_last = not self._text.peek(1 << 12).strip(b" \t\r\n" + self.body.sep.encode())
-        return stands_out and is_last and all(map(is_number, filter(None, row[column + 1 :])))
+        are_sums = all(kind_of(cell) == "number" for cell in row[column + 1 :] if cell)
+        return stands_out and is_last and are_sums
 
     def _check_widths(self, block: TextBlock, rows: Picks, widths: Picks) -> None:
         """Only empty cells may follow the last column."""
@@ -76,40 +74,31 @@ class TextTable:
         )
 
 
-def start_at_data(text: Text, sample: TextSample, heading: Heading, counts: Counter[str]) -> None:
-    if heading.n_rows:
-        counts["title rows skipped"] += heading.n_rows - (heading.header is not None)
-        text.skip_to(sample.lines[heading.n_rows])
+def start_at_data(text: Text, reading: Reading, keeps_bare_rows: bool = False) -> None:
+    if n_rows := reading.heading.n_rows:
+        sample = reading.sample
+        keeps_bare_rows &= not reading.heading.has_units  # Orange leaves one below its types.
+        lines = take_sample(text, sample.sep, True).lines if keeps_bare_rows else sample.lines
+        text.skip_to(next(line for line in lines if line > sample.lines[n_rows - 1]))
 
 
-def skipped_rows(text: Text, block: TextBlock, header: Row | None, counts: Counter[str]) -> Any:
+def skipped_rows(text: Text, block: TextBlock, header: Row, account: Account) -> Any:
     """The rows that repeat the header, as joined files do, or hold only a space outside ASCII."""
-    copies = block.copies_of(header) if header and any(header) else np.empty(0, np.intp)
+    copies = block.copies_of(header) if any(header) else np.empty(0, np.intp)
     blanks = [] if text.is_ascii else [block.copies_of([space]) for space in "\u00a0\u3000"]
-    counts["blank rows skipped"] += block.n_blank + sum(map(len, blanks))
-    counts["repeated headers skipped"] += len(copies)
+    account.skipped("blank rows skipped", block.n_blank + sum(map(len, blanks)))
+    account.dropped("repeated headers skipped", len(copies))
+    if len(copies) and extent(header) == 1:
+        account.warn(
+            f"{text.name}: skipped {header[0]!r} as a header, more than once. Give header=False "
+            "if it is data."
+        )
     return np.concatenate([copies, *blanks])
 
 
-def column_names(header: Row | None, width: int) -> list[str]:
-    names = [*(header or ()), *[""] * width][:width]
-    return [name or f"column_{position}" for position, name in enumerate(names)]
-
-
-def is_position(wanted: Any) -> bool:
-    return type(wanted) is int or (isinstance(wanted, str) and wanted.isdecimal())
-
-
-def position_of(wanted: Any, names: Sequence[str], place: str) -> int:
-    """Where a column stands, given by its name or by its position from 0."""
-    if is_position(wanted) and wanted not in names and 0 <= int(wanted) < len(names):
-        return int(wanted)
-    return find_column(wanted, names, place=place)
-
-
-def _width(header: Row | None, body: list[Row]) -> int:
+def _width(body: Sample) -> int:
     """The number of columns, without those that a separator at the end of each line makes."""
-    filled = max(map(extent, body), default=0)
-    if header is not None:
-        return max(extent(header), min(filled, len(header)))
-    return min(filled, Counter(map(len, body)).most_common(1)[0][0]) if body else 0
+    filled = max(map(extent, body.rows), default=0)
+    if body.header:
+        return max(extent(body.header), min(filled, len(body.header)))
+    return min(filled, Counter(map(len, body.rows)).most_common(1)[0][0]) if body.rows else 0

@@ -1,7 +1,9 @@
 """The pieces of a table whose columns have types."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,20 +11,21 @@ import pyarrow as pa
 from fastmine.data import arrow
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
+from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.attributes import from_attributes
-from fastmine.ingest.cells import names_key
+from fastmine.ingest.cells import KEYS, role_of
 from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.onehot import from_onehot
-from fastmine.io.headers import first_slot
-from fastmine.io.item_cells import separator_in, split_items
-from fastmine.io.layout import Lines, count_leading
+from fastmine.io.detect import Detector
+from fastmine.io.detect.outcome import Reading
 from fastmine.io.load import ITEMS, Load, Piece
+from fastmine.io.read_options import MATRICES
+from fastmine.io.sample import SAMPLE_ROWS, Sample
 from fastmine.io.sources import File
 from fastmine.io.stored_format import description_in
 from fastmine.io.tables import TableReader
 from fastmine.io.typed import TypedTable, open_typed
-
-_ROWS_SAMPLED = 300
 
 ItemsOf = Callable[[pa.RecordBatch], pa.Array]
 
@@ -41,6 +44,7 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
     named = {name: table.names[at] for name, at in load.locate(file, table.names).items()}
     others = [] if load.baskets.columns.item is not None else _item_columns(table, named, load)
     items_of: ItemsOf | None = None
+    item_sep: str | None = None
 
     def columns(batch: pa.RecordBatch, items_of: ItemsOf | None) -> dict[str, pa.Array]:
         found = {name: batch.column(column) for name, column in named.items()}
@@ -48,10 +52,12 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
 
     needed = list(dict.fromkeys([*named.values(), *others]))
     load.account.found(file.name, file.format)
-    for batch in table.batches(needed):
-        if others and not items_of:
-            items_of = _item_reader(file.name, batch.select(others), load)
-        yield Piece(file, partial(columns, batch, items_of))
+    for number, batch in enumerate(table.batches(needed)):
+        if others and not number:
+            items_of, item_sep = _item_reader(file.name, batch.select(others), load)
+        elif not number and (item := named.get(load.columns.item)):
+            item_sep = _item_sep(file.name, batch.select([item]), load)
+        yield Piece(file, partial(columns, batch, items_of), item_sep)
 
 
 def _item_columns(table: TypedTable, named: dict[str, str], load: Load) -> list[str]:
@@ -64,29 +70,40 @@ def _item_columns(table: TypedTable, named: dict[str, str], load: Load) -> list[
     return lists or names
 
 
-def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> ItemsOf:
-    """How to get each row's items, judged from the first rows."""
+def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> tuple[ItemsOf, str | None]:
+    """How to get each row's items, and what separates those in a cell."""
     names, layout = first.schema.names, load.baskets.layout
-    if arrow.is_list(first.schema.types[0]) and layout != "onehot":
-        return lambda batch: batch.column(names[0])
-    flags = names[_has_id_column(first) :]
-    if layout == "onehot" or (layout == "auto" and all(_are_flags(first[n]) for n in flags)):
+    if arrow.is_list(first.schema.types[0]) and layout not in MATRICES:
+        return lambda batch: batch.column(names[0]), None
+    flags = names[load.baskets.skip_columns is None and _has_id_column(first, layout) :]
+    if layout in MATRICES or (layout == "auto" and all(_are_flags(first[n]) for n in flags)):
         load.known_labels.append(arrow.from_strings(flags))
-        return lambda batch: _as_lists(
-            from_onehot(batch.select(flags), None, None, Cleaning()).matrix
-        )
-    records = zip(*(column.to_pylist() for column in first[:_ROWS_SAMPLED]), strict=True)
+        return lambda batch: _held_items(batch.select(flags), layout), None
+    is_skipped = load.baskets.skip_columns is not None  # They are not among `names`.
+    reading = _reading(name, first, load, skip_columns=0 if is_skipped else None)
+    return lambda batch: _across(batch.select(names[reading.n_leading :])), reading.item_sep
+
+
+def _item_sep(name: str, first: pa.RecordBatch, load: Load) -> str | None:
+    """What separates the items in the cells of the column that the caller named."""
+    if load.columns.basket or not arrow.is_text(arrow.plain(first.column(0)[:1]).type):
+        return None
+    return _reading(name, first, load, columns=ColumnRoles(0)).item_sep
+
+
+def _reading(name: str, first: pa.RecordBatch, load: Load, **changes: Any) -> Reading:
+    records = zip(*(column.to_pylist() for column in first[:SAMPLE_ROWS]), strict=True)
     rows = [["" if cell is None else str(cell) for cell in record] for record in records]
-    lines = Lines(name, names, rows)
-    is_settled = load.baskets.skip_columns is not None
-    slots = names[0 if is_settled else count_leading(lines, 0, insists=layout == "baskets") :]
-    sep = load.baskets.item_sep
-    if len(slots) == 1 and sep is None and first_slot(names) is None:
-        sep = separator_in([row[-1] for row in rows if row[-1]])
-    if isinstance(sep, str):
-        load.cleaning.text = True
-        return lambda batch: split_items(_across(batch.select(slots)), sep)
-    return lambda batch: _across(batch.select(slots))
+    detector = Detector(load.text, [], replace(load.baskets, **changes), load.reading)
+    load.reading = detector.read_columns(Sample(name, [first.schema.names, *rows]))
+    return load.reading
+
+
+def _held_items(batch: pa.RecordBatch, layout: str) -> pa.Array:
+    if layout == "counts":
+        counts = (as_numbers(batch[name], f"Column {name!r}") for name in batch.schema.names)
+        batch = pa.record_batch([arrow.from_mask(c > 0) for c in counts], batch.schema.names)
+    return _as_lists(from_onehot(batch, None, None, Cleaning()).matrix)
 
 
 def _are_flags(column: pa.Array) -> bool:
@@ -97,11 +114,12 @@ def _are_flags(column: pa.Array) -> bool:
     return all(value in (0, 1, None) or value != value for value in column.unique()[:5].to_pylist())
 
 
-def _has_id_column(batch: pa.RecordBatch) -> bool:
+def _has_id_column(batch: pa.RecordBatch, layout: str) -> bool:
     if batch.num_columns < 3 or _are_flags(batch.column(0)):
         return False
     cells = arrow.plain(batch.column(0))
-    is_id = names_key(batch.schema.names[0]) or arrow.is_text(cells.type) or len(cells) > 3
+    is_id = role_of(batch.schema.names[0]) in KEYS or arrow.is_text(cells.type)
+    is_id |= len(cells) > 3 and layout != "counts"
     return is_id and not pa.types.is_nested(cells.type) and len(cells.unique()) == len(cells)
 
 

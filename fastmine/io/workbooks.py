@@ -9,25 +9,36 @@ from typing import Any
 
 from fastmine._extras import import_extra
 from fastmine.data.names import some_of, suggestion
-from fastmine.errors import InputError, warn
-from fastmine.io.dialect import MAX_TITLE_ROWS, row_naming
+from fastmine.errors import InputError
+from fastmine.io.account import Account
+from fastmine.io.sample import MAX_TITLE_ROWS, row_naming
 from fastmine.io.sources import File, Stream, reading
 
 
-def sheet_as_csv(file: File, wanted: str | None, columns: Sequence[str]) -> Stream:
+def sheet_as_csv(
+    file: File, wanted: str | None, columns: Sequence[str], account: Account
+) -> Stream:
     """The sheet `wanted`, or else the first with these `columns`. Lines keep the rows' numbers."""
     calamine = import_extra("python_calamine", extra="excel")
     with reading(file.name):
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.stream.read()))
-        sheet = _chosen_sheet(file.name, book, wanted, columns)
-        rows = sheet.to_python() if sheet else []
+        sheet = _chosen_sheet(file.name, book, wanted, columns, account)
+        rows = sheet.to_python(preserve_errors=True) if sheet else []
+    first_row = sheet.start[0] if rows else 0
+    for number, row in enumerate(rows, first_row + 1):
+        for at in (at for at, cell in enumerate(row) if isinstance(cell, calamine.CellError)):
+            warning = f"{file.name}, row {number}: read the error {row[at].value} as an empty cell."
+            account.skipped("cells with an error", 1, warning)
+            row[at] = ""
     text = io.StringIO()
-    text.write("\n" * (sheet.start[0] if rows else 0))
+    text.write("\n" * first_row)
     csv.writer(text).writerows([*map(_cell_text, row)] for row in rows)
     return Stream(file.name, io.BytesIO(text.getvalue().encode()))
 
 
-def _chosen_sheet(name: str, book: Any, wanted: str | None, columns: Sequence[str]) -> Any:
+def _chosen_sheet(
+    name: str, book: Any, wanted: str | None, columns: Sequence[str], account: Account
+) -> Any:
     names = book.sheet_names
     load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
@@ -42,7 +53,7 @@ def _chosen_sheet(name: str, book: Any, wanted: str | None, columns: Sequence[st
     fitting = [sheet for sheet in filled if row_naming(columns, _top_rows(sheet)) is not None]
     first, *others = fitting or filled or [None]
     if first and others:
-        warn(
+        account.warn(
             f"Read only the sheet {first.name!r} of {name}, and not "
             f"{some_of([sheet.name for sheet in others])}. Choose one with sheet=."
         )

@@ -80,7 +80,7 @@ def test_option_names_become_flags(python, shell):
 )
 def test_a_mistake_is_one_message(cli, line, advice):
     done = cli(line, status=2)
-    (message,) = done.stderr.splitlines()
+    (message,) = (line for line in done.stderr.splitlines() if not line.startswith("Read "))
     assert message.startswith("Error: ")
     assert advice in message
     assert done.stdout == ""
@@ -107,7 +107,7 @@ def test_an_input_is_never_overwritten(cli, line):
 
 def test_a_warning_is_a_note(cli):
     done = cli("itemsets - --min-count 1 --no-header", stdin="Tea\ntea\n")
-    (note,) = done.stderr.splitlines()
+    note, _how_it_was_read = done.stderr.splitlines()
     assert note.startswith("Note: ")
     assert "--merge-case" in note
 

@@ -259,7 +259,7 @@ def test_booleans_and_codes_mean_the_same_in_every_file(cli, houses, fitted):
     table.astype(float).to_csv("floats.csv", index=False)
     cli(f"fit {fitted} --target price --categorical rooms -o m")
     runs = [cli(f"predict m {name}") for name in ("typed.parquet", "text.csv", "floats.csv")]
-    assert {(run.stdout, run.stderr) for run in runs} == {(runs[0].stdout, "")}
+    assert {(run.stdout, "Note" in run.stderr) for run in runs} == {(runs[0].stdout, False)}
     expected = smf.ols("price ~ C(rooms) + sold", table).fit().fittedvalues
     assert list(map(float, runs[0].stdout.split()[1:])) == pytest.approx(expected.tolist())
 

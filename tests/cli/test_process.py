@@ -82,6 +82,7 @@ def test_a_closed_pipe_ends_the_run_quietly(start, cli):
     process = start(ENDLESS)
     assert process.stdout.readline() == "items,count,support\n"
     process.stdout.close()
+    assert process.stderr.readline().startswith("Read 1 basket ")
     assert (process.stderr.read(), process.wait()) == ("", 141)
 
 

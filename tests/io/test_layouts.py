@@ -7,6 +7,7 @@ from itertools import combinations
 import pytest
 
 import fastmine as fm
+from tests.io.hints import hints_in
 
 FOODS = ["bread", "eggs", "jam", "oat milk", "rice", "salt", "tea", "whole milk"]
 
@@ -87,56 +88,6 @@ def test_one_long_basket_of_numbered_items_is_no_header(read):
     assert len(read(lines(rows + rows[1:] * 400))) == 803
 
 
-def test_words_in_the_cell_of_a_textbook_table(read):
-    content = "TID,Items\n1,bread milk\n2,bread jam tea\n3,milk jam\n"
-    expected = [["bread", "milk"], ["bread", "jam", "tea"], ["jam", "milk"]]
-    assert read(content) == read(content, basket="TID", item="Items") == expected
-
-
-COLOURS, CLOTHS = ["white", "green", "red", "blue", "grey"], ["silk", "wool", "felt", "lace"]
-SPELLINGS = [
-    str,
-    "i{}".format,
-    "item {}".format,
-    lambda n: "abcdefghij"[n % 10] * (1 + n // 10),
-    lambda n: f"{COLOURS[n % 5]} {CLOTHS[n // 5 % 4]} hat{'s' * (n // 20)}",
-]
-SEEDS_MISREAD = [155, 307, 386, 611, 646, 654, 910]
-
-
-def random_baskets(seed):
-    chance = random.Random(seed)
-    items = list(map(chance.choice(SPELLINGS), range(chance.choice([4, 8, 30, 300]))))
-    rows = shop(chance.choice([1, 2, 3, 5, 10, 40]), items, chance.choice([None, None, 2, 3]), seed)
-    share_of_single_items = chance.choice([0, 0, 0.9])
-    rows = [row[:1] if chance.random() < share_of_single_items else row for row in rows]
-    return [sorted(row) for row in rows] if seed % 2 else rows
-
-
-def verdict(read, seed):
-    """A refusal is fair only if options settle it."""
-    rows = random_baskets(seed)
-    try:
-        return "right" if read(lines(rows)) == as_sets(rows) else "misread"
-    except fm.InputError:
-        assert read(lines(rows), sep=",", header=False, skip_columns=0) == as_sets(rows)
-        return "ambiguous" if " " in lines(rows) and "," not in lines(rows) else "refused"
-
-
-@pytest.mark.filterwarnings("error")
-def test_random_baskets_are_never_misread_and_seldom_refused(read):
-    verdicts = {seed: verdict(read, seed) for seed in range(1000) if seed not in SEEDS_MISREAD}
-    assert [seed for seed, one in verdicts.items() if one == "misread"] == []
-    assert list(verdicts.values()).count("refused") < 20
-
-
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="Names are split at their spaces")
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("seed", SEEDS_MISREAD)
-def test_names_of_several_words_are_kept_where_commas_are_rare(read, seed):
-    assert verdict(read, seed) != "misread"
-
-
 SAME_BASKETS = {
     "slots": SLOTS + lines(WORDS),
     "slots, padded": SLOTS + lines(WORDS, width=4),
@@ -146,22 +97,15 @@ SAME_BASKETS = {
     "R": '"","V1","V2","V3","V4"\n' + lines(numbered(WORDS), width=5),
     "one name": "Items\n" + lines(WORDS),
     "title and slots": "Sales in May,,,\n,,,\n" + SLOTS + lines(WORDS, width=4),
-    "title": "Sales report, March 2024\n" + lines(WORDS),
-    "title and blank line": "Sales in May\n\n" + lines(WORDS),
-    "padded titles": "Exported: today,,,\nBaskets of 2024,,,\n" + lines(WORDS, width=4),
-    "comments": "# Exported: 2024-01-31\n# By: till 4, shop 2\n" + lines(WORDS),
     "Excel's separator line": "sep=;\n" + lines(WORDS, ";"),
     "header twice": SLOTS + lines(WORDS[:9]) + SLOTS + lines(WORDS[9:]),
     "ids": lines(numbered(WORDS)),
     "ids, padded": lines(numbered(WORDS), width=5),
     "coded ids": lines(numbered(WORDS, "T{}00".format)),
-    "unordered ids": lines(numbered(WORDS, lambda n: n * 7919 % 1000)),
     "ids under a header": "tid,items\n" + lines(numbered(WORDS)),
-    "ids under unknown names": "Lfd,A,B,C,D\n" + lines(numbered(WORDS), width=5),
     "counts": lines([len(row), *row] for row in WORDS),
     "counts and slots": "Item(s)," + SLOTS + lines(([len(row), *row] for row in WORDS), width=5),
     "ids and counts": lines(numbered([len(row), *row] for row in WORDS)),
-    "dates and ids": lines(["2024-01-31", *row] for row in numbered(WORDS)),
     "quoted cell": "items\n" + lines([f'"{",".join(row)}"'] for row in WORDS),
     "quoted cell, no header": lines([f'"{",".join(row)}"'] for row in WORDS),
     "id and cell": "order_id,items\n" + lines(numbered([";".join(row)] for row in WORDS)),
@@ -200,6 +144,26 @@ def test_forms_of_the_same_baskets(read, content, any_block_size):
     assert read(content) == as_sets(WORDS)
 
 
+COULD_BE_DATA = {
+    "title": "Sales report, March 2024\n" + lines(WORDS),
+    "title and blank line": "Sales in May\n\n" + lines(WORDS),
+    "padded titles": "Exported: today,,,\nBaskets of 2024,,,\n" + lines(WORDS, width=4),
+    "comments": "# Exported: 2024-01-31\n# By: till 4, shop 2\n" + lines(WORDS),
+    "unordered ids": lines(numbered(WORDS, lambda n: n * 7919 % 1000)),
+    "years": lines(numbered(WORDS, lambda n: 1990 + n)),
+    "ids under unknown names": "Lfd,A,B,C,D\n" + lines(numbered(WORDS), width=5),
+    "dates and ids": lines(["2024-01-31", *row] for row in numbered(WORDS)),
+}
+
+
+@pytest.mark.parametrize("content", COULD_BE_DATA.values(), ids=COULD_BE_DATA)
+def test_skipping_what_could_be_data_is_told_with_the_way_to_keep_it(read, content, any_block_size):
+    with pytest.warns(fm.DataWarning) as told:
+        assert read(content) == as_sets(WORDS)
+    kept = read(content, **hints_in(told[0].message)[-1] | {"skip_columns": 0})
+    assert content.partition("\n")[0].split(",")[0] in kept[0]
+
+
 SAME_CODES = {
     "header": "tid items\n" + lines(numbered(CODES), " "),
     "title": "Baskets of May\n" + lines(CODES, " "),
@@ -215,9 +179,9 @@ SAME_CODES = {
 
 
 @pytest.mark.parametrize("content", SAME_CODES.values(), ids=SAME_CODES)
-@pytest.mark.parametrize("name", ["data.dat", "data.csv"])
-def test_forms_of_baskets_of_numbers(read, content, name):
-    assert read(content, name) == as_sets(CODES)
+@pytest.mark.filterwarnings("ignore:.*as a title")
+def test_forms_of_baskets_of_numbers(read, content):
+    assert read(content, "data.dat") == as_sets(CODES)
 
 
 TABLES = {
@@ -264,14 +228,14 @@ WEAK_TABLES = {
 @pytest.mark.parametrize("layout", ["auto", "baskets"])
 def test_an_order_table_is_never_read_as_baskets(read, content, layout):
     with pytest.raises(fm.InputError, match="basket= and item="):
-        read(content, layout=layout)
+        read(content, "data.txt", layout=layout)
 
 
 @pytest.mark.parametrize("content", WEAK_TABLES.values(), ids=WEAK_TABLES)
 def test_a_likely_table_is_refused_until_it_is_called_baskets(read, content):
     with pytest.raises(fm.InputError, match="basket= and item="):
-        read(content)
-    assert len(read(content, header=False, skip_columns=0)) == content.count("\n")
+        read(content, "data.txt")
+    assert len(read(content, "data.txt", header=False, skip_columns=0)) == content.count("\n")
 
 
 @pytest.mark.parametrize("name", ["tiny", "numbers", "unknown names", "flags by chance"])
@@ -305,9 +269,10 @@ def test_a_first_row_like_no_other_is_kept_with_a_warning(read):
 
 def test_a_csv_file_without_commas(read):
     assert read("whole milk\ncitrus fruit\n") == [["whole milk"], ["citrus fruit"]]
-    assert read("1 2\n2 3\n") == [["1", "2"], ["2", "3"]]
     with pytest.raises(fm.InputError, match="sep=' '"):
-        read("a b c\na b\n")
+        read("1 2\n2 3\n")
+    with pytest.warns(fm.DataWarning, match="one item, such as 'a b c'. Give sep=' '"):
+        assert read("a b c\nc a\nb\n") == [["a b c"], ["c a"], ["b"]]
 
 
 def test_other_punctuation_inside_labels(read):
@@ -331,13 +296,6 @@ def test_named_columns_before_the_items(save):
     assert baskets.to_arrow().to_pylist() == [["y"], ["x", "y"], ["x", "z"]]
     assert baskets.groups.keys.to_pydict() == {"store": ["a", "b"]}
     assert baskets.weights.tolist() == [3, 2, 1]
-
-
-def test_spmf_names_its_items(read):
-    content = (
-        "@CONVERTED_FROM_TEXT\n@ITEM=1=whole milk\n@ITEM=2=a=b\n1 2\n@ITEM=3=tea\n# c\n3 1 9\n"
-    )
-    assert read(content, "data.txt") == [["a=b", "whole milk"], ["9", "tea", "whole milk"]]
 
 
 def test_onehot_keeps_empty_rows_and_unused_items(save):

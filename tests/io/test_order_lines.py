@@ -31,6 +31,7 @@ AS_SAVED = {
 
 
 @pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
+@pytest.mark.filterwarnings("ignore:.*(row of units|no number in)")
 def test_files_as_people_save_them(read, content, any_block_size):
     assert read(content, **NAMES, quantity="quantity") == BASKETS
 
@@ -105,7 +106,9 @@ def test_columns_by_position(read):
 
 def test_a_basket_in_one_named_cell(read):
     content = 'order,day,item\n1,Mon,"a, b"\n2,Mon,a\n3,Tue,"c,a"\n'
-    assert read(content, item="item") == read(content, **NAMES) == BASKETS
+    assert read(content, item="item") == read(content, **NAMES, item_sep=",") == BASKETS
+    with pytest.warns(fm.DataWarning, match="Every basket has one item.*item_sep=','"):
+        assert read(content, **NAMES) == [["a, b"], ["a"], ["c,a"]]
     assert read(content + "3,Tue,a\n", **NAMES)[0] == ["a, b"]
     scattered = "order,item\n" + "".join(f'{n % 400},"Doe, J{n % 7}"\n' for n in range(800))
     assert read(scattered, **NAMES)[0] == ["Doe, J0", "Doe, J1"]
@@ -133,7 +136,7 @@ def test_too_many_labels_are_refused_before_the_rest_is_read(monkeypatch):
 def test_the_log_says_what_was_found(read, caplog):
     with caplog.at_level("INFO", "fastmine.read"):
         read("tid;items\n1;a;b\n2;a\n")
-    assert "baskets, sep=';', item_sep=None, header=True, skip_columns=1" in caplog.text
+    assert "basket lines with sep=';', header=True, skip_columns=1" in caplog.text
 
 
 def test_json_arrays_in_a_cell(read):
@@ -157,9 +160,12 @@ def test_json_arrays_in_a_cell(read):
         ("```csv\n" + CLEAN + "```\n", {}, "code fence"),
         ("", {}, "is empty"),
         (" \n\n", {}, "is empty"),
+        ("order,item\n", {}, "is empty"),
+        ("order,item,store,n\n", {"by": "store", "weight": "n"}, "is empty"),
+        (CLEAN, {"escape": "/"}, "escape must be"),
         (CLEAN, {"layout": "wide"}, "layout must be"),
         (CLEAN, {"layout": "long", "basket": None}, "basket= and item="),
-        (CLEAN, {"sep": "::"}, "one ASCII character"),
+        (CLEAN, {"sep": '"'}, "no quote or line break"),
         (CLEAN, {"encoding": "base64"}, "not a known text encoding"),
         (CLEAN, {"header": 0}, "header must be"),
         (CLEAN, {"bins": 3}, "attributes"),
@@ -168,11 +174,6 @@ def test_json_arrays_in_a_cell(read):
 def test_mistakes_are_named(read, content, options, message, any_block_size):
     with pytest.raises(fm.InputError, match=message):
         read(content, **NAMES | options)
-
-
-def test_a_header_alone_has_no_baskets(read):
-    assert read("order,item\n", **NAMES) == []
-    assert read("order,item,store,n\n", **NAMES, by="store", weight="n") == []
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le", "gbk"])

@@ -37,6 +37,7 @@ AS_SAVED = {
 
 
 @pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
+@pytest.mark.filterwarnings("ignore:.*row of units")
 def test_files_as_people_save_them(save, content, any_block_size):
     table = read_table(save(content, "data.txt"))
     assert table.to_pydict() == COLUMNS
@@ -101,7 +102,7 @@ def test_small_tables(save, content, options, expected):
 )
 def test_mistakes_are_named(save, content, message, any_block_size):
     with pytest.raises(fm.InputError, match=message):
-        read_table(save(content))
+        read_table(save(content, "data.txt"))
 
 
 def test_files_are_joined_by_name_and_typed_together(save):

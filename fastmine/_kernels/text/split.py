@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit
+from fastmine._kernels.intrinsics import load_word, lowest_bit
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Out
 from fastmine._kernels.vectors import lanes_equal, load, splat
 
-TAB, LF, CR, SPACE, QUOTE = b'\t\n\r "'
+TAB, LF, CR, SPACE, QUOTE, BACKSLASH = b'\t\n\r "\\'
+MAX_SEP_BYTES = 7
 WINDOW = 64  # The widest load, and so the padding that a text buffer needs after its last byte.
 
 
@@ -23,16 +24,24 @@ class Cells(NamedTuple):
     lines: Out[Int32s]  # How many line breaks come before each row.
 
 
+class Dialect(NamedTuple):
+    sep: int  # Its bytes, with the first in the lowest place. A lone space stands for tabs too.
+    sep_bytes: int
+    n_fixed: int  # An empty cell is kept only among the first so many of its row.
+    keeps_bare_rows: bool  # Those that hold nothing but separators.
+    has_escapes: bool  # Inside quotes, a backslash may stand before a quote or a backslash.
+
+
 @kernel
-def split_cells(cells: Cells, size: int, sep: int, n_fixed: int) -> tuple[int, int, int, int, bool]:
+def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, int, int, bool]:
     """Split the whole rows in `text[:size]`, leaving out those with nothing in them.
 
-    An empty cell is kept only among the first `n_fixed` of its row. A space as `sep` stands for
-    tabs too. Quoted cells are copied to the space from `size + WINDOW` on, so the input is intact.
+    Quoted cells are copied to the space from `size + WINDOW` on, so the input is intact.
     Gives the rows, blank rows, line breaks and bytes passed, and whether a stray quote ended it.
     """
     text, starts, ends, rows, lines = cells
-    other_sep = TAB if sep == SPACE else sep
+    sep, sep_bytes, n_fixed = dialect.sep & 255, dialect.sep_bytes, dialect.n_fixed
+    other_sep = TAB if dialect.sep == SPACE else sep
     n_rows = n_blank = n_lines = n_bytes = n_cells = row = quoted_lines = filled = start = 0
     spare = size + WINDOW
     rows[0] = following = 0
@@ -45,13 +54,15 @@ def split_cells(cells: Cells, size: int, sep: int, n_fixed: int) -> tuple[int, i
             marks &= marks - np.uint64(1)
             if at >= size:
                 break
+            if sep_bytes > 1 and text[at] == sep and (at < start or not _is_sep(text, at, dialect)):
+                continue
             first, last = _trimmed(text, start, at)
             if text[at] == QUOTE:
                 if first < last:  # Inside a cell, a quote is an ordinary character.
                     start = first
                     continue
-                at, closed, breaks = _copy_quoted(text, at + 1, size, spare)
-                at, last = _copy_rest(text, at, size, sep, other_sep, closed)
+                at, closed, breaks = _copy_quoted(text, at + 1, size, spare, dialect.has_escapes)
+                at, last = _copy_rest(text, at, size, dialect, closed)
                 first, last = _trimmed(text, spare, last)
                 stray = breaks > 0 and last > max(first, closed)
                 if at >= size or stray:
@@ -61,9 +72,10 @@ def split_cells(cells: Cells, size: int, sep: int, n_fixed: int) -> tuple[int, i
             starts[n_cells], ends[n_cells] = first, last
             filled |= last - first
             n_cells += (first < last) | (n_cells - row < n_fixed)
-            start = at + 1
+            start = at + sep_bytes
             if (text[at] == LF) | (text[at] == CR):
-                if filled:
+                start = at + 1
+                if filled or (dialect.keeps_bare_rows and n_cells - row > 1):
                     lines[n_rows] = n_lines
                     n_rows += 1
                     rows[n_rows] = row = n_cells
@@ -88,6 +100,13 @@ def _marks(text: Bytes, window: int, sep: int, other_sep: int) -> np.uint64:
 
 
 @step
+def _is_sep(text: Bytes, at: int, dialect: Dialect) -> bool:
+    if dialect.sep_bytes == 1:
+        return (text[at] == dialect.sep) | ((text[at] == TAB) & (dialect.sep == SPACE))
+    return load_word(text, at) & ((1 << 8 * dialect.sep_bytes) - 1) == dialect.sep
+
+
+@step
 def _is_space(byte: int) -> bool:
     """Other control characters are part of a label. Ctrl-Z is not: it ends a file from DOS."""
     return byte <= SPACE and (byte == SPACE or 9 <= byte <= CR or byte == 26)
@@ -108,7 +127,9 @@ def _ends_line(text: Bytes, at: int) -> bool:
 
 
 @step
-def _copy_quoted(text: Bytes, at: int, size: int, to: int) -> tuple[int, int, int]:
+def _copy_quoted(
+    text: Bytes, at: int, size: int, to: int, has_escapes: bool
+) -> tuple[int, int, int]:
     """Copy up to the closing quote. Gives both new positions, and the line breaks passed."""
     breaks = 0
     while at < size:
@@ -119,6 +140,9 @@ def _copy_quoted(text: Bytes, at: int, size: int, to: int) -> tuple[int, int, in
                 break
         elif byte <= CR:
             breaks += _ends_line(text, at)
+        elif has_escapes and byte == BACKSLASH:
+            at += (text[at + 1] == QUOTE) | (text[at + 1] == BACKSLASH)
+            byte = text[at]
         text[to] = byte
         at += 1
         to += 1
@@ -126,11 +150,9 @@ def _copy_quoted(text: Bytes, at: int, size: int, to: int) -> tuple[int, int, in
 
 
 @step
-def _copy_rest(
-    text: Bytes, at: int, size: int, sep: int, other_sep: int, to: int
-) -> tuple[int, int]:
+def _copy_rest(text: Bytes, at: int, size: int, dialect: Dialect, to: int) -> tuple[int, int]:
     """Copy what stands between a closing quote and the end of its cell."""
-    while at < size and not ((text[at] == sep) | (text[at] == other_sep) | _ends_line(text, at)):
+    while at < size and not (_is_sep(text, at, dialect) | _ends_line(text, at)):
         text[to] = text[at]
         at += 1
         to += 1

@@ -1,0 +1,163 @@
+"""Files that other programs write, each of which once gave wrong baskets without a word."""
+
+import io
+import random
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastmine as fm
+from fastmine.io.tables import read_table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+NAMES = {"basket": "order", "item": "item"}
+
+
+def test_a_csv_file_of_names_where_most_orders_have_one_item(read):
+    chance = random.Random(0)
+    names = [f"{a} {b} hat" for a in ("white", "green", "red") for b in ("silk", "wool", "felt")]
+    rows = [sorted(chance.sample(names, 1 if n % 10 else 3)) for n in range(1, 5001)]
+    assert read("".join(",".join(row) + "\n" for row in rows)) == rows
+
+
+def test_named_columns_keep_their_labels_whole(read):
+    content = 'order,item\n1,whole milk\n2,milk\n3,green tea\n4,tea\n5,"Salt, sea"\n'
+    assert read(content, **NAMES) == [
+        ["whole milk"],
+        ["milk"],
+        ["green tea"],
+        ["tea"],
+        ["Salt, sea"],
+    ]
+
+
+def test_a_first_basket_that_starts_like_a_comment(read):
+    assert read("# 2 pencil,eraser\nink,pad\npad\n")[0] == ["# 2 pencil", "eraser"]
+
+
+def test_years_that_repeat_before_the_items(read):
+    content = "".join(f"{2020 + n % 3},{'tea,jam' if n % 2 else 'rye'}\n" for n in range(30))
+    with pytest.raises(fm.InputError, match="skip_columns=0 if it holds items"):
+        read(content)
+
+
+def test_a_column_of_lists_from_r(read):
+    content = '"","itemList"\n"1","tea"\n"2","jam"\n"3","rye"\n"4","tea"\n"5","tea,jam"\n'
+    expected = [["tea"], ["jam"], ["rye"], ["tea"], ["jam", "tea"]]
+    assert read(content, item="itemList") == read(content) == expected
+
+
+def test_counts_above_zero(read, tmp_path):
+    columns = {"order": [5, 8, 9], "tea": [2, 0, None], "jam": [0.5, -1, 0], "rye": [1, 3, 0]}
+    content = "order,tea,jam,rye\n5,2,0.5,1\n8,0,-1,3\n9,,0,0\n"
+    expected = [["jam", "rye", "tea"], ["rye"], []]
+    assert read(content, layout="counts") == expected
+    pq.write_table(pa.table(columns), path := tmp_path / "counts.parquet")
+    assert fm.read_transactions(path, layout="counts").to_arrow().to_pylist() == expected
+    with pytest.raises(fm.InputError, match="line 5: column 'jam' holds 'some'"):
+        read(content + "11,1,some,0\n", layout="counts")
+
+
+@pytest.mark.parametrize("sep", ["::", "||", "~|~", "¦", "<sep>"])
+def test_separators_of_several_characters(read, sep, any_block_size):
+    content = "1,701,2\n1,702,3\n2,701,3\n".replace(",", sep) + f'3{sep}"a{sep}b"{sep}5\n'
+    assert read(content, sep=sep, basket=0, item=1) == [["701", "702"], ["701"], [f"a{sep}b"]]
+
+
+def test_ratings_with_two_colons(read):
+    content = "1::701::2::1700001678\n1::702::3::1700001679\n2::701::3::1700002655\n" + "".join(
+        f"{3 + n // 2}::{703 - n % 2}::{n % 5 + 1}::{1700003000 + n}\n" for n in range(6)
+    )
+    with pytest.raises(fm.InputError, match=r"looks like a table.* Give basket=0, item=1 if"):
+        read(content, "ratings.dat")
+    assert read(content, "ratings.dat", basket=0, item=1)[:2] == [["701", "702"], ["701"]]
+
+
+def test_a_row_with_no_tick_is_an_empty_basket(read, any_block_size):
+    content = "tea,jam,rye\n,,\nYes,Yes,\n\n,,\nYes,,Yes\n,,\n"
+    assert read(content) == [[], ["jam", "tea"], [], ["rye", "tea"], []]
+    assert read("tea,jam,rye\n1,0,0\n,,\n0,1,1\n,,\n") == [["tea"], ["jam", "rye"]]
+
+
+SPARKS = 'order,item\n1,"12\\" pizza"\n1,tea\n2,"\\"a\\", \\\\b\\""\n2,c:\\d\n'
+
+
+def test_sparks_backslashes(read, save):
+    expected = [['12" pizza', "tea"], ['"a", \\b"', "c:\\d"]]
+    assert read(SPARKS, **NAMES) == read(SPARKS, **NAMES, escape="\\") == expected
+    assert read_table(save(SPARKS))["item"][0].as_py() == '12" pizza'
+
+
+def test_a_backslash_at_the_end_of_a_quoted_cell_is_text(read, any_block_size):
+    assert read('order,item\n1,"c:\\"\n2,"a\\"" b"\n3,d\\"e\n', **NAMES) == [
+        ["c:\\"],
+        ['a\\" b'],
+        ['d\\"e'],
+    ]
+
+
+def test_a_late_escape_never_changes_the_meaning_of_earlier_rows(read, monkeypatch):
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 64)
+    filler, last = "2,tea\n" * 400, '3,"12\\" pizza"\n'
+    assert read(f"order,item\n{filler}{last}", **NAMES)[-1] == ['12" pizza']
+    with pytest.raises(fm.InputError, match="line 403: a backslash stands before a quote"):
+        read(f'order,item\n1,"a\\\\b"\n{filler}{last}', **NAMES)
+
+
+def test_spmf_names_its_items(read):
+    content = (
+        "@CONVERTED_FROM_TEXT\n@ITEM=1=whole milk\n@ITEM=2=a=b\n1 2\n@ITEM=3=tea\n# c\n3 1 9\n"
+    )
+    assert read(content, "data.txt") == [["a=b", "whole milk"], ["9", "tea", "whole milk"]]
+
+
+@pytest.mark.parametrize("end", [" -1\n", " -1 -2\r\n", " -1 \n"])
+def test_spmfs_terminators_are_no_items(read, end):
+    assert read(f"11 12{end}11{end}12 13{end}", "data.txt") == [["11", "12"], ["11"], ["12", "13"]]
+
+
+def test_minus_one_can_still_be_an_item(read):
+    with pytest.warns(fm.DataWarning, match="only some lines end in -1.*item_sep=False"):
+        read("1 -1\n2 3\n", "data.txt")
+    assert read("1 -1\n2 3\n", "data.txt", item_sep=False)[0] == ["-1", "1"]
+
+
+def test_spmfs_utilities_are_left_out_with_a_warning(read):
+    with pytest.warns(fm.DataWarning, match="SPMF's utilities"):
+        assert read("3 5 1:9:1 3 5\n2:4:4\n", "data.txt") == [["1", "3", "5"], ["2"]]
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("1 -1 2 3 -1 -2\n4 -1 -2\n", "sequences"),
+        ("4 -1 -2\n1 -1 2 3 -1 -2\n", "sequences"),
+        ("@ITEM=1=tea\n<0> 1 -1 <1> 2 -1 -2\n", "sequences"),
+        ("5[5] -1 3[8] 6[1] -1 -2 SUtility:24\n", "sequences"),
+        ("a -1 b c -1 -2\n", "sequences"),
+        ("1 2 #SUP: 3\n", "patterns"),
+        ("1(0.5) 2(0.4)\n", "probabilities"),
+        ("1 2 3|6\n", "times"),
+    ],
+)
+def test_spmfs_other_dialects_are_refused_by_name(read, content, name):
+    with pytest.raises(fm.InputError, match=f"SPMF.* {name}"):
+        read(content, "data.txt")
+
+
+def test_an_error_in_a_workbook_is_told(read):
+    book = openpyxl.Workbook()
+    for row in [["order", "item"], [1, "tea"], [1, "#N/A"], [2, "jam"]]:
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    with pytest.warns(fm.DataWarning, match="row 3: read the error #N/A as an empty cell"):
+        assert read(content.getvalue(), "data.xlsx", **NAMES) == [["tea"], ["jam"]]
+
+
+def test_a_quantity_that_is_no_number_is_told(read):
+    content = "order,item,n\n1,tea,1\n1,jam,n/a\n2,rye,0\n"
+    with pytest.warns(fm.DataWarning, match="no number in 'n': 1 in all"):
+        assert read(content, **NAMES, quantity="n") == [["tea"]]
