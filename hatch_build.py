@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tomllib
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from runpy import run_path
 from tempfile import TemporaryDirectory
@@ -14,14 +13,11 @@ from hatchling.build import *  # noqa: F403
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from packaging.tags import platform_tags
 
-_MAX_PROCESSES = 4  # For each target
-
 
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
-    """What `fastmine warmup` imports. Asked for here, it does not slow an editable install."""
+    """The compiler. Asked for here, it does not slow an editable install."""
     project = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8"))["project"]
-    needed = ("click", "numba", "numpy")
-    return [wanted for wanted in project["dependencies"] if wanted.startswith(needed)]
+    return [wanted for wanted in project["dependencies"] if wanted.startswith(("numba", "numpy"))]
 
 
 class KernelsHook(BuildHookInterface):
@@ -30,14 +26,15 @@ class KernelsHook(BuildHookInterface):
         if version == "editable":
             return
         targets = run_path(f"{self.root}/fastmine/_kernels/targets.py")["SHIPPED"]
-        n_processes = min(-(-(os.cpu_count() or 1) // len(targets)), _MAX_PROCESSES)
-        with ThreadPoolExecutor(len(targets)) as threads:
-            list(threads.map(lambda target: self.compile_for(target, n_processes), targets))
+        compilers = [self.start_compiler(target) for target in targets]
+        if [compiler for compiler in compilers if compiler.wait()]:
+            raise RuntimeError("The kernels could not be compiled.")
         build_data["force_include"][self.kernels.name] = "fastmine/_kernels/shipped"
         build_data["tag"] = f"py3-none-{next(iter(platform_tags()))}"  # For every Python
         build_data["pure_python"] = False
 
-    def compile_for(self, target: Any, n_processes: int) -> None:
+    def start_compiler(self, target: Any) -> subprocess.Popen[bytes]:
+        """A process for each target, as the kernels' constants are set for one on import."""
         # The builder's own settings, such as bounds checks, must not reach the wheel.
         variables = {name: value for name, value in os.environ.items() if "NUMBA_" not in name}
         variables |= {
@@ -45,8 +42,8 @@ class KernelsHook(BuildHookInterface):
             "NUMBA_CPU_NAME": target.cpu,
             "NUMBA_CPU_FEATURES": target.features,
         }
-        command = [sys.executable, "-m", "fastmine", "warmup", f"--processes={n_processes}"]
-        subprocess.run(command, cwd=self.root, env=variables, check=True, stderr=subprocess.STDOUT)
+        command = [sys.executable, "-m", "fastmine._kernels.shipping"]
+        return subprocess.Popen(command, cwd=self.root, env=variables)
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.kernels.cleanup()

@@ -24,7 +24,7 @@ from {0}.preprocessing import TransactionEncoder
 baskets, encoder = [line.rstrip().split(",") for line in open("baskets.csv")], TransactionEncoder()
 frame = pandas.DataFrame(encoder.fit_transform(baskets), columns=encoder.columns_)
 itemsets = fpgrowth(frame, min_support=({1} - 0.5) / len(frame), use_colnames=True)
-print(association_rules(itemsets, min_threshold=0.5 - 1e-9).to_csv(columns=["lift"]), end="")
+print(association_rules(itemsets, min_threshold=0.5).to_csv(columns=["lift"]), end="")
 """
 
 
@@ -56,9 +56,11 @@ def startup(_cases: Sequence[Case]) -> Iterator[Table]:
     expected = fastmine.association_rules(
         case.baskets.to_scipy(), min_count=case.easy_count, min_confidence=0.5
     )
-    for name, timing in timings.items():
-        if name.startswith("rules") and timing.answer != len(expected):
-            raise WrongAnswer(f"{name} printed {timing.answer} rules, not {len(expected)}.")
+    printed = {name: timing.answer for name, timing in timings.items()}
+    if not printed["rules"] == printed["rules, editable install"] == len(expected):
+        raise WrongAnswer(f"The command line did not print {len(expected)} rules.")
+    if printed["rules, fastmine.mlxtend"] != printed["rules, mlxtend"]:  # These try every split.
+        raise WrongAnswer("mlxtend printed other rules.")
     floor = timings[_IMPORTS].seconds
     rows = [
         {"run": name, "seconds": timing.seconds, "times the imports": timing.seconds / floor}

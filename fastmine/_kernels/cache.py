@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fastmine._files import replacing
-from fastmine._kernels.targets import PLATFORM, checks_bounds, current_target
+from fastmine._kernels.targets import PLATFORM, Target, checks_bounds
 from fastmine.errors import InputError
 
 _KERNELS = Path(__file__).parent
@@ -50,12 +50,12 @@ def _constants_of(module: str) -> str:
     return repr(sorted(pair for pair in values if type(pair[1]) in (bool, int, float)))
 
 
-def entry_name(function: Any, variant: int) -> str:
+def entry_name(function: Any, variant: int, target: Target) -> str:
     source = source_of(function.__module__)
     key = (
         (function.__qualname__, variant, source.digest, source_of(_COMPILER).digest),
         [_constants_of(module) for module in sorted(source.modules)],
-        (PLATFORM, current_target(), checks_bounds()),
+        (PLATFORM, target, checks_bounds()),
     )
     return f"{function.__name__}-{sha256(repr(key).encode()).hexdigest()[:24]}"
 

@@ -10,7 +10,7 @@ The decorators only take note of a function. Numba is imported when no stored co
 import logging
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial, update_wrapper
 from importlib import import_module
 from queue import SimpleQueue
@@ -20,14 +20,14 @@ import numpy as np
 
 from fastmine._kernels.cache import entry_name, read_entry, source_of, write_entry
 from fastmine._kernels.loader import link
-from fastmine._kernels.signatures import signatures_of
+from fastmine._kernels.signatures import Signature, signatures_of
+from fastmine._kernels.targets import Target, current_target
 from fastmine.errors import FastmineError
 
 compile_log = logging.getLogger("fastmine.compile")
 
-# Each is what kernels call it by, its definition, and its option.
-_steps: list[tuple[Any, Any, bool]] = []
-_intrinsics: list[tuple[Any, bool]] = []
+_steps: list[tuple[Any, Any, bool]] = []  # What kernels call, its function, and `reassociate`
+_intrinsics: list[tuple[Any, bool]] = []  # The function, and `prefer_literal`
 
 _llvm_lock = threading.Lock()
 if hasattr(os, "register_at_fork"):  # A child must not inherit a compiler in mid-step.
@@ -84,21 +84,26 @@ class Kernel:
     def __reduce__(self) -> str:
         return self.py_func.__qualname__
 
-    def entry_names(self) -> list[str]:
-        """What each variant is stored under."""
-        variants = range(len(signatures_of(self.py_func)))
-        return [entry_name(self.py_func, variant) for variant in variants]
+    def variants(self, target: Target) -> dict[str, Signature]:
+        """Each signature, by the name that its code is stored under."""
+        signatures = enumerate(signatures_of(self.py_func))
+        return {entry_name(self.py_func, at, target): signature for at, signature in signatures}
 
     def is_stored(self) -> bool:
-        return all(map(read_entry, self.entry_names()))
+        return all(map(read_entry, self.variants(current_target())))
+
+    def machine_code(self, target: Target) -> Iterator[tuple[str, bytes, Signature]]:
+        """Each variant's name, code and signature. Code that is not stored is compiled."""
+        for name, signature in self.variants(target).items():
+            compile_ = partial(_compile, self, name, signature, target)
+            yield name, read_entry(name) or _uninterrupted(compile_), signature
 
     def load(self) -> None:
-        """Get ready for calls, compiling if need be."""
+        """Get ready for calls."""
         native: Callable[..., Any] = self._refuse
-        for name, signature in zip(self.entry_names(), signatures_of(self.py_func), strict=True):
-            code = read_entry(name) or _uninterrupted(partial(_compile, self, name, signature))
+        for variant in self.machine_code(current_target()):
             with _llvm_lock:
-                native = link(name, code, signature, otherwise=native)
+                native = link(*variant, otherwise=native)
         self.__call__ = native
 
     def _load_and_call(self, *arguments: Any) -> Any:
@@ -118,7 +123,7 @@ def _shown(value: Any) -> str:
 
 
 @cache
-def _compile(kernel: Kernel, name: str, signature: Any) -> bytes:
+def _compile(kernel: Kernel, name: str, signature: Signature, target: Target) -> bytes:
     if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
         raise FastmineError(
             "NUMBA_DISABLE_JIT is set, but fastmine has to compile a kernel, and its kernels "
@@ -129,7 +134,7 @@ def _compile(kernel: Kernel, name: str, signature: Any) -> bytes:
 
     pipeline.declare(_steps, _intrinsics)
     compiled = pipeline.compile_kernel(
-        name, kernel.py_func, signature, reassociate=kernel.reassociate, gil=kernel.gil
+        name, kernel.py_func, signature, target, reassociate=kernel.reassociate, gil=kernel.gil
     )
     if compiled.is_self_contained:
         write_entry(name, compiled.code)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from inspect import signature as python_signature
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ from numba.extending import intrinsic, lower_builtin
 from fastmine._kernels.compiler.entry_point import emit_entry_point, numba_type
 from fastmine._kernels.compiler.vector_type import define_operators
 from fastmine._kernels.signatures import Signature
-from fastmine._kernels.targets import checks_bounds, current_target
+from fastmine._kernels.targets import Target, checks_bounds, current_target
 
 # Enough to vectorise a sum. NaN and infinity keep their meaning, unlike under `fastmath=True`.
 _REASSOCIATE = {"reassoc", "contract"}
@@ -42,11 +42,12 @@ class Compiled(NamedTuple):
 
 @global_compiler_lock
 def compile_kernel(
-    name: str, function: Any, signature: Signature, *, reassociate: bool, gil: bool
+    name: str, function: Any, signature: Signature, target: Target, *, reassociate: bool, gil: bool
 ) -> Compiled:
     """An object file whose one symbol, `name`, is the `PyMethodDef` that calls `function`."""
-    body = _compile(function, tuple(map(numba_type, signature)), reassociate, inline=False)
-    library = _KernelLibrary(_codegen(), name)
+    arguments = tuple(map(numba_type, signature))
+    body = _lower(function, arguments, reassociate=reassociate, inline=False)
+    library = _KernelLibrary(_codegen(target), name)
     module = library.create_ir_module(name)
     emit_entry_point(module, name, body, signature, gil)
     library.add_ir_module(module)
@@ -75,7 +76,7 @@ def _declare_intrinsic(function: Any, prefer_literal: bool) -> None:
 @cache
 def _declare_step(callee: Any, function: Callable[..., Any], reassociate: bool) -> None:
     """A call of `callee` compiles `function` for the types of that call, and inlines it."""
-    compiled = cache(lambda arguments: _compile(function, arguments, reassociate, inline=True))
+    compiled = partial(_lower, function, reassociate=reassociate, inline=True)
 
     class Typing(AbstractTemplate):
         key = callee
@@ -94,7 +95,9 @@ def _declare_step(callee: Any, function: Callable[..., Any], reassociate: bool) 
     infer_global(callee, types.Function(Typing))
 
 
-def _compile(function: Any, arguments: Any, reassociate: bool, *, inline: bool) -> CompileResult:
+@cache
+def _lower(function: Any, arguments: Any, *, reassociate: bool, inline: bool) -> CompileResult:
+    """To LLVM's instructions. This is most of the work, and serves every target."""
     flags = Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
     flags.forceinline = inline
@@ -103,7 +106,7 @@ def _compile(function: Any, arguments: Any, reassociate: bool, *, inline: bool) 
     flags.error_model = "numpy"
     flags.fastmath = FastMathOptions(_REASSOCIATE if reassociate else False)
     typing, target = cpu_target.typing_context, cpu_target.target_context
-    library = _PartLibrary(_codegen(), function.__qualname__)
+    library = _PartLibrary(_codegen(current_target()), function.__qualname__)
     return compile_extra(typing, target, function, arguments, None, flags, {}, library, _Compiler)
 
 
@@ -143,19 +146,18 @@ class _Compiler(CompilerBase):
         return [passes]
 
 
-class _Codegen(JITCPUCodegen):
-    """Numba's optimiser and assembler, for our target in place of the host."""
-
-    def _get_host_cpu_name(self) -> str:
-        return current_target().cpu
-
-    def _get_host_cpu_features(self) -> str:
-        return current_target().features
-
-
 @cache
-def _codegen() -> _Codegen:
-    return _Codegen("fastmine")
+def _codegen(target: Target) -> JITCPUCodegen:
+    """Numba's optimiser and assembler, for `target` in place of the host."""
+
+    class Codegen(JITCPUCodegen):
+        def _get_host_cpu_name(self) -> str:
+            return target.cpu
+
+        def _get_host_cpu_features(self) -> str:
+            return target.features
+
+    return Codegen("fastmine")
 
 
 class _PartLibrary(JITCodeLibrary):
