@@ -4,6 +4,7 @@ import math
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -53,7 +54,8 @@ def needing(
     try:
         yield
     except MemoryError as error:
-        raise TooManyResults(f"{step} needs more memory than is free. {way_out}") from error
+        need = f"{step} needs up to about {size_text(n_bytes)} of memory"
+        raise TooManyResults(f"{need}, which is more than is free. {way_out}") from error
 
 
 class Growth:
@@ -124,7 +126,11 @@ def _machine_left() -> float:
 
 
 def _address_space_left() -> float:
-    """What `ulimit -v` and `ulimit -d` leave. Only Linux enforces them."""
+    """What `ulimit -v` and `ulimit -d` leave. Only Linux enforces them.
+
+    Arrow's pool reserves gigabytes of addresses, and keeps them. Those that are idle count as free:
+    if that proves wrong, an allocation fails, and the process lives.
+    """
     if sys.platform != "linux":
         return math.inf
     import resource
@@ -132,7 +138,8 @@ def _address_space_left() -> float:
     left = [math.inf]
     for kind, usage in ((resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")):
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
-            left.append(limit - _sizes_in("/proc/self/status").get(usage, 0))
+            sizes = Counter(_sizes_in("/proc/self/status"))
+            left.append(limit - sizes[usage] + sizes["VmData"] - sizes["RssAnon"])
     return min(left)
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import fastmine as fm
-from fastmine._memory import check_memory, free_memory, size_text
+from fastmine._memory import check_memory, free_memory, needing, size_text
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,14 @@ def test_a_refusal_has_the_size_and_the_way_out(monkeypatch):
         check_memory(1000, "This", "Do less.", held=1500)
 
 
+def test_an_allocation_that_fails_gets_the_same_advice():
+    with (
+        pytest.raises(fm.TooManyResults, match=r"^This needs .* 2 KB .* Do less\.$"),
+        needing(2000, "This", "Do less."),
+    ):
+        raise MemoryError
+
+
 def test_sizes_have_three_digits():
     assert list(map(size_text, [0, 999, 999_999, 4.256e9, 2e19])) == [
         *("0 B", "999 B", "1 MB", "4.26 GB", "20,000 PB")
@@ -48,10 +56,11 @@ def test_sizes_have_three_digits():
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux enforces this limit")
 def test_a_limit_on_address_space_counts():
     script = """
-import resource
+import mmap, resource
 from fastmine._memory import free_memory
 resource.setrlimit(resource.RLIMIT_AS, (500_000_000, 500_000_000))
-before, block = free_memory(), bytearray(100_000_000)
+before, block = free_memory(), b'x' * 100_000_000
+idle = mmap.mmap(-1, 200_000_000, mmap.MAP_PRIVATE)
 assert 99e6 < before - free_memory() < 105e6 < before < 500e6
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -168,7 +168,7 @@ class Result(ABC):
             columns = dict(zip(self.by, keys, strict=True)) | item_columns(block, items)
             for name in self.schema.names[len(columns) :]:
                 columns[name] = self._numbers(block, name)
-            return as_frame(pandas, columns)
+            return as_frame(pandas, columns, block)
 
     def to_polars(self) -> "pl.DataFrame":
         """A Polars frame, or `MissingExtra`.

@@ -21,11 +21,12 @@ from fastmine._kernels.search.first_members import write_first_members
 from fastmine._kernels.search.records import Segment
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
-from fastmine.results.blocks import ItemsetBlock, Tallies, stacked
+from fastmine.results.blocks import ItemsetBlock, Tallies, stacked, whole
 from fastmine.search.workspace import Page
 
 _NO_GROUPS = np.empty(0, np.int32)
 _TAKEN_AT_ONCE = 1 << 18  # Entries
+_FEW_ENTRIES = 1 << 14  # These are written out sooner than their families are told apart.
 _RUN_INTS = 1 << 21
 
 
@@ -53,8 +54,8 @@ class Families:
 
     def __reduce__(self) -> Any:
         """Addresses mean nothing in a copy, so a copy is written out in full."""
-        whole = self.block(0, len(self))
-        return ItemsetBlock, (whole.items, whole.counts, whole.group_of)
+        block = whole(self)
+        return ItemsetBlock, (block.items, block.counts, block.group_of)
 
     def block(self, start: int, stop: int) -> ItemsetBlock:
         n_rows = stop - start
@@ -71,6 +72,8 @@ class Families:
 
     def take(self, rows: NDArray[np.integer]) -> ItemsetBlock:
         """The rows at these rising positions. Only their near neighbours are written out too."""
+        if self.n_entries <= _TAKEN_AT_ONCE:
+            return whole(self).take(rows)
         reach = max(int(_TAKEN_AT_ONCE * len(self) / max(self.n_entries, 1)), 1)
         starts = np.flatnonzero(np.diff(rows // reach)) + 1
         runs = np.split(rows, starts) if len(rows) else []
@@ -78,6 +81,8 @@ class Families:
         return stacked([self.block(0, 0), *parts])
 
     def tallies(self) -> Tallies:
+        if self.n_entries <= _FEW_ENTRIES:
+            return whole(self).tallies()
         counts = allocate(len(self), np.int64)
         group_of = allocate(len(self), np.int32) if self._is_grouped else None
         start = 0

@@ -45,7 +45,9 @@ def test_packed_rows_act_as_those_written_out(baskets_of, is_grouped, n, rng):
     rows = packed.to_arrow().to_pylist()
     mask = [rng.random() < 0.3 and at < n for at in range(len(rows))]
     with (
-        mock.patch.multiple("fastmine.search.families", _TAKEN_AT_ONCE=8, _RUN_INTS=1),
+        mock.patch.multiple(
+            "fastmine.search.families", _TAKEN_AT_ONCE=8, _FEW_ENTRIES=0, _RUN_INTS=1
+        ),
         mock.patch.multiple("fastmine.search.best_members", _SPARE_ENTRIES=0, _ENTRIES_PER_PLACE=0),
     ):
         for by in (None, "count", "support"):

@@ -40,14 +40,15 @@ def item_columns(block: ItemsetBlock | RuleBlock, form: str) -> dict[str, Any]:
     }
 
 
-def as_frame(pandas: Any, columns: dict[str, Any]) -> Any:
-    """A frame that owns its values, so that writing to it leaves the result alone."""
+def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlock) -> Any:
+    """A frame that owns its values, so that writing to it leaves `block` alone."""
+    stored = [block.counts, *(block.extras.values() if isinstance(block, RuleBlock) else ())]
 
     def series(values: Any) -> Any:
         if isinstance(values, pa.Array):
             return values.to_pandas()
-        owned = values if values.dtype == object else values.copy()
-        return pandas.Series(owned, dtype=values.dtype, copy=False)
+        is_stored = any(np.may_share_memory(values, one) for one in stored)
+        return pandas.Series(values.copy() if is_stored else values, dtype=values.dtype, copy=False)
 
     return pandas.DataFrame({name: series(columns.pop(name)) for name in list(columns)}, copy=False)
 
