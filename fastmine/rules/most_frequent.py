@@ -1,8 +1,10 @@
 """The k most frequent rules, when no threshold is given.
 
 A round makes the rules of all itemsets down to some count. Once a group has k, no rarer itemset
-can give it a more frequent rule. Otherwise its threshold is lowered, by more if it lacks more. Each
-search also raises its threshold past a cap on itemsets, so that a step too far costs little.
+can give it a more frequent rule. Otherwise the counts of its rules so far predict the next
+threshold, by Hill, "A Simple General Approach to Inference About the Tail of a Distribution"
+(1975). Each search also raises its threshold past a cap on itemsets, so that a step too far costs
+little.
 """
 
 from collections.abc import Callable
@@ -23,13 +25,16 @@ from fastmine.search.families import Families
 from fastmine.search.items import ItemCounts
 from fastmine.search.job import Job
 from fastmine.search.query import Query
-from fastmine.search.top_k import FIRST_ITEMS, starting_thresholds
+from fastmine.search.top_k import FIRST_ITEMS, has_enough, starting_thresholds
 
 Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
 
-_FIRST_CAP = 1 << 10
+_ENOUGH_TO_PREDICT = 8  # Rules
 _MARGIN = 1.6  # Aiming for a few rules too many is cheaper than another round.
-_LONGEST_STEP = 5
+# A step divides the threshold. The shortest is squared each round, so that the rounds are few.
+_SHORTEST_STEP, _BLIND_STEP, _LONGEST_STEP = 1.02, 4, 20
+_BLIND_GROWTH, _FASTEST_GROWTH = 16, 256  # Of the cap
 _SPARE_TIES = 1 << 12
 _VAST_TIE = 64  # Listing this many itemsets costs about as much as making one rule of a `Tie`.
 _SHARE_OF_LIMIT = 10  # Rounds add up, and the last may be in vain, so they stop short of the limit.
@@ -40,12 +45,12 @@ def most_frequent_rules(
     job: Job, maker: RuleMaker, progress: Callable[[float], None] | None
 ) -> RuleBlock:
     k, limit = job.query.top_k or 0, (job.query.max_results or _NOWHERE) // _SHARE_OF_LIMIT
-    cap = min(k // 2 + _FIRST_CAP, limit)
     tied: dict[tuple[int, int], list[RuleBlock] | None] = {}  # By group and count
     with Pool(job.n_threads) as pool:
         counted = ItemCounts(job.data, job.choice, pool)
         floors = _first_floors(counted, job.query)
-        is_open = np.ones(len(floors), np.bool_)
+        cap = min(k // 2 + _spare_itemsets(counted, floors), limit)
+        is_open, shortest_step = np.ones(len(floors), np.bool_), _SHORTEST_STEP
         while True:
             capped = replace(job.query, top_k=cap, max_results=None)
             found = job.search(counted, capped, floors, pool)
@@ -54,7 +59,8 @@ def most_frequent_rules(
                 raise _giving_up(job, limit)
             rules = maker.make(listed, downward_closed=job.has_subsets)
             groups = np.zeros(len(rules), np.int32) if rules.group_of is None else rules.group_of
-            lacking = k - np.bincount(groups, minlength=len(floors))
+            n_rules = np.bincount(groups, minlength=len(floors))
+            lacking, n_itemsets = k - n_rules, n_listed + n_waiting
             is_open &= (lacking > 0) & (reached > 1)
             is_vast = n_waiting > np.minimum(_VAST_TIE * lacking, limit // 2)
             for group in np.flatnonzero(is_open & is_vast & (job.query.kind == "all")).tolist():
@@ -66,16 +72,39 @@ def most_frequent_rules(
             if not is_open.any():
                 blocks = [block for blocks in tied.values() for block in blocks or ()]
                 return maker.final_cut(merged_rules([rules, *blocks], pool)) if blocks else rules
-            group = int((is_open * (1 + n_listed + n_waiting)).argmax())
-            if (n_itemsets := n_listed[group] + n_waiting[group]) >= limit:
-                so_far = _so_far(job, group, k - lacking[group], reached[group])
-                raise _giving_up(job, limit, so_far)
+            group = int((is_open * (1 + n_itemsets)).argmax())
+            if n_itemsets[group] >= limit:
+                raise _giving_up(job, limit, _so_far(job, group, n_rules[group], reached[group]))
             if progress:
-                progress(float(np.where(is_open, 1 - lacking / k, 1).mean()))
-            shortfall = (_MARGIN * k / (k - lacking).clip(1)).clip(_MARGIN, _LONGEST_STEP**2)
-            lower = (reached / np.sqrt(shortfall)).astype(np.int64).clip(1)
-            floors = np.where(is_open, lower, reached)
-            cap = min(max(cap, int(2 * shortfall[group] * min(n_itemsets, cap))), limit)
+                progress(float(np.where(is_open, n_rules / k, 1).mean()))
+            shortfall = _MARGIN * k / n_rules.clip(1)
+            steps = _steps(rules.counts, groups, reached, n_rules, shortfall)
+            lower = reached / steps.clip(shortest_step, _LONGEST_STEP)
+            floors = np.where(is_open, lower.astype(np.int64).clip(1), reached)
+            shortest_step = min(shortest_step**2, _LONGEST_STEP)
+            cap = min(int(_next_caps(cap, n_itemsets, n_rules, shortfall)[is_open].max()), limit)
+
+
+def _steps(
+    counts: Counts, groups: NDArray[np.int32], reached: Counts, n_rules: Counts, shortfall: Floats
+) -> Floats:
+    """What to divide each threshold by for `shortfall` times the rules, under a power law."""
+    log_excess = np.log(counts / (reached[groups] - 0.5))
+    tail_index = np.bincount(groups, log_excess, len(reached)) / n_rules.clip(1)
+    return np.where(n_rules >= _ENOUGH_TO_PREDICT, shortfall**tail_index, _BLIND_STEP)
+
+
+def _next_caps(cap: int, n_itemsets: Floats, n_rules: Counts, shortfall: Floats) -> Floats:
+    """Itemsets grow about as rules do. The margin is wider where the cap has not yet bound."""
+    growth = (shortfall * np.where(n_itemsets >= cap, 1.5, 3)).clip(2, _FASTEST_GROWTH)
+    growth[n_rules < _ENOUGH_TO_PREDICT] = _BLIND_GROWTH
+    return (n_itemsets.clip(max=cap) * growth).clip(cap)
+
+
+def _spare_itemsets(counted: ItemCounts, floors: Counts) -> int:
+    """With many items a search is dear and its itemsets are cheap, so few should be cut off."""
+    n_items = np.count_nonzero(counted.counts >= floors[counted.group_of]) // max(len(floors), 1)
+    return 16 * max(int(n_items) - FIRST_ITEMS, 16)
 
 
 def _first_floors(counted: ItemCounts, query: Query) -> Counts:
@@ -95,6 +124,8 @@ def _within_cap(
 
     Those are the listed, and those that wait for a larger cap, in a vast tie just below the count.
     """
+    if len(floors) == 1 and not has_enough(found, cap):
+        return found, floors, np.array([len(found)], float), np.zeros(1)
     families, counts, groups = found.singles()
     kept = contenders(np.minimum(families["n_rows"], cap), counts, groups, cap)
     families, counts, groups = families.take(kept), counts[kept], groups[kept]
