@@ -136,6 +136,19 @@ def test_a_table_fits_the_screen_and_keeps_every_number(screen, capsys, monkeypa
     assert "more" in words
 
 
+@pytest.mark.parametrize(("n_labels", "last"), [(13, "Film 12 (1994)"), (20, "+8 more")])
+def test_a_long_list_breaks_between_labels_and_is_indented(n_labels, last, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "48")
+    print_table({"items": [[f"Film {n} (1994)" for n in range(n_labels)]], "count": [7]})
+    assert capsys.readouterr().out.splitlines() == [
+        "items                             count",
+        "Film 0 (1994), Film 1 (1994),         7",
+        *(f" Film {n} (1994), Film {n + 1} (1994)," for n in range(2, 12, 2)),
+        f" {last}",
+        "",
+    ]
+
+
 @pytest.mark.parametrize("n_labels", [1, 4], ids=["fitting", "wrapped"])
 def test_a_label_is_never_markup(n_labels, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "50")
