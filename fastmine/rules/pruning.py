@@ -51,7 +51,7 @@ def _is_improving(rules: RuleBlock, n_nodes: int, pool: Pool) -> NDArray[np.bool
         own=allocate(n_nodes, np.float64),
         best=allocate(n_nodes, np.float64),
         slots=allocate(16 * n_nodes + FIRST_SLOTS, np.int32),
-        sizes=np.zeros(2, np.int64),
+        sizes=np.zeros(3, np.int64),
         path=allocate(n_nodes, np.int64),
     )
     kept = np.empty(len(rules), np.bool_)

@@ -3,19 +3,21 @@
 Improvement is from Bayardo, Agrawal and Gunopulos, "Constraint-Based Rule Mining in Large, Dense
 Databases" (1999).
 
-For one consequent at a time, shortest antecedents first, the rules kept so far form a trie. A
-dropped rule need not be in it: whatever it would beat, the rule that beat it beats too.
+For one consequent at a time, shortest antecedents first, the shorter rules that were kept form a
+trie. A dropped rule need not be in it: whatever it would beat, the rule that beat it beats too.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
 
 FIRST_SLOTS = 64
 _NO_RULE = -2.0  # Below any confidence.
+_AHEAD = 8  # Rules between a prefetch and its use
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -37,7 +39,7 @@ class Trie(NamedTuple):
     own: Out[Float64s]  # The confidence of the rule that ends here.
     best: Out[Float64s]  # The highest confidence here or below.
     slots: Out[Int32s]
-    sizes: Out[Int64s]  # The nodes and the slots in use.
+    sizes: Out[Int64s]  # The nodes and the slots in use, and the first rule of this length.
     path: Out[Int64s]  # A node and a position for each level of a search.
 
 
@@ -85,33 +87,42 @@ def _is_beaten(trie: Trie, n_slots: int, items: Int32s, confidence: float) -> bo
             return False
 
 
+@step
+def _insert(trie: Trie, items: Int32s, confidence: float) -> None:
+    n_nodes, n_slots, node = trie.sizes[0], trie.sizes[1], 0
+    while 4 * (n_nodes + len(items)) > n_slots:
+        n_slots *= 4
+        _rehash(trie, n_nodes, n_slots)
+    for i in range(len(items)):
+        edge = node << 32 | items[i]
+        at = _slot_of(trie, n_slots, edge)
+        if not trie.slots[at]:
+            trie.children[node] |= 1 << (items[i] & 63)
+            trie.slots[at], trie.edges[n_nodes], trie.children[n_nodes] = n_nodes, edge, 0
+            trie.own[n_nodes] = trie.best[n_nodes] = _NO_RULE
+            n_nodes += 1
+        node = trie.slots[at]
+        trie.best[node] = max(trie.best[node], confidence)
+    trie.own[node] = confidence
+    trie.sizes[0], trie.sizes[1] = n_nodes, n_slots
+
+
 @kernel
 def mark_improving(rules: Candidates, start: int, stop: int, trie: Trie, kept: Out[Bools]) -> None:
     """Set `kept` for the rules from `start` to `stop`. `trie` carries on from the call before."""
-    n_nodes, n_slots = trie.sizes[0], trie.sizes[1]
+    offsets, codes, antecedents, consequents, confidences = rules
     for rule in range(start, stop):
-        if rule == 0 or rules.consequents[rule] != rules.consequents[rule - 1]:
-            n_nodes, n_slots, trie.children[0] = 1, FIRST_SLOTS, 0
-            _rehash(trie, n_nodes, n_slots)
-        side = rules.antecedents[rule]
-        items = rules.codes[rules.offsets[side] : rules.offsets[side + 1]]
-        confidence = rules.confidences[rule]
-        kept[rule] = not _is_beaten(trie, n_slots, items, confidence)
-        if not kept[rule]:
-            continue
-        while 4 * (n_nodes + len(items)) > n_slots:
-            n_slots *= 4
-            _rehash(trie, n_nodes, n_slots)
-        node = 0
-        for i in range(len(items)):
-            edge = node << 32 | items[i]
-            at = _slot_of(trie, n_slots, edge)
-            if not trie.slots[at]:
-                trie.children[node] |= 1 << (items[i] & 63)
-                trie.slots[at], trie.edges[n_nodes], trie.children[n_nodes] = n_nodes, edge, 0
-                trie.own[n_nodes] = trie.best[n_nodes] = _NO_RULE
-                n_nodes += 1
-            node = trie.slots[at]
-            trie.best[node] = max(trie.best[node], confidence)
-        trie.own[node] = confidence
-    trie.sizes[0], trie.sizes[1] = n_nodes, n_slots
+        prefetch(offsets, antecedents[min(rule + 2 * _AHEAD, stop - 1)])
+        prefetch(codes, offsets[antecedents[min(rule + _AHEAD, stop - 1)]])
+        side, before = antecedents[rule], antecedents[max(rule - 1, 0)]
+        items = codes[offsets[side] : offsets[side + 1]]
+        if rule == 0 or consequents[rule] != consequents[rule - 1]:
+            trie.sizes[0], trie.sizes[1], trie.sizes[2], trie.children[0] = 1, FIRST_SLOTS, rule, 0
+            _rehash(trie, 1, FIRST_SLOTS)
+        elif len(items) > offsets[before + 1] - offsets[before]:
+            for shorter in range(trie.sizes[2], rule):
+                if kept[shorter]:
+                    side = antecedents[shorter]
+                    _insert(trie, codes[offsets[side] : offsets[side + 1]], confidences[shorter])
+            trie.sizes[2] = rule
+        kept[rule] = not _is_beaten(trie, trie.sizes[1], items, confidences[rule])
