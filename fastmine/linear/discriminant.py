@@ -73,7 +73,22 @@ class LinearDiscriminantAnalysis(_Discriminants):
     solver: Literal["auto", "direct"] = "auto"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """As a regressor's `fit`, where y has a label for each row: text, or a whole number."""
+        """Fit the model, and give it back.
+
+        Args:
+            X: Rows by features: an array, a sparse matrix, a data frame or `Transactions`.
+            y: A label for each row: text, or a whole number.
+            sample_weight: A number for each row, which acts as that many repeats.
+
+        Raises:
+            InputError: The data or an option is wrong.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LinearDiscriminantAnalysis().fit(X, y).means_.tolist()
+            [[0.5], [4.5]]
+        """
         with Pool(self.n_threads) as pool:
             design, state = self._first_features(X, pool)
             classes, codes = as_classes(y, X, design.n_rows)
@@ -93,7 +108,22 @@ class LinearDiscriminantAnalysis(_Discriminants):
             return self._adopt(factor.moments, classes, factor, state._replace(rank_=factor.rank))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows. The first call needs `classes`, if y lacks any."""
+        """Add rows, and give the model back, as `fit` on all so far would.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+            classes: Every label that will occur. The first call needs it, if y lacks any.
+
+        Raises:
+            InputError: The data or an option is wrong, or the features are not those so far.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> model = fm.LinearDiscriminantAnalysis().partial_fit(X, y)
+            >>> model.partial_fit([[6]], ["yes"]).means_.round(6).tolist()
+            [[0.5], [5.0]]
+        """
         with Pool(self.n_threads) as pool:
             design, state = self._more_features(X, pool)
             classes, codes = self._same_classes(y, X, design.n_rows, classes)
@@ -102,7 +132,21 @@ class LinearDiscriminantAnalysis(_Discriminants):
         return self._solve(moments, classes, state)
 
     def moments(self, X: Any, y: Any, classes: Any, sample_weight: Any = None) -> ClassMoments:
-        """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
+        """All that `fit_moments` needs from these rows. Those of other rows are added with `+`.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+            classes: Every label that occurs here or in the other rows.
+
+        Raises:
+            InputError: The data is wrong, or y has a label that is not in `classes`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LinearDiscriminantAnalysis().moments(X, y, ["no", "yes"]).weights.tolist()
+            [2.0, 2.0]
+        """
         with Pool(self.n_threads) as pool:
             design = as_design(X, pool)
             classes, codes = as_classes(y, X, design.n_rows, classes)
@@ -112,25 +156,82 @@ class LinearDiscriminantAnalysis(_Discriminants):
     def fit_moments(
         self, moments: ClassMoments, classes: Any, feature_names: list[str] | None = None
     ) -> Self:
-        """Fit to the rows that gave `moments`."""
+        """Fit to the rows that gave `moments`, and give the model back.
+
+        Args:
+            moments: What `moments` gave, or a sum of such.
+            classes: Those that the moments were taken with.
+            feature_names: A name for each feature, if not those that the moments have.
+
+        Raises:
+            InputError: An option is wrong, or `classes` does not suit the moments.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> model, classes = fm.LinearDiscriminantAnalysis(), ["no", "yes"]
+            >>> model.fit_moments(model.moments(X, y, classes), classes).means_.tolist()
+            [[0.5], [4.5]]
+        """
         classes = as_classes(classes, None, len(classes))[0]
         if len(classes) != len(moments.weights):
             raise InputError("classes must be those that the moments were taken with.")
         return self._solve(moments, classes, FitState.of(feature_names or moments.names))
 
     def transform(self, X: Any) -> Any:
-        """The rows along the first `n_components` discriminants, centred on `xbar_`."""
+        """The rows along the first `n_components` discriminants, centred on `xbar_`.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LinearDiscriminantAnalysis().fit(X, y).transform([[2], [3]]).shape
+            (2, 1)
+        """
         self._require_fitted()
         directions = self.scalings_.T[: len(self.explained_variance_ratio_)]
         values = self._predicted(X, np.asarray, (directions, -directions @ self.xbar_)).T
         return self._as_output(values, self.get_feature_names_out(), X)
 
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
-        """`fit`, then `transform`."""
+        """`fit`, then give the `transform` of the same rows.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            InputError: The data or an option is wrong.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LinearDiscriminantAnalysis().fit_transform(X, y).shape
+            (4, 1)
+        """
         return self.fit(X, y, sample_weight).transform(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
-        """The names of the columns that `transform` gives."""
+        """The names of the columns that `transform` gives.
+
+        Args:
+            input_features: If given, they must be the features of the fit.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: `input_features` are others.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LinearDiscriminantAnalysis().fit(X, y).get_feature_names_out().tolist()
+            ['lineardiscriminantanalysis0']
+        """
         self._require_fitted()
         if input_features is not None:
             self._check_input_features(list(input_features))

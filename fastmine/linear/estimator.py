@@ -103,9 +103,21 @@ class Estimator(_Fitted, ScikitProtocol):
     n_threads: int | None = None
 
     def save(self, path: PathOrFile, *, filesystem: Any = None, compact: bool = False) -> None:
-        """Write the fitted model to a path, a URI or a binary file object, for `load_model`.
+        """Write the fitted model, for `load_model`.
 
-        `compact` keeps only what predictions need: no moments, standard errors or loss history.
+        Args:
+            path: A path, a URI or a binary file object.
+            filesystem: The PyArrow or fsspec file system that `path` belongs to.
+            compact: Keep only what predictions need: no moments, standard errors or loss history.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Ridge(alpha=2).fit([[0], [1]], [1, 3]).save("ridge.model", compact=True)
+            >>> fm.load_model("ridge.model")
+            Ridge(alpha=2)
         """
         self._require_fitted()
         save_model(self, path, filesystem, compact=compact)
@@ -113,7 +125,22 @@ class Estimator(_Fitted, ScikitProtocol):
     def plot(
         self, kind: PlotKind, X: Any = None, y: Any = None, *, ax: "Axes | None" = None
     ) -> "Axes":
-        """Draw the "loss" curve or, from X and y, the "fit", "residuals" or LDA "projection"."""
+        """Draw the model, and give the axes.
+
+        Args:
+            kind: The "loss" curve or, from X and y, the "fit", "residuals" or LDA "projection".
+            X, y: As for `fit`.
+            ax: The Matplotlib axes to draw on. By default, those of a new figure.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or the model has no such chart.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> axes = fm.LinearRegression().fit(X, y).plot("residuals", X, y)
+        """
         from fastmine.plots.models import plot_model
 
         self._require_fitted()
@@ -206,24 +233,94 @@ class Classifier(Estimator):
     classes_: NDArray[Any]
 
     def decision_function(self, X: Any) -> Floats:
-        """For two classes, the log-odds of the second. For more, a score for each."""
+        """For two classes, the log-odds of the second. For more, a score for each.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).decision_function([[0], [5]]).round().tolist()
+            [-2.0, 2.0]
+        """
         values = self._predicted(X, np.asarray)
         return values[0] if len(values) == 1 else values.T
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row."""
+        """The likeliest class of each row.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).predict([[0], [5]]).tolist()
+            ['no', 'yes']
+        """
         return self._predicted(X, lambda scores: self.classes_.take(prediction.likeliest(scores)))
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each class, in the order of `classes_`."""
+        """Each row's probability of each class, in the order of `classes_`.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).predict_proba([[2.5]]).round(2).tolist()
+            [[0.5, 0.5]]
+        """
         return self._predicted(X, prediction.probabilities).T
 
     def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba`, accurate where that is tiny."""
+        """The logarithm of `predict_proba`, accurate where that is tiny.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).predict_log_proba([[2.5]]).round(2).tolist()
+            [[-0.69, -0.69]]
+        """
         return self._predicted(X, prediction.log_probabilities).T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        """The accuracy: the share of rows whose class is predicted.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).score(X, ["no", "no", "no", "yes"])
+            0.75
+        """
         predicted = self.predict(X)
         weights = as_weights(sample_weight, X, len(predicted))
         is_right = predicted == as_labels(y, X, len(predicted))

@@ -56,7 +56,23 @@ class LogisticRegression(Classifier, Minimiser):
         intercept_init: Any = None,
         callback: Callback | None = None,
     ) -> Self:
-        """As a regressor's `fit`, where y has a label for each row: text, or a whole number."""
+        """Fit the model, and give it back.
+
+        Args:
+            X: Rows by features: an array, a sparse matrix, a data frame or `Transactions`.
+            y: A label for each row: text, or a whole number.
+            sample_weight: A number for each row, which acts as that many repeats.
+            coef_init, intercept_init, callback: They steer a descent, as in `Ridge.fit`.
+
+        Raises:
+            InputError: The data or an option is wrong.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> fm.LogisticRegression().fit(X, y).classes_.tolist()
+            ['no', 'yes']
+        """
         stopping, steering = self._stopping(), self._steering(coef_init, intercept_init, callback)
         with Pool(self.n_threads) as pool:
             design, state = self._first_features(X, pool)
@@ -99,7 +115,22 @@ class LogisticRegression(Classifier, Minimiser):
         return self._adopt_classes(solution, FitState.of(names, loss.weight), np.array([*totals]))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """One epoch of descent on these rows. The first call needs `classes`, if y lacks any."""
+        """Run one epoch of descent on these rows, and give the model back.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+            classes: Every label that will occur. The first call needs it, if y lacks any.
+
+        Raises:
+            InputError: The data or an option is wrong, or the features are not those so far.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [4], [5]], ["no", "no", "yes", "yes"]
+            >>> model = fm.LogisticRegression(solver="sgd").partial_fit(X[:2], y[:2], ["no", "yes"])
+            >>> model.partial_fit(X[2:], y[2:]).predict([[5]]).tolist()
+            ['yes']
+        """
         self._stopping()
         if isinstance(self.class_weight, str):
             raise InputError("partial_fit cannot balance classes. Give class_weight as a dict.")

@@ -24,11 +24,26 @@ class ScikitProtocol:
     _role: ClassVar[str]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The options, by name."""
+        """The options, by name. `deep` is for scikit-learn, and changes nothing.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Ridge(alpha=2).get_params()["alpha"]
+            2
+        """
         return {option.name: getattr(self, option.name) for option in fields(self)}
 
     def set_params(self, **options: Any) -> Self:
-        """Change options, from the next fit on. An unknown one raises `InputError`."""
+        """Change the named options from the next fit on, and give the model back.
+
+        Raises:
+            InputError: The model has no such option.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Ridge().set_params(alpha=2)
+            Ridge(alpha=2)
+        """
         if unknown := options.keys() - self.get_params().keys():
             raise InputError(f"{type(self).__name__} has no option {min(unknown)!r}.")
         for name, value in options.items():

@@ -53,6 +53,12 @@ class Regressor(Minimiser):
 
         Raises:
             InputError: The data or an option is wrong.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> fm.LinearRegression().fit(X, y).coef_.round(6).tolist()
+            [2.0]
         """
         stopping, steering = self._stopping(), self._steering(coef_init, intercept_init, callback)
         with Pool(self.n_threads) as pool:
@@ -69,7 +75,20 @@ class Regressor(Minimiser):
         return adopt(solution)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is that of `fit` on all rows so far; a descent runs one epoch."""
+        """Add rows, and give the model back: as `fit` on all so far, or one epoch of a descent.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            InputError: The data or an option is wrong, or the features are not those so far.
+
+        Example:
+            >>> import fastmine as fm
+            >>> model = fm.LinearRegression().partial_fit([[0], [1]], [0, 1])
+            >>> model.partial_fit([[2]], [4]).coef_.round(6).tolist()
+            [2.0]
+        """
         stopping = self._stopping()
         with Pool(self.n_threads) as pool:
             data, state = self._training_data(*self._more_features(X, pool), X, y, sample_weight)
@@ -83,25 +102,80 @@ class Regressor(Minimiser):
         return self._adopt(solution, state, is_flat=np.asarray(y).ndim == 1)
 
     def moments(self, X: Any, y: Any, sample_weight: Any = None) -> Moments:
-        """All that `fit_moments` needs from these rows. Those of other rows are added with `+`."""
+        """All that `fit_moments` needs from these rows. Those of other rows are added with `+`.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            InputError: The data is wrong.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Ridge().moments([[0], [1]], [1, 3], sample_weight=[2, 3]).weight
+            5.0
+        """
         with Pool(self.n_threads) as pool:
             data = Dataset.of_targets(as_design(X, pool), X, y, sample_weight)
             return Moments.of(data).with_root(data)
 
     def fit_moments(self, moments: Moments, feature_names: list[str] | None = None) -> Self:
-        """Fit to the rows that gave `moments`."""
+        """Fit to the rows that gave `moments`, and give the model back.
+
+        Args:
+            moments: What `moments` gave, or a sum of such.
+            feature_names: A name for each feature, if not those that the moments have.
+
+        Raises:
+            InputError: An option is wrong, or the solver needs the rows themselves.
+
+        Example:
+            >>> import fastmine as fm
+            >>> model = fm.LinearRegression()
+            >>> both = model.moments([[0], [1]], [1, 3]) + model.moments([[2]], [5])
+            >>> model.fit_moments(both).coef_.round(6).tolist()
+            [2.0]
+        """
         task = self._task(moments.weight, self._stopping(has_rows=False))
         (solution,) = solve_moments(moments, task)
         state = FitState.of(feature_names or moments.names, moments.weight)
         return self._adopt(solution, state, is_flat=len(solution.coef) == 1)
 
     def predict(self, X: Any) -> Floats:
-        """The predicted target of each row, or a column for each target."""
+        """The predicted target of each row, or a column for each target.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> fm.LinearRegression().fit(X, y).predict([[10]]).round(6).tolist()
+            [21.0]
+        """
         values = self._predicted(X, np.asarray)
         return values[0] if self.coef_.ndim == 1 else values.T
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared, averaged over the targets."""
+        """R squared, averaged over the targets.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> round(fm.LinearRegression().fit(X, y).score(X, [1, 3, 7, 5]), 6)
+            0.6
+        """
         predicted = self._predicted(X, np.asarray)
         actual = np.atleast_2d(as_targets(y, X, predicted.shape[1], self._state.target_names).T)
         if len(actual) != len(predicted):
