@@ -10,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import count, pairwise
+from itertools import count, pairwise, takewhile
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -94,6 +94,35 @@ class Pool:
         if errors:
             raise errors[0]
         return results
+
+    def feed(self, function: Callable[[Task], None], tasks: Iterable[Task]) -> None:
+        """As `map`, for tasks that the calling thread makes as they are needed.
+
+        It runs a task itself when enough are waiting to keep the helpers busy meanwhile.
+        """
+        waiting: SimpleQueue[Task | None] = SimpleQueue()
+        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
+        n_helpers = self.n_threads - 1
+
+        def take_tasks() -> None:
+            try:
+                while (task := waiting.get()) is not None and not self.cancelled:
+                    function(task)
+                outcomes.put(None)
+            except BaseException as error:
+                self.cancelled = True
+                outcomes.put(error)
+
+        self.start(take_tasks, copies=n_helpers)
+        try:
+            for task in takewhile(lambda _: not self.cancelled, tasks):
+                (waiting.put if waiting.qsize() < 2 * n_helpers else function)(task)
+        finally:
+            for _ in range(n_helpers + 1):
+                waiting.put(None)
+        take_tasks()
+        if errors := list(filter(None, [outcomes.get() for _ in range(n_helpers + 1)])):
+            raise errors[0]
 
     def start(self, job: Callable[[], None], *, copies: int) -> None:
         """Run `job` on `copies` helpers, without waiting for them."""

@@ -1,3 +1,4 @@
+import itertools
 import threading
 
 import pytest
@@ -30,3 +31,27 @@ def test_the_number_of_threads(monkeypatch):
     monkeypatch.setenv("FASTMINE_NUM_THREADS", "many")
     with pytest.raises(InputError, match="FASTMINE_NUM_THREADS"):
         thread_count()
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_fed_tasks_are_made_by_the_caller_as_they_are_needed(n_threads):
+    done, makers, ahead = [], set(), []
+
+    def tasks():
+        for task in range(500):
+            makers.add(threading.current_thread())
+            ahead.append(task - len(done))
+            yield task
+
+    with Pool(n_threads) as pool:
+        pool.feed(done.append, tasks())
+    assert sorted(done) == list(range(500))
+    assert makers == {threading.current_thread()}
+    assert max(ahead) <= 3 * n_threads
+
+
+@pytest.mark.parametrize("fails_in_making", [False, True])
+def test_an_error_ends_an_endless_feed(fails_in_making):
+    tasks = (1 / (number - 9) if fails_in_making else number for number in itertools.count())
+    with Pool(3) as pool, pytest.raises(ZeroDivisionError):
+        pool.feed(lambda number: 1 / (number - 9), tasks)

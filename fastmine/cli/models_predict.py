@@ -18,6 +18,7 @@ from fastmine.io.tables import read_table
 from fastmine.linear import load_model
 from fastmine.linear.complete_rows import filtered, have_every_cell
 from fastmine.linear.design.features import Encoding
+from fastmine.linear.design.sparse_columns import index_range, is_sparse
 
 
 def predict_table(
@@ -39,8 +40,10 @@ def predict_table(
     reading = reading | {"n_threads": n_threads}
     if names_among(columns):
         table = _by_name(source_of(files), encoding, keep, reading)
+    elif is_sparse((table := read_table(source_of(files), **reading)).column(0)):
+        encoding = _for_libsvm(table, model.n_features_in_)
     else:
-        table = _by_position(read_table(source_of(files), **reading), columns, target)
+        table = _by_position(table, columns, target)
     if not len(table):
         raise InputError("The input is empty: it has no rows.")
     inputs = table.select([_place(name, table) for name in encoding.columns])
@@ -94,6 +97,18 @@ def _by_position(table: pa.Table, columns: list[str], target: str | None) -> pa.
         f"The model was fitted to {len(columns)} columns without names"
         f"{', its target among them' if target else ''}, and this table has {table.num_columns}."
     )
+
+
+def _for_libsvm(table: pa.Table, n_features: int) -> Encoding:
+    """For a model that was fitted to a matrix, whose first column may be index 0 or index 1."""
+    name = table.column_names[0]
+    first, stop = index_range(name, [table])
+    if first and stop <= n_features:
+        raise InputError(
+            f"The rows may number the model's features from 0 or from 1. To settle it, write out "
+            f"the feature 0:0 or {n_features}:0 in one row, or fit the model with `fastmine fit`."
+        )
+    return Encoding([], {}, False, sparse={name: [first, first + n_features]})
 
 
 def _predictions(model: Any, X: Any, probabilities: bool) -> dict[str, pa.Array]:

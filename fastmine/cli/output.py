@@ -168,6 +168,8 @@ class Output:
         return [] if self.is_table else [(sys.stdout.buffer, self.format or "csv")]
 
     def _show(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
+        from fastmine.data.spelling import columns_of
+
         best_by = self.sort or best_by
         shown = result.sort(best_by)
         n_groups = len(result.origin.groups or [0])
@@ -176,7 +178,7 @@ class Output:
             shown = shown.head(share, per_group=True).head(_LEAST_FOR_A_GROUP * SCREEN_ROWS)
         else:
             shown = shown.head(len(shown), per_group=True)
-        columns = shown.to_arrow().to_pydict()
+        columns = columns_of(shown.to_arrow())
         columns = {name: columns[name] for name in columns if name not in _UNSHOWN}
         if "p_adjusted" in columns:
             del columns["p_value"]

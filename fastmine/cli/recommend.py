@@ -73,8 +73,10 @@ def recommend(
         )
 
     if out.is_table:
+        from fastmine.data.spelling import columns_of
+
         shown = offers.drop_columns("rule")
-        print_table(shown.to_pydict(), labels=[*shown.column_names[:-4], "item"])
+        print_table(columns_of(shown), labels=[*shown.column_names[:-4], "item"])
         more = " These are the first; -o FILE saves all." if total > len(offers) else ""
         click.echo(
             f"{counted(total, 'recommendation')} for {counted(len(baskets), 'basket')}.{more}"

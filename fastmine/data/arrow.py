@@ -4,7 +4,7 @@
 mining a typical file. Going through buffers does not.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,19 @@ import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from fastmine._memory import LARGE_BYTES, check_memory
+from fastmine.data.extension_types import declared_type, meaning_of
 
 Mask = NDArray[np.bool_]
 
 BYTE_STRINGS = (pa.large_string(), pa.string(), pa.large_binary(), pa.binary())
+# A row of sparse features is a list of these.
+SPARSE_ENTRY = pa.struct({"index": pa.int32(), "value": pa.float64()})
+
+_WIDER = {
+    pa.string_view().id: pa.large_string(),
+    pa.binary_view().id: pa.large_binary(),
+    pa.float16().id: pa.float32(),
+}
 
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
 _POOLED_BYTES = 1 << 16
@@ -125,7 +134,13 @@ def from_values(values: Sequence[Any]) -> pa.Array:
         return from_strings(values)
     if kinds == {int} and (min(values) >= 0 or max(values) < 2**63):
         return from_numpy(np.array(values, np.int64 if max(values) < 2**63 else np.uint64))
-    return pa.array(values, from_pandas=True)
+    array = pa.array(values, from_pandas=True)
+    # Left alone, PyArrow would round pandas' times to microseconds.
+    if pa.types.is_timestamp(array.type) and any(getattr(one, "nanosecond", 0) for one in values):
+        return pa.array(values, pa.timestamp("ns", array.type.tz), from_pandas=True)
+    if pa.types.is_duration(array.type) and any(getattr(one, "nanoseconds", 0) for one in values):
+        return pa.array(values, pa.duration("ns"), from_pandas=True)
+    return array
 
 
 def take(array: Any, rows: NDArray[np.integer]) -> Any:
@@ -146,41 +161,91 @@ def from_codes(codes: NDArray[np.int32], values: pa.Array) -> pa.Array:
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """A column as one array that every compute function takes: no chunks, views or encodings."""
+    """A column as one array that every compute function and every format takes.
+
+    It has no chunks, views, encodings or extension type, and no narrow floats or decimals.
+    """
     if isinstance(column, pa.ChunkedArray):
         chunks = [plain(chunk) for chunk in column.chunks or [pa.nulls(0, column.type)]]
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)
     if isinstance(column, pa.DictionaryArray):
         return plain(column.dictionary).take(column.indices)
     if isinstance(column, pa.RunEndEncodedArray):
-        return plain(pc.run_end_decode(column))
+        runs = np.arange(column.offset, column.offset + len(column))
+        return take(plain(column.values), to_numpy(column.run_ends).searchsorted(runs, "right"))
     if isinstance(column, pa.ExtensionArray):
-        return plain(column.storage)
-    if column.type == pa.string_view():
-        return column.cast(pa.large_string())
-    return column.cast(pa.large_binary()) if column.type == pa.binary_view() else column
+        return plain(meaning_of(column))
+    kind = _plain_type(column.type)
+    try:
+        return column if kind == column.type else column.cast(kind)
+    except pa.ArrowNotImplementedError:  # Views, before PyArrow 18
+        return pa.array(column.to_pylist(), kind)
+
+
+def _plain_type(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_decimal(kind) and (
+        kind.bit_width < 128 or not 0 <= kind.scale <= kind.precision
+    ):
+        scale = max(kind.scale, 0)
+        return decimal_type(max(kind.precision - kind.scale, 0) + scale, scale)
+    return _WIDER.get(kind.id, kind)
+
+
+def decimal_type(precision: int, scale: int = 0) -> pa.DataType:
+    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
+
+
+def as_declared(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The batches, with the extension types that only the metadata of `schema` names."""
+    fields = enumerate(zip(schema.types, map(declared_type, schema), strict=True))
+    declared = {at: kind for at, (stored, kind) in fields if kind != stored}
+    for batch in batches:
+        if declared:
+            columns = [one.view(declared.get(at, one.type)) for at, one in enumerate(batch)]
+            batch = pa.RecordBatch.from_arrays(columns, schema.names)
+        yield batch
 
 
 def filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
     """The rows that are `kept`, also of the columns that `filter` does not take."""
-    mask = from_mask(kept)
+    columns = [_kept(column, kept) for column in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
-    def rows_of(column: pa.Array) -> pa.Array:
-        if isinstance(column, pa.DictionaryArray):
-            return pa.DictionaryArray.from_arrays(column.indices.filter(mask), column.dictionary)
-        if is_list(column.type) and column.type.value_type == pa.string_view():
-            column = column.cast(pa.large_list(pa.large_string()))
-        return plain(column).filter(mask)
 
-    return pa.RecordBatch.from_arrays(list(map(rows_of, batch.columns)), batch.schema.names)
+def _kept(column: pa.Array, kept: Mask) -> pa.Array:
+    if isinstance(column, pa.DictionaryArray):
+        indices = _kept(column.indices, kept)
+        return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
+    if isinstance(column, pa.ExtensionArray):
+        return column.type.wrap_array(_kept(column.storage, kept))
+    if is_list(column.type):
+        lengths, values = unnested(column)
+        return lists_of(np.append(0, lengths[kept].cumsum()), _kept(values, kept.repeat(lengths)))
+    if isinstance(column, pa.StructArray):
+        fields = [_kept(field, kept) for field in column.flatten()]
+        nulls = _kept(column.is_null(), kept)
+        return pa.StructArray.from_arrays(fields, [one.name for one in column.type], mask=nulls)
+    return plain(column).filter(from_mask(kept))
 
 
 def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
     """The length of each list, with 0 for a null, and the values of all of them."""
-    lengths = to_numpy(pc.list_value_length(lists)).astype(np.int64)
+    is_view = isinstance(lists.type, pa.ListViewType | pa.LargeListViewType)
+    lengths = to_numpy(lists.sizes if is_view else pc.list_value_length(lists)).astype(np.int64)
     if lists.null_count:
         lengths[to_mask(lists.is_null())] = 0
-    return lengths, lists.flatten()
+    if not is_view:
+        return lengths, lists.flatten()
+    # PyArrow's own flattening and casting of list views can give the values of other rows.
+    rows = (to_numpy(lists.offsets) - lengths.cumsum() + lengths).repeat(lengths)
+    rows += np.arange(len(rows))
+    first, last = (rows.min(), rows.max()) if len(rows) else (0, -1)
+    return lengths, take(plain(lists.values[first : last + 1]), rows - first)
+
+
+def leaves(column: pa.Array) -> pa.Array:
+    """The values inside lists, however deep, or the column itself."""
+    return leaves(unnested(column)[1]) if is_list(column.type) else column
 
 
 def with_nulls(array: pa.Array, null: Mask) -> pa.Array:

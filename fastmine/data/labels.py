@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.names import as_names, some_of
+from fastmine.data.spelling import as_text
 from fastmine.errors import InputError
 
 MAX_ITEMS = 50_000_000
@@ -38,7 +39,7 @@ def as_labels(values: Any, what: str) -> pa.Array:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         labels = arrow.plain(values)
     elif isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind in "iuf":
-        labels = arrow.from_numpy(values.astype(values.dtype.newbyteorder("=")))
+        labels = arrow.plain(arrow.from_numpy(values.astype(values.dtype.newbyteorder("="))))
     else:
         labels = _from_python(as_names(values), what)
     check_label_type(labels.type, what)
@@ -56,7 +57,7 @@ def _from_python(values: Sequence[Any], what: str) -> pa.Array:
             "basket= and item=."
         )
     try:
-        return arrow.from_values(list(map(_builtin, values)))
+        return arrow.plain(arrow.from_values(list(map(_builtin, values))))
     except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
         raise InputError(
             f"{what} must be text, numbers of at most 64 bits, or dates: {error!s:.200}"
@@ -64,10 +65,12 @@ def _from_python(values: Sequence[Any], what: str) -> pa.Array:
 
 
 def _builtin(value: Any) -> Any:
-    if isinstance(value, np.datetime64):
-        return (value.astype("M8[us]") if value.dtype == "M8[ns]" else value).item()
-    if isinstance(value, np.number | np.str_):
+    if isinstance(value, np.datetime64 | np.timedelta64) and value.dtype.name.endswith("[ns]"):
+        return None if np.isnat(value) else value  # Python's times stop at microseconds.
+    if isinstance(value, np.datetime64 | np.number | np.str_):
         value = value.item()
+    if type(value).__name__ in ("UUID", "Period", "Interval"):  # As in a column of them.
+        return str(value)
     return None if is_missing(value) else value
 
 
@@ -167,12 +170,19 @@ def codes_in(labels: pa.Array, names: Any, *, what: str = "The items") -> NDArra
     codes = np.full(len(names), -1, np.int32)
     if not len(labels) or names.null_count == len(names):
         return codes
+    if arrow.is_text(names.type) and pa.types.is_temporal(labels.type):
+        # Which is how `as_python` gives the times that Python cannot hold.
+        spelt = codes_in(as_text(labels), names)
+        if (spelt >= 0).any():
+            return spelt
     if _kind_name(names.type) != _kind_name(labels.type):
         raise InputError(
             f"{what} are {_kind_name(names.type)}, such as {names.drop_null()[0].as_py()!r}, but "
             f"the labels are {_kind_name(labels.type)}, such as {labels[0].as_py()!r}. "
             "Convert one of the two."
         )
+    if pa.types.is_fixed_size_binary(labels.type):  # A name may have another length.
+        labels, names = labels.cast(pa.large_binary()), names.cast(pa.large_binary())
     converted = names.cast(labels.type, safe=False)
     positions = pc.index_in(converted, value_set=labels)
     found = arrow.to_mask(positions.is_valid())
@@ -196,4 +206,7 @@ def _kind_name(kind: pa.DataType) -> str:
         return "numbers"
     if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         return "dates"
-    return f"of type {_SMALL_OFFSETS.get(kind, kind)}"
+    if pa.types.is_temporal(kind):  # In any unit, since Parquet has none for seconds.
+        return "times of day" if pa.types.is_time(kind) else "durations"
+    is_bytes = kind in arrow.BYTE_STRINGS or pa.types.is_fixed_size_binary(kind)
+    return "bytes" if is_bytes else f"of type {kind}"

@@ -14,6 +14,7 @@ from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.names import find_column, some_of
+from fastmine.data.spelling import as_python
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers, assemble
 from fastmine.ingest.cleaning import Cleaning, chained
@@ -103,7 +104,7 @@ def _categories(name: str, column: pa.ChunkedArray, cleaning: Cleaning) -> _Valu
         return arrow.from_strings([*map(_number, arrow.to_numpy(values))]), codes
     if arrow.is_text(values.type) or pa.types.is_integer(values.type):
         return values.cast(pa.large_string()), codes
-    return arrow.from_strings([*map(str, values.to_pylist())]), codes
+    return arrow.from_strings([*map(str, as_python(values))]), codes
 
 
 def _binned(numbers: NDArray[Any], bins: Any) -> tuple[pa.Array, NDArray[np.intp]]:

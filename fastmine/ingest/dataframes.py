@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from fastmine._threads import thread_count
-from fastmine.data.arrow import data_positions, plain
+from fastmine.data.arrow import as_declared, data_positions, plain
 from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
@@ -70,7 +70,7 @@ def _as_column(name: Any, values: Any) -> Any:
     if library_of(values) == "pandas" and hasattr(values, "iloc"):
         values = values.sparse.to_dense() if hasattr(values, "sparse") else values
         kind = getattr(getattr(values.dtype, "categories", None), "dtype", values.dtype)
-        if str(kind).startswith(("interval", "period")):  # In Arrow these are bare numbers.
+        if str(kind).startswith(("interval", "period")):  # Old PyArrow fails on their categories.
             values = values.astype("category").cat.rename_categories(str)
     try:
         return pa.array(values, from_pandas=True)
@@ -93,7 +93,7 @@ def column_names(table: Any) -> list[Any] | None:
 def small_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     """The reader's rows, in batches of at most BATCH_ROWS."""
     try:
-        for batch in reader:
+        for batch in as_declared(reader, reader.schema):
             for start in range(0, len(batch), BATCH_ROWS):
                 yield batch.slice(start, BATCH_ROWS)
     except (pa.ArrowException, OSError) as error:
@@ -103,7 +103,8 @@ def small_batches(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
 def whole_table(table: Any) -> pa.Table:
     """All rows of a table."""
     reader = open_table(table)
-    whole = pa.Table.from_batches(small_batches(reader), reader.schema)
+    batches = list(small_batches(reader))
+    whole = pa.Table.from_batches(batches, None if batches else reader.schema)
     check_was_read(table, len(whole))
     return whole
 

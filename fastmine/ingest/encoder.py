@@ -17,6 +17,7 @@ from fastmine._kernels.data.encoding import (
 )
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS
+from fastmine.data.extension_types import UUID, uuid_texts
 from fastmine.data.labels import check_label_type
 from fastmine.errors import InputError
 
@@ -128,12 +129,15 @@ class Encoder:
         self._lock = threading.Lock()
         self._type = self._type_if_empty = pa.null()
         self._words, self._texts = TagNumbers(), TextNumbers()
+        self._holds_uuids = False
         self._last_dictionary: tuple[Any, ...] = (None, None, None)
 
     def encode(self, column: pa.Array) -> NDArray[np.int32]:
         """The code of each value, or -1 for a null."""
         if isinstance(column, pa.DictionaryArray):
             return self._encode_dictionary(column)
+        if getattr(column.type, "extension_name", None) == UUID:  # Only distinct ones are spelt.
+            column, self._holds_uuids = column.storage, True
         column = arrow.plain(column)
         codes = arrow.allocate(len(column), np.int32)
         if column.null_count or not len(column):
@@ -152,6 +156,10 @@ class Encoder:
 
     def values(self) -> pa.Array:
         """The value of each code."""
+        values = self._stored_values()
+        return uuid_texts(values) if self._holds_uuids else values
+
+    def _stored_values(self) -> pa.Array:
         kind = self._type
         if pa.types.is_null(kind):
             is_flat = not pa.types.is_nested(self._type_if_empty)
@@ -178,8 +186,8 @@ class Encoder:
             self._last_dictionary = identity, dictionary, recode  # Held, so no other reuses them.
         indices = arrow.to_numpy(column.indices)
         if column.indices.null_count:
-            return recode[np.where(arrow.to_mask(column.indices.is_valid()), indices, np.int64(-1))]
-        return recode.take(indices)
+            indices = np.where(arrow.to_mask(column.indices.is_null()), -1, indices.astype(np.intp))
+        return recode.take(indices.view(np.int64) if indices.dtype == np.uint64 else indices)
 
     def _in_agreed_type(self, column: pa.Array) -> pa.Array:
         """Batches may differ in the width of their integers or offsets, but in nothing else."""

@@ -1,6 +1,7 @@
 """Baskets from a matrix of zeros and ones, with a column for each item."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from fastmine.ingest.dataframes import (
 )
 
 _BLOCK_CELLS = 1 << 19
+_SLAB_CELLS = 1 << 17
 _SPAN_ENTRIES = 1 << 19
 
 Bits = NDArray[np.uint64]  # A row of words for each basket.
@@ -209,7 +211,7 @@ class _OneHotReader:
         for position, (_, column) in enumerate(frame.items()):
             is_nullable = column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype)
             cells = column.to_numpy(float, na_value=np.nan) if is_nullable else column.to_numpy()
-            self._pack_column(cells, position, bits)
+            self._pack_columns(cells[np.newaxis], position, bits)
         return self._list(self._transposed(bits, len(frame)))
 
     def _read_table(self, table: Any) -> _Ones:
@@ -218,8 +220,10 @@ class _OneHotReader:
         parts = [_blank_bits(0, len(self.names))]
         for batch in small_batches(reader):
             bits = _blank_bits(len(self.names), len(batch))
-            for position, column in enumerate(batch.columns):
-                self._pack_column(self._arrow_cells(arrow.plain(column), position), position, bits)
+            for first, columns in _slabs(batch):
+                joined = columns[0] if len(columns) == 1 else pa.concat_arrays(columns)
+                cells = self._arrow_cells(arrow.plain(joined), first)
+                self._pack_columns(cells.reshape(len(columns), -1), first, bits)
             parts.append(self._transposed(bits, len(batch)))
         check_was_read(table, sum(map(len, parts)))
         return self._list(np.concatenate(parts))
@@ -236,9 +240,11 @@ class _OneHotReader:
         cells = arrow.to_numpy(column)
         return np.where(arrow.to_mask(column.is_null()), 0, cells) if column.null_count else cells
 
-    def _pack_column(self, cells: NDArray[Any], position: int, bits: Bits) -> None:
-        packed = np.packbits(self._ones(cells, lambda _: position), bitorder="little")
-        bits[position].view(np.uint8)[: len(packed)] = packed
+    def _pack_columns(self, cells: NDArray[Any], first: int, bits: Bits) -> None:
+        """`cells` has a row for each column from `first` on."""
+        ones = self._ones(cells, lambda at: first + at // max(cells.shape[1], 1))
+        packed = np.packbits(ones, axis=1, bitorder="little")
+        bits[first : first + len(cells)].view(np.uint8)[:, : packed.shape[1]] = packed
 
     def _transposed(self, columns: Bits, n_rows: int) -> Bits:
         rows = np.empty((64 * columns.shape[1], len(columns) // 64), np.uint64)
@@ -255,6 +261,16 @@ class _OneHotReader:
             row_spans(offsets),
         )
         return offsets, codes, True
+
+
+def _slabs(batch: pa.RecordBatch) -> Iterator[tuple[int, list[pa.Array]]]:
+    """Runs of short columns of one type, which are quicker to check as one, by position."""
+    width, first = max(_SLAB_CELLS // len(batch), 1), 0
+    for kind, run in groupby(batch.columns, lambda column: column.type):
+        step = width if pa.types.is_boolean(kind) or arrow.is_number(kind) else 1
+        while columns := list(islice(run, step)):
+            yield first, columns
+            first += len(columns)
 
 
 def _blank_bits(height: int, width: int) -> Bits:

@@ -238,19 +238,12 @@ class BasketBuilder:
 
 
 def share_out(numbered: Iterator[Any], add: Callable[..., None], n_threads: int) -> None:
-    """Call `add(position, item)` for the rest of `numbered`, which threads read one at a time."""
-    lock = threading.Lock()
+    """Call `add(position, item)` for the rest of `numbered`, on several threads.
 
-    def add_rest(_: int) -> None:
-        while not pool.cancelled:
-            with lock:
-                pair = next(numbered, None)
-            if pair is None:
-                return
-            add(*pair)
-
+    Only the calling thread reads `numbered`, since a database cursor may refuse any other.
+    """
     with Pool(n_threads) as pool:
-        pool.map(add_rest, range(n_threads))
+        pool.feed(lambda pair: add(*pair), numbered)
 
 
 def _as_runs(

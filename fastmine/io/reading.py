@@ -11,7 +11,7 @@ from fastmine.io.load import Load, Piece
 from fastmine.io.sources import File, open_files
 from fastmine.io.stored_baskets import reopen
 from fastmine.io.text_layouts import text_pieces
-from fastmine.io.typed import FORMATS
+from fastmine.io.typed import is_typed
 from fastmine.io.typed_layouts import attribute_pieces, typed_pieces
 
 
@@ -24,7 +24,10 @@ def read_baskets(source: Any, load: Load, filesystem: Any) -> Baskets:
             return saved
         load.cleaning.text = first.format not in ("parquet", "arrow")
         every_file = chain([first], files)
-        if layout == "attributes":
+        is_arff = first.format == "arff" and is_typed(first, load.text)
+        if layout == "attributes" or (
+            is_arff and layout == "auto" and load.baskets.columns.item is None
+        ):
             baskets = load.build(attribute_pieces(first, every_file, load))
         else:
             baskets = load.build(_pieces(every_file, load))
@@ -40,7 +43,7 @@ def read_baskets(source: Any, load: Load, filesystem: Any) -> Baskets:
 def _pieces(files: Iterable[File], load: Load) -> Iterator[Piece]:
     for file in files:
         for piece in (
-            typed_pieces(file, load) if file.format in FORMATS else text_pieces(file, load)
+            typed_pieces(file, load) if is_typed(file, load.text) else text_pieces(file, load)
         ):
             load.n_pieces += 1
             yield piece

@@ -5,19 +5,23 @@ import io
 import os
 import re
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import PurePath
+from shutil import copyfileobj
 from typing import Any
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from fastmine._filesystems import resolve
+from fastmine._memory import check_memory
 from fastmine.errors import FastmineError, InputError
+from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of
+from fastmine.io.spool import Spool
 
-_HEAD_BYTES = 512
+_HEAD_BYTES = 1 << 14  # An ARFF file may start with pages of comments.
+_COPIED_BYTES = 1 << 22
 _MAX_NESTING = 3
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -31,16 +35,21 @@ _SIGNATURES = {
     "arrow": rb"ARROW1\x00\x00|\xff\xff\xff\xff",
     "tar": rb"(?s).{257}ustar[\x00 ]",
     "json": rb'(\xef\xbb\xbf)?\s*(\{\s*"[^"]*"\s*:|\[\s*[\[{])',
+    "arff": rb"(?i)(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s",
 }
-_BINARY_FORMATS = {
+_LIBSVM_ROWS = (
+    rb"(?:\s|#[^\r\n]*+|NUMBER(?:,NUMBER)*+(?:[ \t]++(?:\d+|qid):NUMBER)*+[ \t]*+(?=[\r\n#]|\Z))*+"
+).replace(b"NUMBER", rb"[-+]?[\d.]++(?:[eE][-+]?\d+)?+")
+_FORMATS_BY_SUFFIX = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
+    **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
+    **dict.fromkeys((".csv", ".tsv"), "text"),
+    ".arff": "arff",
 }
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
-# What tools and people leave beside their data.
-_NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[sc]e)\b|.*\.(md|crc)$|thumbs\.db|desktop\.ini")
 
 
 class Stream(io.RawIOBase):
@@ -56,7 +65,14 @@ class Stream(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         """Exactly `size` bytes unless the stream ends, or all of them."""
         if size < 0:
-            return b"".join(iter(lambda: self.read(1 << 24), b""))
+            parts: list[bytes] = []
+            while part := self.read(_COPIED_BYTES):
+                parts.append(part)
+                held = _COPIED_BYTES * len(parts)
+                check_memory(
+                    held, f"Reading {self.name}", "Split it, or save it as CSV.", held=held
+                )
+            return b"".join(parts)
         data, self._unread = self._unread[:size], self._unread[size:]
         with reading(self.name):
             while len(data) < size and (more := self._source.read(size - len(data))):
@@ -80,11 +96,12 @@ class File:
         return PurePath(path.stem).suffix if path.suffix in _COMPRESSED_SUFFIXES else path.suffix
 
     def random_access(self) -> pa.NativeFile:
-        return self.reopen() if self.reopen else pa.BufferReader(self._content)
+        return self.reopen() if self.reopen else self._copy.reader()
 
     @cached_property
-    def _content(self) -> bytes:
-        return self.stream.read()
+    def _copy(self) -> Spool:
+        copyfileobj(self.stream, copy := Spool(self.name), _COPIED_BYTES)
+        return copy
 
 
 @contextmanager
@@ -109,14 +126,27 @@ def require(is_sound: Any, fault: str) -> None:
 
 def open_files(source: Any, filesystem: Any = None) -> Generator[File]:
     """Each file of `source` in turn. A file is open until the next one is asked for."""
+    return _open(source, filesystem, None)
+
+
+def _open(source: Any, filesystem: Any, seen: set[PurePath] | None) -> Generator[File]:
+    """Within a list, `seen` has the folders of its earlier files."""
     if isinstance(source, list | tuple):
         if not source:
             raise InputError("There is no file to read: the list of paths is empty.")
+        seen = set() if seen is None and len(source) > 1 else seen
         for part in source:
-            yield from _among(len(source), open_files(part, filesystem))
+            yield from _among(len(source), _open(part, filesystem, seen))
     elif isinstance(source, str | os.PathLike):
         filesystem, path = resolve(source, filesystem)
-        yield from _open_remote(path, filesystem) if filesystem else _open_local(path)
+        with reading(path):
+            root, found = _find_remote(path, filesystem) if filesystem else _find_local(path)
+        if found != [path] or seen is not None:  # One file, named alone, is surely meant.
+            whole_paths = found if filesystem else map(os.path.abspath, found)
+            check_is_no_lakehouse(whole_paths, partial(_names_in, filesystem), seen)
+        yield from _opened(
+            root, found if found == [path] else data_files(path, root, found), filesystem
+        )
     elif hasattr(source, "read"):
         name = getattr(source, "name", None)
         name = name if isinstance(name, str) else "the file"
@@ -151,31 +181,37 @@ def local_files(path: str) -> list[str]:
     return [file for one in matches for file in (walked(one) if os.path.isdir(one) else [one])]
 
 
-def _open_local(path: str) -> Iterator[File]:
-    root = path if os.path.exists(path) else _fixed_part(path)
-    with reading(path):
-        found = local_files(path)
-    found = found if found == [path] else _data_files(path, root, found)
-    return _opened(root, found)
+def _find_local(path: str) -> tuple[str, list[str]]:
+    """The folder that a path or a pattern starts from, and the files that it reaches."""
+    return path if os.path.exists(path) else _fixed_part(path), local_files(path)
 
 
-def _open_remote(pattern: str, filesystem: Any) -> Iterator[File]:
+def _find_remote(pattern: str, filesystem: Any) -> tuple[str, list[str]]:
     from fsspec.utils import glob_translate
     from pyarrow import fs
 
-    root, found = pattern, [pattern]
-    with reading(pattern):
-        kind = filesystem.get_file_info(pattern).type
-        is_pattern = kind == fs.FileType.NotFound and glob.has_magic(pattern)
-        if is_pattern or kind == fs.FileType.Directory:
-            root = _fixed_part(pattern) if is_pattern else pattern
-            listed = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
-            found = [info.path for info in listed if info.is_file]
-            if is_pattern:  # As on a local disk, it may match a file or one of its folders.
-                matches = "|".join(map(glob_translate, (pattern, f"{pattern.rstrip('/')}/**")))
-                found = list(filter(re.compile(matches).match, found))
-            found = _data_files(pattern, root, found)
-    return _opened(root, found, filesystem)
+    kind = filesystem.get_file_info(pattern).type
+    is_pattern = kind == fs.FileType.NotFound and glob.has_magic(pattern)
+    if not is_pattern and kind != fs.FileType.Directory:
+        return pattern, [pattern]
+    root = _fixed_part(pattern) if is_pattern else pattern
+    listed = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
+    found = [info.path for info in listed if info.is_file]
+    if is_pattern:  # As on a local disk, it may match a file or one of its folders.
+        matches = "|".join(map(glob_translate, (pattern, f"{pattern.rstrip('/')}/**")))
+        found = list(filter(re.compile(matches).match, found))
+    return root, found
+
+
+def _names_in(filesystem: Any, folder: str) -> list[str]:
+    """Nothing for a folder that is not there, or that may not be seen."""
+    with suppress(OSError, ValueError):
+        if not filesystem:
+            return os.listdir(folder)
+        from pyarrow.fs import FileSelector
+
+        return [info.base_name for info in filesystem.get_file_info(FileSelector(folder))]
+    return []
 
 
 def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[File]:
@@ -183,7 +219,7 @@ def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[Fil
         with reading(path):
             handle = filesystem.open_input_stream(path, None) if filesystem else open(path, "rb")  # noqa: SIM115
         with handle:
-            file = File(path, Stream(path, handle), partitions=_partitions(root, path))
+            file = File(path, Stream(path, handle), partitions=partitions_of(root, path))
             if filesystem:
                 file = replace(file, reopen=partial(filesystem.open_input_file, path))
             elif os.path.isfile(path):  # And not a pipe.
@@ -195,29 +231,6 @@ def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[Fil
 def _fixed_part(pattern: str) -> str:
     """The folder above a pattern's first wildcard."""
     return os.path.dirname(re.split(r"[*?\[]", pattern)[0])
-
-
-def _data_files(wanted: str, root: str, paths: list[str]) -> list[str]:
-    kept = {
-        path
-        for path in paths
-        if not any(_NOT_DATA.match(name.lower()) and "=" not in name for name in _below(root, path))
-    }
-    if not kept:
-        raise InputError(f"No data file was found for {wanted}.")
-    return sorted(kept)
-
-
-def _below(root: str, path: str) -> tuple[str, ...]:
-    return PurePath(path).parts[len(PurePath(root).parts) :]
-
-
-def _partitions(root: str, path: str) -> dict[str, str | None]:
-    pairs = (folder.split("=", 1) for folder in _below(root, path)[:-1] if "=" in folder)
-    return {
-        unquote(name): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-        for name, value in pairs
-    }
 
 
 def _unpacked(file: File, depth: int = 0) -> Iterator[File]:
@@ -234,8 +247,15 @@ def _unpacked(file: File, depth: int = 0) -> Iterator[File]:
             replace(file, stream=Stream(file.name, source), reopen=None), depth + 1
         )
     else:
-        by_name = "json" if file.suffix in _JSON_SUFFIXES else _BINARY_FORMATS.get(file.suffix)
-        yield replace(file, format=kind or by_name or "text")
+        kind = kind or _FORMATS_BY_SUFFIX.get(file.suffix)
+        yield replace(file, format=kind or ("libsvm" if _is_libsvm(head) else "text"))
+
+
+def _is_libsvm(head: bytes) -> bool:
+    """Such files mostly have no extension."""
+    rows = head if len(head) < _HEAD_BYTES else head.rpartition(b" ")[0]
+    has_pair = b":" in rows and re.search(rb"(?m)^[^#\n]*:", rows)
+    return bool(has_pair and re.fullmatch(_LIBSVM_ROWS, rows))
 
 
 def _decompressed(stream: Any, codec: str) -> Any:
@@ -258,11 +278,16 @@ def _unzipped(file: File, depth: int) -> Iterator[File]:
             whole.seek(0)
             yield replace(file, format="workbook", stream=Stream(file.name, whole), reopen=None)
             return
-        members = _data_files(file.name, "", members)
+        check_is_no_lakehouse(members, partial(_members_in, members))
+        members = data_files(file.name, "", members)
         for member in members:
             name = f"{file.name}/{member}"
             with reading(name):
                 stream = Stream(name, archive.open(member))
-            partitions = file.partitions | _partitions("", member)
+            partitions = file.partitions | partitions_of("", member)
             unpacked = _unpacked(File(name, stream, partitions=partitions), depth + 1)
             yield from _among(len(members), unpacked)
+
+
+def _members_in(members: list[str], folder: str) -> list[str]:
+    return [PurePath(member).name for member in members if member.startswith(f"{folder}/")]

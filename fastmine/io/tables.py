@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.labels import normalised
@@ -149,6 +150,7 @@ class TableReader:
                 self._places.append(place)
                 self._parts.append(part)
                 held += sum(column.nbytes for column in part)
+                check_memory(held / 2, f"Holding {name}", "Take fewer rows or columns.", held=held)
         if not self._names:
             raise InputError(f"{name} is empty.")
         yield self._converted(name)
@@ -165,11 +167,12 @@ class TableReader:
         return pa.Table.from_arrays(columns, self._names)
 
     def _read(self, file: File) -> Iterator[tuple[_Place, list[pa.Array]]]:
-        if file.format in typed.FORMATS:
+        if typed.is_typed(file, self.options):
             table = typed.open_typed(file, self.options.encoding)
             self.account.found(file.name, file.format)
             names = self._choose(file, table.names)
-            for batch in table.batches([name for name in names if name in table.names]):
+            inside = set(table.names)
+            for batch in table.batches([name for name in names if name in inside]):
                 columns = dict(zip(batch.schema.names, batch, strict=True))
                 yield (file.name, np.zeros(len(batch), np.int32)), _completed(names, columns, file)
             return
@@ -201,11 +204,14 @@ class TableReader:
         if self._names == names or not names:
             return names
         wanted = self.wanted or self._names
-        chosen = [names[position_of(name, names, file.name)] for name in wanted] or names
         counts = Counter(names)
+        chosen = [
+            name if counts[name] == 1 else names[position_of(name, names, file.name)]
+            for name in wanted
+        ] or names
         if repeated := [name for name in chosen if counts[name] > 1]:
             raise InputError(f"{file.name} has several columns called {repeated[0]!r}.")
-        if not self.wanted and (extra := [name for name in names if name not in chosen]):
+        if not self.wanted and (extra := sorted(counts.keys() - chosen, key=names.index)):
             raise InputError(f"{file.name} has columns that earlier files lack: {some_of(extra)}.")
         self._names = self._names or chosen
         return chosen

@@ -151,6 +151,23 @@ class Text:
         self._unread.extend(self._chunks)
         return b"".join(self._unread.popleft() for _ in range(len(self._unread)))
 
+    def skip(self, size: int) -> None:
+        """Pass over bytes that `peek` has given."""
+        held = b"".join(self._unread)
+        self.line += held.count(b"\n", 0, size)
+        self._unread = deque([held[size:]])
+
+    def whole_lines(self) -> Iterator[tuple[int, bytes]]:
+        """The rest in blocks of lines that end in LF, each with the number of its first line."""
+        rest = b""
+        while (chunk := self._next_chunk()) is not None:
+            text = rest + chunk
+            end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1  # An LF may be yet to come.
+            lines = text[:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield self.line, lines
+            self.line += lines.count(b"\n")
+            rest = self._within_limit(text[end:])
+
     def unread(self, text: bytes) -> None:
         self._unread.appendleft(text)
 

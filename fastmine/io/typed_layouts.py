@@ -13,7 +13,7 @@ from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.attributes import from_attributes
-from fastmine.ingest.cells import KEYS, role_of
+from fastmine.ingest.cells import FALSE_WORDS, KEYS, TRUE_WORDS, as_flag, role_of
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.onehot import from_onehot
@@ -31,6 +31,11 @@ ItemsOf = Callable[[pa.RecordBatch], pa.Array]
 
 
 def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
+    if file.format == "libsvm":
+        raise InputError(
+            f"{file.name} is in LIBSVM's format, which is read for fitting models, and not as "
+            "baskets. If each of its words is an item all the same, give sep=' '."
+        )
     table = open_typed(file, load.text.encoding)
     if not table.names:
         load.account.skipped("empty files skipped", 1)
@@ -48,6 +53,7 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
 
     def columns(batch: pa.RecordBatch, items_of: ItemsOf | None) -> dict[str, pa.Array]:
         found = {name: batch.column(column) for name, column in named.items()}
+        batch = _with_flags(batch) if load.baskets.layout == "onehot" else batch
         return found | {ITEMS: items_of(batch)} if items_of else found
 
     needed = list(dict.fromkeys([*named.values(), *others]))
@@ -60,11 +66,27 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
         yield Piece(file, partial(columns, batch, items_of), item_sep)
 
 
+def _with_flags(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Categories such as ARFF's `{f,t}`, as booleans."""
+
+    def converted(column: pa.Array) -> pa.Array:
+        if not isinstance(column, pa.DictionaryArray):
+            return column
+        words = [as_flag(str(word)) for word in column.dictionary.to_pylist()]
+        flags = arrow.from_mask(np.isin(words, TRUE_WORDS))
+        return flags.take(column.indices) if {*words} <= {*TRUE_WORDS, *FALSE_WORDS} else column
+
+    if not any(map(pa.types.is_dictionary, batch.schema.types)):
+        return batch
+    return pa.record_batch(list(map(converted, batch.columns)), batch.schema.names)
+
+
 def _item_columns(table: TypedTable, named: dict[str, str], load: Load) -> list[str]:
     """The columns that may hold items, when the caller has named none."""
+    nested = {field.name for field in table.schema if arrow.is_list(field.type)}
     names = table.names[int(load.baskets.skip_columns or 0) :]
     names = [name for name in names if name not in named.values()]
-    lists = [f.name for f in table.schema if f.name in names and arrow.is_list(f.type)]
+    lists = [name for name in names if name in nested]
     if len(lists) > 1 or not names:
         raise InputError(f"Name the column of {table.name} that holds the items, with item=.")
     return lists or names

@@ -14,6 +14,7 @@ from fastmine.ingest.cells import MISSING_WORDS
 from fastmine.linear.design.conversion import arrow_floats
 from fastmine.linear.design.dates import holds_dates
 from fastmine.linear.design.features import as_text
+from fastmine.linear.design.sparse_columns import entries_of, is_sparse
 
 BATCH_BYTES, HELD_BYTES = 1 << 23, 1 << 25
 
@@ -95,7 +96,11 @@ def _blanks(name: str, column: pa.Array, first_row: int) -> NDArray[np.bool_]:
         return arrow.to_mask(cells.is_null()) | arrow.to_mask(pc.is_in(cells, words))
     if holds_dates(column):
         return arrow.to_mask(column.is_null())
-    values = arrow_floats(name, column)
+    if is_sparse(column):
+        rows, _, cells = entries_of(column)
+        values = np.bincount(rows, np.where(np.isfinite(cells), 0, abs(cells)), len(column))
+    else:
+        values = arrow_floats(name, column)
     if (is_infinite := np.isinf(values)).any():
         row = first_row + is_infinite.argmax()
         raise InputError(f"Column {name!r} is infinite in row {row:,}.")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmine.api.result import Result
 from fastmine.data.arrow import take
 from fastmine.data.names import some_of, suggestion
+from fastmine.data.spelling import as_python, rows_of
 from fastmine.errors import InputError
 from fastmine.results.blocks import whole
 from fastmine.rules.counting import single_items
@@ -29,7 +30,7 @@ def first_rules(rules: Result, n: int) -> list[Rule]:
         group = _name([row.pop(column) for column in rules.by])
         return Rule(row.pop("antecedent"), row.pop("consequent"), row, group)
 
-    return list(map(rule, rules.head(n).to_arrow().to_pylist()))
+    return list(map(rule, rows_of(rules.head(n).to_arrow())))
 
 
 def groups_of_rows(result: Result) -> NDArray[np.int32]:
@@ -45,7 +46,7 @@ def group_sizes(result: Result) -> NDArray[np.int64]:
 
 def group_names(result: Result, numbers: NDArray[np.integer]) -> list[str]:
     groups = result.origin.groups
-    keys = [] if groups is None else take(groups.keys, numbers).to_pylist()
+    keys = [] if groups is None else rows_of(take(groups.keys, numbers))
     return [_name(key.values()) for key in keys]
 
 
@@ -75,7 +76,7 @@ def commonest_items(result: Result, n: int) -> list[tuple[str, float]]:
     origin, items = result.origin, single_items(whole(result.rows), result.origin)
     shares = np.nan_to_num(items.counts / np.maximum(origin.totals(items.group_of), 1))
     best = np.lexsort((items.items.codes, -shares))[:n]
-    names = list(map(str, take(origin.labels, items.items.codes[best]).to_pylist()))
+    names = list(map(str, as_python(take(origin.labels, items.items.codes[best]))))
     if items.group_of is not None and len(np.unique(items.group_of)) > 1:
         groups = group_names(result, items.group_of[best])
         names = [f"{group}: {name}" for group, name in zip(groups, names, strict=True)]

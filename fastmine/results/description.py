@@ -11,6 +11,7 @@ from fastmine._text import GAP, aligned, inert
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import occurrences
+from fastmine.data.spelling import as_python
 
 
 class TopItem(NamedTuple):
@@ -151,5 +152,5 @@ def _top_items(baskets: Baskets, n_top: int) -> list[TopItem]:
     if baskets.weights is not None:  # Each basket has counted once so far.
         np.add.at(counts, matrix.codes, (baskets.weights - 1).repeat(matrix.lengths))
     top = np.argsort(-counts, kind="stable")[: min(n_top, np.count_nonzero(counts))]
-    pairs = zip(arrow.take(baskets.labels, top).to_pylist(), counts[top].tolist(), strict=True)
+    pairs = zip(as_python(arrow.take(baskets.labels, top)), counts[top].tolist(), strict=True)
     return [TopItem(item, count, count / baskets.total_weight) for item, count in pairs]

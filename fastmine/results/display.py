@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from fastmine._text import aligned, inert
 from fastmine.data.arrow import is_number
+from fastmine.data.spelling import rows_of
 
 PREVIEW_ROWS = 10
 _LONGEST_CELL = 60
@@ -44,7 +45,7 @@ def _rest(table: pa.Table, n_rows: int) -> str:
 
 
 def _rows(table: pa.Table) -> list[list[str]]:
-    rows = [table.column_names, *(row.values() for row in table.to_pylist())]
+    rows = [table.column_names, *(row.values() for row in rows_of(table))]
     return [list(map(_cell, row)) for row in rows]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from fastmine.data.arrow import take
 from fastmine.data.labels import as_labels, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, tidy
+from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, warn
 from fastmine.ingest.dataframes import whole_table
 from fastmine.results.blocks import ItemsetBlock, Origin, used_labels
@@ -21,7 +22,7 @@ def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[Itemse
     in_data = labels
     if origin.labels_in_data is not None:
         in_data, _ = used_labels(origin.labels_in_data, sets.items.codes)
-    names = _new_labels(labels.to_pylist(), mapping)
+    names = _new_labels(as_python(labels), mapping)
     if not names:
         return sets, origin
     labels, new_codes = ranked(as_labels(names, "The new labels"), np.ones(len(names), np.bool_))
@@ -57,7 +58,7 @@ def _pairs(mapping: Any) -> Iterable[tuple[Any, Any]]:
     if hasattr(mapping, "__arrow_c_stream__"):
         table = whole_table(mapping)
         if table.num_columns == 2:
-            return zip(*(column.to_pylist() for column in table.columns), strict=True)
+            return zip(*map(as_python, table.columns), strict=True)
         given = f"the columns {table.column_names}"
     raise InputError(
         f"relabel takes a dict, or a table of two columns (old labels, then new), not {given}."

@@ -11,6 +11,7 @@ from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
 from fastmine._memory import needing
 from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
+from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, TooManyResults
 from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
 from fastmine.results.named_items import label_flags
@@ -55,7 +56,7 @@ class RuleOptions:
 
 
 def _listed(name: str, items: Any) -> list[Any] | None:
-    return None if items is None else as_labels(items, f"The items in {name}").to_pylist()
+    return None if items is None else as_python(as_labels(items, f"The items in {name}"))
 
 
 class RuleMaker:

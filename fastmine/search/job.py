@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastmine._threads import Pool, thread_count
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import as_labels
+from fastmine.data.spelling import as_python
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
 from fastmine.results.named_items import label_flags
 from fastmine.search.depth_first import DepthFirst
@@ -101,7 +102,7 @@ class Job:
 def choose_items(data: Baskets, require: Any, exclude: Any) -> tuple[Choice, dict[str, Any]]:
     """The item options as flags, and as settings to store."""
     settings = {
-        option: None if names is None else as_labels(names, f"The items in {option}").to_pylist()
+        option: None if names is None else as_python(as_labels(names, f"The items in {option}"))
         for option, names in (("require", require), ("exclude", exclude))
     }
     required, excluded = (label_flags(*option, data.labels) for option in settings.items())

@@ -16,6 +16,7 @@ from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import as_labels
+from fastmine.data.spelling import as_python
 from fastmine.errors import DataWarning, InputError, TooManyResults, warn
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.results.named_items import warn_of_unknown
@@ -92,7 +93,7 @@ def check_threshold(min_support: Any, min_count: Any) -> None:
 def named_items(**options: Any) -> dict[str, list[Any]]:
     """The items of each option that is given."""
     return {
-        name: as_labels(items, f"The items in {name}").to_pylist()
+        name: as_python(as_labels(items, f"The items in {name}"))
         for name, items in options.items()
         if items is not None
     }

@@ -188,7 +188,7 @@ def test_standard_input_loads_neither_pandas_nor_scipy_sparse():
 def test_folders_globs_and_lists(save, tmp_path):
     first = save("order,item\n1,a\n1,b\n2,a\n3,c\n", "day [1]/a.csv")
     second = save(gzip.compress(b"ITEM;order\na;3\n"), "day [1]/more/b.csv.gz")
-    for name in ("_SUCCESS", ".hidden.csv", "README.txt", "notes.md"):
+    for name in ("_SUCCESS", ".a.csv.crc", "README.txt", "notes.md"):
         save("not data", f"day [1]/{name}")
     save("", "day [1]/empty.csv")
     for source in (first.parent, [first, second], tmp_path / "**/*.csv*", tmp_path / "d*"):

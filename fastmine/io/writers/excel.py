@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fastmine import __version__
 from fastmine._extras import import_extra
+from fastmine.data.spelling import as_python
 from fastmine.errors import InputError
 from fastmine.results.display import brief
 from fastmine.results.schemas import METADATA_KEY
@@ -37,7 +38,7 @@ def write_workbook(schema: pa.Schema, batches: Iterable[pa.RecordBatch], file: I
         n_rows += len(batch)
         check_fits(n_rows)
     description = json.loads((schema.metadata or {}).get(METADATA_KEY, "{}"))
-    rows = (row for batch in gathered for row in zip(*batch.to_pydict().values(), strict=True))
+    rows = (row for batch in gathered for row in zip(*map(as_python, batch.columns), strict=True))
     with TemporaryDirectory() as scratch:
         book = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fastmine.data.arrow import from_numpy
 from fastmine.data.containers import tuples
 from fastmine.data.matrix import ItemMatrix
+from fastmine.data.spelling import as_python, as_series
 from fastmine.io.writers.text_formats import as_phrases
 from fastmine.results.blocks import ItemsetBlock, RuleBlock, used_labels
 from fastmine.results.ordering import expanded_bytes, unsorted
@@ -46,7 +47,7 @@ def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlo
 
     def series(values: Any) -> Any:
         if isinstance(values, pa.Array):
-            return values.to_pandas()
+            return as_series(values)
         is_stored = any(np.may_share_memory(values, one) for one in stored)
         return pandas.Series(values.copy() if is_stored else values, dtype=values.dtype, copy=False)
 
@@ -54,7 +55,7 @@ def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlo
 
 
 def _tuples(items: ItemMatrix) -> NDArray[np.object_]:
-    return tuples(items, items.labels.to_pylist())
+    return tuples(items, as_python(items.labels))
 
 
 def _over_used_labels(items: ItemMatrix) -> ItemMatrix:

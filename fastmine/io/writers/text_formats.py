@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastmine.data.arrow import from_strings, is_list, lists_of, to_bytes, to_numpy, unnested
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.matrix import ItemMatrix, offsets_of
+from fastmine.data.spelling import as_text
 
 Utf8 = NDArray[np.uint8]
 
@@ -60,18 +61,6 @@ def _joined_lists(
     lengths, values = unnested(lists)
     spelled = lists_of(offsets_of(lengths), spell(values))
     return pc.binary_join(spelled, _constant(separator))
-
-
-def as_text(values: pa.Array) -> pa.Array:
-    """Single values as text. Floats keep every digit, and never look like integers."""
-    if pa.types.is_floating(values.type):
-        distinct = values.dictionary_encode()  # Spelling a float is slow, and measures repeat.
-        texts = distinct.dictionary.cast(pa.large_string())
-        return pc.replace_substring_regex(texts, r"^-?\d+$", r"\0.0").take(distinct.indices)
-    try:
-        return values.cast(pa.large_string())
-    except pa.ArrowInvalid:  # Bytes that are not UTF-8
-        return from_strings(list(map(repr, values.to_pylist())))
 
 
 def _csv_parts(values: pa.Array) -> list[pa.Array | str]:

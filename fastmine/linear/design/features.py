@@ -21,6 +21,7 @@ from fastmine.linear.design.conversion import arrow_floats, arrow_table
 from fastmine.linear.design.dates import as_days, holds_dates
 from fastmine.linear.design.labels import column_names, column_positions, is_instance
 from fastmine.linear.design.matrices import Floats, nonfinite_error
+from fastmine.linear.design.sparse_columns import Entries, index_range, is_sparse, known_entries
 
 _MOST_CATEGORIES = 1_000  # In a column that is not known to be categorical.
 _MOST_DENSE_INDICATORS = 64
@@ -97,12 +98,13 @@ def _needs_baseline(options: dict[str, Any]) -> bool:
 
 @dataclass
 class Encoding:
-    """The columns that a model reads. Its features are the numbers, then the indicators."""
+    """The columns that a model reads. Its features are numbers, indicators and sparse ones."""
 
     numbers: list[str]
     categories: dict[str, list[str]]
     drops_first: bool  # Each column's first category is the baseline, and has no indicator.
     dates: dict[str, str] = field(default_factory=dict)  # Among the numbers, with their spelling.
+    sparse: dict[str, list[int]] = field(default_factory=dict)  # With their range of indices.
 
     @classmethod
     def learn(
@@ -122,13 +124,16 @@ class Encoding:
             raise InputError(f"X has several columns called {repeated[0]!r}.")
         encoding, most = cls([], {}, bool(_needs_baseline(options))), {}
         for name, column in zip(table.column_names, table.columns, strict=True):
-            if name in categorical or pa.types.is_dictionary(column.type):
+            if is_sparse(column):
+                encoding.sparse[name] = index_range(name, batches([name]) if batches else [table])
+            elif name in categorical or pa.types.is_dictionary(column.type):
                 most[name] = np.inf
             elif holds_dates(cells := arrow.plain(column)):
                 encoding.dates[name] = as_days(name, cells)[1]
             elif holds_text(column):
                 most[name] = min(_MOST_CATEGORIES, len(table) / 2 + 5)
-        encoding.numbers = [name for name in table.column_names if name not in most]
+        others = most.keys() | encoding.sparse
+        encoding.numbers = [name for name in table.column_names if name not in others]
         tables = batches(list(most)) if batches and most else [table]
         encoding.categories = _categories(tables, most, remedy)
         return encoding
@@ -146,43 +151,49 @@ class Encoding:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.numbers, *self.categories]
+        return [*self.numbers, *self.categories, *self.sparse]
 
     @property
     def feature_names(self) -> list[str]:
         kept = ((name, values[self.drops_first :]) for name, values in self.categories.items())
-        return [*self.numbers, *(f"{name}={value}" for name, values in kept for value in values)]
+        indicators = (f"{name}={value}" for name, values in kept for value in values)
+        sparse = (f"{name}[{at}]" for name, span in self.sparse.items() for at in range(*span))
+        return [*self.numbers, *indicators, *sparse]
 
     @property
     def dense_width(self) -> int:
         """The most cells that a row's features take."""
-        return len(self.columns) + _MOST_DENSE_INDICATORS * bool(self.categories)
+        return len(self.columns) + _MOST_DENSE_INDICATORS * bool(self.categories or self.sparse)
 
     def applied_to(self, X: Any, *, refuses_new: bool) -> Any:
         """The features of a data frame, unless it holds them already."""
         names = set(column_names(X, self.columns) or ())
-        is_encoded = not names >= set(self.categories) and (
+        is_encoded = not names >= {*self.categories, *self.sparse} and (
             not names or names >= set(self.feature_names)
         )
-        if is_encoded or not (self.categories or self.dates):
+        if is_encoded or not (self.categories or self.dates or self.sparse):
             return X
         return self.features(as_table(X, self.columns), refuses_new=refuses_new)
 
     def features(self, table: pa.Table, *, refuses_new: bool = False) -> Any:
-        """The matrix for a table: sparse if it has many indicators."""
-        first, (rows, columns) = len(self.numbers), self._indicators(table, refuses_new)
-        n_indicators = sum(len(values) - self.drops_first for values in self.categories.values())
-        is_dense = n_indicators <= _MOST_DENSE_INDICATORS or n_indicators * len(table) <= _FEW_CELLS
-        matrix = np.zeros((len(table), first + n_indicators * is_dense), order="F")
+        """The matrix for a table: sparse if it has many features besides the numbers."""
+        first, ((rows, columns, values), width) = (
+            len(self.numbers),
+            self._entries(table, refuses_new),
+        )
+        is_dense = width <= _MOST_DENSE_INDICATORS or width * len(table) <= max(
+            _FEW_CELLS, 2 * len(rows)
+        )
+        matrix = np.zeros((len(table), first + width * is_dense), order="F")
         for at, name in enumerate(self.numbers):
             matrix[:, at] = self._numbers(name, arrow.plain(table[name]))
         if is_dense:
-            matrix[rows, first + columns] = 1.0
+            matrix[rows, first + columns] = values
             return matrix
         from scipy import sparse
 
-        ones = sparse.csr_array((np.ones(len(rows)), (rows, columns)), (len(table), n_indicators))
-        return sparse.hstack([sparse.csr_array(matrix), ones], format="csr")
+        others = sparse.csr_array((values, (rows, columns)), (len(table), width))
+        return sparse.hstack([sparse.csr_array(matrix), others], format="csr") if first else others
 
     def _numbers(self, name: str, column: pa.Array) -> Floats:
         if name in self.dates:
@@ -198,17 +209,19 @@ class Encoding:
             ) from None
         return arrow_floats(name, arrow.from_numpy(numbers).take(cells.indices))
 
-    def _indicators(
-        self, table: pa.Table, refuses_new: bool
-    ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """The rows of the ones, and their columns among the indicators."""
-        rows, features, first = [np.empty(0, np.intp)], [np.empty(0, np.intp)], 0
+    def _entries(self, table: pa.Table, refuses_new: bool) -> tuple[Entries, int]:
+        """What is not 0 among the features after the numbers, and how many those are."""
+        parts, width = [Entries(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
         for name, values in self.categories.items():
             codes = self._codes(name, as_text(table[name]), refuses_new) - self.drops_first
-            rows.append(np.flatnonzero(codes >= 0))
-            features.append(first + codes[rows[-1]])
-            first += len(values) - self.drops_first
-        return np.concatenate(rows), np.concatenate(features)
+            rows = np.flatnonzero(codes >= 0)
+            parts.append(Entries(rows, width + codes[rows], np.ones(len(rows))))
+            width += len(values) - self.drops_first
+        for name, (first, stop) in self.sparse.items():
+            known = known_entries(name, table[name], first, stop)
+            parts.append(known._replace(columns=width + known.columns))
+            width += stop - first
+        return Entries(*map(np.concatenate, zip(*parts, strict=True))), width
 
     def _codes(self, name: str, cells: pa.Array, refuses_new: bool) -> NDArray[np.intp]:
         """Each cell's category, or -1. A new spelling of just one known category counts as it."""

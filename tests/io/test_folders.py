@@ -1,0 +1,89 @@
+import io
+import shutil
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import fastmine as fm
+
+pytestmark = pytest.mark.filterwarnings("error::fastmine.DataWarning")
+
+NAMES = {"basket": "order", "item": "item"}
+TABLES = {
+    "Delta Lake": ("_delta_log/00000000000000000000.json", "day=1"),
+    "Apache Iceberg": (f"metadata/00001-{'a' * 8}{'-bbbb' * 3}-{'c' * 12}.metadata.json", "data/1"),
+    "Apache Hudi": (".hoodie/hoodie.properties", "europe/spain"),
+}
+
+
+def labels_in(source, **options):
+    return fm.read_transactions(source, **NAMES, **options).labels.to_pylist()
+
+
+def parquet_of(item):
+    pq.write_table(pa.table({"order": [1], "item": [item]}), file := io.BytesIO())
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("source", ["d", "d/*.csv", "d/**/*"])
+def test_data_is_read_whatever_it_is_called(save, tmp_path, source):
+    names = ["license-sales.csv", "licence.csv", "readme.csv", "sales.csv"]
+    for name in names:
+        save(f"order,item\n1,{name}\n", f"d/{name}")
+    for name in (
+        "README",
+        "LICENSE.txt",
+        "notes.md",
+        "_SUCCESS",
+        ".a.csv.crc",
+        ".DS_Store",
+        "~$a.csv",
+    ):
+        save("not data", f"d/{name}")
+    assert labels_in(tmp_path / source) == sorted(names)
+
+
+@pytest.mark.parametrize(
+    "name", ["_north.csv", ".south.csv", "_temporary/0.csv", "license-keys.txt"]
+)
+def test_what_may_be_data_is_named_if_it_is_left_out(save, tmp_path, name):
+    path = save("order,item\n1,jam\n", f"d/{name}")
+    with pytest.raises(fm.InputError, match=f"No data file.*'{name}'"):
+        labels_in(tmp_path / "d")
+    save("order,item\n1,tea\n", "d/sales.csv")
+    with pytest.warns(fm.DataWarning, match=f"Left out '{name}'.*give its path"):
+        assert labels_in(tmp_path / "d") == ["tea"]
+    assert labels_in(path) == ["jam"]
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_a_lakehouse_table_is_refused_however_it_is_reached(save, tmp_path, monkeypatch, kind):
+    log, inner = TABLES[kind]
+    files = [save(parquet_of(age), f"lake/t/{inner}/{age}.parquet") for age in ("old", "new")]
+    assert labels_in(tmp_path / "lake") == ["new", "old"]
+    save("{}", f"lake/t/{log}")
+    memory = fsspec.filesystem("memory")
+    memory.put(str(tmp_path / "lake"), f"/{tmp_path.name}", recursive=True)
+    monkeypatch.chdir(files[0].parent)
+    for source in [
+        *(tmp_path / "lake" / rest for rest in ("", "t", f"t/{inner}", "**/*.parquet")),
+        files,
+        ".",
+        "*.parquet",
+        (tmp_path / "lake").as_uri(),
+        f"memory://{tmp_path.name}/t",
+        f"memory://{tmp_path.name}/t/{inner}/*.parquet",
+        shutil.make_archive(tmp_path / "lake", "zip", tmp_path / "lake" / "t"),
+    ]:
+        with pytest.raises(fm.InputError, match=f"is an? {kind} table.*from_table"):
+            labels_in(source)
+    memory.rm(f"/{tmp_path.name}", recursive=True)
+    assert labels_in(files[1]) == ["new"]
+
+
+def test_folders_called_data_and_metadata_are_no_iceberg_table(save, tmp_path):
+    save(parquet_of("tea"), "data/a.parquet")
+    save("{}", "metadata/shop.metadata.json")
+    assert labels_in(tmp_path / "data") == ["tea"]
