@@ -1,8 +1,8 @@
 """Refusing, before the work is done, to write where it would fail or destroy an input."""
 
+import glob
 import os
 import posixpath
-import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -54,15 +54,12 @@ def _reaches(source: str, target: os.stat_result) -> bool:
 
 def _reaches_remote(source: str, target: str) -> bool:
     """Only the paths are compared, since one store can have several schemes and endpoints."""
-    from fsspec.utils import glob_translate
-
     from fastmine._filesystems import resolve
+    from fastmine.io.folders import reaches
 
     filesystem, path = resolve(source)
     path, target = (posixpath.normpath(one).strip("/") for one in (path, target))
-    folders = [target[: slash.start()] for slash in re.finditer("^|/|$", target)]
-    is_match = re.compile(glob_translate(path)).match
-    return filesystem is not None and any(one == path or is_match(one) for one in folders)
+    return filesystem is not None and (reaches(path, target) or reaches(glob.escape(path), target))
 
 
 def _status_of(stream: IO[Any]) -> os.stat_result | None:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable
-from pathlib import PurePath
+from fnmatch import fnmatchcase
+from pathlib import PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from fastmine.data.names import some_of
@@ -44,6 +45,20 @@ def data_files(wanted: str, root: str, paths: Iterable[str]) -> list[str]:
     if set_aside:
         warn(left_out)
     return kept
+
+
+def reaches(pattern: str, path: str) -> bool:
+    """Whether `pattern` matches the file `path` or one of its folders, as `glob` would on disk."""
+
+    def matches(wanted: tuple[str, ...], names: tuple[str, ...]) -> bool:
+        if not (wanted and names):
+            return not wanted
+        if wanted[0] == "**":
+            return matches(wanted[1:], names) or matches(wanted, names[1:])
+        return fnmatchcase(names[0], wanted[0]) and matches(wanted[1:], names[1:])
+
+    pattern += "**" * pattern.endswith("/")  # Only a folder has something below it.
+    return matches(*(PurePosixPath(one.lstrip("/")).parts for one in (pattern, path)))
 
 
 def below(root: str, path: str) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ import pyarrow as pa
 from fastmine._filesystems import resolve
 from fastmine._memory import check_memory
 from fastmine.errors import FastmineError, InputError
-from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of
+from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of, reaches
 from fastmine.io.spool import Spool
 
 _HEAD_BYTES = 1 << 14  # An ARFF file may start with pages of comments.
@@ -139,6 +139,8 @@ def _open(source: Any, filesystem: Any, seen: set[PurePath] | None) -> Generator
             yield from _among(len(source), _open(part, filesystem, seen))
     elif isinstance(source, str | os.PathLike):
         filesystem, path = resolve(source, filesystem)
+        if glob.has_magic(path) and os.fsdecode(source).endswith("/"):
+            path = path.rstrip("/") + "/"  # Some file systems drop it, but it asks for folders.
         with reading(path):
             root, found = _find_remote(path, filesystem) if filesystem else _find_local(path)
         if found != [path] or seen is not None:  # One file, named alone, is surely meant.
@@ -187,7 +189,6 @@ def _find_local(path: str) -> tuple[str, list[str]]:
 
 
 def _find_remote(pattern: str, filesystem: Any) -> tuple[str, list[str]]:
-    from fsspec.utils import glob_translate
     from pyarrow import fs
 
     kind = filesystem.get_file_info(pattern).type
@@ -197,10 +198,7 @@ def _find_remote(pattern: str, filesystem: Any) -> tuple[str, list[str]]:
     root = _fixed_part(pattern) if is_pattern else pattern
     listed = filesystem.get_file_info(fs.FileSelector(root, recursive=True))
     found = [info.path for info in listed if info.is_file]
-    if is_pattern:  # As on a local disk, it may match a file or one of its folders.
-        matches = "|".join(map(glob_translate, (pattern, f"{pattern.rstrip('/')}/**")))
-        found = list(filter(re.compile(matches).match, found))
-    return root, found
+    return root, [path for path in found if not is_pattern or reaches(pattern, path)]
 
 
 def _names_in(filesystem: Any, folder: str) -> list[str]:

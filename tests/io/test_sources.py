@@ -12,6 +12,7 @@ import zipfile
 from contextlib import suppress
 from datetime import date
 
+import fsspec
 import openpyxl
 import pyarrow as pa
 import pyarrow.dataset
@@ -209,6 +210,33 @@ def test_partitioned_datasets(tmp_path, kind):
         assert baskets.groups.keys.to_pydict() == {"store": ["a", "b/c"]}
         assert baskets.to_arrow().to_pylist() == [["b"], ["a"], ["a", "c"], ["a"]]
     assert read_table(tmp_path)["store"].to_pylist() == ["a", "a", "a", "a", "b/c"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"),
+    [
+        ("a/**.csv", "xy"),
+        ("a/*/", "wz"),
+        ("a/*/**", "wz"),
+        ("a/*", "wxyz"),
+        ("a/**/", "wxyz"),
+        ("a/**/**/[!x].csv", "wyz"),
+        ("**/t/?.csv", "w"),
+        ("a//[^x].csv", "x"),
+        ("a*[!q]s/*", "v"),
+    ],
+)
+def test_a_pattern_means_the_same_however_it_is_spelt(save, tmp_path, pattern, names):
+    memory = fsspec.filesystem("memory")
+    for name in ("a/x", "a/y", "a/s/z", "a/s/t/w", "ass/v"):
+        memory.pipe(str(save(f"n\n{name[-1]}\n", f"{name}.csv")), f"n\n{name[-1]}\n".encode())
+    path = f"{tmp_path}/{pattern}"
+    for source, filesystem in [
+        *((scheme + path, None) for scheme in ("", "file://", "memory://")),
+        *((path, one) for one in (fs.LocalFileSystem(), fsspec.filesystem("file"), memory)),
+        (pattern, fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())),
+    ]:
+        assert sorted(read_table(source, filesystem=filesystem)["n"].to_pylist()) == list(names)
 
 
 def test_file_systems(save, tmp_path):
