@@ -65,7 +65,9 @@ class Sample:
         return max(widths.values(), default=0) / max(len(self.rows), 1)
 
 
-def take_sample(text: Text, sep: str, keeps_bare_rows: bool = False) -> Sample:
+def take_sample(
+    text: Text, sep: str, keeps_bare_rows: bool = False, most_rows: int = SAMPLE_ROWS
+) -> Sample:
     size = SAMPLE_BYTES
     while True:
         head = text.peek(size)
@@ -77,7 +79,7 @@ def take_sample(text: Text, sep: str, keeps_bare_rows: bool = False) -> Sample:
         if is_last or len(block) >= _ENOUGH_ROWS or size > (1 << 20 if block else MAX_LINE_BYTES):
             break
         size *= 4
-    n_rows = min(len(block), SAMPLE_ROWS)
+    n_rows = min(len(block), most_rows)
     starts = [*block.cells.lines[: min(len(block), n_rows + 1)].tolist(), block.n_lines]
     lines = [text.line + start for start in starts[: n_rows + 1]]
     is_whole = is_last and block.n_bytes == len(head) and n_rows == len(block)

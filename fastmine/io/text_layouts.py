@@ -181,7 +181,7 @@ def _matrix_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterat
 
     # Where a blank cell says no, a row of bare separators is a basket with nothing in it.
     cells = (cell for row in body.rows for cell in row[reading.n_leading :])
-    first_no = next((cell for cell in cells if not cell or as_flag(cell) in FALSE_WORDS), "")
+    first_no = next((cell for cell in cells if as_flag(cell) in ("", *FALSE_WORDS)), "")
     for block, rows in table.blocks(keeps_bare_rows=not (first_no or reading.n_leading)):
         if reading.n_leading:
             load.ids.append(_integers_or_strings(block, rows, 0))

@@ -55,6 +55,8 @@ class Detector:
         return self.baskets.known_items if self.baskets else frozenset()
 
     def read(self, text: Text, suffix: str) -> Reading:
+        if reading := self._as_before(text):
+            return reading
         split, implied = cache(partial(take_sample, text)), _IMPLIED_BY.get(suffix)
         splits = {sep: split(sep) for sep in self._possible_seps(text, split, implied)}
         reading = self._read(splits, implied)
@@ -80,6 +82,15 @@ class Detector:
             return self._as_lines(reading, self.baskets)
         return self._as_table(reading)
 
+    def _as_before(self, text: Text) -> Reading | None:
+        """Order lines that start with the header of the file before need no other evidence."""
+        before = self.previous
+        if before and before.layout == "table" and self.baskets and self.baskets.columns.basket:
+            sample = take_sample(text, before.sample.sep, most_rows=_CONCLUSIVE_ROWS)
+            if sample.rows[:1] == [before.heading.header]:
+                return self._as_table(self._table(sample))
+        return None
+
     def _possible_seps(
         self, text: Text, split: Callable[[str], Sample], implied: str | None
     ) -> list[str]:
@@ -100,7 +111,7 @@ class Detector:
                 return ["\t"]  # The text has none, so each line is one cell.
         if before and not any(split(sep).share_split for sep in seps if sep != " "):
             return before
-        return [*seps, " "]
+        return seps if implied and split(implied).share_split else [*seps, " "]
 
     def _read(self, splits: dict[str, Sample], implied: str | None) -> Reading:
         names, baskets, known = names_among(self.wanted), self.baskets, self.known_items

@@ -244,6 +244,6 @@ def _names_flags(row: Row, body: list[Row]) -> bool:
     """Whether `row` has no repeats, and stands above cells of which nearly all are flags."""
     if len(set(row)) < len(row) or flags_in([row[1:]]) is not None:
         return False
-    cells = Counter(cell for other in body for cell in other[len(row) > 2 : COLUMNS_JUDGED])
+    cells = Counter(cell for other in body[-20:] for cell in other[len(row) > 2 : COLUMNS_JUDGED])
     n_flags = sum(count for cell, count in cells.items() if flags_in([[cell]]) is not None)
     return n_flags > 0.9 * cells.total() and any(flags_in([[cell]]) for cell in cells)

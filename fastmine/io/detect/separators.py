@@ -15,8 +15,9 @@ SEPARATORS = (*PUNCTUATION, "::")
 
 
 def find_sep(splits: dict[str, Sample], implied: str | None, known: Collection[str]) -> str:
-    """Which of `splits` is right. Among them are spaces, and the `implied` one or else commas."""
-    spaced, plain = splits[" "], splits[implied or ","]
+    """Which of `splits` is right. Among them is the `implied` one, or else commas and spaces."""
+    plain = splits[implied or ","]
+    spaced = splits.get(" ", plain)
     marks = ("\t",) if implied == "\t" else SEPARATORS  # But a .csv is saved with any of them.
     rivals = [one for sep, one in splits.items() if sep in marks and one.share_split]
     rivals = [one for one in rivals if one.sep != "::" or one.share_split > 0.9]
