@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.linear.scoring import add_dense_scores, sparse_scores
+from fastmine._kernels.linear.scoring import add_dense_scores, find_highest, sparse_scores
 from fastmine._threads import Pool, even_spans
 from fastmine.linear.design.conversion import as_design, damaged_error
 from fastmine.linear.design.costs import CYCLES_PER_THREAD
@@ -89,7 +89,10 @@ def _sparse_scorer(X: Any, weights: Floats, pool: Pool, n_threads: int) -> Score
 
 def likeliest(scores: Floats) -> NDArray[Any]:
     """The code of each row's class. One output is the log-odds of the second."""
-    return scores[0] > 0 if len(scores) == 1 else scores.argmax(axis=0)
+    if len(scores) == 1:
+        return scores[0] > 0
+    find_highest(scores, codes := np.empty(scores.shape[1], np.int64))
+    return codes
 
 
 def probabilities(scores: Floats) -> Floats:

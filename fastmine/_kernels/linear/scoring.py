@@ -44,9 +44,13 @@ def add_dense_scores(
     whole = n_rows - n_rows % 4 if X.layout == BY_ROW else 0
     for at in range(0, whole, 4):
         first = X.addresses[0] + (start + at) * X.row_bytes
-        for output in range(n_outputs):
-            place = output * n_rows + at
-            store(scores, place, load(scores, place, 4) + _four_rows(X, first, weights[output]))
+        for output in range(0, n_outputs - 1, 2):
+            one, other = _four_rows(X, first, weights[output], weights[output + 1])
+            _add_four(scores[output], at, one)
+            _add_four(scores[output + 1], at, other)
+        if n_outputs % 2:  # The compiler drops the sums that are not used.
+            last = n_outputs - 1
+            _add_four(scores[last], at, _four_rows(X, first, weights[last], weights[last])[0])
     for at in range(whole, n_rows, _BAND_ROWS):
         for column in range(0, len(X.addresses), 4):
             for output in range(n_outputs):
@@ -55,20 +59,26 @@ def add_dense_scores(
 
 
 @step
-def _four_rows(X: Dense, first: int, weights: Any) -> Any:
-    """The dot products of the weights with four rows, from the one at this address."""
-    single, size, last = X.single[0], 4 if X.single[0] else 8, len(weights) - LANES
-    sums, done = four_zeros(), 0
+def _add_four(scores: Any, at: int, terms: Any) -> None:
+    store(scores, at, load(scores, at, 4) + terms)
+
+
+@step
+def _four_rows(X: Dense, first: int, one: Any, other: Any) -> Any:
+    """The dot products of two outputs' weights with four rows, from the one at this address."""
+    single, size, last = X.single[0], 4 if X.single[0] else 8, len(one) - LANES
+    a = b = four_zeros()
+    done = 0
     for at in range(0, last, LANES):
-        sums = add_scaled(
-            sums, lanes_at(weights, at), _four_at(first + at * size, X.row_bytes, single)
-        )
+        cells = _four_at(first + at * size, X.row_bytes, single)
+        a, b = add_scaled(a, lanes_at(one, at), cells), add_scaled(b, lanes_at(other, at), cells)
         done += LANES
     # The last vector overlaps the one before.
-    rest = if_less(
-        lanes_at(_LANE_NUMBERS, 0), every(float(done - last)), every(0.0), lanes_at(weights, last)
-    )
-    return four_sums(*add_scaled(sums, rest, _four_at(first + last * size, X.row_bytes, single)))
+    is_new = if_less(lanes_at(_LANE_NUMBERS, 0), every(float(done - last)), every(0.0), every(1.0))
+    cells = _four_at(first + last * size, X.row_bytes, single)
+    a = add_scaled(a, is_new * lanes_at(one, last), cells)
+    b = add_scaled(b, is_new * lanes_at(other, last), cells)
+    return four_sums(*a), four_sums(*b)
 
 
 @step
@@ -150,3 +160,15 @@ def _is_sound(offsets: Any, indices: Any, limit: int) -> bool:
     for entry in range(offsets[0], offsets[len(offsets) - 1] if is_sound else offsets[0]):
         is_sound &= np.uint64(indices[entry]) < np.uint64(limit)
     return is_sound
+
+
+@kernel
+def find_highest(scores: Matrix[Float64s], outputs: Out[Int64s]) -> None:
+    """Each row's first output of the highest score. `scores` is outputs by rows."""
+    for row in range(len(outputs)):
+        best, top = 0, scores[0, row]
+        for output in range(1, len(scores)):
+            score = scores[output, row]
+            best += (output - best) * (score > top)  # A branch would often be mispredicted.
+            top = if_less(top, score, score, top)
+        outputs[row] = best
