@@ -158,6 +158,7 @@ class _Fit:
             covariance = correction * sandwich.covariance(own)
             variances.append(covariance.diagonal().reshape(coef.shape))
             has_f = self.is_squared and self.n_slopes == coef.size - 1
+            has_f &= sandwich.clusters is None or self.n_slopes <= freedom
             f_statistics.append(_wald(coef[0, :-1], covariance[:-1, :-1]) if has_f else np.nan)
         tested = np.where(self.is_perfect, np.nan, f_statistics)
         return _Variances(np.vstack(variances), freedom, tested)

@@ -57,15 +57,17 @@ class Sandwich:
         """
         meat = self._row_meat(residuals) if self.clusters is None else self._cluster_meat(residuals)
         root = self.inverse.uncentred().reshape(-1, len(meat))
-        spreads, directions = np.linalg.eigh(meat)
+        is_short = self.clusters is not None and self.n_clusters <= len(meat)
+        spreads, directions = np.linalg.eigh(self._expected_meat() if is_short else meat)
         parts = (root @ directions) ** 2
-        is_unknown = parts[:, spreads <= _FLAT * spreads[-1]].sum(axis=1) > 1e-8 * parts.sum(axis=1)
+        is_flat = spreads <= _FLAT * (1.0 if is_short else spreads[-1])
+        is_unknown = parts[:, is_flat].sum(axis=1) > 1e-8 * parts.sum(axis=1)
         root[is_unknown] = np.nan
         return root @ meat @ root.T
 
     def _row_meat(self, residuals: Floats) -> Floats:
         meat = np.zeros((self.inverse.root.shape[2],) * 2)
-        for rows, whitened in self._whitened_rows():
+        for rows, whitened in self._whitened_rows(self.design):
             factors = self.weights[rows] * np.sqrt(self.repeats[rows])
             if self.is_squared:  # HC3 takes each residual as if its row had been left out.
                 left = 1 - self.weights[rows] * (whitened[0] ** 2).sum(axis=1)
@@ -78,16 +80,34 @@ class Sandwich:
         assert self.clusters is not None
         sums = np.zeros((self.clusters.max() + 1, self.inverse.root.shape[2]))
         residuals = residuals * self.weights * self.repeats
-        for rows, whitened in self._whitened_rows():
-            np.add.at(
-                sums, self.clusters[rows], np.einsum("kr,krd->rd", residuals[:, rows], whitened)
-            )
+        for rows, whitened in self._whitened_rows(self.design):
+            scores = np.einsum("kr,krd->rd", residuals[:, rows], whitened)
+            np.add.at(sums, self.clusters[rows], scores)
         return sums.T @ sums
 
-    def _whitened_rows(self) -> Iterator[tuple[slice, Floats]]:
+    def _expected_meat(self) -> Floats:
+        """That of unrelated rows. A few clusters' own is flat merely because they are few."""
+        total: Any = sum(factor.T @ factor for factor in self._cluster_factors())
+        inverse = np.linalg.inv(total)
+        chains = ([one.T, one, inverse, one.T, one] for one in self._cluster_factors())
+        return total - sum(map(np.linalg.multi_dot, chains))
+
+    def _cluster_factors(self) -> Iterator[Floats]:
+        """For each cluster, a few rows that have the Gram matrix of its whitened ones."""
+        assert self.clusters is not None
+        size, scales = self.inverse.root.shape[2], np.sqrt(self.repeats * self.weights)
+        for cluster in np.unique(self.clusters):
+            members = np.flatnonzero(self.clusters == cluster)
+            factor: Any = np.empty((0, size))
+            for rows, whitened in self._whitened_rows(self.design.take_rows(members)):
+                scaled = whitened * scales[members[rows], None]
+                factor = np.linalg.qr(np.vstack([factor, *scaled]), "r")
+            yield factor
+
+    def _whitened_rows(self, design: Design) -> Iterator[tuple[slice, Floats]]:
         """Runs of rows, and those times the root: outputs by rows by directions."""
-        root, n_rows = self.inverse.root, self.design.n_rows
+        root, n_rows = self.inverse.root, design.n_rows
         height = _BLOCK_CELLS // (len(root) * root.shape[2]) + 1
         for start in range(0, n_rows, height):
-            block = self.design.block(start, min(start + height, n_rows)).T - self.inverse.centre
+            block = design.block(start, min(start + height, n_rows)).T - self.inverse.centre
             yield slice(start, start + height), block @ root[:, :-1] + root[:, -1:]

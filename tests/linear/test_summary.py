@@ -133,6 +133,30 @@ def test_a_column_of_one_row_or_cluster_has_no_sandwich_test(kind, own):
     assert "'x2': they rest on too few" in repr(summary)
 
 
+@pytest.mark.parametrize("n_firms", [4, 30])
+@pytest.mark.parametrize("is_linear", [True, False])
+def test_slopes_beside_the_clusters_own_effects_keep_their_tests(n_firms, is_linear):
+    X, y = regression() if is_linear else classification()
+    X, firms = X[:, :6], np.arange(len(y)) % n_firms
+    y = y if is_linear else y ^ (np.arange(len(y)) % 7 < 2)
+    X = np.c_[X, np.eye(n_firms)[firms][:, 1:]]
+    model = fm.LinearRegression() if is_linear else fm.LogisticRegression(np.inf)
+    summary = model.fit(X, y).summary(X, y, clusters=firms)
+    theirs = (sm.OLS if is_linear else sm.GLM)(
+        y, sm.add_constant(X), **{} if is_linear else {"family": sm.families.Binomial()}
+    ).fit(cov_type="cluster", cov_kwds={"groups": firms})
+    assert summary["std_error"][1:7] == pytest.approx(theirs.bse[1:7], rel=1e-4)
+    assert np.isnan(summary["p_value"][[0, *range(7, len(summary))]]).all()
+    assert summary.f_statistic is None
+
+
+def test_more_slopes_than_clusters_have_t_tests_but_no_f_test():
+    X, y = regression()
+    summary = fm.LinearRegression().fit(X, y).summary(X, y, clusters=np.arange(len(y)) % 4)
+    assert np.isfinite(summary["p_value"]).all()
+    assert summary.f_statistic is None
+
+
 def test_the_rounding_of_a_perfect_fit_is_not_tested():
     X = regression(300, 3)[0]
     summary = fm.LinearRegression().fit(X, X[:, 0] / 3 + 0.1).summary()
