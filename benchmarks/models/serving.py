@@ -1,11 +1,11 @@
 """The tables for what surrounds a fit: predictions, and files larger than memory."""
 
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -58,15 +58,14 @@ def predict(_problems: list[Problem], rounds: int) -> Table:
             sample = X[:300], np.arange(300) % n_values
             ours = getattr(fm, name)().fit(*sample)
             theirs = getattr(linear_model, name)(max_iter=1).fit(*sample)
-            theirs.coef_[:], theirs.intercept_ = (
-                ours.coef_,
-                theirs.coef_.dtype.type(ours.intercept_),
-            )
+            theirs.coef_[:] = ours.coef_
+            theirs.intercept_ = theirs.coef_.dtype.type(ours.intercept_)
             for n_rows, row in rows.items():
-                calls = (partial(getattr(model, method), X[:n_rows]) for model in (ours, theirs))
-                fast, slow = race(
-                    dict(zip(("fastmine", "peer"), calls, strict=True)), rounds
-                ).values()
+                calls = {
+                    who: partial(getattr(model, method), X[:n_rows])
+                    for who, model in (("fastmine", ours), ("peer", theirs))
+                }
+                fast, slow = race(calls, rounds).values()
                 if np.isclose(fast.answer, slow.answer, atol=1e-4).mean() < 0.999:  # Float32 ties.
                     raise click.ClickException(f"{form}, {title}: the predictions differ.")
                 row[title] = slow.seconds / fast.seconds
@@ -77,47 +76,38 @@ def predict(_problems: list[Problem], rounds: int) -> Table:
 def _write(path: Path, n_blocks: int) -> None:
     """Numbers, a column of text, a date, a quantity and a class."""
     random = np.random.default_rng(0)
-    X, towns = (
-        random.normal(size=(_N_NUMBERS, _BLOCK_ROWS)).round(5),
-        random.integers(0, 12, _BLOCK_ROWS),
-    )
+    X = random.normal(size=(_N_NUMBERS, _BLOCK_ROWS)).round(5)
+    towns = random.integers(0, 12, _BLOCK_ROWS)
     y = (X.sum(axis=0) + towns + random.normal(size=_BLOCK_ROWS)).round(5)
     days = random.integers(18_000, 20_000, _BLOCK_ROWS).astype("M8[D]")
     others = {"town": np.char.add("town ", towns.astype(str)), "day": days, "y": y}
     block = pa.table(
         {f"x{at}": x for at, x in enumerate(X)} | others | {"kind": np.where(y > 9, "a", "b")}
     )
-    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(
-        path, block.schema
-    ) as writer:
+    kind = csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter
+    with kind(path, block.schema) as writer:
         for _ in range(n_blocks):
             writer.write_table(block)
 
 
+def _fitted(path: Path, n_rows: int, model: str, target: str, unused: str) -> dict[str, float]:
+    options = ["--model", model, "--target", target, "--ignore", unused]
+    command = [sys.executable, "-m", "fastmine", "fit", str(path), *options]
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-c", _LAUNCHER, *command], capture_output=True)
+    if done.returncode or f"on {n_rows:,} rows".encode() not in done.stderr:
+        raise click.ClickException(f"The {model} fit has not seen every row: {done.stderr!r}")
+    return {f"{model}, s": time.perf_counter() - start, f"{model}, MB": int(done.stdout) / 1e3}
+
+
 def stream(_problems: list[Problem], _rounds: int) -> Table:
-    """The time and peak memory of `fastmine fit` as its file grows. It writes up to 2 GB."""
+    """The time and peak memory of `fastmine fit` as its file grows. It writes up to 1 GB."""
     table = Table("`fastmine fit` on 22 columns, as a whole process", ratios=())
-    for suffix in (".csv", ".parquet"):
-        for n_blocks in (1, 10, 50):
-            with TemporaryDirectory() as folder:
-                _write(path := Path(folder, f"table{suffix}"), n_blocks)
-                row = {
-                    "file": suffix,
-                    "rows": n_blocks * _BLOCK_ROWS,
-                    "MB": os.path.getsize(path) / 1e6,
-                }
-                for model, target, other in (("linear", "y", "kind"), ("lda", "kind", "y")):
-                    options = ["--model", model, "--target", target, "--ignore", other]
-                    command = [sys.executable, "-m", "fastmine", "fit", str(path), *options]
-                    start = time.perf_counter()
-                    done = subprocess.run(
-                        [sys.executable, "-c", _LAUNCHER, *command], capture_output=True, check=True
-                    )
-                    if f"on {row['rows']:,} rows".encode() not in done.stderr:
-                        raise click.ClickException(f"The {model} fit has not seen every row.")
-                    row |= {
-                        f"{model}, s": time.perf_counter() - start,
-                        f"{model}, MB": int(done.stdout) / 1e3,
-                    }
-                table.rows.append(row)
+    for suffix, n_blocks in product((".csv", ".parquet"), (5, 25)):
+        with TemporaryDirectory() as folder:
+            _write(path := Path(folder, f"table{suffix}"), n_blocks)
+            n_rows = n_blocks * _BLOCK_ROWS
+            row = {"file": suffix, "rows": n_rows, "MB": path.stat().st_size / 1e6}
+            row |= _fitted(path, n_rows, "linear", "y", "kind")
+            table.rows.append(row | _fitted(path, n_rows, "lda", "kind", "y"))
     return table

@@ -75,9 +75,10 @@ def peers(problems: list[Problem], rounds: int) -> Table:
 
 
 def sgd(_problems: list[Problem], rounds: int) -> Table:
-    """Five epochs of SGD against scikit-learn's, each at its own automatic rate."""
+    """Five epochs of SGD against scikit-learn's, and the fewest that reach its objective."""
+    title = "Milliseconds for 5 epochs of SGD, the gap as above, and the epochs that close it"
     table, epochs = (
-        Table("Milliseconds for 5 epochs of SGD, and the gap as above"),
+        Table(title, ratios=("ratio", "their ratio")),
         {"max_iter": 5, "random_state": 0},
     )
     for problem in (
@@ -95,7 +96,13 @@ def sgd(_problems: list[Problem], rounds: int) -> Table:
         value, peer_value = problem.objective(ours, X, y), problem.objective(theirs, X, y)
         _require_no_worse(problem.name, value, peer_value, _FINISHED)  # Neither has converged.
         row = {"problem": problem.name, "fastmine": 1e3 * fast, "scikit-learn": 1e3 * slow}
-        table.rows.append(row | {"gap": f"{peer_value / value - 1:.0e}", "ratio": slow / fast})
+        row |= {"gap": f"{peer_value / value - 1:.0e}", "ratio": slow / fast}
+        for n_epochs in range(1, 6):
+            run = _burst(partial(ours.set_params(max_iter=n_epochs).fit, X, y))
+            if problem.objective(run.answer, X, y) <= peer_value:
+                row |= {"epochs": n_epochs, "their ratio": slow / run.seconds}
+                break
+        table.rows.append(row)
     return table
 
 
