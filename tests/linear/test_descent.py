@@ -292,6 +292,20 @@ def test_a_poor_start_does_not_loosen_the_tolerance(solver, start, offset, rate)
     assert ours < 2 * best or (solver, rate) == ("adam", 0.02)  # It moves by its rate at most.
 
 
+@each_solver
+@pytest.mark.filterwarnings("ignore::fastmine.ConvergenceWarning")
+@pytest.mark.parametrize("fault", ["sentinel", "timestamps"])
+def test_a_plateau_is_not_taken_for_the_optimum(solver, fault):
+    random = np.random.default_rng(0)
+    x, starts = random.normal(size=500), random.uniform(1.6e9, 1.7e9, 500)
+    y = 2 * x > random.logistic(size=500)
+    X = sparse.csr_array(np.c_[starts, starts + 60 + 10 * x])
+    if fault == "sentinel":
+        X = np.where(np.arange(500) == y.argmax(), 9999999999, x)[:, None]
+    model = fm.LogisticRegression(solver=solver, max_iter=100).fit(X, y)
+    assert model.score(X, y) > 0.7 or not model.converged_
+
+
 def test_the_textbook_update_starts_where_it_is_told_and_shows_each_epoch():
     X, y = classification(p=3)
     rows, w, expected, seen = np.c_[X, np.ones(300)], np.array([1.0, 2, 3, -1]), [], []
