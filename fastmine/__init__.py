@@ -22,8 +22,9 @@ if TYPE_CHECKING:
         stream_itemsets as stream_itemsets,
     )
     from fastmine.api.itemsets import Itemsets as Itemsets
+    from fastmine.api.pairs import partners as partners, substitutes as substitutes
     from fastmine.api.rules import Rules as Rules
-    from fastmine.api.transactions import Transactions as Transactions
+    from fastmine.api.transactions import Transactions as Transactions, concat as concat
     from fastmine.errors import (
         ConvergenceWarning as ConvergenceWarning,
         DataWarning as DataWarning,
@@ -50,8 +51,9 @@ else:
         "api.files": "read_itemsets read_rules read_transactions",
         "api.frequent": "apriori count_itemsets eclat fpgrowth frequent_itemsets stream_itemsets",
         "api.itemsets": "Itemsets",
+        "api.pairs": "partners substitutes",
         "api.rules": "Rules",
-        "api.transactions": "Transactions",
+        "api.transactions": "Transactions concat",
         "errors": "ConvergenceWarning DataWarning FastmineError InputError MissingExtra "
         "NotFittedError TooManyResults",
         "linear": "ElasticNet Lasso LinearDiscriminantAnalysis LinearRegression "

@@ -10,7 +10,7 @@ from fastmine.ingest.dispatch import as_baskets
 from fastmine.rules.generation import RuleMaker, RuleOptions
 from fastmine.rules.mining import mine_rules
 from fastmine.search.job import Job, choose_items
-from fastmine.search.query import Algorithm, Kind, Query
+from fastmine.search.query import Algorithm, Kind, Query, count_for_customers
 
 
 def association_rules(
@@ -18,11 +18,13 @@ def association_rules(
     *,
     min_support: float | None = None,
     min_count: int | None = None,
+    min_customers: int | None = None,
     min_confidence: float = 0.0,
     min_lift: float | None = None,
     max_consequent: int | None = 1,
     antecedent: Any = None,
     consequent: Any = None,
+    across: Any = None,
     top_k: int | None = None,
     rank_by: str = "confidence",
     kind: Kind = "all",
@@ -41,13 +43,16 @@ def association_rules(
         data: `Transactions`, lists of items, or a one-hot matrix.
         min_support: The smallest fraction of baskets with both sides, above 0 and at most 1.
         min_count: The smallest number of such baskets. Given both thresholds, both hold.
+        min_customers: The smallest number of customers with such a basket. It is a threshold too.
         min_confidence: The smallest share of the antecedent's baskets that have the consequent.
         min_lift: The smallest ratio of the confidence to the consequent's support.
         max_consequent: The most items in a consequent. None gives every split.
         antecedent: The items allowed in an antecedent.
         consequent: The items allowed in a consequent.
-        top_k: Keep only this many (for each group): the best by `rank_by`, or with no
-            `min_support` or `min_count` the most frequent.
+        across: A mapping from items to categories, as `relabel` takes it. Only rules whose sides
+            have no category in common are kept.
+        top_k: Keep only this many (for each group): the best by `rank_by`, or with no threshold the
+            most frequent.
         rank_by: A count or a measure.
         max_results: Raise `TooManyResults` past this many rules. None lifts the limit.
 
@@ -73,7 +78,10 @@ def association_rules(
         top_k=top_k,
         rank_by=rank_by,
         max_results=max_results,
+        min_customers=min_customers,
+        across=across,
     )
+    min_count = count_for_customers(min_count, min_customers, kind)
     if finds_threshold := min_support is None and min_count is None:
         options.rank_by = "count"
     query = Query(

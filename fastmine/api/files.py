@@ -91,7 +91,7 @@ def read_transactions(
 
 
 def read_itemsets(path: PathOrFile, *, filesystem: Any = None) -> Itemsets:
-    """The itemsets in a Parquet or Arrow file that `Itemsets.write` made.
+    """The itemsets in a Parquet or Arrow file that `Itemsets.write` made, or in Spark's folder.
 
     Args:
         path: A path, a URI or a binary file object.
@@ -113,7 +113,7 @@ def read_itemsets(path: PathOrFile, *, filesystem: Any = None) -> Itemsets:
 
 
 def read_rules(path: PathOrFile, *, filesystem: Any = None) -> Rules:
-    """The rules in a Parquet or Arrow file that `Rules.write` made.
+    """The rules in a Parquet or Arrow file that `Rules.write` made, or in Spark's folder.
 
     Args:
         path: A path, a URI or a binary file object.

@@ -16,8 +16,9 @@ from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetRows, Origin
 from fastmine.results.schemas import itemset_batch, itemset_schema
 from fastmine.results.tabulating import Tabulator
+from fastmine.rules.mining import itemsets_with_customers
 from fastmine.search.job import Job, choose_items
-from fastmine.search.query import Algorithm, Kind, Query
+from fastmine.search.query import Algorithm, Kind, Query, count_for_customers
 
 _BATCHES_PER_THREAD = 4
 _AHEAD_BYTES = 1 << 26  # Of batches that are made before they are asked for
@@ -28,6 +29,7 @@ def frequent_itemsets(
     *,
     min_support: float | None = None,
     min_count: int | None = None,
+    min_customers: int | None = None,
     top_k: int | None = None,
     kind: Kind = "all",
     min_length: int = 1,
@@ -45,6 +47,7 @@ def frequent_itemsets(
         data: `Transactions`, lists of items, or a one-hot matrix.
         min_support: The smallest fraction of baskets, above 0 and at most 1.
         min_count: The smallest number of baskets. Given both thresholds, both hold.
+        min_customers: The smallest number of distinct customers. It is a threshold too.
         top_k: Keep only this many (for each group), the most frequent first. Needs no threshold.
         kind: "all"; "closed", with no superset of equal count; or "maximal", with no frequent one.
         min_length: The fewest items in a result.
@@ -73,7 +76,11 @@ def frequent_itemsets(
     job, origin = _prepare(**locals())
     step = Step("mine")
     with reporting(progress, "Mining") as report:
-        rows = job.rows(report)
+        if min_customers is None:
+            rows = job.rows(report)
+        else:
+            origin = origin.noting(min_customers=int(min_customers))
+            rows = itemsets_with_customers(job, origin, min_customers, report)
     step.done("%d itemsets found", len(rows))
     return Itemsets(rows, origin, downward_closed=job.has_subsets and top_k is None)
 
@@ -83,6 +90,7 @@ def apriori(
     *,
     min_support: float | None = None,
     min_count: int | None = None,
+    min_customers: int | None = None,
     top_k: int | None = None,
     kind: Kind = "all",
     min_length: int = 1,
@@ -108,6 +116,7 @@ def fpgrowth(
     *,
     min_support: float | None = None,
     min_count: int | None = None,
+    min_customers: int | None = None,
     top_k: int | None = None,
     kind: Kind = "all",
     min_length: int = 1,
@@ -133,6 +142,7 @@ def eclat(
     *,
     min_support: float | None = None,
     min_count: int | None = None,
+    min_customers: int | None = None,
     top_k: int | None = None,
     kind: Kind = "all",
     min_length: int = 1,
@@ -245,6 +255,8 @@ def _reader(job: Job, origin: Origin, progress: Progress) -> pa.RecordBatchReade
 def _prepare(
     data: Any, require: Any, exclude: Any, n_threads: int | None, progress: Progress, **wanted: Any
 ) -> tuple[Job, Origin]:
+    min_customers = wanted.pop("min_customers", None)
+    wanted["min_count"] = count_for_customers(wanted["min_count"], min_customers, wanted["kind"])
     query = Query(**wanted)
     baskets = as_baskets(data, n_threads)
     choice, settings = choose_items(baskets, require, exclude)

@@ -1,6 +1,5 @@
 """The result of a search for itemsets."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,26 +10,22 @@ from fastmine._checks import MAX_RESULTS, number_between, whole_number
 from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.api.rules import Rules
-from fastmine.data.baskets import Baskets
-from fastmine.errors import InputError
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin, Tallies, whole
 from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.relabelling import relabelled
 from fastmine.results.schemas import (
-    ITEMSET_NUMBERS,
     itemset_batch,
-    itemset_numbers,
     itemset_schema,
     supports,
 )
+from fastmine.rules.basket_measures import ITEMSET_MEASURES
+from fastmine.rules.batches import itemset_numbers
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.generation import RuleMaker, RuleOptions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
-
-_CHECKED_ITEMSETS = 1000
 
 
 class Itemsets(Result):
@@ -45,6 +40,7 @@ class Itemsets(Result):
     """
 
     _numbers_of = staticmethod(itemset_numbers)
+    _MEASURES = ("support", *ITEMSET_MEASURES)
 
     def __init__(self, rows: ItemsetRows, origin: Origin, *, downward_closed: bool = False) -> None:
         """`downward_closed` promises that every non-empty subset of a row is a row too."""
@@ -61,6 +57,8 @@ class Itemsets(Result):
         max_consequent: int | None = 1,
         antecedent: Any = None,
         consequent: Any = None,
+        across: Any = None,
+        min_customers: int | None = None,
         top_k: int | None = None,
         rank_by: str = "confidence",
         max_length: int | None = None,
@@ -88,11 +86,13 @@ class Itemsets(Result):
             top_k=top_k,
             rank_by=rank_by,
             max_results=max_results,
+            min_customers=min_customers,
+            across=across,
         )
-        origin = self.origin if n_threads is None else replace(self.origin, n_threads=n_threads)
-        if data is not None:
-            origin = replace(origin, data=self._checked_source(as_baskets(data)))
-        within = Itemsets(self.rows, origin, downward_closed=self.downward_closed)
+        origin = replace(
+            self._origin_with(data), n_threads=self.n_threads if n_threads is None else n_threads
+        )
+        within = self._with_all(self.rows, origin)
         if any(limit is not None for limit in (min_support, min_count, max_length)):
             with self._needing_whole("Narrowing", 40, 4):
                 within = within._narrowed(min_support, min_count, max_length)
@@ -127,7 +127,7 @@ class Itemsets(Result):
         """
         with self._needing_whole("Relabelling", 16, 4):
             sets, origin = relabelled(whole(self.rows), self.origin, mapping)
-        return type(self)(sets, origin, downward_closed=self.downward_closed)
+        return self._with_all(sets, origin)
 
     def _narrowed(self, min_support: Any, min_count: Any, max_length: Any) -> Self:
         """The itemsets within these limits. Each subset of one is within them too."""
@@ -146,30 +146,14 @@ class Itemsets(Result):
             sets.take(np.flatnonzero(kept)), origin, downward_closed=self.downward_closed
         )
 
-    def _checked_source(self, data: Baskets) -> Baskets:
-        """`data`, if a sample of the itemsets has the same counts in it as here."""
-        sample = self.rows.block(0, min(len(self), _CHECKED_ITEMSETS))
-        counts = SupportCounter(replace(self.origin, data=data), data).count(
-            sample.items, sample.group_of
-        )
-        if data.total_weight != self.n_transactions or (counts != sample.counts).any():
-            raise InputError(
-                "data must be the baskets that these itemsets were mined from, but its counts "
-                "differ. To count rules on other baskets, use Rules.evaluate."
-            )
-        return data
-
-    def _with_order(self, rows: Any) -> Self:
-        return type(self)(rows, self.origin, downward_closed=self.downward_closed)
+    def _with_all(self, rows: Any, origin: Origin) -> Self:
+        return type(self)(rows, origin, downward_closed=self.downward_closed)
 
     def _make_schema(self) -> pa.Schema:
-        return itemset_schema(self.origin, self._lists)
+        return itemset_schema(self.origin, self._lists, self._extras)
 
     def _batch(self, block: ItemsetBlock) -> pa.RecordBatch:
         return itemset_batch(block, self.origin, self._lists, self.schema)
-
-    def _number_names(self) -> Collection[str]:
-        return ITEMSET_NUMBERS
 
     def _tallies(self) -> Tallies:
         return self.rows.tallies()

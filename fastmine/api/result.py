@@ -1,13 +1,15 @@
 """What `Itemsets` and `Rules` have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args, overload
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._checks import one_of, whole_number
@@ -15,11 +17,16 @@ from fastmine._extras import import_extra
 from fastmine._files import PathOrFile
 from fastmine._memory import needing
 from fastmine._threads import Pool, even_spans
-from fastmine.data.arrow import plain, to_mask
+from fastmine.data.arrow import plain
+from fastmine.data.baskets import positions_of
 from fastmine.data.label_lists import LabelLists
+from fastmine.data.names import as_names
 from fastmine.errors import InputError
-from fastmine.results.blocks import BATCH_ROWS, Origin, whole
+from fastmine.ingest.dispatch import as_baskets
+from fastmine.results.added_columns import as_added
+from fastmine.results.blocks import BATCH_ROWS, Extras, Origin, RuleBlock, whole
 from fastmine.results.display import PREVIEW_ROWS, as_html, as_text
+from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.ordering import (
     KEEP_FEWER,
     LazySort,
@@ -27,13 +34,21 @@ from fastmine.results.ordering import (
     Rows,
     best_rows,
     block_bytes,
+    by_several,
     expanded_bytes,
+    is_best_highest,
+    label_ranks,
+    merits,
+    merits_of_labels,
     places_in_runs,
     stable_order,
     unsorted,
 )
-from fastmine.results.schemas import group_columns
+from fastmine.results.schemas import RULE_SIDES, group_columns
+from fastmine.results.selection import as_mask, having, meeting
 from fastmine.results.tabulating import Tabulator
+from fastmine.rules.basket_measures import BASKET_MEASURES
+from fastmine.rules.evaluation import evaluated, remeasured, with_source
 from fastmine.search.best_members import best_members
 from fastmine.search.families import Families
 
@@ -55,6 +70,7 @@ class Result(ABC):
     """
 
     _numbers_of: ClassVar[Any]  # From some rows, their origin and a name, to that column.
+    _MEASURES: ClassVar[tuple[str, ...]]
 
     def __init__(self, rows: Any, origin: Origin) -> None:
         self.rows = rows
@@ -94,8 +110,33 @@ class Result(ABC):
         """The schema of `to_arrow()`."""
         return self._make_schema()
 
+    __iter__ = None  # Or Python would make one of `__getitem__`.
+
+    @overload
+    def __getitem__(self, key: str) -> Any: ...
+
+    @overload
+    def __getitem__(self, key: Any) -> Self: ...
+
+    def __getitem__(self, key: Any) -> Any:
+        """A column by its name, or the rows at a slice, a mask or positions.
+
+        Columns of items or of groups are Arrow's, and the others are as `column` gives them.
+        """
+        if isinstance(key, str):
+            is_labels = key in self.schema.names and key not in self._number_names()
+            return self.to_arrow()[key] if is_labels else self.column(key)
+        if isinstance(key, pc.Expression) or getattr(key, "type", None) == pa.bool_():
+            return self.filter(key)
+        rows = positions_of(key, len(self))
+        if isinstance(rows, slice) and not rows.start and rows.step is None:
+            return self.head(rows.indices(len(self))[1])
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        rising, places = np.unique(rows.astype(np.int64), return_inverse=True)
+        return self._with_rows(self._at(rising).rows.take(places))
+
     def column(self, name: str) -> NDArray[Any]:
-        """The count or measure `name`, as a read-only NumPy array.
+        """The count, measure or added column `name`, as a read-only NumPy array.
 
         Example:
             >>> import fastmine as fm
@@ -104,9 +145,92 @@ class Result(ABC):
             [1.0, 0.5, 0.5]
         """
         with self._needing("A column of", 16 * len(self)):
-            values = self._numbers(self._tallies(), name).view()
+            values = self._numbers(self._enough_for(name), name)
+        values = values.to_numpy(False) if isinstance(values, pa.Array) else values.view()
         values.flags.writeable = False
         return values
+
+    def names(self) -> list[str]:
+        """A line of text for each row, such as the names of the columns of `cover`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.association_rules([["tea", "jam"]], min_count=1).sort().names()
+            ['{jam} => {tea}', '{tea} => {jam}']
+        """
+        from fastmine.io.writers.frames import row_names
+
+        with self._needing_whole("The names of", 96, 8 + 3 * self._lists.most_bytes):
+            return row_names(whole(self.rows), self.origin)
+
+    def with_measures(self, *names: str | list[str] | tuple[str, ...], data: Any = None) -> Self:
+        """The same rows, with a column for each of these measures, or of a list of them.
+
+        Args:
+            data: The mined baskets, which a reopened result needs for "adjusted_lift", "value" and
+                "customers".
+
+        Example:
+            >>> import fastmine as fm
+            >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
+            >>> rules.with_measures("jaccard").to_arrow()["jaccard"].to_pylist()
+            [0.5, 0.5]
+        """
+        lists = (one if isinstance(one, list | tuple) else [one] for one in names)
+        wanted = [one_of("A measure", name, self._MEASURES) for some in lists for name in some]
+        wanted = [name for name in wanted if name not in self.schema.names]
+        origin = self._origin_with(data)
+        with self._needing_whole("Measuring", 8 * len(wanted)):
+            block = whole(self.rows)
+            added = {name: self._numbers_of(block, origin, name) for name in wanted}
+        return self._with_all(replace(block, extras=block.extras | added), origin)
+
+    def with_columns(self, /, **columns: Any) -> Self:
+        """The same rows with your own columns, which sort, rank, filter, show and reopen.
+
+        Args:
+            columns: A value for each row, in their present order: numbers, text, dates or booleans.
+
+        Raises:
+            InputError: A column has another length, or the name of a measure or a group column.
+
+        Example:
+            >>> import fastmine as fm
+            >>> itemsets = fm.frequent_itemsets([["tea"], ["tea"], ["jam"]], min_count=1)
+            >>> itemsets.with_columns(a_year=52 * itemsets["count"]).sort("a_year")["a_year"]
+            array([104,  52])
+        """
+        for name in columns:
+            is_fixed = name in self.schema.names and name not in self._extras
+            if is_fixed or name in (*self._MEASURES, "p_adjusted"):
+                raise InputError(
+                    f"{name!r} is the name of one of fastmine's columns. Choose another."
+                )
+        added = {name: as_added(name, values, len(self)) for name, values in columns.items()}
+        with self._needing_whole("Adding columns to", 0):
+            block = whole(self.rows)
+        return self._with_all(replace(block, extras=block.extras | added), self.origin)
+
+    def evaluate(self, data: Any, *, per_group: bool = False) -> Self:
+        """The same rows in the same order, counted and measured on the baskets in `data`.
+
+        Args:
+            data: Any baskets. For a result in groups, they must have the same `by=`.
+            per_group: Count every distinct row in every group of `data`, group by group.
+
+        Example:
+            >>> import fastmine as fm
+            >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
+            >>> rules.evaluate(3 * [["tea", "jam"]]).column("count").tolist()
+            [3, 3]
+        """
+        data = as_baskets(data, self.n_threads)
+        warn_if_unrelated(self.origin, data)
+        copies = len(data.groups or [0]) if per_group else 1
+        with self._needing_whole("Evaluating", 96 * copies, 20 * copies):
+            block, origin = evaluated(whole(self.rows), self.origin, data, per_group)
+            block = remeasured(block, origin, self._extras)
+        return type(self)(block, origin)
 
     def to_arrow(self) -> pa.Table:
         """The whole table, in several chunks if it is large.
@@ -182,8 +306,15 @@ class Result(ABC):
         with self._needing_tables("A Polars frame of", 1.8):
             return polars.from_arrow(self.to_arrow(), rechunk=False)
 
-    def sort(self, by: str = "count") -> Self:
-        """The rows, best first `by` a count or a measure. Ties go by count, group and labels.
+    def sort(
+        self, by: str | Sequence[str] = "count", descending: bool | Sequence[bool] | None = None
+    ) -> Self:
+        """The rows in order of a column, or of several. Ties go by count, group and labels.
+
+        Args:
+            by: Any measure or column.
+            descending: For all of them, or for each. None means best first: the highest number,
+                but the lowest p-value, and labels in rising order. Empty cells always go last.
 
         Example:
             >>> import fastmine as fm
@@ -191,11 +322,34 @@ class Result(ABC):
             >>> itemsets.sort("count").to_arrow()["items"].to_pylist()
             [['tea'], ['jam'], ['jam', 'tea']]
         """
-        merit = Merit(self._checked_column(by), self._numbers_of, self.origin)
-        return self._with_order(LazySort(unsorted(self.rows), merit))
+        names = [one_of("The column", name, self._sortable_names()) for name in as_names(by)]
+        directions = (
+            list(descending) if isinstance(descending, Sequence) else [descending] * len(names)
+        )
+        if not names or len(directions) != len(names) or {*directions} - {None, True, False}:
+            raise InputError(
+                "sort takes one column or more, and True or False for all or for each."
+            )
+        if directions == [None] and self._is_tallied(names[0]):
+            merit = Merit(names[0], self._numbers_of, self.origin)
+            return self._with_all(LazySort(unsorted(self.rows), merit), self.origin)
+        with self._needing_whole("Sorting", 72 + 8 * len(names), 4):
+            block = whole(unsorted(self.rows))
+            scores = [self._scores(block, *key) for key in zip(names, directions, strict=True)]
+            return self._with_all(block.take(by_several(block, scores)), self.origin)
 
-    def head(self, n: int = 10, *, per_group: bool = False) -> Self:
-        """The first `n` rows, or with `per_group` the first `n` of each group, group by group.
+    def head(
+        self,
+        n: int = 10,
+        *,
+        per_group: bool = False,
+        per: Literal["antecedent", "consequent"] | None = None,
+    ) -> Self:
+        """The first `n` rows.
+
+        Args:
+            per_group: The first `n` of each group, group by group.
+            per: For rules, the first `n` with each antecedent or consequent, in their order.
 
         Example:
             >>> import fastmine as fm
@@ -203,6 +357,10 @@ class Result(ABC):
             3
         """
         n = min(whole_number("n", n, least=0), len(self))
+        if per is not None:
+            with self._needing_whole("Grouping", 48):
+                order = stable_order(sides := self._side(whole(self.rows), "per", per))
+                return self._at(np.sort(order[places_in_runs(sides[order]) < n]))
         rows, per_group = self.rows, per_group and bool(self.by)
         if n == len(self) and not per_group:
             return self._with_order(rows)
@@ -218,16 +376,35 @@ class Result(ABC):
             firsts = self._at(np.sort(order[places_in_runs(group_of[order]) < n])).rows
             return self._with_rows(firsts.take(stable_order(firsts.group_of)))
 
-    def filter(self, mask: Any) -> Self:
-        """The rows where `mask`, which has one boolean for each row, is true.
+    def filter(
+        self, mask: Any = None, *, items: Any = None, antecedent: Any = None, consequent: Any = None
+    ) -> Self:
+        """The rows that meet all of the conditions that are given.
+
+        Args:
+            mask: A boolean for each row, or a PyArrow expression such as `pc.field("lift") > 3`.
+            items: The row has at least one of these items.
+            antecedent: For rules, the antecedent has at least one of these.
+            consequent: For rules, the consequent has at least one of these.
 
         Example:
             >>> import fastmine as fm
             >>> itemsets = fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=1)
-            >>> len(itemsets.filter(itemsets.column("count") > 1))
-            1
+            >>> len(itemsets.filter(itemsets["count"] > 1)), len(itemsets.filter(items="jam"))
+            (1, 2)
         """
-        return self._at(_true_rows(mask, len(self)))
+        named = {"items": items, "antecedent": antecedent, "consequent": consequent}
+        named = {option: some for option, some in named.items() if some is not None}
+        if isinstance(mask, pc.Expression):
+            # An expression tells its columns only in print.
+            columns = {name: self[name] for name in self.schema.names if name in str(mask)}
+            mask = meeting(mask, columns, len(self), self.schema.names)
+        masks = [] if mask is None and named else [as_mask(mask, len(self))]
+        for option, some in named.items():
+            if option != "items":
+                self._side(self.rows.block(0, 0), "filter", option)
+            masks.append(having(self.rows, self.origin.labels, option, some))
+        return self._at(np.flatnonzero(reduce(np.logical_and, masks)))
 
     def write(
         self, target: PathOrFile, *, filesystem: Any = None, format: str | None = None
@@ -338,8 +515,61 @@ class Result(ABC):
     def _with_rows(self, rows: Any) -> Self:
         return type(self)(rows, self.origin)
 
-    def _with_order(self, rows: LazySort) -> Self:
-        return self._with_rows(rows)
+    def _with_all(self, rows: Any, origin: Origin) -> Self:
+        """The same rows in another form: in another order, or with more columns."""
+        return type(self)(rows, origin)
+
+    def _origin_with(self, data: Any) -> Origin:
+        if data is None:
+            return self.origin
+        return with_source(unsorted(self.rows), self.origin, as_baskets(data, self.n_threads))
+
+    @property
+    def _extras(self) -> Extras:
+        return getattr(unsorted(self.rows), "extras", {})
+
+    def _number_names(self) -> Collection[str]:
+        counts = (
+            name for name in self.schema.names if name.endswith("count") and name not in self.by
+        )
+        return dict.fromkeys([*counts, *self._MEASURES, *self._extras])
+
+    def _sortable_names(self) -> Collection[str]:
+        return dict.fromkeys([*self._number_names(), *self.schema.names])
+
+    def _is_tallied(self, name: str) -> bool:
+        """Whether a column follows from `_tallies` without a pass over the baskets."""
+        return name in self._extras or (
+            name in self._number_names() and name not in BASKET_MEASURES
+        )
+
+    def _enough_for(self, name: str) -> Any:
+        """As much of all the rows as that column needs. Only their labels order some ties."""
+        is_tallied = self._is_tallied(self._checked_column(name)) and name not in self._extras
+        return self._tallies() if is_tallied else whole(self.rows)
+
+    def _scores(self, block: Any, name: str, descending: bool | None) -> NDArray[Any]:
+        """Numbers that are highest for the rows that go first."""
+        if name in self._number_names():
+            values = self._numbers(block, name)
+            scores, is_descending = merits(name, values), is_best_highest(name, values)
+        else:
+            scores, is_descending = -self._label_ranks(block, name), False
+        return scores if descending in (None, is_descending) else -scores
+
+    def _label_ranks(self, block: Any, name: str) -> NDArray[Any]:
+        if self.origin.groups is not None and name in self.by:
+            return -merits_of_labels(plain(self.origin.groups.keys[name])).take(block.group_of)
+        if name == "items":
+            return label_ranks(block.items)
+        return label_ranks(block.sides.items).take(self._side(block, "by", name))
+
+    def _side(self, block: Any, option: str, name: str) -> NDArray[np.int32]:
+        """Each rule's row of `block.sides`."""
+        if not isinstance(block, RuleBlock):
+            raise InputError(f"Itemsets have no {name}. Only rules take that in {option}.")
+        is_first = one_of(option, name, RULE_SIDES) == "antecedent"
+        return block.antecedents if is_first else block.consequents
 
     @abstractmethod
     def _make_schema(self) -> pa.Schema: ...
@@ -348,29 +578,9 @@ class Result(ABC):
     def _batch(self, block: Any) -> pa.RecordBatch: ...
 
     @abstractmethod
-    def _number_names(self) -> Collection[str]: ...
-
-    @abstractmethod
     def _tallies(self) -> Any:
         """As much of all the rows as `_numbers` needs. No item is written out."""
 
 
 def _number_of(n: int, plural: str) -> str:
     return f"{n:,} {plural[:-1] if n == 1 else plural}"
-
-
-def _true_rows(mask: Any, n_rows: int) -> Rows:
-    """A null counts as false, as it does in Arrow and SQL."""
-    try:
-        if not isinstance(mask, np.ndarray | pa.Array | pa.ChunkedArray):
-            mask = pa.array(mask, from_pandas=True)
-        is_boolean = not isinstance(mask, np.ndarray) and mask.type == pa.bool_()
-        flags = to_mask(plain(mask)) if is_boolean else np.asarray(mask)
-    except (TypeError, pa.ArrowException):
-        flags = np.empty((0, 0))
-    if flags.shape != (n_rows,) or (n_rows and flags.dtype != np.bool_):
-        raise InputError(
-            f"filter takes one boolean for each of the {n_rows:,} rows, "
-            'such as result.column("count") > 10.'
-        )
-    return np.flatnonzero(flags)

@@ -1,8 +1,8 @@
 """The result of a search for association rules."""
 
-from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -11,19 +11,35 @@ from fastmine._checks import number_between, one_of, whole_number
 from fastmine._files import PathOrFile
 from fastmine._log import Step
 from fastmine.api.result import Result
+from fastmine.data.arrow import from_numpy, take
 from fastmine.ingest.dispatch import as_baskets
-from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions, stacked, whole
+from fastmine.results.blocks import Origin, RuleBlock, whole
+from fastmine.results.categories import (
+    CATEGORY_COLUMNS,
+    as_categories,
+    beside_their_sides,
+    categories_of,
+)
 from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.ordering import unsorted
 from fastmine.results.relabelling import relabelled
-from fastmine.results.schemas import RULE_MEASURES, rule_schema
-from fastmine.rules.batches import RULE_NUMBERS, rule_batch, rule_numbers
+from fastmine.results.schemas import RULE_SIDES, rule_schema
+from fastmine.rules.basket_measures import BASKET_MEASURES
+from fastmine.rules.batches import rule_batch, rule_numbers
+from fastmine.rules.comparison import compared
 from fastmine.rules.counting import SupportCounter
+from fastmine.rules.hit_rate import HitRate, hit_rate_of
 from fastmine.rules.measures import MEASURES
+from fastmine.rules.offers import RankedOffers
+from fastmine.rules.one_basket import MOST_PLACES, OneBasket
+from fastmine.rules.popular import most_popular, popular_items
 from fastmine.rules.pruning import improving_rows
 from fastmine.rules.recommending import Recommender
 from fastmine.rules.shortlist import SHORTLIST_ROWS, shortlisted
-from fastmine.rules.significance import ADJUSTMENTS, Adjustment, with_p_values
+from fastmine.rules.significance import ADJUSTMENTS, Adjustment, Test, with_p_values
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
 
 
 class Rules(Result):
@@ -39,27 +55,12 @@ class Rules(Result):
     """
 
     _numbers_of = staticmethod(rule_numbers)
+    _MEASURES = (*MEASURES, *BASKET_MEASURES)
 
     def __init__(self, rows: RuleBlock, origin: Origin) -> None:
         super().__init__(rows, origin)
-        self._recommenders: dict[str, Recommender] = {}
-
-    def with_measures(self, *names: str | list[str] | tuple[str, ...]) -> Self:
-        """The same rules, with a column for each of these measures, or of a list of them.
-
-        Example:
-            >>> import fastmine as fm
-            >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
-            >>> rules.with_measures("jaccard").to_arrow()["jaccard"].to_pylist()
-            [0.5, 0.5]
-        """
-        lists = (one if isinstance(one, list | tuple) else [one] for one in names)
-        wanted = [one_of("A measure", name, MEASURES) for some in lists for name in some]
-        wanted = [name for name in wanted if name not in RULE_MEASURES]
-        with self._needing_whole("Measuring", 8 * len(wanted)):
-            rules = whole(self.rows)
-            added = {name: self._numbers(rules, name) for name in wanted}
-        return self._with_rows(replace(rules, extras=rules.extras | added))
+        self._recommenders: dict[tuple[str, str | None], Recommender] = {}
+        self._for_one_basket: dict[Recommender, OneBasket] = {}
 
     def prune(self) -> Self:
         """The rules, less those as confident with only a part of their antecedent.
@@ -75,25 +76,34 @@ class Rules(Result):
             kept = rules.take(improving_rows(rules, self.origin.n_threads))
         return type(self)(kept, self.origin.noting(pruned=True))
 
-    def significant(self, alpha: float = 0.05, adjust: Adjustment | None = "holm") -> Self:
-        """The rules that pass Fisher's one-sided test, with `p_value` and `p_adjusted`.
+    def significant(
+        self,
+        alpha: float = 0.05,
+        adjust: Adjustment | None = "holm",
+        *,
+        test: Test = "adjusted",
+        data: Any = None,
+    ) -> Self:
+        """The rules that chance does not explain, with `p_value` and `p_adjusted`.
 
         Args:
             alpha: The highest corrected p-value.
-            adjust: The correction ("bh" is Benjamini-Hochberg). It covers the rules in this table,
-                group by group, and not those that mining passed over.
+            adjust: The correction, within each group ("bh" is Benjamini-Hochberg).
+            test: "adjusted" allows for basket size, for customers where they are known, and for the
+                rules that mining passed over. "fisher" takes the four counts at face value.
+            data: The mined baskets, which reopened rules need for the adjusted test.
 
         Example:
             >>> import fastmine as fm
-            >>> baskets = 20 * [["tea", "jam"], ["rye"]]
+            >>> baskets = 20 * [["tea", "jam"], ["rye", "oil"]]
             >>> len(fm.association_rules(baskets, min_count=1).significant())
-            2
+            4
         """
-        alpha, method = _checked_test(alpha, adjust)
-        with self._needing_whole("Testing", 96):
-            rules = with_p_values(whole(self.rows), self.origin, method)
+        settings, origin = _checked_test(alpha, adjust, test), self._origin_with(data)
+        with self._needing_whole("Testing", 128):
+            rules = with_p_values(whole(self.rows), origin, test, settings["adjust"])
             kept = rules.take(np.flatnonzero(rules.extras["p_adjusted"] <= alpha))
-        return type(self)(kept, self.origin.noting(alpha=alpha, adjust=method))
+        return type(self)(kept, origin.noting(**settings))
 
     def shortlist(
         self,
@@ -102,79 +112,173 @@ class Rules(Result):
         rank_by: str = "lift",
         alpha: float = 0.05,
         adjust: Adjustment | None = "holm",
+        test: Test = "adjusted",
+        data: Any = None,
     ) -> Self:
         """The few rules worth reading: significant, better than their shorter forms, and varied.
 
         Args:
             n: The most rules for each group.
-            rank_by: The count or measure that orders them, best first.
+            rank_by: The count, measure or added column that orders them, best first.
             alpha: As in `significant`, and also for the test against the shorter rules in this
                 table. 1 leaves both tests out.
-            adjust: As in `significant`.
+
+        The other options are those of `significant`.
 
         Example:
             >>> import fastmine as fm
-            >>> baskets = 20 * [["tea", "jam"], ["rye"]]
-            >>> len(fm.association_rules(baskets, min_count=1).shortlist())
-            1
+            >>> baskets = 20 * [["tea", "jam"], ["rye", "oil"]]
+            >>> fm.association_rules(baskets, min_count=1).shortlist().names()
+            ['{jam} => {tea}', '{oil} => {rye}']
         """
-        n, test = whole_number("n", n, least=0), _checked_test(alpha, adjust)
+        n, settings = whole_number("n", n, least=0), _checked_test(alpha, adjust, test)
         one_of("rank_by", rank_by, self._number_names())
-        with self._needing_whole("A short list from", 104):
-            kept = shortlisted(whole(self.rows), self.origin, n, rank_by, *test)
-        return type(self)(kept, self.origin.noting(shortlist=f"best by {rank_by}"))
+        origin = self._origin_with(data)
+        with self._needing_whole("A short list from", 128):
+            kept = shortlisted(whole(self.rows), origin, n, rank_by, **settings)
+        return type(self)(kept, origin.noting(shortlist=f"best by {rank_by}"))
 
-    def evaluate(self, data: Any) -> Self:
-        """The same rules in the same order, counted on the baskets in `data`.
+    def compare(self, a: Any, b: Any) -> pa.Table:
+        """How each rule's confidence differs between two sets of baskets, such as two periods.
+
+        The table is in the rules' order: `antecedent`, `consequent`, `count_a`, `count_b`,
+        `confidence_a`, `confidence_b`, and a two-sided `p_value` that allows for customers.
+        `p_adjusted` is Benjamini and Hochberg's.
 
         Example:
             >>> import fastmine as fm
-            >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
-            >>> rules.evaluate(3 * [["tea", "jam"]]).column("count").tolist()
-            [3, 3]
+            >>> june, july = 30 * [["tea", "jam"]], 15 * [["tea", "jam"], ["tea"]]
+            >>> rules = fm.association_rules(june, min_count=1).sort()
+            >>> rules.compare(june, july)["confidence_b"].to_pylist()
+            [1.0, 0.5]
+        """
+        a, b = as_baskets(a, self.n_threads), as_baskets(b, self.n_threads)
+        for data in (a, b):
+            warn_if_unrelated(self.origin, data)
+        with self._needing_whole("Comparing", 320, 24):
+            table = self.to_arrow().select([*self.by, *RULE_SIDES]).replace_schema_metadata()
+            for name, values in compared(whole(self.rows), self.origin, a, b).items():
+                table = table.append_column(name, from_numpy(values))
+        return table
+
+    def cover(self, data: Any) -> "csr_matrix":
+        """A CSR matrix of `data`'s baskets by rules, with a 1 where the basket has the antecedent.
+
+        Example:
+            >>> import fastmine as fm
+            >>> rules = fm.association_rules([["tea", "jam"]], min_count=1).sort()
+            >>> rules.cover([["tea", "rye"]]).toarray().tolist()
+            [[0.0, 1.0]]
         """
         data = as_baskets(data, self.n_threads)
         warn_if_unrelated(self.origin, data)
-        origin = replace(self.origin, n_transactions=data.total_weight).noting(evaluated=True)
-        counter = SupportCounter(origin, data)
-        if origin.groups is not None:
-            origin = replace(origin, groups=replace(origin.groups, totals=counter.totals()))
-        with self._needing_whole("Evaluating", 96, 20):
-            rules = whole(self.rows).compacted()
-            unions = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
-            sets = stacked([rules.sides, ItemsetBlock(unions, rules.counts, rules.group_of)])
-            recounted = counter.count(sets.items, sets.group_of)
-        of_sides, counts = np.split(recounted, [len(rules.sides)])
-        sides = replace(rules.sides, counts=of_sides)
-        counted = type(self)(RuleBlock(sides, rules.antecedents, rules.consequents, counts), origin)
-        return counted.with_measures(*(name for name in rules.extras if name in MEASURES))
+        with self._needing_whole("The cover of", 64, 12):
+            rules = whole(self.rows)
+            sets = rules.sides.take(rules.antecedents)
+            return SupportCounter(self.origin, data).cover(sets.items, sets.group_of)
 
-    def recommend(self, data: Any, k: int = 5, rank_by: str = "confidence") -> pa.Table:
+    def with_categories(self, mapping: Any = None) -> Self:
+        """The same rules, with the columns `antecedent_category` and `consequent_category`.
+
+        Args:
+            mapping: From items to their categories, as `relabel` takes it. By default, the one that
+                was given as `across` or `within`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> rules = fm.association_rules([["tea", "jam"]], min_count=1).sort()
+            >>> rules.with_categories({"tea": "drinks", "jam": "spreads"})["consequent_category"]
+            array(['drinks', 'spreads'], dtype=object)
+        """
+        from fastmine.io.writers.text_formats import as_phrases
+
+        origin = self.origin
+        if mapping is not None or origin.categories is None:
+            origin = replace(
+                origin, categories=categories_of(origin.labels, mapping, "with_categories")
+            )
+        rules = whole(self.rows).compacted()
+        phrases = as_phrases(as_categories(rules.sides.items, origin))
+        sides = (rules.antecedents, rules.consequents)
+        added = {
+            name: take(phrases, rows) for name, rows in zip(CATEGORY_COLUMNS, sides, strict=True)
+        }
+        return type(self)(replace(rules, extras=rules.extras | added), origin)
+
+    def recommend(
+        self,
+        data: Any,
+        k: int = 5,
+        rank_by: str = "confidence",
+        *,
+        fallback: Literal["popular"] | None = None,
+        exclude: Any = None,
+    ) -> pa.Table:
         """A table of new items for each basket: `basket`, `rank`, `item`, `score` and `rule`.
 
         Args:
-            data: The baskets.
+            data: The baskets. A list of one list takes some microseconds, after the first call.
             k: The most items for each.
             rank_by: The measure of an item's best matching rule that is its score. `rule` is that
                 rule's row here.
+            fallback: "popular" fills up to `k` with the most frequent items of the mined baskets.
+                They have no score and no rule.
+            exclude: Items that are never offered.
 
         Example:
             >>> import fastmine as fm
             >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
-            >>> rules.recommend([["jam"]]).select(["item", "score"]).to_pylist()
-            [{'item': 'tea', 'score': 1.0}]
+            >>> rules.recommend([["jam"]], fallback="popular").select(["item", "score"]).to_pydict()
+            {'item': ['tea', 'rye'], 'score': [1.0, None]}
         """
-        step, k = Step("mine"), whole_number("k", k)
-        if one_of("rank_by", rank_by, self._number_names()) not in self._recommenders:
-            with self._needing_whole("Recommending from", 120, 8):
-                rules = whole(self.rows)
-                scores = self._numbers(rules, rank_by)
-                self._recommenders[rank_by] = Recommender(rules, self.origin, rank_by, scores)
-        data = as_baskets(data, self.n_threads)
+        k, recommender = whole_number("k", k), self._recommender(rank_by, fallback)
+        if isinstance(data, list) and len(data) == 1 and k <= MOST_PLACES and not self.by:
+            if recommender not in self._for_one_basket:
+                self._for_one_basket[recommender] = OneBasket(recommender)
+            if (
+                offers := self._for_one_basket[recommender].recommend(data[0], k, exclude)
+            ) is not None:
+                return offers
+        step, data = Step("mine"), as_baskets(data, self.n_threads)
         warn_if_unrelated(self.origin, data)
-        offers = self._recommenders[rank_by].recommend(data, k)
+        offers = recommender.recommend(data, k, exclude=exclude)
         step.done("%d recommendations found for %d baskets", len(offers), len(data))
         return offers
+
+    def hit_rate(
+        self,
+        data: Any,
+        k: int = 5,
+        random_state: int | None = 0,
+        *,
+        rank_by: str = "confidence",
+        fallback: Literal["popular"] | None = None,
+    ) -> HitRate:
+        """Hide one item of each basket of two or more, and see how often `recommend` finds it.
+
+        Gives a named tuple: `hit_rate`; `popular`, the same for the `k` most frequent items that a
+        basket lacks; `coverage`, the share of baskets that got any item; and `n_baskets`.
+
+        Args:
+            data: Baskets that the rules were not mined from.
+            random_state: The seed that picks the hidden items. None differs each time.
+
+        The other options are those of `recommend`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> rules = fm.association_rules([["tea", "jam"], ["rye"], ["rye"]], min_count=1)
+            >>> rules.hit_rate([["tea", "jam"]], k=1)
+            HitRate(hit_rate=1.0, popular=0.0, coverage=1.0, n_baskets=1)
+        """
+        k, data = whole_number("k", k), as_baskets(data, self.n_threads)
+        seed = None if random_state is None else whole_number("random_state", random_state, least=0)
+        warn_if_unrelated(self.origin, data)
+        no_rules, popular = self.rows.block(0, 0), popular_items(unsorted(self.rows), self.origin)
+        baseline = Recommender(
+            RankedOffers.of(no_rules, self.origin, "count", no_rules.counts, popular)
+        )
+        return hit_rate_of(self._recommender(rank_by, fallback), baseline, data, k, seed)
 
     def relabel(self, mapping: Any) -> Self:
         """The same rules, renamed by a dict or a table of two columns: old labels, then new.
@@ -187,7 +291,7 @@ class Rules(Result):
         """
         with self._needing_whole("Relabelling", 24, 2):
             rules = whole(self.rows).compacted()
-            sides, origin = relabelled(rules.sides, self.origin, mapping)
+            sides, origin = relabelled(rules.sides, self._with_popular(), mapping)
         return type(self)(replace(rules, sides=sides), origin)
 
     def write(
@@ -200,12 +304,23 @@ class Rules(Result):
             >>> fm.association_rules([["tea", "jam"]], min_count=1).write("rules.csv")
         """
         from fastmine.io.targets import format_of
-        from fastmine.io.writers import FORMATS
+        from fastmine.io.writers import FORMATS, write_batches
 
-        if format_of(target, (*FORMATS, "html"), format) == "html":
+        format = format_of(target, (*FORMATS, "html"), format)
+        if format == "html":
             self.report(target, filesystem=filesystem)
+        elif format == "xlsx":
+            shown = self._for_people()
+            names = beside_their_sides(shown.schema.names)
+            schema = shown.schema.empty_table().select(names).schema
+            batches = (batch.select(names) for batch in shown.batches())
+            write_batches(
+                schema, batches, target, filesystem=filesystem, format=format, n_rows=len(self)
+            )
         else:
-            super().write(target, filesystem=filesystem, format=format)
+            is_reopened = format in ("parquet", "arrow")
+            stored = type(self)(self.rows, self._with_popular()) if is_reopened else self
+            Result.write(stored, target, filesystem=filesystem, format=format)
 
     def report(
         self,
@@ -234,11 +349,29 @@ class Rules(Result):
         """
         from fastmine.plots.report import write_report
 
-        write_report(self, path, filesystem, title=title, rank_by=rank_by, max_rows=max_rows)
+        write_report(
+            self._for_people(), path, filesystem, title=title, rank_by=rank_by, max_rows=max_rows
+        )
 
-    @property
-    def _extras(self) -> list[str]:
-        return list(unsorted(self.rows).extras)
+    def _recommender(self, rank_by: str, fallback: str | None) -> Recommender:
+        with suppress(KeyError, TypeError):
+            return self._recommenders[rank_by, fallback]
+        one_of("rank_by", rank_by, self._number_names())
+        has_fallback = fallback is not None and one_of("fallback", fallback, ["popular"])
+        with self._needing_whole("Recommending from", 120, 8):
+            rules = whole(self.rows)
+            popular = popular_items(rules, self.origin) if has_fallback else None
+            offers = RankedOffers.of(
+                rules, self.origin, rank_by, self._numbers(rules, rank_by), popular
+            )
+        return self._recommenders.setdefault((rank_by, fallback), Recommender(offers))
+
+    def _with_popular(self) -> Origin:
+        """The origin, with what `fallback` needs once the baskets or their labels are gone."""
+        return replace(self.origin, popular=most_popular(unsorted(self.rows), self.origin))
+
+    def _for_people(self) -> Self:
+        return self if self.origin.categories is None else self.with_categories()
 
     def _make_schema(self) -> pa.Schema:
         return rule_schema(self.origin, self._lists, self._extras)
@@ -246,13 +379,13 @@ class Rules(Result):
     def _batch(self, block: RuleBlock) -> pa.RecordBatch:
         return rule_batch(block, self.origin, self._lists, self.schema)
 
-    def _number_names(self) -> Collection[str]:
-        return dict.fromkeys([*RULE_NUMBERS, *self._extras])
-
     def _tallies(self) -> RuleBlock:
         return whole(self.rows)
 
 
-def _checked_test(alpha: float, adjust: str | None) -> tuple[float, str]:
-    adjust = "none" if adjust is None else adjust
-    return number_between("alpha", alpha, 0, 1), one_of("adjust", adjust, ADJUSTMENTS)
+def _checked_test(alpha: float, adjust: str | None, test: str) -> dict[str, Any]:
+    return {
+        "alpha": number_between("alpha", alpha, 0, 1),
+        "adjust": one_of("adjust", "none" if adjust is None else adjust, ADJUSTMENTS),
+        "test": one_of("test", test, get_args(Test)),
+    }

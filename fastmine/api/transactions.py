@@ -1,19 +1,21 @@
 """Baskets, ready to mine."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from fastmine._checks import number_between, whole_number
+from fastmine._checks import number_between, one_of, whole_number
 from fastmine._files import PathOrFile
+from fastmine.data.arrow import from_numpy, take
 from fastmine.data.baskets import Baskets, positions_of
 from fastmine.errors import InputError
 from fastmine.ingest.attributes import Bins, from_attributes
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import Column, ColumnRoles
+from fastmine.ingest.concatenation import Duplicates, concatenated
 from fastmine.ingest.dataframes import from_table
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.ingest.lists import from_lists
@@ -51,6 +53,8 @@ class Transactions(Baskets):
         sizes = [f"{len(self):,} baskets", f"{self.n_items:,} items", f"{self.n_entries:,} entries"]
         if self.weights is not None:
             sizes.append(f"total weight {self.total_weight:,}")
+        if self.customers is not None:
+            sizes.append(f"{len(np.unique(self.customer_of)):,} customers")
         if self.groups is not None:
             sizes.append(f"{len(self.groups):,} groups")
         return f"<Transactions: {', '.join(sizes)}>"
@@ -147,6 +151,8 @@ class Transactions(Baskets):
         by: Column | Sequence[Column] | None = None,
         quantity: Column | None = None,
         weight: Column | None = None,
+        value: Column | None = None,
+        customer: Column | None = None,
         merge_case: bool = False,
         n_threads: int | None = None,
     ) -> Self:
@@ -159,6 +165,8 @@ class Transactions(Baskets):
             by: The columns that split the baskets into groups, which are mined separately.
             quantity: A column of numbers. Rows where it is not above zero are left out.
             weight: A column that says how many times each basket counts.
+            value: A column with a number for each line, such as revenue. It changes no count.
+            customer: A column that says whose each basket is.
             merge_case: Merge labels that differ only by case.
 
         Example:
@@ -167,7 +175,7 @@ class Transactions(Baskets):
             >>> fm.Transactions.from_table(lines, basket="order", item="sku")
             <Transactions: 2 baskets, 2 items, 3 entries>
         """
-        columns = ColumnRoles.named(item, basket, by, quantity, weight)
+        columns = ColumnRoles.named(item, basket, by, quantity, weight, value, customer)
         return cls(from_table(table, columns, Cleaning(merge_case=merge_case, n_threads=n_threads)))
 
     @classmethod
@@ -194,6 +202,42 @@ class Transactions(Baskets):
         """
         cleaning = Cleaning(merge_case=merge_case, n_threads=n_threads)
         return cls(from_attributes(table, bins, cleaning))
+
+    def aggregate(self, mapping: Any) -> Self:
+        """The baskets with each item replaced by its category. Items with none stay as they are.
+
+        Args:
+            mapping: A dict, or a table of two columns: items, then categories.
+
+        Raises:
+            InputError: The mapping has none of the items.
+
+        Example:
+            >>> import fastmine as fm
+            >>> baskets = fm.Transactions([["rye", "spelt", "tea"]])
+            >>> baskets.aggregate({"rye": "bread", "spelt": "bread"}).to_arrow().to_pylist()
+            [['bread', 'tea']]
+        """
+        from fastmine.results.categories import aggregated
+
+        return type(self)(aggregated(self, mapping))
+
+    def item_counts(self) -> pa.Table:
+        """Each `item` that occurs, most frequent first: its `count`, `support` and any `value`.
+
+        Example:
+            >>> import fastmine as fm
+            >>> fm.Transactions([["tea", "jam"], ["tea"]]).item_counts().to_pydict()
+            {'item': ['tea', 'jam'], 'count': [2, 1], 'support': [1.0, 0.5]}
+        """
+        counts = self.sum_by_item().astype(np.int64)
+        numbers = {"count": counts, "support": counts / max(self.total_weight, 1)}
+        if self.values is not None:
+            numbers["value"] = self.sum_by_item(self.values)
+        columns = {"item": self.labels} | {name: from_numpy(one) for name, one in numbers.items()}
+        return take(
+            pa.table(columns), np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        )
 
     def describe(
         self, *, top: int = 10, seconds: float = 1.0, n_threads: int | None = None
@@ -252,3 +296,29 @@ class Transactions(Baskets):
         from fastmine.io.stored_baskets import write_baskets
 
         write_baskets(self, target, filesystem, format)
+
+
+def concat(
+    parts: Iterable[Any], *, duplicates: Duplicates = "error", n_threads: int | None = None
+) -> Transactions:
+    """Several `Transactions` as one. Items, groups and customers are matched by label.
+
+    Args:
+        parts: All must have ids, the same group columns and values, or else none of them.
+        duplicates: What to do with an id that is in two parts: "error", "merge" the lines into
+            one basket, or "keep" both baskets.
+        n_threads: As in `Transactions`.
+
+    Raises:
+        InputError: The parts do not match, or share an id.
+
+    Example:
+        >>> import fastmine as fm
+        >>> fm.concat([fm.Transactions([["tea", "jam"]]), fm.Transactions([["tea"]])])
+        <Transactions: 2 baskets, 2 items, 3 entries>
+    """
+    one_of("duplicates", duplicates, get_args(Duplicates))
+    listed = [] if isinstance(parts, Baskets) else list(parts)
+    if not listed or not all(isinstance(part, Baskets) for part in listed):
+        raise InputError("concat takes a list of one or more Transactions.")
+    return Transactions(concatenated(listed, duplicates, n_threads))

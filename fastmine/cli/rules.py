@@ -25,6 +25,7 @@ from fastmine.cli.search import (
     share,
     with_typed_items,
 )
+from fastmine.errors import InputError
 
 if TYPE_CHECKING:
     from fastmine.api.rules import Rules
@@ -64,7 +65,13 @@ _refining_options = bundle(
         help="Drop a rule if a shorter one with its consequent is as confident.",
     ),
     click.option(
-        "--significant", is_flag=True, default=None, help="Keep rules that pass Fisher's test."
+        "--significant", is_flag=True, default=None, help="Drop what chance could explain."
+    ),
+    click.option(
+        "--test",
+        type=click.Choice(["adjusted", "fisher"]),
+        metavar="NAME",
+        help="adjusted (the default) allows for basket size and customers, and fisher does not.",
     ),
     click.option("--alpha", type=share, help="The level of that test. Default: 0.05."),
     click.option(
@@ -121,8 +128,12 @@ def rules(
     measures = _measures(refining)
     _check_ranking(out.sort, search.get("rank_by"))
     test: dict[str, Any] = {
-        name: refining[name] for name in ("alpha", "adjust") if name in refining
+        name: refining[name] for name in ("alpha", "adjust", "test") if name in refining
     }
+    if out.sort == "p_adjusted" and not (
+        has_threshold(search) and ("significant" in refining or test)
+    ):
+        raise InputError("--sort p_adjusted needs --significant and a threshold.")
     number_between("alpha", test.get("alpha", 0), 0, 1)
     names = out.product_names(reading)
     baskets = read_baskets(files, reading, search.get("n_threads"))
@@ -180,6 +191,7 @@ def _shortlist(
         note(why_no_rules(baskets, given), kind="Note")
         return candidates
     n_rows, how = head or SHORTLIST_ROWS, "dropped those that chance or a shorter rule explains"
+    how = "tested none" if test.get("alpha") == 1 else how
     if not len(best := candidates.shortlist(n_rows, rank_by=best_by, **test)):
         best_by, how = "count", "found that chance could explain any of them"
         best = candidates.prune().shortlist(n_rows, rank_by=best_by, alpha=1)
@@ -209,12 +221,13 @@ def _check_ranking(sort: str | None, rank_by: str | None) -> None:
 
 
 def _measures(refining: dict[str, Any]) -> list[str]:
+    from fastmine.rules.basket_measures import BASKET_MEASURES
     from fastmine.rules.measures import MEASURES
 
     wanted = [name.strip() for text in refining.get("measures", ()) for name in text.split(",")]
     if "all" in wanted:
         return [function.__name__ for function in dict.fromkeys(MEASURES.values())]
-    return [one_of("measures", name, MEASURES) for name in wanted]
+    return [one_of("measures", name, [*MEASURES, *BASKET_MEASURES]) for name in wanted]
 
 
 def _best_by(search: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Baskets, ready to mine."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.groups import Groups, group_order
-from fastmine.data.matrix import ItemMatrix
+from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.errors import InputError
 
 MAX_BASKETS = 2**31 - 2
@@ -27,12 +27,22 @@ class Baskets:
     groups: Groups | None = None
     group_of: NDArray[np.int32] | None = None  # Each basket's group.
     cleaned: dict[str, int] = field(default_factory=dict)  # What loading dropped or merged.
+    values: NDArray[np.float64] | None = None  # By entry of the matrix.
+    customers: pa.DictionaryArray | None = None  # By basket. Null where it is not known.
 
     def __post_init__(self) -> None:
         if len(self) > MAX_BASKETS:
             raise InputError(f"There are more than {MAX_BASKETS:,} baskets, which is the limit.")
         totals = None if self.groups is None else self.groups.totals
-        for array in (self.matrix.offsets, self.matrix.codes, self.weights, self.group_of, totals):
+        matrix = self.matrix
+        for array in (
+            matrix.offsets,
+            matrix.codes,
+            self.weights,
+            self.group_of,
+            totals,
+            self.values,
+        ):
             if array is not None:
                 array.setflags(write=False)
 
@@ -62,6 +72,23 @@ class Baskets:
         """The number of baskets, counting weights as repeats: the denominator of support."""
         return len(self) if self.weights is None else int(self.weights.sum())
 
+    @cached_property
+    def customer_of(self) -> NDArray[np.int32]:
+        """A number for each basket's customer. A basket with none is its own."""
+        if self.customers is None:
+            return np.arange(len(self), dtype=np.int32)
+        is_known = arrow.to_mask(self.customers.is_valid())
+        own = np.cumsum(~is_known, dtype=np.int32) + np.int32(len(self.customers.dictionary) - 1)
+        return np.where(is_known, arrow.to_numpy(self.customers.indices), own)
+
+    def sum_by_item(self, values: NDArray[np.float64] | None = None) -> NDArray[Any]:
+        """Each item's count, or the sum of its entries' `values`, with the baskets' weights."""
+        if self.weights is None and values is None:
+            return occurrences(self.matrix.codes, self.n_items)
+        repeats = 1 if self.weights is None else self.weights.repeat(self.matrix.lengths)
+        amounts = repeats * (1 if values is None else values)
+        return np.bincount(self.matrix.codes, amounts, self.n_items)
+
     def take(self, rows: NDArray[np.integer] | slice) -> "Baskets":
         """The baskets at these positions, in that order. A group with none of them is dropped."""
         positions = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
@@ -72,15 +99,19 @@ class Baskets:
         weights = None if self.weights is None else self.weights[positions]
         if weights is not None:
             check_total_weight(weights)
-        ids = None if self.ids is None else arrow.take(self.ids, positions)
+        ids, customers = (
+            None if column is None else arrow.take(column, positions)
+            for column in (self.ids, self.customers)
+        )
+        values = None if self.values is None else self.values[self.matrix.entries_of(positions)]
+        taken = Baskets(matrix, weights, ids, values=values, customers=customers)
         if self.groups is None or self.group_of is None:
-            return Baskets(matrix, weights, ids)
+            return taken
         group_of = self.group_of[positions]
         totals = np.bincount(group_of, weights).astype(np.int64)
         groups = Groups(arrow.take(self.groups.keys, np.flatnonzero(totals)), totals[totals > 0])
-        return Baskets(
-            matrix, weights, ids, groups, (np.cumsum(totals > 0, dtype="i4") - 1)[group_of]
-        )
+        group_of = (np.cumsum(totals > 0, dtype=np.int32) - 1)[group_of]
+        return replace(taken, groups=groups, group_of=group_of)
 
     def in_group_order(self) -> tuple["Baskets", NDArray[np.int64] | None]:
         """The baskets sorted by group, and their positions here unless they were sorted already."""

@@ -62,6 +62,15 @@ class ItemMatrix:
         pick_codes(self.offsets, self.codes, rows, codes)
         return ItemMatrix(offsets, codes, self.labels)
 
+    def entries_of(self, rows: NDArray[np.integer]) -> NDArray[np.int64]:
+        """The positions in `codes` of these rows' items, end to end."""
+        starts, lengths = self.offsets.take(rows), self.lengths.take(rows)
+        return np.arange(lengths.sum()) + (starts - offsets_of(lengths)[:-1]).repeat(lengths)
+
+    def has_any(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Which rows have an item whose label is flagged."""
+        return np.diff(offsets_of(flags.take(self.codes)).take(self.offsets)) > 0
+
     def over(self, labels: pa.Array, n_threads: int | None = None) -> "ItemMatrix":
         """The same rows coded by other `labels`, without the items that those lack."""
         if self.labels is labels or self.labels.equals(labels):
@@ -98,6 +107,15 @@ def occurrences(codes: NDArray[np.int32], n_labels: int) -> NDArray[np.int64]:
     for start in range(0, len(codes), _SPAN_ENTRIES):
         count_codes(codes[start : start + _SPAN_ENTRIES], counts)
     return counts[1:]
+
+
+def dense_ranks(numbers: NDArray[np.integer], limit: int) -> NDArray[np.int32]:
+    """The rank of each number, all below `limit`, among the distinct ones."""
+    if limit > 8 * len(numbers):
+        return np.unique(numbers, return_inverse=True)[1].astype(np.int32)
+    present = np.zeros(limit, bool)
+    present[numbers] = True
+    return (present.cumsum(dtype=np.int32) - 1)[numbers]
 
 
 def tidy(

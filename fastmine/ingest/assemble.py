@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.lines import add_values
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_TOTAL_WEIGHT, Baskets, check_total_weight
 from fastmine.data.labels import check_item_count, is_blank, is_missing, normalised
@@ -23,12 +24,14 @@ def assemble(
     *,
     weights: Any = None,
     ids: pa.Array | None = None,
+    values: NDArray[np.float64] | None = None,
     keep_unused: bool = False,
 ) -> Baskets:
     """Baskets from raw rows. `codes` is overwritten, and trusted to lie in -1 .. len(labels) - 1.
 
     Codes may repeat and come in any order, and -1 is an empty cell. Labels may repeat, be blank,
     and come in any order. Those that no row uses are dropped, unless `keep_unused`.
+    There is one of `values` for each code, and those of a repeated item add up.
     """
     uses = None if keep_unused else occurrences(codes, len(labels))
     labels, recode = cleaning.order(arrow.plain(labels), None if uses is None else uses > 0)
@@ -38,12 +41,16 @@ def assemble(
         totals = np.bincount(recode + 1, uses, len(labels) + 1)[1:].astype(np.int64)
         labels, merged = cleaning.settle_case(labels, totals, "labels")
         recode = chained(recode, merged)
+    line_codes = None if values is None else chained(codes[: offsets[-1]], recode)
     tidy_offsets, tidy_codes, n_empty = tidy(offsets, codes, recode, cleaning.n_threads)
     cleaning.note("empty cells dropped", n_empty)
     cleaning.note("repeated items merged", offsets[-1] - len(tidy_codes) - n_empty)
     matrix = ItemMatrix(tidy_offsets, tidy_codes, labels)
     weights = None if weights is None else basket_weights(weights, len(matrix))
-    return Baskets(matrix, weights, ids, cleaned=dict(cleaning.counts))
+    if values is not None:
+        line_values, values = values, np.zeros(len(tidy_codes))
+        add_values(offsets, line_codes, line_values, tidy_offsets, tidy_codes, values)
+    return Baskets(matrix, weights, ids, cleaned=dict(cleaning.counts), values=values)
 
 
 def basket_weights(weights: Any, n_baskets: int) -> NDArray[np.int64]:

@@ -19,6 +19,8 @@ class ColumnRoles:
     by: tuple[Any, ...] = ()
     quantity: Any = None
     weight: Any = None
+    value: Any = None
+    customer: Any = None
 
     @classmethod
     def named(
@@ -28,18 +30,25 @@ class ColumnRoles:
         by: Any = None,
         quantity: Any = None,
         weight: Any = None,
+        value: Any = None,
+        customer: Any = None,
     ) -> "ColumnRoles":
         """From the options of `from_table`."""
-        for option, name in (("item", item), ("quantity", quantity), ("weight", weight)):
+        others = {"quantity": quantity, "weight": weight, "value": value, "customer": customer}
+        for option, name in ({"item": item} | others).items():
             if not isinstance(name, str | int) and (name is not None or option == "item"):
                 raise InputError(f"{option}= must name one column, not {name!r}.")
-        return cls(item, tuple(as_names(basket)), tuple(as_names(by)), quantity, weight)
+        return cls(item, tuple(as_names(basket)), tuple(as_names(by)), **others)
 
     @property
     def names(self) -> list[Any]:
         """Every column that is needed, once."""
-        named = (self.item, *self.by, *self.basket, self.quantity, self.weight)
+        named = (self.item, *self.by, *self.basket, *self._optional)
         return [name for name in dict.fromkeys(named) if name is not None]
+
+    @property
+    def _optional(self) -> tuple[Any, ...]:
+        return self.quantity, self.weight, self.value, self.customer
 
     def among(self, names: Sequence[Any], *, place: str = "The table") -> "ColumnRoles":
         """The same columns, spelt as in `names`."""
@@ -48,7 +57,7 @@ class ColumnRoles:
             return None if name is None else names[find_column(name, names, place=place)]
 
         basket, by = (tuple(dict.fromkeys(map(find, key))) for key in (self.basket, self.by))
-        found = ColumnRoles(find(self.item), basket, by, find(self.quantity), find(self.weight))
+        found = ColumnRoles(find(self.item), basket, by, *map(find, self._optional))
         if found.item in basket:
             raise InputError(f"item= and basket= both name the column {found.item!r}.")
         return found

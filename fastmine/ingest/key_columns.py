@@ -12,7 +12,7 @@ from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.labels import is_blank, normalised
-from fastmine.data.matrix import occurrences
+from fastmine.data.matrix import dense_ranks, occurrences
 from fastmine.ingest.cleaning import Cleaning, chained, has_case_variants
 from fastmine.ingest.dates import warn_of_mixed_spellings
 from fastmine.ingest.encoder import Encoder, TagNumbers
@@ -78,23 +78,14 @@ def clean_group_key(
 def sort_groups(keys: dict[str, tuple[pa.Array, Codes]]) -> tuple[pa.Table, Codes]:
     """The distinct rows of ordered `by=` columns, ascending, and each row's position there."""
     (values, group_of), *others = keys.values()
-    group_of = _dense(group_of, len(values))
+    group_of = dense_ranks(group_of, len(values))
     for values, codes in others:
         pairs = group_of.astype(np.int64) * len(values) + codes
-        group_of = _dense(pairs, (int(group_of.max(initial=0)) + 1) * len(values))
+        group_of = dense_ranks(pairs, (int(group_of.max(initial=0)) + 1) * len(values))
     member = np.empty(group_of.max(initial=-1) + 1, np.int64)
     member[group_of] = np.arange(len(group_of))
     columns = [arrow.take(values, codes[member]) for values, codes in keys.values()]
     return pa.Table.from_arrays(columns, list(keys)), group_of
-
-
-def _dense(numbers: NDArray[np.integer], limit: int) -> Codes:
-    """The rank of each number, all below `limit`, among the distinct ones."""
-    if limit > 8 * len(numbers):
-        return np.unique(numbers, return_inverse=True)[1].astype(np.int32)
-    present = np.zeros(limit, bool)
-    present[numbers] = True
-    return (present.cumsum(dtype=np.int32) - 1)[numbers]
 
 
 def with_groups(transactions: Baskets, keys: pa.Table, group_of: Codes) -> Baskets:

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ from fastmine.ingest.key_columns import (
     sort_groups,
     with_groups,
 )
+from fastmine.ingest.line_columns import customers_by_basket, line_values, without_gaps
 
 _SINGLE_LINES = np.empty(0, np.int64)
 
@@ -42,6 +43,8 @@ class _Part:
     position: Any
     runs: Runs
     weights: NDArray[np.float64] | None  # by run
+    customers: Codes | None  # by run
+    values: NDArray[np.float64] | None  # by line
     kept: NDArray[np.bool_] | None  # by row of the batch, where each row is a basket
 
 
@@ -60,6 +63,7 @@ class BasketBuilder:
         self._items = Encoder(f"Column {columns.item!r}")
         key_encoder = IdEncoder if cleaning.text else Encoder
         self._keys = [key_encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
+        self._customers = key_encoder(f"Column {columns.customer!r}")
         self._combiner = Combiner(len(self._keys) + (not columns.basket))
         self._spelt = columns  # As the first batch spells them.
 
@@ -80,17 +84,22 @@ class BasketBuilder:
         if columns.weight is not None:
             weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
             weights = weights.astype(np.float64)
+        customers = values = None
+        if columns.customer is not None:
+            customers = self._customers.encode(batch.column(columns.customer))
+        if columns.value is not None:
+            values = line_values(batch.column(columns.value), lengths, f"Column {columns.value!r}")
         if lengths is None:
-            baskets, lengths, weights = _as_runs(baskets, weights)
+            lengths, (baskets, weights, customers) = _as_runs([baskets, weights, customers])
         with self._lock:
             self._cleaning.note("lines dropped for their quantity", len(kept) - len(batch))
             self._n_without_quantity += n_unknown
             position = len(self._parts) if position is None else position
             if all(position < part.position for part in self._parts):
                 self._spelt = columns
-            runs = Runs(baskets, lengths, items)
-            self._parts.append(_Part(position, runs, weights, None if columns.basket else kept))
-            self._n_bytes += sum(array.nbytes for array in runs)
+            runs, rows_kept = Runs(baskets, lengths, items), None if columns.basket else kept
+            self._parts.append(_Part(position, runs, weights, customers, values, rows_kept))
+            self._n_bytes += sum(array.nbytes for array in runs) + 2 * getattr(values, "nbytes", 0)
         self._growth.check(self._n_bytes, self._n_bytes)  # `finish` makes a copy.
 
     def _encode_items(self, column: pa.Array) -> tuple[Codes, NDArray[np.int64] | None]:
@@ -138,9 +147,13 @@ class BasketBuilder:
         ids = _as_ids(self._spelt.basket, keys) if keys else self._row_numbers(order, len(sizes))
         del keys
         weights = self._weights(order, len(sizes), ids)
-        labels = self._items.values()
+        customers, labels = self._owners(order, len(sizes), ids), self._items.values()
+        values = self._placed_values(sizes, order)
         offsets, codes = self._place(sizes, order, labels)
-        baskets = assemble(offsets, codes, labels, self._cleaning, weights=weights, ids=ids)
+        baskets = assemble(
+            offsets, codes, labels, self._cleaning, weights=weights, ids=ids, values=values
+        )
+        baskets = replace(baskets, customers=customers)
         return with_groups(baskets, groups, group_of) if n_groups else baskets
 
     def _measure(self) -> tuple[NDArray[np.int64], Codes]:
@@ -211,13 +224,37 @@ class BasketBuilder:
                 )
         return checked
 
+    def _owners(self, order: Codes, n_codes: int, ids: pa.Array | None) -> Any:
+        if self._columns.customer is None:
+            return None
+        labels, recode = clean_key(self._spelt.customer, self._customers.values(), self._cleaning)
+        runs = [(part.runs.baskets, part.customers) for part in self._parts]
+        return customers_by_basket(runs, labels, recode, order, n_codes, ids, self._spelt.customer)
+
+    def _placed_values(self, sizes: NDArray[np.int64], order: Codes) -> Any:
+        """The value of each line, in the order in which `_place` will put the lines."""
+        if self._columns.value is None:
+            return None
+        offsets, cursors = _cursors(sizes.copy(), order)
+        values = np.concatenate([np.empty(0), *(part.values for part in self._parts)])
+        if len(values) > MAX_BASKETS:
+            raise InputError(f"With value=, the limit is {MAX_BASKETS:,} lines.")
+        lines, first = np.empty(len(values), np.int32), 0
+        for part in self._parts:
+            numbers = np.arange(first, first + len(part.runs.items), dtype=np.int32)
+            place_lines(part.runs._replace(items=numbers), cursors, lines)
+            first, part.values = first + len(numbers), None
+        is_item = np.concatenate([np.empty(0, bool), *(p.runs.items >= 0 for p in self._parts)])
+        return without_gaps(
+            values, is_item, lines[: offsets[-1]], self._spelt.value, self._cleaning
+        )
+
     def _place(
         self, sizes: NDArray[np.int64], order: Codes, labels: pa.Array
     ) -> tuple[NDArray[np.int64], Codes]:
         """The items of the baskets in `order`. Lines with no basket go last, and are cut off."""
-        offsets, n_lost = offsets_of(sizes[1:][order]), int(sizes[0])
-        cursors = sizes
-        cursors[0], cursors[1:][order] = offsets[-1], offsets[:-1]
+        n_lost = int(sizes[0])
+        offsets, cursors = _cursors(sizes, order)
         codes = np.empty(offsets[-1] + n_lost, np.int32)
         if not self._columns.basket:
             self._report_lost(self._n_rows - len(order))
@@ -246,18 +283,24 @@ def share_out(numbered: Iterator[Any], add: Callable[..., None], n_threads: int)
         pool.feed(lambda pair: add(*pair), numbered)
 
 
-def _as_runs(
-    baskets: Codes, weights: NDArray[np.float64] | None
-) -> tuple[Codes, NDArray[np.int64], NDArray[np.float64] | None]:
-    """One basket code and weight for each run of lines that share them, if that saves memory."""
+def _cursors(sizes: NDArray[np.int64], order: Codes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The offsets of the baskets in `order`, and `sizes` turned into where each one starts."""
+    offsets = offsets_of(sizes[1:][order])
+    sizes[0], sizes[1:][order] = offsets[-1], offsets[:-1]
+    return offsets, sizes
+
+
+def _as_runs(columns: list[Any]) -> tuple[NDArray[np.int64], list[Any]]:
+    """The lengths of the runs of lines that agree, and a value for each, if that saves memory."""
+    baskets, *others = (column for column in columns if column is not None)
     changes = np.ones(len(baskets) + 1, bool)
     np.not_equal(baskets[1:], baskets[:-1], out=changes[1:-1])
-    if weights is not None:
-        changes[1:-1] |= weights[1:] != weights[:-1]
+    for column in others:
+        changes[1:-1] |= column[1:] != column[:-1]
     if 3 * np.count_nonzero(changes) > len(baskets):
-        return baskets, _SINGLE_LINES, weights
+        return _SINGLE_LINES, columns
     bounds = changes.nonzero()[0]
-    return baskets[bounds[:-1]], np.diff(bounds), None if weights is None else weights[bounds[:-1]]
+    return np.diff(bounds), [None if one is None else one[bounds[:-1]] for one in columns]
 
 
 def _as_ids(names: Sequence[str], keys: list[tuple[pa.Array, Codes]]) -> pa.Array:

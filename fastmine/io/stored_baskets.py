@@ -1,8 +1,9 @@
 """`Transactions` in an Arrow file, which reopens memory-mapped.
 
 It is one record batch with a row for each basket. `items` is a large list of dictionary
-codes, whose dictionary is the labels. `weight`, `id` and `group` (a dictionary of key structs)
-are there only if the baskets have them. See `stored_format` for the description and the checksum.
+codes, whose dictionary is the labels. `weight`, `id`, `group` (a dictionary of key structs),
+`values` (lists like `items`) and `customer` (a dictionary) are there only if the baskets have
+them. See `stored_format` for the description and the checksum.
 """
 
 import json
@@ -38,6 +39,10 @@ def write_baskets(
     columns = {"items": arrow.lists_of(baskets.matrix.offsets, items)}
     if baskets.weights is not None:
         columns["weight"] = arrow.from_numpy(baskets.weights)
+    if baskets.values is not None:
+        columns["values"] = arrow.lists_of(baskets.matrix.offsets, arrow.from_numpy(baskets.values))
+    if baskets.customers is not None:
+        columns["customer"] = baskets.customers
     if baskets.ids is not None:
         columns["id"] = baskets.ids
     if baskets.groups is not None and baskets.group_of is not None:
@@ -67,12 +72,14 @@ def reopen(file: File) -> Baskets | None:
         batch = reader.get_batch(0)
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         batch.validate(full=True)
-        weights = columns.get("weight")
+        weights, matrix = columns.get("weight"), _matrix(columns["items"])
         baskets = Baskets(
-            _matrix(columns["items"]),
+            matrix,
             None if weights is None else basket_weights(weights, len(batch)),
             columns.get("id"),
             cleaned={str(phrase): int(count) for phrase, count in about["cleaned"].items()},
+            values=_values(columns["values"], matrix) if "values" in columns else None,
+            customers=_customers(columns["customer"]) if "customer" in columns else None,
         )
         return _grouped(baskets, columns["group"]) if "group" in columns else baskets
 
@@ -87,6 +94,20 @@ def _matrix(items: pa.Array) -> ItemMatrix:
         state = inspect_rows(offsets[start : stop + 1], codes, len(labels))
         require(state == RISING, "a basket's items are out of order")
     return ItemMatrix(offsets, codes, ranked(labels, np.ones(len(labels), bool))[0])
+
+
+def _values(lists: pa.Array, matrix: ItemMatrix) -> Any:
+    require(pa.types.is_large_list(lists.type), "its values are no lists")
+    values = lists.values
+    is_whole = len(values) == len(matrix.codes) and not values.null_count
+    require(is_whole and values.type == pa.float64(), "an item has no value")
+    return _aligned(values)
+
+
+def _customers(column: pa.Array) -> pa.DictionaryArray:
+    is_coded = pa.types.is_dictionary(column.type) and column.type.index_type == pa.int32()
+    require(is_coded, "its customers have no codes")
+    return column
 
 
 def _grouped(baskets: Baskets, column: pa.Array) -> Baskets:

@@ -1,20 +1,28 @@
 """The rows behind a result, as item codes and counts."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy
+from fastmine.data.arrow import from_numpy, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
 
 BATCH_ROWS = 1 << 16
 _SAMPLED_RULES = 256
+
+Extras = dict[str, Any]  # Added columns by name: NumPy arrays of numbers, or else Arrow arrays
+
+
+class Popular(NamedTuple):
+    """Items by their codes, group by group, the most frequent first."""
+
+    codes: NDArray[np.int32]
+    group_of: NDArray[np.int32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +33,13 @@ class Origin:
     n_transactions: int
     groups: Groups | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # JSON values: the options, and what ran
-    data: Baskets | None = None  # For recounting. A reopened result has none.
+    data: Baskets | None = None  # Those that the counts are of. A reopened result has none.
     n_threads: int | None = None
     labels_in_data: pa.Array | None = None  # After `relabel`, what `data` calls each label.
     mined_labels: pa.Array | None = None  # And the array of all its labels, to know it by.
+    mined: Baskets | None = None  # After `evaluate`, what `data` was at first.
+    categories: pa.Array | None = None  # Of each label, or null
+    popular: Popular | None = None  # Once the rules are stored or relabelled
 
     def noting(self, **settings: Any) -> "Origin":
         """The same, with more settings."""
@@ -60,13 +71,14 @@ class Tallies:
 
     counts: NDArray[np.int64]
     group_of: NDArray[np.int32] | None = None
+    extras: Extras = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.counts)
 
     def take(self, rows: NDArray[np.integer]) -> "Tallies":
         group_of = None if self.group_of is None else self.group_of.take(rows)
-        return Tallies(self.counts.take(rows), group_of)
+        return Tallies(self.counts.take(rows), group_of, _picked(self.extras, rows))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +88,7 @@ class ItemsetBlock:
     items: ItemMatrix
     counts: NDArray[np.int64]
     group_of: NDArray[np.int32] | None = None
+    extras: Extras = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -85,15 +98,28 @@ class ItemsetBlock:
         return len(self.items.codes)
 
     def tallies(self) -> Tallies:
-        return Tallies(self.counts, self.group_of)
+        return Tallies(self.counts, self.group_of, self.extras)
 
     def block(self, start: int, stop: int) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of[start:stop]
-        return ItemsetBlock(self.items.slice(start, stop), self.counts[start:stop], group_of)
+        extras = _picked(self.extras, slice(start, stop))
+        return ItemsetBlock(
+            self.items.slice(start, stop), self.counts[start:stop], group_of, extras
+        )
 
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of.take(rows)
-        return ItemsetBlock(self.items.take(rows), self.counts.take(rows), group_of)
+        extras = _picked(self.extras, rows)
+        return ItemsetBlock(self.items.take(rows), self.counts.take(rows), group_of, extras)
+
+
+def _picked(extras: Extras, rows: NDArray[np.integer] | slice) -> Extras:
+    if isinstance(rows, slice):
+        return {name: values[rows] for name, values in extras.items()}
+    return {
+        name: take(values, rows) if isinstance(values, pa.Array) else values.take(rows)
+        for name, values in extras.items()
+    }
 
 
 def stacked(blocks: list[ItemsetBlock]) -> ItemsetBlock:
@@ -140,7 +166,7 @@ class RuleBlock:
     antecedents: NDArray[np.int32]
     consequents: NDArray[np.int32]
     counts: NDArray[np.int64]
-    extras: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # Added measures, by name
+    extras: Extras = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -157,15 +183,18 @@ class RuleBlock:
         return step * int((offsets[1:].take(sides) - offsets.take(sides)).sum())
 
     def block(self, start: int, stop: int) -> "RuleBlock":
-        return self._mapped(lambda column: column[start:stop])
+        span = slice(start, stop)
+        columns = self.antecedents[span], self.consequents[span], self.counts[span]
+        return RuleBlock(self.sides, *columns, _picked(self.extras, span))
 
     def take(self, rows: NDArray[np.integer]) -> "RuleBlock":
-        return self._mapped(lambda column: column.take(rows))
+        columns = self.antecedents.take(rows), self.consequents.take(rows), self.counts.take(rows)
+        return RuleBlock(self.sides, *columns, _picked(self.extras, rows))
 
-    def _mapped(self, pick: Callable[[NDArray[Any]], NDArray[Any]]) -> "RuleBlock":
-        extras = {name: pick(values) for name, values in self.extras.items()}
-        antecedents, consequents = pick(self.antecedents), pick(self.consequents)
-        return RuleBlock(self.sides, antecedents, consequents, pick(self.counts), extras)
+    def wholes(self) -> ItemsetBlock:
+        """Both sides of each rule together."""
+        items = pick_unions(self.sides.items, self.antecedents, self.consequents)
+        return ItemsetBlock(items, self.counts, self.group_of)
 
     def compacted(self) -> "RuleBlock":
         """The same rules, without the sides that none of them uses."""
@@ -176,3 +205,15 @@ class RuleBlock:
         new_row[kept] = np.arange(len(kept))
         antecedents, consequents = new_row.take(self.antecedents), new_row.take(self.consequents)
         return RuleBlock(self.sides.take(kept), antecedents, consequents, self.counts, self.extras)
+
+
+def stacked_rules(sides: ItemsetBlock, blocks: list[RuleBlock]) -> RuleBlock:
+    """The rules of blocks that have these sides and the same added measures, in order."""
+    none = np.empty(0, np.int32)
+    blocks = blocks or [RuleBlock(sides, none, none, np.empty(0, np.int64))]
+    columns = (
+        (one.antecedents, one.consequents, one.counts, *one.extras.values()) for one in blocks
+    )
+    antecedents, consequents, counts, *extras = map(np.concatenate, zip(*columns, strict=True))
+    named = dict(zip(blocks[0].extras, extras, strict=True))
+    return RuleBlock(sides, antecedents, consequents, counts, named)

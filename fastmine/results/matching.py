@@ -37,7 +37,7 @@ def labels_for(origin: Origin, data: Baskets) -> pa.Array:
     old, new = origin.labels_in_data, origin.labels
     if old is None:
         return new
-    if data is origin.data or data.labels is origin.mined_labels:
+    if (data is origin.data and origin.mined is None) or data.labels is origin.mined_labels:
         return old
     as_old, as_new = positions_in(old, data.labels), positions_in(new, data.labels)
     differs = as_old != as_new

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.rules.keys import Alphabet, pack_codes
 from fastmine._memory import needing
-from fastmine.data.arrow import allocate, from_bytes, to_numpy
+from fastmine.data.arrow import allocate, from_bytes, to_mask, to_numpy
+from fastmine.data.labels import is_blank, ranked
 from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, Tallies, whole
 
@@ -116,9 +117,42 @@ def expanded_bytes(rows: Any) -> float:
     return 0 if isinstance(rows, Block) else block_bytes(rows)
 
 
-def merits(name: str, values: NDArray[Any]) -> NDArray[Any]:
+def merits(name: str, values: Any) -> NDArray[Any]:
     """The values of a column, turned so that higher is better."""
+    if isinstance(values, pa.Array):
+        return merits_of_labels(values) * (-1 if values.type == pa.bool_() else 1)
     return -values if name in _LOWEST_IS_BEST else values
+
+
+def merits_of_labels(values: pa.Array) -> NDArray[np.float64]:
+    """Scores that put text or dates in rising order, and empty cells last."""
+    is_known = ~is_blank(values)
+    return np.where(is_known, -ranked(values, is_known)[1], np.nan)
+
+
+def is_best_highest(name: str, values: Any) -> bool:
+    """Whether `merits` rise with the values."""
+    return (
+        values.type == pa.bool_() if isinstance(values, pa.Array) else name not in _LOWEST_IS_BEST
+    )
+
+
+def label_ranks(items: ItemMatrix) -> NDArray[np.int64]:
+    """The place of each row in label order. Equal rows share one."""
+    order = _lexicographic(items)
+    ordered = items.take(order)
+    rows = from_bytes(4 * ordered.offsets, ordered.codes, pa.large_binary())
+    ranks = np.zeros(len(items), np.int64)
+    ranks[order[1:]] = np.cumsum(to_mask(pc.not_equal(rows[1:], rows[:-1])))
+    return ranks
+
+
+def by_several(block: Block, scores: list[NDArray[Any]]) -> Rows:
+    """The rows, highest first by each of `scores` in turn."""
+    order = best_first(block, scores[-1])
+    for earlier in reversed(scores[:-1]):
+        order = reorder(order, _falling(earlier))
+    return order
 
 
 def best_first(block: Block, scores: NDArray[Any], n: int | None = None) -> Rows:

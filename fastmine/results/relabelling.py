@@ -6,40 +6,70 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastmine.data.arrow import take
 from fastmine.data.labels import as_labels, is_missing, ranked
-from fastmine.data.matrix import ItemMatrix, tidy
+from fastmine.data.matrix import ItemMatrix, occurrences, tidy
 from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, warn
 from fastmine.ingest.dataframes import whole_table
-from fastmine.results.blocks import ItemsetBlock, Origin, used_labels
+from fastmine.results.blocks import ItemsetBlock, Origin, Popular
 
 
 def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[ItemsetBlock, Origin]:
     """The same itemsets under new labels, with their items in the new label order."""
-    labels, recode = used_labels(origin.labels, sets.items.codes)
-    in_data = labels
-    if origin.labels_in_data is not None:
-        in_data, _ = used_labels(origin.labels_in_data, sets.items.codes)
-    names = _new_labels(as_python(labels), mapping)
-    if not names:
+    is_used = occurrences(sets.items.codes, len(origin.labels)) > 0
+    if not is_used.any():
         return sets, origin
-    labels, new_codes = ranked(as_labels(names, "The new labels"), np.ones(len(names), np.bool_))
-    offsets, codes, _ = tidy(sets.items.offsets, sets.items.codes.copy(), new_codes[recode])
-    items = ItemMatrix(offsets, codes, labels)
-    mined = origin.labels if origin.mined_labels is None else origin.mined_labels
-    in_data = take(in_data, np.argsort(new_codes))
-    origin = replace(origin, labels=labels, labels_in_data=in_data, mined_labels=mined)
-    return replace(sets, items=items), origin
+    popular = origin.popular or Popular(*np.empty((2, 0), np.int32))
+    old_codes = np.append(
+        np.flatnonzero(is_used), np.unique(popular.codes[~is_used[popular.codes]])
+    )
+    old, n_used = as_python(take(origin.labels, old_codes)), int(is_used.sum())
+    found = mapped(old, mapping, "relabel")
+    names = _new_labels(old[:n_used], found[:n_used])
+    names += _spare_labels(old[n_used:], found[n_used:], names)
+    is_named = np.array([name is not None for name in names])
+    labels, new_codes = ranked(as_labels(names, "The new labels"), is_named)
+    recode = np.full(len(origin.labels), -1, np.int32)
+    recode[old_codes] = new_codes
+    offsets, codes, _ = tidy(sets.items.offsets, sets.items.codes.copy(), recode)
+    old_codes = old_codes[is_named][np.argsort(new_codes[is_named])]
+    is_kept = recode[popular.codes] >= 0
+    origin = replace(
+        origin,
+        labels=labels,
+        labels_in_data=take(_either(origin.labels_in_data, origin.labels), old_codes),
+        mined_labels=_either(origin.mined_labels, origin.labels),
+        categories=None if origin.categories is None else take(origin.categories, old_codes),
+        popular=origin.popular
+        and Popular(recode[popular.codes[is_kept]], popular.group_of[is_kept]),
+    )
+    return replace(sets, items=ItemMatrix(offsets, codes, labels)), origin
 
 
-def _new_labels(labels: list[Any], mapping: Any) -> list[Any]:
+def _either(first: pa.Array | None, second: pa.Array) -> pa.Array:
+    return second if first is None else first
+
+
+def _spare_labels(labels: list[Any], found: list[Any], taken: list[Any]) -> list[Any]:
+    """For popular items that no row has. They must fit in with the others, or else get None."""
+    kind, seen, names = type(taken[0]), set(taken), []
+    for label, name in zip(labels, found, strict=True):
+        name = label if name is None else name
+        if kind is str:
+            name = f"{name} ({label})" if str(name) in seen else str(name)
+        names.append(name if type(name) is kind and name not in seen else None)
+        seen.add(name)
+    return names
+
+
+def _new_labels(labels: list[Any], found: list[Any]) -> list[Any]:
     """A distinct new label for each old one, all of one type."""
-    name_of = _names_by_text(_pairs(mapping), set(map(_text, labels)))
-    if labels and not name_of:
+    if found.count(None) == len(found):
         warn(f"No item was relabelled: the mapping has none of them, such as {labels[0]!r}.")
-    names = [name_of.get(_text(label), label) for label in labels]
+    names = [label if name is None else name for label, name in zip(labels, found, strict=True)]
     shared = {name for name, n in Counter(map(str, names)).items() if n > 1}
     if not shared:
         return names if len(set(map(type, names))) <= 1 else list(map(str, names))
@@ -51,7 +81,18 @@ def _new_labels(labels: list[Any], mapping: Any) -> list[Any]:
     return names
 
 
-def _pairs(mapping: Any) -> Iterable[tuple[Any, Any]]:
+def as_dict(mapping: Any, option: str) -> dict[Any, Any]:
+    """The first name that a dict or a table gives for each label."""
+    return dict(reversed([*_pairs(mapping, option)]))
+
+
+def mapped(labels: list[Any], mapping: Any, option: str) -> list[Any]:
+    """What a dict, or a table of two columns, gives for each label. None where it gives nothing."""
+    texts = list(map(_text, labels))
+    return list(map(_names_by_text(_pairs(mapping, option), set(texts)).get, texts))
+
+
+def _pairs(mapping: Any, option: str) -> Iterable[tuple[Any, Any]]:
     if hasattr(mapping, "items") and not hasattr(mapping, "columns"):
         return mapping.items()
     given = f"a {type(mapping).__name__}"
@@ -61,7 +102,7 @@ def _pairs(mapping: Any) -> Iterable[tuple[Any, Any]]:
             return zip(*map(as_python, table.columns), strict=True)
         given = f"the columns {table.column_names}"
     raise InputError(
-        f"relabel takes a dict, or a table of two columns (old labels, then new), not {given}."
+        f"{option} takes a dict, or a table of two columns (old labels, then new), not {given}."
     )
 
 

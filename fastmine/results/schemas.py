@@ -2,7 +2,6 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from fastmine.data.arrow import allocate, from_numpy, plain
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
-from fastmine.results.blocks import ItemsetBlock, Origin, Tallies
+from fastmine.results.blocks import Extras, ItemsetBlock, Origin, Tallies
 
 FORMAT_VERSION = 2
 METADATA_KEY = b"fastmine"
@@ -24,10 +23,12 @@ RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
 RULE_MEASURES = ("support", "confidence", "lift")
 
 
-def itemset_schema(origin: Origin, lists: LabelLists | None = None) -> pa.Schema:
+def itemset_schema(
+    origin: Origin, lists: LabelLists | None = None, extras: Extras | None = None
+) -> pa.Schema:
     """The columns of `Itemsets`, with metadata that lets a stored copy be reopened."""
     lists = lists or LabelLists(origin.labels)
-    return _schema("itemsets", {"items": lists.type, **ITEMSET_NUMBERS}, origin)
+    return _schema("itemsets", {"items": lists.type, **ITEMSET_NUMBERS, **_types(extras)}, origin)
 
 
 def itemset_batch(
@@ -35,22 +36,24 @@ def itemset_batch(
 ) -> pa.RecordBatch:
     """`block` in the given `itemset_schema`. Several threads may share the last three."""
     items = lists.build(block.items.offsets, block.items.codes)
-    numbers = [from_numpy(block.counts), from_numpy(supports(block, origin))]
+    numbers = map(as_arrow, [block.counts, supports(block, origin), *block.extras.values()])
     keys = group_columns(origin.groups, block.group_of)
     return pa.RecordBatch.from_arrays([*keys, items, *numbers], schema=schema)
 
 
-def rule_schema(origin: Origin, lists: LabelLists, extras: Iterable[str] = ()) -> pa.Schema:
-    """The columns of `Rules` with the added measures `extras`, and metadata as for itemsets."""
+def rule_schema(origin: Origin, lists: LabelLists, extras: Extras | None = None) -> pa.Schema:
+    """The columns of `Rules` with the added ones, and metadata as for itemsets."""
     columns = dict.fromkeys(RULE_SIDES, lists.type) | dict.fromkeys(RULE_COUNTS, pa.int64())
-    return _schema(
-        "rules", columns | dict.fromkeys([*RULE_MEASURES, *extras], pa.float64()), origin
-    )
+    columns |= dict.fromkeys(RULE_MEASURES, pa.float64())
+    return _schema("rules", columns | _types(extras), origin)
 
 
-def itemset_numbers(sets: ItemsetBlock | Tallies, origin: Origin, name: str) -> NDArray[Any]:
-    """One of `ITEMSET_NUMBERS`."""
-    return sets.counts if name == "count" else supports(sets, origin)
+def as_arrow(column: Any) -> pa.Array:
+    return column if isinstance(column, pa.Array) else from_numpy(column)
+
+
+def _types(extras: Extras | None) -> dict[str, pa.DataType]:
+    return {name: as_arrow(values[:0]).type for name, values in (extras or {}).items()}
 
 
 def supports(block: ItemsetBlock | Tallies, origin: Origin) -> NDArray[np.float64]:
@@ -82,15 +85,22 @@ def _schema(holds: str, columns: dict[str, pa.DataType], origin: Origin) -> pa.S
         "holds": holds,
         "n_transactions": int(origin.n_transactions),
         "settings": origin.settings,
-        "groups": None if origin.groups is None else _encoded(origin.groups),
+        "groups": None if origin.groups is None else _encoded(_with_totals(origin.groups)),
     }
+    if origin.popular is not None:
+        items = origin.labels.take(from_numpy(origin.popular.codes))
+        popular = pa.table({"item": items, "group": from_numpy(origin.popular.group_of)})
+        description["popular"] = _encoded(popular)
     metadata = {METADATA_KEY: json.dumps(description, default=str)}
     return grouped_schema(origin.groups, columns).with_metadata(metadata)
 
 
-def _encoded(groups: Groups) -> str:
-    """The keys and then the totals, as an Arrow stream in Base64: keys can be of any type."""
-    table = groups.keys.append_column("count", from_numpy(groups.totals))
+def _with_totals(groups: Groups) -> pa.Table:
+    return groups.keys.append_column("count", from_numpy(groups.totals))
+
+
+def _encoded(table: pa.Table) -> str:
+    """An Arrow stream in Base64, since keys and labels can be of any type."""
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)

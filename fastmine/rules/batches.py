@@ -1,26 +1,39 @@
-"""The columns of rules, as NumPy arrays and as Arrow record batches."""
+"""The columns of rules and itemsets, as NumPy arrays and as Arrow record batches."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import allocate, from_numpy
+from fastmine.data.arrow import allocate
 from fastmine.data.label_lists import LabelLists
 from fastmine.results.blocks import Origin, RuleBlock
-from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, group_columns
+from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, as_arrow, group_columns, supports
+from fastmine.rules.basket_measures import BASKET_MEASURES, ITEMSET_MEASURES
 from fastmine.rules.measures import MEASURES, as_counts, counts_of, measure
 
-RULE_NUMBERS = (*RULE_COUNTS, *MEASURES)
+RULE_NUMBERS = (*RULE_COUNTS, *MEASURES, *BASKET_MEASURES)
 
 _MEASURED_AT_ONCE = 1 << 18  # A measure takes some ten arrays on its way.
+
+
+def itemset_numbers(sets: Any, origin: Origin, name: str) -> NDArray[Any]:
+    """A count, a measure or an added column. `Tallies` will do for all but `ITEMSET_MEASURES`."""
+    if name in sets.extras:
+        return sets.extras[name]
+    if name in ITEMSET_MEASURES:
+        return ITEMSET_MEASURES[name](sets, origin)
+    return sets.counts if name == "count" else supports(sets, origin)
 
 
 def rule_numbers(rules: RuleBlock, origin: Origin, name: str) -> NDArray[Any]:
     """One of `RULE_NUMBERS`, or an added column."""
     if name in rules.extras:
         return rules.extras[name]
+    if name in BASKET_MEASURES:
+        return BASKET_MEASURES[name](rules, origin)
     if name in MEASURES and len(rules) <= _MEASURED_AT_ONCE:
         return measure(name, counts_of(rules, origin), origin.n_threads)
     if name in MEASURES:
@@ -33,6 +46,13 @@ def rule_numbers(rules: RuleBlock, origin: Origin, name: str) -> NDArray[Any]:
         return rules.counts
     rows = rules.antecedents if name == "antecedent_count" else rules.consequents
     return rules.sides.counts.take(rows)
+
+
+def showing(rules: RuleBlock, origin: Origin, rank_by: str) -> RuleBlock:
+    """With the column `rank_by`, if it takes the baskets: a stored copy could not compute it."""
+    if rank_by not in BASKET_MEASURES:
+        return rules
+    return replace(rules, extras=rules.extras | {rank_by: rule_numbers(rules, origin, rank_by)})
 
 
 def rule_batch(
@@ -52,5 +72,5 @@ def rule_batch(
         )
     counts = as_counts(*numbers, origin.totals(group_of))
     numbers += [measure(name, counts) for name in RULE_MEASURES]
-    columns += map(from_numpy, [*numbers, *block.extras.values()])
+    columns += map(as_arrow, [*numbers, *block.extras.values()])
     return pa.RecordBatch.from_arrays(columns, schema=schema)

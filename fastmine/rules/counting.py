@@ -1,118 +1,167 @@
-"""Counting given itemsets in any baskets, for recounts, `evaluate` and `cover`."""
+"""Counting given itemsets in any baskets: how many hold each, which, for how much and whose."""
 
-from itertools import pairwise
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.counting import (
-    TILE,
-    TILE_WORDS,
-    CountingSpace,
-    IndexedBaskets,
-    PivotRuns,
-    count_runs,
-    find_pivots,
-    list_holders,
-    skip_holders,
-)
+from fastmine._kernels.rules.counting import TILE, count_runs
+from fastmine._kernels.rules.tallies import Purchases, sum_values, tally_customers
 from fastmine._memory import check_memory
-from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
-from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
-from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
-from fastmine.results.matching import group_bounds, groups_in_data, labels_for, positions_in
-from fastmine.results.ordering import stable_order
+from fastmine.data.matrix import ItemMatrix, dense_ranks, occurrences, offsets_of
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
+from fastmine.results.matching import groups_in_data, labels_for, positions_in
+from fastmine.results.ordering import Block, reorder, stable_order
+from fastmine.rules.counting_plan import Codes, CountingPlan
 
-Codes = NDArray[np.int32]
-
-_BASKETS_AT_ONCE = 1 << 20
 _COVER_BYTES = 24  # For each 1, by columns, by rows and as a float.
-# Costs are in about a nanosecond. A task is long enough to repay a thread, and short for Ctrl-C.
-_LEAST_TASK_COST, _MOST_TASK_COST = 500_000, 100_000_000
+_NO_MEMBERS = np.empty(0, np.int32)
 
 
 class SupportCounter:
     """Counts itemsets that have the labels and groups of `origin`, in `data`."""
 
     def __init__(self, origin: Origin, data: Baskets) -> None:
-        self._data, self._positions = data.in_group_order()
+        self.data = data
+        self.group_of = None if origin.groups is None else data.group_of  # Of each basket
         self._n_threads = origin.n_threads
         labels = labels_for(origin, data)
         self._code_in_data = positions_in(labels, data.labels)  # An extra code for unseen items
         self._group_in_data = None if origin.groups is None else groups_in_data(origin.groups, data)
         self._frequencies = occurrences(data.matrix.codes, data.n_items + 1)
 
-    def totals(self) -> NDArray[np.int64]:
-        """The number of baskets that `data` has in each group of `origin`."""
-        assert self._data.groups is not None
-        return np.append(self._data.groups.totals, 0)[self._group_in_data]
+    def totals(self, stratum_of: Codes | None = None, n_strata: int = 1) -> NDArray[np.int64]:
+        """The number of baskets in each group of `origin` (a row) and each stratum (a column)."""
+        n_cells = (1 + len(self.data.groups or [0])) * n_strata
+        cells = np.bincount(self._cells(stratum_of, n_strata), self.data.weights, n_cells)
+        groups = [0] if self._group_in_data is None else self._group_in_data
+        return cells.astype(np.int64).reshape(-1, n_strata)[groups]
 
     def count(self, items: ItemMatrix, group_of: Codes | None) -> NDArray[np.int64]:
         """Each itemset's count in its group, with weights."""
-        plan = self._plan(items, group_of, self._data.weights)
-        counts = np.empty(len(items), np.int64)
-        counts[plan.order] = plan.run(np.zeros(len(items), np.int64), np.empty(0, np.int32))
-        return counts
+        plan = self._plan(items, group_of, self.data.weights)
+        return plan.unsorted(_counts(plan))
+
+    def recounted(self, rows: Block) -> Any:
+        """The same itemsets or rules with their counts here, and no added column."""
+        if isinstance(rows, ItemsetBlock):
+            return ItemsetBlock(rows.items, self.count(rows.items, rows.group_of), rows.group_of)
+        rules = rows.compacted()
+        counted = self.recounted(stacked([rules.sides, rules.wholes()]))
+        of_sides, counts = np.split(counted.counts, [len(rules.sides)])
+        sides = replace(rules.sides, counts=of_sides)
+        return RuleBlock(sides, rules.antecedents, rules.consequents, counts)
+
+    def count_in_strata(
+        self, sets: ItemsetBlock, stratum_of: Codes, n_strata: int
+    ) -> NDArray[np.float64]:
+        """The same with a column for each stratum, given that of each basket."""
+        cells = self._cells(stratum_of, n_strata)
+        plan = self._plan(sets.items, sets.group_of, self.data.weights, stable_order(cells))
+        counts = np.empty((n_strata, len(sets)))
+        for stratum in range(n_strata):
+            counts[stratum] = _counts(plan.within(cells, plan.groups * n_strata + stratum))
+        return plan.unsorted(counts.T)
 
     def cover(self, items: ItemMatrix, group_of: Codes | None) -> Any:
         """A SciPy CSR matrix of baskets by itemsets, with a 1 where the basket has the itemset."""
         from scipy.sparse import csc_matrix
 
         plan = self._plan(items, group_of, None)
-        sizes = np.empty(len(items), np.int64)
-        sizes[plan.order] = plan.run(np.zeros(len(items), np.int64), np.empty(0, np.int32))
-        offsets = offsets_of(sizes)
+        offsets = offsets_of(plan.unsorted(_counts(plan)))
         step = f"A cover with {offsets[-1]:,} ones"
         check_memory(_COVER_BYTES * offsets[-1], step, "Keep fewer itemsets, or fewer baskets.")
         members = np.empty(offsets[-1], np.int32)
         if len(members):
-            plan.run(offsets[plan.order], members)
-        members = members if self._positions is None else self._positions.astype(np.int32)[members]
+            starts = offsets[plan.order]
+            plan.run(lambda *part: count_runs(*part, starts, members))
         ones = np.ones(len(members), np.bool_)
-        columns = csc_matrix((ones, members, offsets), shape=(len(self._data), len(items)))
+        columns = csc_matrix((ones, members, offsets), shape=(len(self.data), len(items)))
         return columns.tocsr().astype(np.float64)
 
-    def _plan(
-        self, items: ItemMatrix, group_of: Codes | None, weights: NDArray[np.int64] | None
-    ) -> "_CountingPlan":
-        items = ItemMatrix(items.offsets, self._code_in_data.take(items.codes), items.labels)
-        pivots = np.empty(len(items), np.int32)
-        find_pivots(items.offsets, items.codes, self._frequencies, pivots)
-        keys = pivots if group_of is None else group_of * np.int64(len(self._frequencies)) + pivots
-        order = stable_order(keys)
-        starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        pivots = pivots[order[starts]]
-        holders, firsts, lasts = self._holders(pivots)
-        if group_of is not None and self._group_in_data is not None:
-            bounds, groups = group_bounds(self._data), self._group_in_data[group_of[order[starts]]]
-            ends, lasts = lasts, firsts.copy()
-            skip_holders(holders, bounds[groups], ends, firsts)
-            skip_holders(holders, bounds[groups + 1], ends, lasts)
-        weights = np.empty(0, np.int64) if weights is None else weights
-        weight_bits = int(weights.max(initial=0)).bit_length()
-        matrix = self._data.matrix
-        baskets = IndexedBaskets(matrix.offsets, matrix.codes, weights, weight_bits, holders)
-        runs = PivotRuns(np.append(starts, len(items)), pivots, firsts, lasts)
-        return _CountingPlan(
-            baskets, items.take(order), order, runs, len(self._frequencies), self._n_threads
-        )
+    def values(self, sets: ItemsetBlock) -> NDArray[np.float64]:
+        """The value of each itemset's own items, in the baskets that hold them all."""
+        plan, sums = self._plan(sets.items, sets.group_of, self.data.weights), np.zeros(len(sets))
 
-    def _holders(self, pivots: Codes) -> tuple[Codes, NDArray[np.int64], NDArray[np.int64]]:
-        """The baskets that hold each pivot, and where each one's list starts and stops."""
-        is_pivot = np.zeros(len(self._frequencies), np.bool_)
-        is_pivot[pivots] = True
-        sizes = self._frequencies * is_pivot
-        stops = np.cumsum(sizes)
-        ends = np.where(is_pivot, stops - sizes, stops[-1])
-        holders = allocate(int(stops[-1]) + 1, np.int32)
-        matrix = self._data.matrix
-        for first in range(0, len(matrix), _BASKETS_AT_ONCE):
-            offsets = matrix.offsets[first : first + _BASKETS_AT_ONCE + 1]
-            list_holders(offsets, matrix.codes, first, is_pivot, ends, holders)
-        return holders, (stops - sizes)[pivots], stops[pivots]
+        def add(*part: Any) -> None:
+            sum_values(*part, self.data.values, allocate(plan.n_places * TILE, np.float64), sums)
+
+        plan.run(add, walks_members=True)
+        return plan.unsorted(sums)
+
+    def purchases(self, sets: ItemsetBlock, given: ItemMatrix | None = None) -> Purchases:
+        """Sums over the customers. Each itemset starts with its `given` part, by default all."""
+        customer_of = self.data.customer_of
+        order = stable_order(customer_of)
+        order = order if self.group_of is None else reorder(order, self.group_of)
+        given = sets.items if given is None else given
+        plan = self._plan(sets.items, sets.group_of, self.data.weights, order, given)
+        kinds = dict.fromkeys(Purchases._fields, "f8") | {"buyers": "i8", "customer": "i4"}
+        tally = Purchases(*(np.zeros(len(sets), kind) for kind in kinds.values()))
+        n_given = given.lengths.take(plan.order)
+        plan.run(lambda *part: tally_customers(*part, n_given, customer_of, tally), True)
+        return Purchases(*map(plan.unsorted, tally))
+
+    def _cells(self, stratum_of: Codes | None, n_strata: int) -> Codes:
+        """A number for each basket's group and stratum together."""
+        cells = np.zeros(len(self.data), np.int32) if stratum_of is None else stratum_of
+        return cells if self.group_of is None else cells + self.group_of * n_strata
+
+    def _plan(
+        self,
+        items: ItemMatrix,
+        group_of: Codes | None,
+        weights: NDArray[np.int64] | None,
+        basket_order: NDArray[np.int64] | None = None,
+        pivots_among: ItemMatrix | None = None,
+    ) -> CountingPlan:
+        def in_data(some: ItemMatrix) -> ItemMatrix:
+            return ItemMatrix(some.offsets, self._code_in_data.take(some.codes), some.labels)
+
+        recoded = in_data(items)
+        pivots_among = recoded if pivots_among in (None, items) else in_data(pivots_among)
+        groups = np.zeros(len(items), np.int64)
+        if group_of is not None and self._group_in_data is not None:
+            groups = self._group_in_data.take(group_of)
+        if basket_order is None and self.group_of is not None:
+            basket_order = stable_order(self.group_of)
+        plan = CountingPlan.of(
+            self.data.matrix,
+            weights,
+            basket_order,
+            self._frequencies,
+            recoded,
+            pivots_among,
+            groups,
+            self._n_threads,
+        )
+        return plan if self.group_of is None else plan.within(self.group_of, plan.groups)
+
+
+def _counts(plan: CountingPlan) -> NDArray[np.int64]:
+    counts = np.zeros(len(plan.items), np.int64)
+    plan.run(lambda *part: count_runs(*part, counts, _NO_MEMBERS))
+    return counts
+
+
+def item_totals(data: Baskets, by_group: bool) -> tuple[ItemsetBlock, Codes]:
+    """Each item with its count, in each group if `by_group`, and the row of each entry."""
+    rows, label_of, group_of = data.matrix.codes, np.arange(data.n_items, dtype=np.int32), None
+    if by_group and data.groups is not None and data.group_of is not None:
+        groups = data.group_of.repeat(data.matrix.lengths)
+        rows = dense_ranks(groups * np.int64(data.n_items) + rows, len(data.groups) * data.n_items)
+        label_of, group_of = np.empty((2, rows.max(initial=-1) + 1), np.int32)
+        label_of[rows], group_of[rows] = data.matrix.codes, groups
+    if data.weights is None:
+        counts = occurrences(rows, len(label_of))
+    else:
+        weights = data.weights.repeat(data.matrix.lengths)
+        counts = np.bincount(rows, weights, len(label_of)).astype(np.int64)
+    items = ItemMatrix(np.arange(len(label_of) + 1), label_of, data.labels)
+    return ItemsetBlock(items, counts, group_of), rows
 
 
 def single_items(rows: ItemsetBlock | RuleBlock, origin: Origin) -> ItemsetBlock:
@@ -128,55 +177,3 @@ def single_items(rows: ItemsetBlock | RuleBlock, origin: Origin) -> ItemsetBlock
         group_of, codes = (part.astype(np.int32) for part in np.divmod(np.unique(pairs), n_labels))
     items = ItemMatrix(np.arange(len(codes) + 1), codes, origin.labels)
     return ItemsetBlock(items, SupportCounter(origin, origin.data).count(items, group_of), group_of)
-
-
-class _CountingPlan:
-    """Itemsets sorted into runs: `items` is the caller's rows in `order`."""
-
-    def __init__(
-        self,
-        baskets: IndexedBaskets,
-        items: ItemMatrix,
-        order: NDArray[np.int64],
-        runs: PivotRuns,
-        n_codes: int,
-        n_threads: int | None,
-    ) -> None:
-        self.order = order
-        self._baskets, self._items, self._runs = baskets, items, runs
-        self._n_codes, self._n_threads = n_codes, n_threads
-
-    def run(self, counts: NDArray[np.int64], members: Codes) -> NDArray[np.int64]:
-        """Apply `count_runs` to every itemset, and give `counts`."""
-        offsets, codes = self._items.offsets, self._items.codes
-
-        def count_span(span: tuple[int, int]) -> None:
-            n_entries = int(offsets[span[1]] - offsets[span[0]])
-            n_places = 2 + self._baskets.weight_bits + min(self._n_codes, n_entries)
-            bitsets = allocate(n_places * TILE_WORDS, np.uint64)
-            space = CountingSpace(np.zeros(self._n_codes, np.int32), bitsets)
-            count_runs(self._baskets, offsets, codes, self._clipped(*span), space, counts, members)
-
-        with Pool(self._n_threads) as pool:
-            pool.map(count_span, self._spans(pool.n_threads))
-        return counts
-
-    def _spans(self, n_threads: int) -> list[tuple[int, int]]:
-        """Ranges of itemsets of about equal cost."""
-        if not len(self._items):
-            return []
-        bounds, _, firsts, lasts = self._runs
-        mean_length = len(self._baskets.codes) / max(len(self._baskets.offsets) - 1, 1)
-        n_entries = np.diff(self._items.offsets[bounds])
-        costs = (lasts - firsts) * (mean_length + 5) + n_entries * (2 + (lasts - firsts) / TILE)
-        reached = np.concatenate([[0], np.cumsum(costs)])
-        task_cost = np.clip(reached[-1] / (4 * n_threads), _LEAST_TASK_COST, _MOST_TASK_COST)
-        cuts = np.interp(np.arange(0, reached[-1], task_cost), reached, bounds).astype(np.int64)
-        return list(pairwise(dict.fromkeys([*cuts.tolist(), len(self._items)])))
-
-    def _clipped(self, start: int, stop: int) -> PivotRuns:
-        """The runs, cut down to the itemsets from `start` to `stop`."""
-        bounds, pivots, firsts, lasts = self._runs
-        met = slice(np.searchsorted(bounds, start, side="right") - 1, np.searchsorted(bounds, stop))
-        bounds = bounds[met.start : met.stop + 1].clip(start, stop)
-        return PivotRuns(bounds, pivots[met], firsts[met], lasts[met])

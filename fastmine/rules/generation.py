@@ -14,9 +14,11 @@ from fastmine.data.matrix import ItemMatrix
 from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, TooManyResults
 from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
+from fastmine.results.categories import categories_of, category_codes, crossing
 from fastmine.results.named_items import label_flags
 from fastmine.results.ordering import best_of_groups, expanded_bytes, merits, places_in_runs
-from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
+from fastmine.rules.basket_measures import BASKET_MEASURES, with_customers
+from fastmine.rules.batches import RULE_NUMBERS, rule_numbers, showing
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.splitting import FEWER_RULES, Splitting, split_itemsets, too_many_rules
 from fastmine.rules.subset_index import INDEX_BYTES
@@ -37,12 +39,14 @@ class RuleOptions:
     top_k: int | None = None
     rank_by: str = "confidence"
     max_results: int | None = MAX_RESULTS
+    min_customers: int | None = None
+    across: Any = None
 
     def __post_init__(self) -> None:
         self.min_confidence = number_between("min_confidence", self.min_confidence, 0, 1)
         if self.min_lift is not None:
             self.min_lift = number_between("min_lift", self.min_lift, 0)
-        for name in ("max_consequent", "top_k", "max_results"):
+        for name in ("max_consequent", "top_k", "max_results", "min_customers"):
             if getattr(self, name) is not None:
                 setattr(self, name, whole_number(name, getattr(self, name)))
         self.antecedent = _listed("antecedent", self.antecedent)
@@ -63,14 +67,25 @@ class RuleMaker:
     """Makes rules from any itemsets that come from `origin`."""
 
     def __init__(self, options: RuleOptions, origin: Origin) -> None:
+        self._category_of = None
+        if options.across is not None:
+            origin = replace(
+                origin, categories=categories_of(origin.labels, options.across, "across")
+            )
+            self._category_of = category_codes(origin.categories)
         self.options, self.origin = options, origin
+        # A pass over the baskets is made once, for all the rules.
+        self._cuts_early = not options.min_customers and options.rank_by not in BASKET_MEASURES
+        is_chosen = options.min_lift or options.top_k or options.across is not None
         self.splitting = Splitting(
             options.min_confidence,
             options.max_consequent,
             label_flags("antecedent", options.antecedent, origin.labels),
             label_flags("consequent", options.consequent, origin.labels),
-            select=self._contenders if options.min_lift or options.top_k else None,
-            max_results=options.working_limit if options.top_k else options.max_results,
+            select=self._contenders if is_chosen else None,
+            max_results=options.working_limit
+            if options.top_k or options.min_customers
+            else options.max_results,
         )
         # For each group, a merit that `top_k` of its rules are known to reach.
         self._bars = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
@@ -92,18 +107,25 @@ class RuleMaker:
             return self.final_cut(rules)
 
     def final_cut(self, rules: RuleBlock) -> RuleBlock:
-        """With `top_k`, that many of each group, best first."""
-        if not self.options.top_k:
-            return rules
-        rules, limit = self._best(rules, self.options.top_k).compacted(), self.options.max_results
+        """Those with `min_customers`, and with `top_k` that many of each group, best first."""
+        options, limit = self.options, self.options.max_results
+        if options.min_customers:
+            rules = with_customers(rules, self.origin, options.min_customers)
+        if options.top_k:
+            rules = self._best(
+                showing(rules, self.origin, options.rank_by), options.top_k
+            ).compacted()
         if limit and len(rules) > limit:
+            cause = "top_k gives" if options.top_k else "There are"
             raise TooManyResults(
-                f"top_k gives more than {limit:,} rules. Lower it, or raise max_results."
+                f"{cause} more than {limit:,} rules. Ask for fewer, or raise max_results."
             )
         return rules
 
-    def with_lift(self, rules: RuleBlock) -> RuleBlock:
-        """The rules that meet `min_lift`."""
+    def admitted(self, rules: RuleBlock) -> RuleBlock:
+        """The rules that meet `min_lift` and `across`."""
+        if self._category_of is not None:
+            rules = crossing(rules, self._category_of)
         if not self.options.min_lift:
             return rules
         lifts = rule_numbers(rules, self._on_one_thread, "lift")
@@ -111,7 +133,8 @@ class RuleMaker:
 
     @property
     def origin_of_rules(self) -> Origin:
-        return replace(self.origin, data=None).noting(**vars(self.options))
+        across = None if self.options.across is None else "categories"
+        return self.origin.noting(**vars(self.options) | {"across": across})
 
     def _refuse_if_hopeless(self, itemsets: ItemsetRows) -> None:
         """Save writing out gigabytes of itemsets, if a sample shows twice the limit in rules."""
@@ -124,8 +147,8 @@ class RuleMaker:
             raise too_many_rules(self.splitting, len(itemsets))
 
     def _contenders(self, rules: RuleBlock) -> RuleBlock:
-        """Apply `min_lift` and `top_k` to some of the rules, from any thread."""
-        rules, k = self.with_lift(rules), self.options.top_k
+        """Apply `min_lift`, `across` and `top_k` to some of the rules, from any thread."""
+        rules, k = self.admitted(rules), self._cuts_early and self.options.top_k
         return self._best(rules, k) if k and len(rules) > max(4 * k, _FEW_RULES) else rules
 
     def _best(self, rules: RuleBlock, k: int) -> RuleBlock:

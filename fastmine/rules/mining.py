@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.data.baskets import Baskets
-from fastmine.results.blocks import RuleBlock
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, whole
+from fastmine.results.ordering import best_of_groups
+from fastmine.rules.basket_measures import with_customers
 from fastmine.rules.generation import RuleMaker
 from fastmine.rules.most_frequent import most_frequent_rules
 from fastmine.rules.splitting import Splitting
@@ -28,6 +30,28 @@ def mine_rules(job: Job, maker: RuleMaker, progress: Callable[[float], None] | N
     if query.top_k:
         return most_frequent_rules(job, maker, progress)
     return maker.make(job.rows(progress), downward_closed=job.has_subsets)
+
+
+def itemsets_with_customers(
+    job: Job, origin: Origin, least: int, progress: Callable[[float], None] | None
+) -> ItemsetBlock:
+    """`job`'s itemsets that have that many customers. `top_k` mines more until enough do."""
+    k, asked = job.query.top_k, job.query.top_k or 0
+    while True:
+        found = whole(job.rows(progress))
+        kept = with_customers(found, origin, least)
+        if k is None:
+            return kept
+        if not ((_by_group(found, origin) == asked) & (_by_group(kept, origin) < k)).any():
+            return kept.take(best_of_groups(kept, kept.counts, k))
+        asked *= 4
+        job = Job(job.data, replace(job.query, top_k=asked), job.choice, job.n_threads)
+
+
+def _by_group(sets: ItemsetBlock, origin: Origin) -> NDArray[np.int64]:
+    if origin.groups is None or sets.group_of is None:
+        return np.array([len(sets)])
+    return np.bincount(sets.group_of, minlength=len(origin.groups))
 
 
 def _shortened(query: Query, splitting: Splitting) -> Query:

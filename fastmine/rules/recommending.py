@@ -1,5 +1,6 @@
 """Scoring baskets against rules."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,12 @@ from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_numpy, take
 from fastmine.data.baskets import Baskets
-from fastmine.results.blocks import Origin, RuleBlock, used_labels
+from fastmine.data.groups import Groups
 from fastmine.results.matching import group_bounds, groups_in_data, labels_for, positions_in
-from fastmine.results.ordering import best_first, merits, places_in_runs, reorder
+from fastmine.results.ordering import places_in_runs
 from fastmine.results.schemas import group_columns, grouped_schema
+from fastmine.rules.counting_plan import Codes
+from fastmine.rules.offers import NO_RULE, RankedOffers
 
 Rows = NDArray[np.int64]
 
@@ -34,60 +37,107 @@ _FEWER_OFFERS = "Lower k=, or take the baskets a part at a time."
 class Recommender:
     """Rules ranked once, for any number of baskets."""
 
-    def __init__(self, rules: RuleBlock, origin: Origin, rank_by: str, scores: NDArray[Any]):
-        self._origin = origin
-        self._scores = scores.astype(np.float64)
-        ranked = best_first(rules, merits(rank_by, scores))[
-            : np.count_nonzero(~np.isnan(self._scores))
-        ]
-        if (group_of := rules.group_of) is not None:
-            ranked = reorder(ranked, group_of)
-        consequents = rules.sides.items.take(rules.consequents[ranked])
-        self._rule_of = np.repeat(ranked, consequents.lengths)
-        self._group_of = None if group_of is None else group_of[self._rule_of]
-        antecedents = rules.sides.items.take(rules.antecedents[self._rule_of])
-        self._labels, recode = used_labels(origin.labels, antecedents.codes, consequents.codes)
-        self._used = np.flatnonzero(np.diff(recode, prepend=-1))
-        offsets, codes = antecedents.offsets, recode.take(antecedents.codes)
-        firsts, lasts = offsets[:-1], offsets[1:] - 1
-        screened = [codes[positions] for positions in (firsts, (firsts + lasts) // 2, lasts)]
-        self._items = recode.take(consequents.codes)
-        self._n_on_offer = np.count_nonzero(np.bincount(self._items))
-        self._offers = Offers(np.column_stack([*screened, self._items]), offsets, codes)
+    def __init__(self, offers: RankedOffers) -> None:
+        self.offers = offers
 
-    def recommend(self, data: Baskets, k: int, n_threads: int | None = None) -> pa.Table:
+    def recommend(
+        self, data: Baskets, k: int, n_threads: int | None = None, exclude: Any = None
+    ) -> pa.Table:
         data, positions = data.in_group_order()
-        k = max(1, min(k, int(self._n_on_offer)))
-        labels = take(labels_for(self._origin, data), self._used)
-        code_in_rules = positions_in(data.labels, labels)
-        baskets = ScoredBaskets(data.matrix.offsets, data.matrix.codes, code_in_rules)
-        tiles = self._tiles(data)
-        shares = (tiles[:, 3] - tiles[:, 2]) / _TRIES_PER_TASK
-        shares += (tiles[:, 1] - tiles[:, 0]) * k / _CHOICES_PER_TASK
-        task_of = (np.cumsum(shares) - shares).astype(np.int64)
-        tasks = np.split(tiles, np.flatnonzero(np.diff(task_of)) + 1)
-        schema, sizes = self._schema(data), list[int]()
+        schema, sizes = self.schema(data.groups, data.ids), list[int]()
         growth = Growth(f"Recommending for {len(data):,} baskets", _FEWER_OFFERS)
 
-        def batch(task: Rows) -> pa.RecordBatch:
-            columns = self._columns(data, positions, *self._choose(baskets, task, k))
+        def batch(baskets: Rows, places: Rows, offers: Codes) -> pa.RecordBatch:
+            numbers = baskets if positions is None else positions[baskets]
+            columns = [
+                *group_columns(
+                    data.groups, None if data.group_of is None else data.group_of[baskets]
+                ),
+                from_numpy(numbers) if data.ids is None else data.ids.take(from_numpy(baskets)),
+                from_numpy(places + 1),
+                *self.columns_of(offers),
+            ]
             sizes.append(sum(column.get_total_buffer_size() for column in columns))
             growth.check(held := sum(sizes), held / 8)
             return pa.RecordBatch.from_arrays(columns, schema=schema)
 
-        with Pool(n_threads or self._origin.n_threads) as pool:
-            return pa.Table.from_batches(pool.map(batch, tasks if len(tiles) else []), schema)
+        return pa.Table.from_batches(self._map(batch, data, k, n_threads, exclude), schema)
+
+    def hits(self, data: Baskets, wanted: Codes, k: int) -> NDArray[np.bool_]:
+        """Two rows: whether each basket is offered its `wanted` item, and whether any."""
+        wanted, flags = self._codes_here(data).take(wanted), np.zeros((2, len(data)), np.bool_)
+
+        def mark(baskets: Rows, _: Rows, offers: Codes) -> None:
+            flags[0, baskets[self.offers.items.take(offers) == wanted.take(baskets)]] = True
+            flags[1, baskets] = True
+
+        self._map(mark, data, k, None, None)
+        return flags
+
+    def schema(self, groups: Groups | None, ids: pa.Array | None) -> pa.Schema:
+        columns = {
+            "basket": pa.int64() if ids is None else ids.type,
+            "rank": pa.int64(),
+            "item": self.offers.labels.type,
+            "score": pa.float64(),
+            "rule": pa.int64(),
+        }
+        return grouped_schema(groups, columns)
+
+    def columns_of(self, chosen: NDArray[np.integer]) -> list[pa.Array]:
+        """The `item`, `score` and `rule` of these offers."""
+        offers = self.offers
+        rules = offers.rule_of.take(chosen)
+        has_rule = rules != NO_RULE if offers.has_fallback else None
+        items = offers.labels.take(from_numpy(offers.items.take(chosen)))
+        return [items, from_numpy(offers.scores.take(rules), has_rule), from_numpy(rules, has_rule)]
+
+    @cached_property
+    def _screened(self) -> Offers:
+        offers, sets = self.offers, self.offers.antecedents
+        codes = np.append(sets.codes, np.int32(len(offers.labels) + 1))
+        firsts, lasts = sets.offsets[:-1], np.maximum(sets.offsets[1:] - 1, sets.offsets[:-1])
+        screens = np.column_stack(
+            [codes[at] for at in (firsts, (firsts + lasts) // 2, lasts, lasts)]
+        )
+        screens = screens.take(offers.antecedent_of, axis=0)
+        screens[:, -1] = offers.items
+        return Offers(screens, offers.antecedent_of, sets.offsets, sets.codes)
+
+    @cached_property
+    def _n_on_offer(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.offers.items)))
+
+    def _codes_here(self, data: Baskets) -> Codes:
+        """Items that no offer has share the code after the last."""
+        return positions_in(
+            data.labels, take(labels_for(self.offers.origin, data), self.offers.used)
+        )
+
+    def _map(
+        self, use: Any, data: Baskets, k: int, n_threads: int | None, exclude: Any
+    ) -> list[Any]:
+        """What `use` makes of the basket, the place from 0 and the offer, part by part."""
+        k, is_excluded = max(1, min(k, self._n_on_offer)), self.offers.excluding(exclude)
+        baskets = ScoredBaskets(data.matrix.offsets, data.matrix.codes, self._codes_here(data))
+        tiles, _ = self._tiles(data), self._screened  # Made before threads share it.
+        shares = (tiles[:, 3] - tiles[:, 2]) / _TRIES_PER_TASK
+        shares += (tiles[:, 1] - tiles[:, 0]) * k / _CHOICES_PER_TASK
+        task_of = (np.cumsum(shares) - shares).astype(np.int64)
+        tasks = np.split(tiles, np.flatnonzero(np.diff(task_of)) + 1) if len(tiles) else []
+        with Pool(n_threads or self.offers.origin.n_threads) as pool:
+            return pool.map(lambda task: use(*self._choose(baskets, task, k, is_excluded)), tasks)
 
     def _tiles(self, data: Baskets) -> Rows:
         """Ranges of baskets within one group, each with the range of that group's offers."""
-        if self._origin.groups is None or self._group_of is None:
+        if (mined_groups := self.offers.origin.groups) is None:
             starts, stops = np.array([0]), np.array([len(data)])
-            offers = np.array([0, len(self._items)])
+            offers = np.array([0, len(self.offers.items)])
         else:
-            in_data = groups_in_data(self._origin.groups, data)
+            in_data = groups_in_data(mined_groups, data)
             bounds = group_bounds(data)
             starts, stops = bounds[in_data], bounds[in_data + 1]
-            offers = np.searchsorted(self._group_of, np.arange(len(in_data) + 1, dtype=np.int32))
+            offers = self.offers.group_of.searchsorted(np.arange(len(in_data) + 1, dtype=np.int32))
         groups = np.repeat(np.arange(len(starts)), (stops - starts + TILE - 1) // TILE)
         firsts = starts[groups] + TILE * places_in_runs(groups)
         lasts = np.minimum(firsts + TILE, stops[groups])
@@ -96,46 +146,19 @@ class Recommender:
         ]
 
     def _choose(
-        self, baskets: ScoredBaskets, tiles: Rows, k: int
+        self, baskets: ScoredBaskets, tiles: Rows, k: int, is_excluded: NDArray[np.bool_]
     ) -> tuple[Rows, Rows, NDArray[np.int32]]:
-        """The basket, the place from 0 and the offer of each recommendation in these tiles."""
         first, last = int(tiles[0, 0]), int(tiles[-1, 1])
-        n_words = (len(self._labels) + 1) * TILE_WORDS  # Unseen items share a spare bitset.
+        n_words = (len(self.offers.labels) + 2) * TILE_WORDS  # With the unseen and the spare item
         words = allocate(2 * (n_words + TILE_WORDS), np.uint64)
         words.fill(0)
         space = TileBitsets(*np.split(words, [n_words, 2 * n_words, 2 * n_words + TILE_WORDS]))
+        space.holds[-TILE_WORDS:] = ~np.uint64(0)
         chosen = Chosen(np.zeros(last - first, np.int32), np.empty((last - first, k), np.int32))
         baskets = baskets._replace(offsets=baskets.offsets[first:])
-        choose_offers(self._offers, baskets, tiles - [first, first, 0, 0], space, chosen)
+        choose_offers(
+            self._screened, baskets, tiles - [first, first, 0, 0], is_excluded, space, chosen
+        )
         rows = np.repeat(np.arange(last - first), chosen.sizes)
         places = places_in_runs(rows)
         return rows + first, places, chosen.offers[rows, places]
-
-    def _schema(self, data: Baskets) -> pa.Schema:
-        columns = {
-            "basket": pa.int64() if data.ids is None else data.ids.type,
-            "rank": pa.int64(),
-            "item": self._labels.type,
-            "score": pa.float64(),
-            "rule": pa.int64(),
-        }
-        return grouped_schema(data.groups, columns)
-
-    def _columns(
-        self,
-        data: Baskets,
-        positions: Rows | None,
-        baskets: Rows,
-        places: Rows,
-        offers: NDArray[np.int32],
-    ) -> list[pa.Array]:
-        rules = self._rule_of.take(offers)
-        numbers = baskets if positions is None else positions[baskets]
-        return [
-            *group_columns(data.groups, None if data.group_of is None else data.group_of[baskets]),
-            from_numpy(numbers) if data.ids is None else data.ids.take(from_numpy(baskets)),
-            from_numpy(places + 1),
-            self._labels.take(from_numpy(self._items.take(offers))),
-            from_numpy(self._scores.take(rules)),
-            from_numpy(rules),
-        ]

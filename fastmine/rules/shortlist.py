@@ -12,11 +12,14 @@ from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, offsets_of
-from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, pick_unions
-from fastmine.results.ordering import KEEP_FEWER, Rows, best_first, best_of_groups, merits
-from fastmine.rules.batches import rule_numbers
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
+from fastmine.results.ordering import KEEP_FEWER, Merit, Rows, best_first, best_of_groups
+from fastmine.rules.basket_measures import distinct_itemsets, without_habits
+from fastmine.rules.batches import rule_numbers, showing
+from fastmine.rules.counting import SupportCounter
 from fastmine.rules.measures import as_counts, p_value
-from fastmine.rules.significance import adjusted
+from fastmine.rules.significance import adjusted, adjusting_counter, with_p_values
+from fastmine.rules.strata import SizeStrata
 from fastmine.rules.subset_index import first_equal_rows, rows_without_each_item
 
 SHORTLIST_ROWS = 50
@@ -51,46 +54,72 @@ def without_outliers(baskets: Baskets) -> tuple[Baskets, int, int]:
         return baskets, 0, longest
     codes = baskets.matrix.codes[is_usual.repeat(lengths)]
     matrix = ItemMatrix(offsets_of(lengths * is_usual), codes, baskets.labels)
-    usual = Baskets(matrix, baskets.weights, baskets.ids, baskets.groups, group_of)
+    values = None if baskets.values is None else baskets.values[is_usual.repeat(lengths)]
+    usual = Baskets(
+        matrix,
+        baskets.weights,
+        baskets.ids,
+        baskets.groups,
+        group_of,
+        {},
+        values,
+        baskets.customers,
+    )
     return usual, int((~is_usual).sum()), longest
 
 
 def shortlisted(
-    rules: RuleBlock, origin: Origin, n: int, rank_by: str, alpha: float, adjust: str
+    rules: RuleBlock, origin: Origin, n: int, rank_by: str, alpha: float, adjust: str, test: str
 ) -> RuleBlock:
     """Up to `n` rules of each group, best first."""
-    scores = merits(rank_by, rule_numbers(rules, origin, rank_by))
-    p_values = adjusted(rule_numbers(rules, origin, "p_value"), rules.group_of, adjust)
     with Pool(origin.n_threads) as pool:
-        rows = np.flatnonzero(p_values <= alpha)
+        rows = np.arange(len(rules))
         if alpha < 1:
-            rows = _productive(rules, rows, alpha, len(origin.groups or [0]), pool)
+            tested = with_p_values(rules, origin, test, adjust)
+            rows = np.flatnonzero(tested.extras["p_adjusted"] <= alpha)
+            rows = _productive(rules, rows, origin, alpha, adjusting_counter(origin, test), pool)
         confidences = rule_numbers(rules.take(rows), origin, "confidence")
         rows = rows[best_first(rules.take(rows), confidences)]
-        wholes = _wholes(rules.take(rows))
+        wholes = rules.take(rows).wholes()
         is_first = first_equal_rows(wholes, pool) == np.arange(len(rows))
-    rows, wholes = rows[is_first], wholes.take(np.flatnonzero(is_first))
-    order = best_of_groups(rules.take(rows), scores[rows], len(rows))
-    return rules.take(rows[order[_varied(wholes.take(order), n)]])
+    best = showing(rules.take(rows[is_first]), origin, rank_by)
+    order = best_of_groups(best, Merit(rank_by, rule_numbers, origin)(best), len(best))
+    return best.take(order[_varied(wholes.take(np.flatnonzero(is_first)[order]), n)])
 
 
-def _productive(rules: RuleBlock, rows: Rows, alpha: float, n_groups: int, pool: Pool) -> Rows:
+def _productive(
+    rules: RuleBlock,
+    rows: Rows,
+    origin: Origin,
+    alpha: float,
+    counter: SupportCounter | None,
+    pool: Pool,
+) -> Rows:
     """The `rows` that are significantly more confident than each rule that is an item shorter.
 
-    Without this, the top places go to a real rule plus an item that was there by luck.
+    Without this, the top places go to a real rule plus an item that was there by luck. The test is
+    of the added item, among the baskets that hold the shorter antecedent.
     """
     antecedents = rules.antecedents[rows]
     n_shorter = rules.sides.items.lengths[antecedents]
     step = f"Comparing {len(rows):,} rules with their shorter forms"
     check_memory(_COMPARISON_BYTES * n_shorter.sum(), step, KEEP_FEWER)
-    longer = rows.repeat(n_shorter)
-    shorter = _find(rules, rows_without_each_item(rules.sides, antecedents, pool), longer)
-    longer, shorter = longer[shorter >= 0], shorter[shorter >= 0]
-    # Fisher's test of the added item, among the baskets that hold the shorter antecedent.
-    both, antecedent = rules.counts, rules.sides.counts.take(rules.antecedents)
-    counts = as_counts(both[longer], antecedent[longer], both[shorter], antecedent[shorter])
-    is_luck = p_value(counts, pool.n_threads) > alpha / max(len(longer) / n_groups, 1)
-    return np.setdiff1d(rows, longer[is_luck])
+    places = rows.repeat(n_shorter)
+    found = _find(rules, rows_without_each_item(rules.sides, antecedents, pool), places)
+    places = places[found >= 0]
+    longer, shorter = rules.take(places), rules.take(found[found >= 0])
+    if counter is None:
+        added, among = (rules.sides.counts.take(one.antecedents) for one in (longer, shorter))
+        p_values = p_value(as_counts(longer.counts, added, shorter.counts, among), pool.n_threads)
+    else:
+        sides, both = np.unique([longer.antecedents, shorter.antecedents], return_inverse=True)
+        first, within = both.astype(np.int32).reshape(2, -1)
+        wholes, whole_of = distinct_itemsets(shorter, origin)
+        strata = SizeStrata(stacked([rules.sides.take(sides), wholes]), counter, pool.n_threads)
+        tables = strata.tables(first, (len(sides) + whole_of).astype(np.int32), within)
+        p_values = strata.p_values(tables, *without_habits(longer, origin, counter))
+    is_luck = adjusted(p_values, longer.group_of, "bonferroni") > alpha
+    return np.setdiff1d(rows, places[is_luck])
 
 
 def _find(rules: RuleBlock, antecedents: NDArray[np.int32], like: Rows) -> Rows:
@@ -100,11 +129,6 @@ def _find(rules: RuleBlock, antecedents: NDArray[np.int32], like: Rows) -> Rows:
     order = keys.argsort()
     nearest = order.take(keys[order].searchsorted(wanted), mode="clip")
     return np.where(keys[nearest] == wanted, nearest, -1)
-
-
-def _wholes(rules: RuleBlock) -> ItemsetBlock:
-    items = pick_unions(rules.sides.items, rules.antecedents, rules.consequents)
-    return ItemsetBlock(items, rules.counts, rules.group_of)
 
 
 def _varied(wholes: ItemsetBlock, n: int) -> list[int]:

@@ -5,43 +5,92 @@ Holm, "A Simple Sequentially Rejective Multiple Test Procedure" (1979); Benjamin
 """
 
 from dataclasses import replace
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.results.blocks import Origin, RuleBlock
 from fastmine.results.ordering import places_in_runs, reorder
-from fastmine.rules.batches import rule_numbers
+from fastmine.rules.basket_measures import without_habits
+from fastmine.rules.counting import SupportCounter
+from fastmine.rules.measures import counts_of, p_value
+from fastmine.rules.strata import Floats, SizeStrata, counter_of
 
 Adjustment = Literal["holm", "bonferroni", "bh", "none"]
 ADJUSTMENTS = get_args(Adjustment)
+Test = Literal["adjusted", "fisher"]
+
+_MOST_LOG_TESTS = 600  # Well inside the range of floats
 
 
-def with_p_values(rules: RuleBlock, origin: Origin, adjust: str) -> RuleBlock:
+def with_p_values(rules: RuleBlock, origin: Origin, test: str, adjust: str) -> RuleBlock:
     """The rules with the columns `p_value` and `p_adjusted`."""
-    p_values = rule_numbers(rules, origin, "p_value")
-    columns = {"p_value": p_values, "p_adjusted": adjusted(p_values, rules.group_of, adjust)}
+    counter, p_values = adjusting_counter(origin, test), p_values_of(rules, origin, test)
+    n_unseen = 0.0
+    if counter is not None and not origin.settings.get("evaluated"):
+        n_unseen = _passed_over(rules, origin, counter)
+    columns = {
+        "p_value": p_values,
+        "p_adjusted": adjusted(p_values, rules.group_of, adjust, n_unseen),
+    }
     return replace(rules, extras=rules.extras | columns)
 
 
+def adjusting_counter(origin: Origin, test: str) -> SupportCounter | None:
+    """A counter over the baskets, or None where the test comes to Fisher's."""
+    if test == "fisher":
+        return None
+    counter = counter_of(origin, "The adjusted test", ', or choose test="fisher"')
+    lengths = counter.data.matrix.lengths
+    return None if counter.data.customers is None and (lengths == lengths[:1]).all() else counter
+
+
+def p_values_of(rules: RuleBlock, origin: Origin, test: str) -> Floats:
+    if (counter := adjusting_counter(origin, test)) is None:
+        return p_value(counts_of(rules, origin), origin.n_threads)
+    rules = rules.compacted()
+    strata = SizeStrata(rules.sides, counter, origin.n_threads)
+    tables = strata.tables(rules.antecedents, rules.consequents)
+    return strata.p_values(tables, *without_habits(rules, origin, counter))
+
+
+def _passed_over(rules: RuleBlock, origin: Origin, counter: SupportCounter) -> Any:
+    """How many more rules of each one's shape the search could have found.
+
+    A threshold keeps the lucky among them, so a correction for the table alone is too weak: Webb,
+    "Layered Critical Values" (2008).
+    """
+    if not len(rules):
+        return 0.0
+    n_frequent = int((counter.data.sum_by_item() >= max(rules.counts.min(), 1)).sum())
+    lengths, log_tests = rules.sides.items.lengths, 0.0
+    for side, rows in (("antecedent", rules.antecedents), ("consequent", rules.consequents)):
+        n_items = min(len(origin.settings.get(side) or range(n_frequent)), n_frequent)
+        sizes = np.arange(lengths.max())
+        log_binomials = np.cumsum(np.log(np.maximum(n_items - sizes, 1) / (sizes + 1)))
+        log_tests += log_binomials.take(lengths.take(rows) - 1)
+    n_seen = len(rules) if rules.group_of is None else np.bincount(rules.group_of)[rules.group_of]
+    return np.maximum(np.exp(np.minimum(log_tests, _MOST_LOG_TESTS)) - n_seen, 0)
+
+
 def adjusted(
-    p_values: NDArray[np.float64], group_of: NDArray[np.int32] | None, method: str
-) -> NDArray[np.float64]:
-    """The p-values, corrected for the number of tests in their group."""
+    p_values: Floats, group_of: NDArray[np.int32] | None, method: str, n_unseen: Any = 0.0
+) -> Floats:
+    """The p-values, corrected for the tests in their group and, for each, `n_unseen` more."""
     if method == "none":
         return p_values
     groups = np.zeros(len(p_values), np.int32) if group_of is None else group_of
-    n_tests = np.bincount(groups)
+    n_tests = np.bincount(groups)[groups] + n_unseen
+    bonferroni = p_values * n_tests
     if method == "bonferroni":
-        return np.minimum(p_values * n_tests[groups], 1)
-    order = reorder(np.argsort(p_values), groups)
-    groups, p_values = groups[order], p_values[order]
-    n_smaller = places_in_runs(groups)
+        return np.minimum(bonferroni, 1)
+    order = reorder(np.argsort(bonferroni), groups)
+    groups, n_smaller = groups[order], places_in_runs(groups[order])
     if method == "holm":
-        values = _running_maximum(p_values * (n_tests[groups] - n_smaller), groups)
+        values = _running_maximum(p_values[order] * (n_tests[order] - n_smaller), groups)
     else:
-        scaled = p_values * n_tests[groups] / (n_smaller + 1)
+        scaled = bonferroni[order] / (n_smaller + 1)
         values = -_running_maximum(-scaled[::-1], -groups[::-1])[::-1]
     unsorted = np.empty(len(order))
     unsorted[order] = np.minimum(values, 1)

@@ -67,7 +67,7 @@ class Tie:
         while n > 0:
             if not (some := list(islice(splits, _RULES_AT_ONCE if blocks else n))):
                 return None
-            blocks.append(self._maker.with_lift(self._counted(some)))
+            blocks.append(self._maker.admitted(self._counted(some)))
             n -= len(blocks[-1])
         return blocks
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fastmine._threads import Pool, thread_count
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import as_labels
-from fastmine.data.spelling import as_python
+from fastmine.data.spelling import as_python, rows_of
+from fastmine.errors import warn
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
 from fastmine.results.named_items import label_flags
 from fastmine.search.depth_first import DepthFirst
@@ -40,7 +41,20 @@ class Job:
 
     def origin(self, **settings: Any) -> Origin:
         data, settings = self.data, self.query.settings() | settings
+        self._warn_of_small_groups()
         return Origin(data.labels, data.total_weight, data.groups, settings, data, self.n_threads)
+
+    def _warn_of_small_groups(self) -> None:
+        groups, share = self.data.groups, self.query.min_support
+        if groups is None or share is None or self.query.min_count is not None:
+            return
+        if len(small := np.flatnonzero(self.query.min_counts(groups.totals) == 1)):
+            key = rows_of(groups.keys.slice(small[0], 1))[0]
+            warn(
+                f"min_support={share} comes to a count of 1 in {len(small):,} of the "
+                f"{len(groups):,} groups, such as {key}, so every combination in their baskets "
+                "passes. Give min_count too."
+            )
 
     def rows(self, progress: Callable[[float], None] | None = None) -> ItemsetRows:
         watch = _with_progress(StorageGuard(), progress)

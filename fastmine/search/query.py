@@ -73,6 +73,16 @@ class Query:
         return given | {"algorithm": self.chosen_algorithm}
 
 
+def count_for_customers(min_count: Any, min_customers: Any, kind: str) -> Any:
+    """The `min_count` to search with: every customer has a basket."""
+    if min_customers is None:
+        return min_count
+    if kind == "maximal":
+        raise InputError('min_customers does not go with kind="maximal". Use "closed" or "all".')
+    least = 1 if min_count is None else whole_number("min_count", min_count)
+    return max(whole_number("min_customers", min_customers), least)
+
+
 def count_for(support: float, total: int) -> int:
     """The smallest count whose reported support, the float `count / total`, reaches `support`."""
     count = max(int(support * total) - 2, 1)

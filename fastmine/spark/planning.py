@@ -44,6 +44,7 @@ class ShardPlan:
 
     origin: Origin  # Its labels are the frequent ones.
     min_count: int
+    counts: NDArray[np.int64]  # By label
     code_of: NDArray[np.int32]  # By rank: the most frequent first, and required items last.
     shard_of: NDArray[np.int32]  # By rank, or -1 for an item that owns no itemset.
 
@@ -117,13 +118,13 @@ def make_plan(
     if question.require is not None:
         is_owner = _among(labels, question.require)
     code_of = np.lexsort((-counts, is_owner)).astype(np.int32)
-    counts, is_owner = counts[code_of], is_owner[code_of]
+    by_label, counts, is_owner = counts, counts[code_of], is_owner[code_of]
     # The entries in each rank's prefixes, as if items were independent.
     work = counts * (1 + (np.cumsum(counts, dtype=float) - counts) / tally.total)
     shard_of = np.full(len(labels), -1, np.int32)
     shard_of[is_owner] = shards.start + balanced(work[is_owner], len(shards))
     origin = Origin(labels, tally.total, None if key is None else Groups(key, totals))
-    return ShardPlan(origin, min_count, code_of, shard_of)
+    return ShardPlan(origin, min_count, by_label, code_of, shard_of)
 
 
 def _among(labels: pa.Array, items: list[Any]) -> NDArray[np.bool_]:

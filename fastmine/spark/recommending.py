@@ -10,15 +10,15 @@ from fastmine._checks import one_of, whole_number
 from fastmine._threads import Pool
 from fastmine.api.rules import Rules
 from fastmine.data import arrow
-from fastmine.data.groups import Groups
 from fastmine.data.names import find_column
 from fastmine.errors import InputError
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
-from fastmine.results.matching import key_positions
+from fastmine.results.from_tables import implied_origin
 from fastmine.results.schemas import RULE_COUNTS, RULE_SIDES
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
+from fastmine.rules.offers import RankedOffers
 from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
 from fastmine.spark.distributed import collected
@@ -89,7 +89,7 @@ def recommend(
         scores = _numbers(table, rank_by, pa.float64())
     else:
         scores = rule_numbers(block, origin, one_of("rank_by", rank_by, RULE_NUMBERS))
-    recommender = Recommender(block, origin, rank_by, scores)
+    recommender = Recommender(RankedOffers.of(block, origin, rank_by, scores))
 
     def batches(rows: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for chunk in reader(rows):
@@ -128,21 +128,14 @@ def _as_rules(table: pa.Table, by: list[str]) -> tuple[RuleBlock, Origin]:
     items = as_baskets(pa.chunked_array(lists)).matrix
     if not items.lengths.all():
         raise InputError("A rule has an empty antecedent or consequent.")
-    # A frame keeps no number of baskets, but every rule that occurs tells its group's.
-    supports = _numbers(table, "support", pa.float64())
-    totals = np.rint(np.divide(counts, supports, out=np.zeros(len(table)), where=supports > 0))
-    groups = group_of = None
-    if by:
-        keys = table.select(by)
-        firsts, numbers = np.unique(key_positions(keys, keys), return_inverse=True)
-        groups = Groups(arrow.take(keys, firsts), np.zeros(len(firsts), np.int64))
-        np.maximum.at(groups.totals, numbers, totals.astype(np.int64))
-        group_of = np.tile(numbers, 2).astype(np.int32)
+    _numbers(table, "support", pa.float64())
+    origin, group_of = implied_origin(table, by, items.labels)
+    group_of = None if group_of is None else np.tile(group_of, 2)
     sides = ItemsetBlock(items, np.concatenate(of_sides), group_of)
     with Pool() as pool:
         antecedents, consequents = np.split(first_equal_rows(sides, pool), 2)
     block = RuleBlock(sides, antecedents, consequents, counts).compacted()
-    return block, Origin(items.labels, int(totals.max()), groups)
+    return block, origin
 
 
 def _numbers(table: pa.Table, name: str, kind: pa.DataType = _WHOLE) -> Any:

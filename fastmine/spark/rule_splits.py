@@ -14,7 +14,7 @@ from fastmine.data import arrow
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import ranked
-from fastmine.data.matrix import ItemMatrix, offsets_of
+from fastmine.data.matrix import ItemMatrix
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.results.matching import key_positions
 from fastmine.results.named_items import label_flags
@@ -46,7 +46,7 @@ class RuleQuestion:
         items = itemsets.items
         chosen = items.lengths >= max(self.min_length, 2)
         if (required := label_flags("require", self.require, items.labels)) is not None:
-            chosen &= np.diff(offsets_of(required[items.codes])[items.offsets]) > 0
+            chosen &= items.has_any(required)
         return chosen
 
     def n_splits(self, length: int) -> int:

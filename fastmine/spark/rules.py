@@ -90,7 +90,7 @@ def association_rules(
     if kind != "all":
         raise InputError(f"fastmine.spark does not support kind={kind!r} for rules, only 'all'.")
     source = Source.of(df, ColumnRoles.named(item, basket, by, quantity, weight))
-    schemas = itemsets_schema(source), _rules_schema(source)
+    schemas = itemsets_schema(source), rules_schema(source)
     named = named_items(
         require=require,
         exclude=exclude,
@@ -109,7 +109,7 @@ def association_rules(
     return _by_join(search, question, schemas, n_splits)
 
 
-def _rules_schema(source: Source) -> Any:
+def rules_schema(source: Source) -> Any:
     sides = dict.fromkeys(RULE_SIDES, source.list_type)
     numbers = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
     return spark_schema(source.keys, sides | numbers)

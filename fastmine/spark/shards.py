@@ -20,10 +20,13 @@ from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.order_lines import BasketBuilder
-from fastmine.results.blocks import BATCH_ROWS, ItemsetBlock, Origin
+from fastmine.results.blocks import BATCH_ROWS, ItemsetBlock, Origin, RuleBlock
+from fastmine.results.categories import category_codes
 from fastmine.results.matching import key_positions
 from fastmine.results.ordering import reorder
 from fastmine.results.schemas import group_columns
+from fastmine.rules.pairs import PairFinder
+from fastmine.rules.partners import best_partners
 from fastmine.search.items import Choice
 from fastmine.search.job import Job, choose_items
 from fastmine.spark.chunks import groups_among
@@ -142,7 +145,7 @@ class Shard:
 
     job: Job
     origin: Origin
-    code_of: NDArray[np.int32] | None = None  # The label of each rank, if the job is on ranks.
+    plan: ShardPlan | None = None  # If the job is on its ranks, and not on whole groups.
 
     def blocks(self) -> Iterator[ItemsetBlock]:
         """The itemsets over `origin`, in bounded memory."""
@@ -150,11 +153,30 @@ class Shard:
             for start in range(0, len(rows), BATCH_ROWS):
                 yield self._relabelled(rows.block(start, min(start + BATCH_ROWS, len(rows))))
 
+    def partners(self, k: int, rank_by: str, categories: pa.Array | None) -> RuleBlock:
+        """Those of the items that the shard owns. It must have whole baskets."""
+        data, plan, job = self.job.data, self.plan, self.job
+        if plan is not None:
+            offsets, codes, _ = tidy(data.matrix.offsets, data.matrix.codes.copy(), plan.code_of, 1)
+            data = Baskets(ItemMatrix(offsets, codes, self.origin.labels), data.weights)
+        finder = PairFinder(data)
+        is_asked = np.ones(len(finder.sides), np.bool_)
+        if plan is not None and job.choice.required is not None:
+            group_of = None if self.origin.groups is None else np.zeros(len(is_asked), np.int32)
+            finder.sides = ItemsetBlock(finder.sides.items, plan.counts, group_of)
+            is_asked[plan.code_of] = job.choice.required
+        codes = None if categories is None else category_codes(categories)
+        return best_partners(
+            finder, self.origin, k, rank_by, job.query.min_count or 1, codes, is_asked
+        )
+
     def _relabelled(self, block: ItemsetBlock) -> ItemsetBlock:
-        if self.code_of is None:
+        if self.plan is None:
             return block
         ranked = block.items
-        offsets, codes, _ = tidy(ranked.offsets, ranked.codes, self.code_of, self.job.n_threads)
+        offsets, codes, _ = tidy(
+            ranked.offsets, ranked.codes, self.plan.code_of, self.job.n_threads
+        )
         group_of = None if self.origin.groups is None else np.zeros(len(block), np.int32)
         return ItemsetBlock(ItemMatrix(offsets, codes, self.origin.labels), block.counts, group_of)
 
@@ -169,7 +191,7 @@ def open_shard(pieces: Iterable[ShardPiece], sharding: Sharding, n_threads: int)
         query = replace(sharding.question.query, min_support=None, min_count=plan.min_count)
         choice = Choice(required=plan.shard_of == first.shard, codes_are_ranks=True)
         job = Job(_joined_prefixes(first, pieces, plan), query, choice, n_threads)
-        return Shard(job, replace(plan.origin, n_threads=n_threads), plan.code_of)
+        return Shard(job, replace(plan.origin, n_threads=n_threads), plan)
     data, question = _joined_groups(first, pieces, n_threads), sharding.question
     choice, _ = choose_items(data, question.require, question.exclude)
     origin = Origin(data.labels, data.total_weight, data.groups, n_threads=n_threads)

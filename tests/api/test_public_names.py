@@ -54,8 +54,8 @@ def test_the_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch, req
 @pytest.mark.parametrize("name", PUBLIC)
 def test_no_option_is_hidden(name):
     function = PUBLIC[name].__init__ if inspect.isclass(PUBLIC[name]) else PUBLIC[name]
-    # scikit-learn's protocol sets that signature.
-    if inspect.isfunction(function) and function.__name__ != "set_params":
+    # The keywords of these two are not options, but names that the caller chooses.
+    if inspect.isfunction(function) and function.__name__ not in ("set_params", "with_columns"):
         parameters = inspect.signature(function).parameters.values()
         assert [one.name for one in parameters if one.kind == one.VAR_KEYWORD] == []
 
@@ -69,6 +69,7 @@ def test_the_searches_share_their_options(search):
     )
     if "algorithm" in ours:
         usual["max_results"] = usual["max_results"].replace(default=None)
+        del usual["min_customers"]  # It needs the itemsets written out.
     else:
         del usual["algorithm"]
     assert ours == usual

@@ -206,7 +206,7 @@ def test_wrong_paths_are_explained(tmp_path, rules):
     for name, message in [
         ("x.csv", "only itemsets saved as"),
         ("x.arrow", "read_rules"),
-        ("x.parquet", "no fastmine metadata"),
+        ("x.parquet", "no column 'count'"),
         ("absent.arrow", "No such file"),
     ]:
         with pytest.raises(fm.InputError, match=message):
@@ -273,3 +273,16 @@ fm.read_rules("x.parquet").recommend(baskets)
 assert not {"pandas", "scipy.sparse", "scipy.special"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_table_with_no_description_reopens_unless_it_mixes_results(tmp_path):
+    parts = [fm.eclat(n * [["a", "b"]] + [["a"]], min_count=1).to_arrow() for n in (1, 2)]
+    for day, part in enumerate(parts):
+        (folder := tmp_path / "runs" / f"day=d{day}").mkdir(parents=True)
+        pq.write_table(part.replace_schema_metadata(), folder / "part-0.parquet")
+    assert fm.read_itemsets(folder / "part-0.parquet").to_arrow().equals(parts[1])
+    by_day = fm.read_itemsets(tmp_path / "runs")
+    assert (by_day.by, by_day.n_transactions, len(by_day.rules())) == (["day"], 5, 4)
+    pq.write_table(pa.concat_tables(parts).replace_schema_metadata(), tmp_path / "both.parquet")
+    with pytest.raises(fm.InputError, match="different numbers of baskets"):
+        fm.read_itemsets(tmp_path / "both.parquet")

@@ -88,7 +88,7 @@ def test_corrections_equal_statsmodels_within_each_group(adjust, method):
     for store, baskets in baskets_of.items():
         baskets += [[store, 10, 11]] * 20
     rules = fm.association_rules(by_store(baskets_of), min_count=8)
-    found = rules.significant(alpha=0.2, adjust=adjust).to_arrow()
+    found = rules.significant(alpha=0.2, adjust=adjust, test="fisher").to_arrow()
     assert 0 < len(found) < len(rules)
     for store in baskets_of:
         p_values = rules.column("p_value")[rules.to_arrow()["store"].to_numpy() == store]
@@ -100,6 +100,6 @@ def test_corrections_equal_statsmodels_within_each_group(adjust, method):
 
 def test_significant_without_a_correction_or_without_rules():
     rules = fm.association_rules(spelled(*["ab"] * 3, *"ccc"), min_count=1)
-    assert len(rules.significant(alpha=0.06, adjust="none")) == 2
-    assert len(rules.significant(alpha=0.06)) == 0
+    assert len(rules.significant(alpha=0.06, adjust="none", test="fisher")) == 2
+    assert len(rules.significant(alpha=0.06, test="fisher")) == 0
     assert rules.head(0).significant().to_arrow().column_names[-2:] == ["p_value", "p_adjusted"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import fastmine as fm
-from fastmine.rules import counting, pruning, recommending
+from fastmine.rules import counting_plan, pruning, recommending
 from tests import rule_oracles as oracle
 from tests.rule_cases import (
     basket_lists,
@@ -80,8 +80,8 @@ def test_evaluate_counts_within_groups(baskets_of, others_of):
 
 @pytest.mark.parametrize("heaviest", [None, 2, 2**40])
 def test_evaluate_on_the_mined_baskets_changes_nothing(monkeypatch, heaviest):
-    monkeypatch.setattr(counting, "_BASKETS_AT_ONCE", 700)
-    monkeypatch.setattr(counting, "_MOST_TASK_COST", 20_000)
+    monkeypatch.setattr(counting_plan, "_BASKETS_AT_ONCE", 700)
+    monkeypatch.setattr(counting_plan, "_MOST_TASK_COST", 20_000)
     weights = heaviest and np.random.default_rng(0).integers(1, heaviest + 1, 5000)
     baskets = fm.Transactions.from_lists(random_baskets(5000, 25, 10), weights)
     rules = fm.association_rules(baskets, min_support=0.004).with_measures("phi")

@@ -175,6 +175,22 @@ def test_rules(lines, columns, options, max_broadcast):
     assert_same(found, single(fm.association_rules, order_lines(), columns, **options))
 
 
+@pytest.mark.parametrize(
+    ("columns", "options"),
+    [
+        (LINES, {"k": 2, "across": {"milk": 1, "z": 1, "x": 1}}),
+        (LINES | {"by": "store", "weight": "repeats"}, {"k": 3, "rank_by": "lift", "min_count": 3}),
+    ],
+)
+def test_partners_and_the_folders_that_hold_them(lines, columns, options, tmp_path):
+    found = fs.partners(lines, **columns, **options, n_shards=3)
+    expected = single(fm.partners, order_lines(), columns, **options)
+    found.write.partitionBy(*expected.by).parquet(str(tmp_path / "partners"))
+    reopened = fm.read_rules(tmp_path / "partners")
+    assert rows(reopened.to_arrow()) == rows(expected.to_arrow()) != []
+    assert expected.by or reopened.n_transactions == expected.n_transactions
+
+
 @pytest.fixture(params=[True, False], ids=["adaptive", "static"])
 def either_planner(spark, request):
     spark.conf.set("spark.sql.adaptive.enabled", request.param)

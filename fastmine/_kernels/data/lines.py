@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fastmine._kernels.intrinsics import prefetch
 from fastmine._kernels.jit import kernel
-from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Out
 
 _AHEAD = 24  # Runs between asking for a cache line and needing it.
 
@@ -54,3 +54,24 @@ def place_lines(runs: Runs, cursors: Out[Int64s], codes: Out[Int32s]) -> None:
             length, codes[cursor] = 1, runs.items[line]
         cursors[baskets[r] + 1] = cursor + length
         line += length
+
+
+@kernel
+def add_values(
+    line_offsets: Int64s,
+    line_codes: Int32s,
+    line_values: Float64s,
+    offsets: Int64s,
+    codes: Int32s,
+    values: Out[Float64s],
+) -> None:
+    """Add each line's value to its item's entry in the tidy basket. The code -1 has none."""
+    for basket in range(len(offsets) - 1):
+        for line in range(line_offsets[basket], line_offsets[basket + 1]):
+            if line_codes[line] < 0:
+                continue
+            low, size = offsets[basket], offsets[basket + 1] - offsets[basket]
+            while size > 1:
+                low += (size >> 1) * (codes[low + (size >> 1)] <= line_codes[line])
+                size -= size >> 1
+            values[low] += line_values[line]

@@ -4,7 +4,7 @@ An itemset can only be in the baskets that hold its rarest item, its pivot. Item
 pivot form a run, and share bitsets over just those baskets, built a tile at a time.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,9 @@ from fastmine._kernels.vectors import lane_popcount, lane_sum, load, splat, stor
 TILE_WORDS = 16
 TILE = 64 * TILE_WORDS
 
-# The bitsets of a tile: a scratch one, its baskets, a bit of their weights each, then the items.
-_SCRATCH, _EVERY_BASKET, _WEIGHTS = 0, TILE_WORDS, 2 * TILE_WORDS
+# The bitsets of a tile: two to spare, its baskets, a bit of their weights each, then the items.
+FIXED_PLACES = 3
+SCRATCH, SECOND_SCRATCH, _EVERY_BASKET, _WEIGHTS = range(0, 4 * TILE_WORDS, TILE_WORDS)
 
 
 class IndexedBaskets(NamedTuple):
@@ -53,33 +54,71 @@ def find_pivots(offsets: Int64s, codes: Int32s, frequencies: Int64s, pivots: Out
 
 @kernel
 def list_holders(
-    offsets: Int64s, codes: Int32s, first: int, is_pivot: Bools, ends: Out[Int64s], out: Out[Int32s]
+    offsets: Int64s,
+    codes: Int32s,
+    baskets: Int64s,
+    is_pivot: Bools,
+    ends: Out[Int64s],
+    out: Out[Int32s],
 ) -> None:
-    """Append each basket, numbered from `first`, to the lists of the pivots that it holds."""
-    for basket in range(len(offsets) - 1):
+    """Append each of `baskets` to the lists of the pivots that it holds."""
+    for basket in baskets:
         for position in range(offsets[basket], offsets[basket + 1]):
             item = codes[position]
-            out[ends[item]] = first + basket  # Other items all write to one spare cell.
+            out[ends[item]] = basket  # Other items all write to one spare cell.
             ends[item] += is_pivot[item]
 
 
 @kernel
-def skip_holders(holders: Int32s, below: Int64s, lasts: Int64s, firsts: Out[Int64s]) -> None:
-    """Advance each of `firsts`, by bisection, past the baskets numbered less than `below`."""
+def skip_holders(
+    holders: Int32s, key_of: Int32s, below: Int64s, lasts: Int64s, firsts: Out[Int64s]
+) -> None:
+    """Advance each of `firsts`, by bisection, past the baskets whose key is less than `below`."""
     for r in range(len(firsts)):
         low, high = firsts[r], lasts[r]
         while low < high:
             middle = (low + high) >> 1
-            low, high = (middle + 1, high) if holders[middle] < below[r] else (low, middle)
+            low, high = (middle + 1, high) if key_of[holders[middle]] < below[r] else (low, middle)
         firsts[r] = low
 
 
 @step
-def _fill_tile(
-    baskets: IndexedBaskets, first: int, last: int, space: CountingSpace, has_items: bool
+def place_items(
+    baskets: IndexedBaskets, offsets: Int64s, codes: Int32s, runs: PivotRuns, r: int, place_of: Any
+) -> int:
+    """Give each item of run `r` a bitset. Gives the number of bitsets."""
+    place_of[runs.pivots[r]] = _EVERY_BASKET // TILE_WORDS
+    n_places = FIXED_PLACES + baskets.weight_bits
+    for position in range(offsets[runs.bounds[r]], offsets[runs.bounds[r + 1]]):
+        if place_of[codes[position]] == 0:
+            place_of[codes[position]] = n_places
+            n_places += 1
+    return n_places
+
+
+@step
+def unplace_items(offsets: Int64s, codes: Int32s, runs: PivotRuns, r: int, place_of: Any) -> None:
+    for position in range(offsets[runs.bounds[r]], offsets[runs.bounds[r + 1]]):
+        place_of[codes[position]] = 0
+
+
+@step
+def holding(items: Int32s, space: CountingSpace) -> Any:
+    """The baskets of the tile that hold all the items, as a vector of bits."""
+    held = load(space.bitsets, _EVERY_BASKET, TILE_WORDS)
+    for item in items:
+        held &= load(space.bitsets, space.place_of[item] * TILE_WORDS, TILE_WORDS)
+    return held
+
+
+@step
+def fill_tile(
+    baskets: IndexedBaskets, first: int, last: int, space: CountingSpace, n_places: int
 ) -> None:
     offsets, codes, weights, weight_bits, holders = baskets
     place_of, bitsets = space
+    for word in range(n_places * TILE_WORDS):
+        bitsets[word] = 0
     for i in range(last - first):
         basket, word, shift = holders[first + i], i >> 6, np.uint64(i & 63)
         bit = np.uint64(1) << shift
@@ -87,7 +126,7 @@ def _fill_tile(
         for plane in range(weight_bits):
             digit = np.uint64((weights[basket] >> plane) & 1)
             bitsets[_WEIGHTS + plane * TILE_WORDS + word] |= digit << shift
-        if has_items:
+        if n_places > FIXED_PLACES + weight_bits:
             prefetch(offsets, holders[min(first + i + 16, last - 1)])
             prefetch(codes, offsets[holders[min(first + i + 8, last - 1)]])
             for position in range(offsets[basket], offsets[basket + 1]):
@@ -97,7 +136,7 @@ def _fill_tile(
 @step
 def _append_members(bitsets: Words, holders: Int32s, end: int, members: Int32s) -> int:
     for word in range(TILE_WORDS):
-        bits = bitsets[_SCRATCH + word]
+        bits = bitsets[SCRATCH + word]
         while bits:
             members[end] = holders[64 * word + lowest_bit(bits)]
             bits &= bits - np.uint64(1)
@@ -117,26 +156,16 @@ def count_runs(
 ) -> None:
     """Add to each itemset's count. Given `members`, list its baskets from `counts[row]` on."""
     place_of, bitsets = space
-    first_place = 2 + baskets.weight_bits
     for r in range(len(runs.pivots)):
-        entries = range(offsets[runs.bounds[r]], offsets[runs.bounds[r + 1]])
-        place_of[runs.pivots[r]], n_places = 1, first_place
-        for position in entries:
-            if place_of[codes[position]] == 0:
-                place_of[codes[position]] = n_places
-                n_places += 1
+        if runs.firsts[r] == runs.lasts[r]:
+            continue
+        n_places = place_items(baskets, offsets, codes, runs, r, place_of)
         for first in range(runs.firsts[r], runs.lasts[r], TILE):
-            for word in range(n_places * TILE_WORDS):
-                bitsets[word] = 0
-            _fill_tile(
-                baskets, first, min(first + TILE, runs.lasts[r]), space, n_places > first_place
-            )
+            fill_tile(baskets, first, min(first + TILE, runs.lasts[r]), space, n_places)
             for row in range(runs.bounds[r], runs.bounds[r + 1]):
-                held = load(bitsets, _EVERY_BASKET, TILE_WORDS)
-                for position in range(offsets[row], offsets[row + 1]):
-                    held &= load(bitsets, place_of[codes[position]] * TILE_WORDS, TILE_WORDS)
+                held = holding(codes[offsets[row] : offsets[row + 1]], space)
                 if len(members):
-                    store(bitsets, _SCRATCH, held)
+                    store(bitsets, SCRATCH, held)
                     counts[row] = _append_members(
                         bitsets, baskets.holders[first:], counts[row], members
                     )
@@ -148,5 +177,4 @@ def count_runs(
                     digits = held & load(bitsets, _WEIGHTS + plane * TILE_WORDS, TILE_WORDS)
                     total += lane_popcount(digits) << splat(np.uint64(plane), TILE_WORDS)
                 counts[row] += np.int64(lane_sum(total))
-        for position in entries:
-            place_of[codes[position]] = 0
+        unplace_items(offsets, codes, runs, r, place_of)

@@ -53,12 +53,17 @@ def _falling_tail(both: float, a: float, c: float, n: float) -> float:
     return math.exp(log_chance) * total
 
 
+@step
+def fisher_tail(both: float, a: float, c: float, n: float) -> float:
+    """The chance of `both` or more baskets with both sides, if the sides were independent."""
+    # At or below the mean, take the other tail: that of A without C.
+    is_upper = both * n > a * c
+    seen, margin = (both, c) if is_upper else (a - both + 1, n - c)
+    tail = _falling_tail(seen, a, margin, n)
+    return tail if is_upper else 1 - tail
+
+
 @kernel
 def fisher_tails(both: Float64s, a: Float64s, c: Float64s, n: Float64s, p: Out[Float64s]) -> None:
-    """The chance of `both` or more baskets with both sides, if the sides were independent."""
     for i in range(len(p)):
-        # At or below the mean, take the other tail: that of A without C.
-        is_upper = both[i] * n[i] > a[i] * c[i]
-        seen, margin = (both[i], c[i]) if is_upper else (a[i] - both[i] + 1, n[i] - c[i])
-        tail = _falling_tail(seen, a[i], margin, n[i])
-        p[i] = tail if is_upper else 1 - tail
+        p[i] = fisher_tail(both[i], a[i], c[i], n[i])

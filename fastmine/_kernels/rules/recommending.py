@@ -12,7 +12,7 @@ from llvmlite import ir
 from fastmine._kernels.deferred import types
 from fastmine._kernels.intrinsics import lowest_bit
 from fastmine._kernels.jit import intrinsic, kernel, step
-from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out, Words
+from fastmine._kernels.signatures import Bools, Int32s, Int64s, Matrix, Out, Words
 from fastmine._kernels.vectors import load, store
 
 TILE_WORDS = 8
@@ -20,9 +20,13 @@ TILE = 64 * TILE_WORDS
 
 
 class Offers(NamedTuple):
-    """`screens` has three items of the antecedent, repeated if need be, and the item on offer."""
+    """`screens` has three items of the antecedent, repeated if need be, and the item on offer.
+
+    An empty antecedent has there a spare item that every basket holds.
+    """
 
     screens: Matrix[Int32s]
+    antecedent_of: Int32s
     offsets: Int64s  # The whole antecedents
     codes: Int32s
 
@@ -34,7 +38,7 @@ class ScoredBaskets(NamedTuple):
 
 
 class TileBitsets(NamedTuple):
-    """The first two have a bitset for each item, and are all zero between tiles."""
+    """The first two have a bitset for each item, and are zero between tiles, but see `screens`."""
 
     holds: Out[Words]
     barred: Out[Words]  # The basket holds the item, or has been offered it.
@@ -95,6 +99,7 @@ def choose_offers(
     offers: Offers,
     baskets: ScoredBaskets,
     tiles: Matrix[Int64s],
+    is_excluded: Bools,
     space: TileBitsets,
     chosen: Chosen,
 ) -> None:
@@ -113,9 +118,10 @@ def choose_offers(
             matched = wanting & _bitset(holds, screens[offer, 0])
             matched &= _bitset(holds, screens[offer, 1]) & _bitset(holds, screens[offer, 2])
             matched ^= matched & _bitset(space.barred, item)
-            if not _any_bit(matched):
+            if not _any_bit(matched) or is_excluded[item]:
                 continue
-            for position in range(offers.offsets[offer], offers.offsets[offer + 1]):
+            row = offers.antecedent_of[offer]
+            for position in range(offers.offsets[row], offers.offsets[row + 1]):
                 matched &= _bitset(holds, offers.codes[position])
             if _any_bit(matched):
                 store(space.matched, 0, matched)

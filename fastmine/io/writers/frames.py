@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from fastmine.data.arrow import from_numpy
 from fastmine.data.containers import tuples
 from fastmine.data.matrix import ItemMatrix
-from fastmine.data.spelling import as_python, as_series
+from fastmine.data.spelling import as_python, as_series, as_text
 from fastmine.io.writers.text_formats import as_phrases
-from fastmine.results.blocks import ItemsetBlock, RuleBlock, used_labels
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, used_labels
 from fastmine.results.ordering import expanded_bytes, unsorted
-from fastmine.results.schemas import RULE_SIDES
+from fastmine.results.schemas import RULE_SIDES, group_columns
 
 _TUPLE_BYTES, _TUPLE_ITEM_BYTES = 56, 12  # CPython's sizes, and a copy of the item's code
 
@@ -41,9 +41,18 @@ def item_columns(block: ItemsetBlock | RuleBlock, form: str) -> dict[str, Any]:
     }
 
 
+def row_names(block: ItemsetBlock | RuleBlock, origin: Origin) -> list[str]:
+    """Such as "north: {jam, rye} => {tea}"."""
+    sides = [phrases.to_pylist() for phrases in item_columns(block, "text").values()]
+    names = list(map(" => ".join(["{{{}}}"] * len(sides)).format, *sides))
+    if keys := [as_text(key).to_pylist() for key in group_columns(origin.groups, block.group_of)]:
+        names = list(map(f"{', '.join(['{}'] * len(keys))}: {{}}".format, *keys, names))
+    return [" ".join(name.splitlines()) for name in names]
+
+
 def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlock) -> Any:
     """A frame that owns its values, so that writing to it leaves `block` alone."""
-    stored = [block.counts, *(block.extras.values() if isinstance(block, RuleBlock) else ())]
+    stored = [block.counts, *(one for one in block.extras.values() if isinstance(one, np.ndarray))]
 
     def series(values: Any) -> Any:
         if isinstance(values, pa.Array):
