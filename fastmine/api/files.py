@@ -31,6 +31,8 @@ def read_transactions(
     by: Column | Sequence[Column] | None = None,
     quantity: Column | None = None,
     weight: Column | None = None,
+    value: Column | None = None,
+    customer: Column | None = None,
     bins: Bins = None,
     sep: str | None = None,
     item_sep: str | Literal[False] | None = None,
@@ -48,7 +50,7 @@ def read_transactions(
 ) -> Transactions:
     """The baskets in delimited text, Parquet, Arrow, JSON Lines or workbooks, compressed or not.
 
-    `item`, `basket`, `by`, `quantity`, `weight` and `merge_case` are as in
+    `item`, `basket`, `by`, `quantity`, `weight`, `value`, `customer` and `merge_case` are as in
     `Transactions.from_table`, and `bins` as in `from_attributes`. An option left at None is found
     from the first rows.
 
@@ -77,7 +79,9 @@ def read_transactions(
         >>> fm.read_transactions(io.StringIO("milk,eggs\\ntea\\n"))
         <Transactions: 2 baskets, 3 items, 3 entries>
     """
-    columns = ColumnRoles.named("" if item is None else item, basket, by, quantity, weight)
+    columns = ColumnRoles.named(
+        "" if item is None else item, basket, by, quantity, weight, value, customer
+    )
     known = frozenset(map(str, known_items))
     load = Load(
         TextOptions(sep, encoding, header, skip_rows, decimal, sheet, escape),

@@ -180,6 +180,8 @@ class Result(ABC):
         wanted = [one_of("A measure", name, self._MEASURES) for some in lists for name in some]
         wanted = [name for name in wanted if name not in self.schema.names]
         origin = self._origin_with(data)
+        if not wanted:
+            return self._with_all(self.rows, origin)
         with self._needing_whole("Measuring", 8 * len(wanted)):
             block = whole(self.rows)
             added = {name: self._numbers_of(block, origin, name) for name in wanted}
@@ -363,7 +365,7 @@ class Result(ABC):
                 return self._at(np.sort(order[places_in_runs(sides[order]) < n]))
         rows, per_group = self.rows, per_group and bool(self.by)
         if n == len(self) and not per_group:
-            return self._with_order(rows)
+            return self._with_all(rows, self.origin)
         if isinstance(rows, LazySort):
             best: Any = best_members if isinstance(rows.unsorted, Families) else best_rows
             with self._needing_part(f"Finding the best {n:,} of", n, copies=4):

@@ -16,7 +16,7 @@ import click
 
 from fastmine import __version__
 from fastmine._signals import unwinding_on_termination
-from fastmine.cli import bench, describe, itemsets, models, recommend, rules, warmup
+from fastmine.cli import bench, compare, describe, itemsets, models, pairs, recommend, rules, warmup
 from fastmine.cli.messages import as_flags, note
 from fastmine.cli.progress import announcing_compiles
 from fastmine.cli.unattended import with_flags
@@ -29,7 +29,8 @@ _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 
 _COMMANDS = (
-    *(itemsets.itemsets, rules.rules, describe.describe, recommend.recommend),
+    *(itemsets.itemsets, rules.rules, pairs.partners, pairs.substitutes),
+    *(describe.describe, recommend.recommend, compare.compare),
     *(models.fit, models.predict, bench.bench, warmup.warmup),
 )
 

@@ -7,12 +7,13 @@ import click
 
 import fastmine
 from fastmine._checks import MAX_RESULTS, one_of
+from fastmine.cli.categories import Hierarchy, category_options
 from fastmine.cli.messages import counted, note
 from fastmine.cli.no_results import why_no_itemsets
-from fastmine.cli.options import SectionedCommand, files_argument, read_baskets, reading_options
+from fastmine.cli.options import SectionedCommand, files_argument, reading_options
 from fastmine.cli.output import SCREEN_ROWS, Output, order_options, output_options
 from fastmine.cli.progress import progress_bar
-from fastmine.cli.search import has_threshold, search_options, with_typed_items
+from fastmine.cli.search import has_threshold, loaded_measures, search_options, with_typed_items
 from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
@@ -30,12 +31,14 @@ _WRITTEN_ON_TRUST = 2_000_000
 @search_options(
     click.option("--top-k", type=int, metavar="K", help="Keep the K most frequent of each group.")
 )
+@category_options("aggregate")
 @reading_options
 @output_options(".parquet, .arrow, .csv, .jsonl, .dat or .xlsx", *order_options("count"))
 @click.option("--count", is_flag=True, help="Only count the itemsets of each length.")
 def itemsets(
     files: tuple[str, ...],
     search: dict[str, Any],
+    hierarchy: dict[str, Any],
     reading: dict[str, Any],
     output: dict[str, Any],
     count: bool,
@@ -54,13 +57,17 @@ def itemsets(
             "Give --min-support, --min-count or --top-k. "
             "`fastmine describe FILE` shows how many itemsets each support gives."
         )
-    one_of("sort", output.get("sort", "count"), ("count", "support"))
+    one_of("sort", output.get("sort", "count"), ("count", "support", "value", "customers"))
+    if count and "min_customers" in search:
+        raise InputError("--count does not go with --min-customers, which needs every itemset.")
     if count and output.keys() - {"paths", "format"}:
         raise InputError("--count gives no itemsets to sort or relabel.")
     out = Output(**output, shows_all="top_k" in search)
-    out.check(files)
+    categories = Hierarchy(reading, **hierarchy)
+    out.check([*files, *categories.files])
     names = out.product_names(reading)
-    baskets = read_baskets(files, reading, search.get("n_threads"))
+    baskets = categories.baskets(files, search.get("n_threads"))
+    measures = loaded_measures(baskets)
     search = with_typed_items(search, baskets)
     shows_bar = search.pop("progress", None)
     if not count:
@@ -70,13 +77,13 @@ def itemsets(
         options: dict[str, Any] = search | {"progress": advance}
         if count:
             n_found = _send_counts(fastmine.count_itemsets(baskets, **options), baskets, out)
-        elif out.keeps_rows_as_found:
+        elif out.keeps_rows_as_found and not measures and "min_customers" not in search:
             reader = fastmine.stream_itemsets(baskets, **options)
             batches = _refused_early(reader, baskets, search)
             n_found = out.stream(reader.schema, batches, "itemset", search.get("n_threads"))
         else:
             found, n_found = _wanted_rows(baskets, options, out)
-            found = out.arranged(found, "count")
+            found = out.arranged(found, "count").with_measures(measures)
             found = found if names is None else found.relabel(names)
             out.send(found, "itemset", "count", total=n_found)
     if not n_found:
@@ -102,7 +109,8 @@ def _wanted_rows(
     baskets: "Transactions", options: dict[str, Any], out: Output
 ) -> tuple["Itemsets", int]:
     """The itemsets and their number. If only the best are wanted, the rest are just counted."""
-    if "top_k" in options or (out.head is None and not out.is_table):
+    needs_all = "min_customers" in options or out.sort in ("value", "customers")
+    if "top_k" in options or needs_all or (out.head is None and not out.is_table):
         found = fastmine.frequent_itemsets(baskets, **options)
         return found, len(found)
     counts = fastmine.count_itemsets(baskets, **options)

@@ -155,6 +155,8 @@ reading_options = bundle(
     ),
     click.option("--quantity", metavar="COLUMN", help="Keep only rows where this is above zero."),
     click.option("--weight", metavar="COLUMN", help="How many times each basket counts."),
+    click.option("--value", metavar="COLUMN", help="What each line is worth, such as its revenue."),
+    click.option("--customer", metavar="COLUMN", help="Whose each basket is."),
     click.option(
         "--layout",
         type=click.Choice(["auto", "baskets", "long", "onehot", "counts", "attributes"]),
@@ -202,6 +204,22 @@ def source_of(files: Sequence[str]) -> Any:
     if len(files) > 1:
         raise click.UsageError("Standard input (-) cannot be read together with other files.")
     return sys.stdin.buffer
+
+
+def read_mapping(
+    path: str, columns: Sequence[str] | None, reading: dict[str, Any], flag: str
+) -> Any:
+    """Two columns of a product table, read in the encoding of the baskets. `flag` names them."""
+    from fastmine.io.tables import read_table
+
+    encoding = reading.get("encoding", "utf-8")
+    table = read_table(source_of([path]), columns=columns, text=True, encoding=encoding)
+    if table.num_columns != 2:
+        raise InputError(
+            f"{path} has the columns {table.column_names}. Name that of the items and then the "
+            f"other with {flag}."
+        )
+    return table
 
 
 def read_baskets(

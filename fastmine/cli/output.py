@@ -9,7 +9,7 @@ import click
 
 from fastmine.cli.destinations import check_destination
 from fastmine.cli.messages import counted, note
-from fastmine.cli.options import Decorator, bundle, source_of
+from fastmine.cli.options import Decorator, bundle, read_mapping
 from fastmine.cli.table import print_table
 from fastmine.errors import InputError
 
@@ -77,6 +77,7 @@ class Output:
     format: str | None = None
     sort: str | None = None
     head: int | None = None
+    per: Any = None
     relabel: str | None = None
     relabel_columns: Sequence[str] | None = None
     title: str | None = None
@@ -100,6 +101,8 @@ class Output:
         from fastmine.io.writers import FORMATS
 
         formats = (*FORMATS, "html") if reports else FORMATS
+        if self.per and self.head is None:
+            raise InputError("--per needs --head, the number of rules to keep for each.")
         if self.relabel_columns and not self.relabel:
             raise InputError("--relabel-columns needs the file that has them, as --relabel FILE.")
         if not self.paths and self.format in _BINARY_FORMATS and sys.stdout.isatty():
@@ -115,26 +118,17 @@ class Output:
             raise InputError("--title is the heading of a report. Write one with -o report.html.")
 
     def product_names(self, reading: dict[str, Any]) -> "pa.Table | None":
-        """The two columns that `--relabel` names, read in the encoding of the baskets."""
         if not self.relabel:
             return None
-        from fastmine.io.tables import read_table
-
-        encoding = reading.get("encoding", "utf-8")
-        source = source_of([self.relabel])
-        table = read_table(source, columns=self.relabel_columns, text=True, encoding=encoding)
-        if table.num_columns != 2:
-            raise InputError(
-                f"{self.relabel} has the columns {table.column_names}. Name those of the ids and "
-                "of the names with --relabel-columns OLD NEW."
-            )
-        return table
+        return read_mapping(
+            self.relabel, self.relabel_columns, reading, "--relabel-columns OLD NEW"
+        )
 
     def arranged(self, result: AnyResult, best_by: str) -> AnyResult:
         """`result` after `--sort` and `--head`."""
         if self.sort or self.head is not None:
             result = result.sort(self.sort or best_by)
-        return result if self.head is None else result.head(self.head, per_group=True)
+        return result if self.head is None else result.head(self.head, per_group=True, per=self.per)
 
     def send(self, result: Any, noun: str, best_by: str, *, total: int) -> None:
         """Write or show `result`, which is what `arranged` left of `total` rows."""

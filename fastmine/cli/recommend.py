@@ -1,5 +1,6 @@
 """`fastmine recommend`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,12 +17,15 @@ from fastmine.cli.options import (
     threads_option,
 )
 from fastmine.cli.output import SCREEN_ROWS, Output, output_options
+from fastmine.cli.search import items_option
 from fastmine.cli.table import print_table
+from fastmine.errors import InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from fastmine.api.rules import Rules
+    from fastmine.api.transactions import Transactions
 
 
 @click.command(cls=SectionedCommand)
@@ -31,7 +35,12 @@ if TYPE_CHECKING:
     "choice",
     click.option("-k", "--k", type=int, metavar="K", help="Items for each basket. Default: 5."),
     click.option("--rank-by", metavar="MEASURE", help="The score. Default: confidence."),
+    click.option(
+        "--fallback", type=click.Choice(["popular"]), help="Fill up with the most frequent items."
+    ),
+    items_option("--exclude", "Never offer this item."),
 )
+@click.option("--hit-rate", is_flag=True, help="Only measure how often a hidden item comes back.")
 @click.option("--explain", is_flag=True, help="Add each rule's antecedent, as the table does.")
 @threads_option
 @reading_options
@@ -40,6 +49,7 @@ def recommend(
     rules_file: str,
     files: tuple[str, ...],
     choice: dict[str, Any],
+    hit_rate: bool,
     explain: bool,
     n_threads: int | None,
     reading: dict[str, Any],
@@ -57,10 +67,13 @@ def recommend(
     out.check([rules_file, *files])
     rules = fastmine.read_rules(source_of([rules_file]))
     names = out.product_names(reading)
-    origin = rules.origin
-    known = origin.labels if origin.labels_in_data is None else origin.labels_in_data
-    implied = {"known_items": known.to_pylist()} | ({"by": rules.by} if rules.by else {})
-    baskets = read_baskets(files, implied | reading, n_threads)
+    baskets = baskets_for(rules, files, reading, n_threads)
+    if hit_rate:
+        if "exclude" in choice or output:
+            raise InputError("--hit-rate prints a few shares. It takes no --exclude and no output.")
+        rates = rules.hit_rate(baskets, **choice)
+        print_table({name: [value] for name, value in rates._asdict().items()})
+        return
     offers = rules.recommend(baskets, **choice)
 
     total = len(offers)
@@ -88,6 +101,16 @@ def recommend(
             "no rule adds an item to any of these baskets" if len(rules) else "there are no rules"
         )
         note(f"No recommendations: {reason}.", kind="Note")
+
+
+def baskets_for(
+    rules: "Rules", files: Sequence[str], reading: dict[str, Any], n_threads: int | None
+) -> "Transactions":
+    """The baskets in `files`, read with the groups and the items that the rules know of."""
+    implied = {"known_items": rules.origin.labels.to_pylist()} | (
+        {"by": rules.by} if rules.by else {}
+    )
+    return read_baskets(files, implied | reading, n_threads)
 
 
 def _relabelled(

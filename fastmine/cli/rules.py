@@ -6,13 +6,13 @@ import click
 
 import fastmine
 from fastmine._checks import number_between, one_of
+from fastmine.cli.categories import Hierarchy, category_options
 from fastmine.cli.messages import counted, note
 from fastmine.cli.no_results import why_no_rules
 from fastmine.cli.options import (
     SectionedCommand,
     bundle,
     files_argument,
-    read_baskets,
     reading_options,
 )
 from fastmine.cli.output import Output, order_options, output_options
@@ -21,6 +21,7 @@ from fastmine.cli.search import (
     has_threshold,
     items_option,
     limit,
+    loaded_measures,
     search_options,
     share,
     with_typed_items,
@@ -87,6 +88,12 @@ _refining_options = bundle(
         help="Recount the rules, and test them, on other baskets of the same form.",
     ),
     click.option(
+        "--per-group",
+        is_flag=True,
+        default=None,
+        help="Count every rule in every --by group, wherever it was found.",
+    ),
+    click.option(
         "--measures",
         metavar="NAME,...",
         multiple=True,
@@ -100,16 +107,24 @@ _refining_options = bundle(
 @files_argument
 @_search_options
 @_refining_options
+@category_options("across", "aggregate", "categories")
 @reading_options
 @output_options(
     ".parquet, .arrow, .csv, .jsonl, .dat, .xlsx or an .html report",
     *order_options("lift"),
+    click.option(
+        "--per",
+        type=click.Choice(["antecedent", "consequent"]),
+        metavar="SIDE",
+        help="Take --head for each antecedent, or each consequent.",
+    ),
     click.option("--title", metavar="TEXT", help="The heading of the .html report."),
 )
 def rules(
     files: tuple[str, ...],
     search: dict[str, Any],
     refining: dict[str, Any],
+    hierarchy: dict[str, Any],
     reading: dict[str, Any],
     output: dict[str, Any],
 ) -> None:
@@ -124,7 +139,8 @@ def rules(
       fastmine rules orders.csv --basket order_id --item sku --min-count 20 -o rules.xlsx
     """
     out = Output(**output, shows_all="top_k" in search)
-    out.check([*files, *refining.get("evaluate", ())], reports=True)
+    categories = Hierarchy(reading, **hierarchy)
+    out.check([*files, *refining.get("evaluate", ()), *categories.files], reports=True)
     measures = _measures(refining)
     _check_ranking(out.sort, search.get("rank_by"))
     test: dict[str, Any] = {
@@ -136,7 +152,8 @@ def rules(
         raise InputError("--sort p_adjusted needs --significant and a threshold.")
     number_between("alpha", test.get("alpha", 0), 0, 1)
     names = out.product_names(reading)
-    baskets = read_baskets(files, reading, search.get("n_threads"))
+    search |= categories.search
+    baskets = categories.baskets(files, search.get("n_threads"))
     search = with_typed_items(search, baskets)
 
     best_by = _best_by(search)
@@ -155,7 +172,7 @@ def rules(
 
     held_out = None
     if "evaluate" in refining:
-        held_out = read_baskets(refining["evaluate"], reading, search.get("n_threads"))
+        held_out = categories.baskets(refining["evaluate"], search.get("n_threads"))
     is_tested = is_shortlist and held_out is None
     if ("significant" in refining or test) and not is_tested:
         found = _tested(found, held_out, test, prune="prune" in refining)
@@ -163,9 +180,12 @@ def rules(
         found = found.prune() if "prune" in refining else found
         found = found if held_out is None else found.evaluate(held_out)
 
+    if "per_group" in refining:
+        found = found.evaluate(baskets if held_out is None else held_out, per_group=True)
+
     total = len(found)
     found = out.arranged(found, best_by)
-    found = found.with_measures(*measures) if measures else found
+    found = categories.shown(found.with_measures(loaded_measures(baskets), measures))
     found = found if names is None else found.relabel(names)
     out.send(found, "rule", best_by, total=total)
 
@@ -234,7 +254,7 @@ def _best_by(search: dict[str, Any]) -> str:
     """The measure by which the search itself ranks, if it does."""
     if "top_k" not in search:
         return search.get("rank_by", "lift")
-    has_support = "min_support" in search or "min_count" in search
+    has_support = search.keys() & {"min_support", "min_count", "min_customers"}
     return search.get("rank_by", "confidence") if has_support else "count"
 
 

@@ -42,6 +42,9 @@ def search_options(*own: Decorator) -> Decorator:
             "--min-support", type=share, help="The least share of baskets, such as 0.01 or 1%."
         ),
         click.option("--min-count", type=int, metavar="N", help="The least number of baskets."),
+        click.option(
+            "--min-customers", type=int, metavar="N", help="The least number of customers."
+        ),
         *own,
         click.option(
             "--kind",
@@ -76,7 +79,13 @@ def search_options(*own: Decorator) -> Decorator:
 
 
 def has_threshold(search: dict[str, Any]) -> bool:
-    return any(name in search for name in ("min_support", "min_count", "top_k"))
+    return any(name in search for name in ("min_support", "min_count", "min_customers", "top_k"))
+
+
+def loaded_measures(baskets: "Baskets") -> list[str]:
+    """Whoever names a column of values or of customers wants to see them."""
+    loaded = {"value": baskets.values, "customers": baskets.customers}
+    return [name for name, column in loaded.items() if column is not None]
 
 
 def with_typed_items(search: dict[str, Any], baskets: "Baskets") -> dict[str, Any]:

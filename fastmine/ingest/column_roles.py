@@ -43,11 +43,11 @@ class ColumnRoles:
     @property
     def names(self) -> list[Any]:
         """Every column that is needed, once."""
-        named = (self.item, *self.by, *self.basket, *self._optional)
+        named = (self.item, *self.by, *self.basket, *self.optional)
         return [name for name in dict.fromkeys(named) if name is not None]
 
     @property
-    def _optional(self) -> tuple[Any, ...]:
+    def optional(self) -> tuple[Any, ...]:
         return self.quantity, self.weight, self.value, self.customer
 
     def among(self, names: Sequence[Any], *, place: str = "The table") -> "ColumnRoles":
@@ -57,7 +57,7 @@ class ColumnRoles:
             return None if name is None else names[find_column(name, names, place=place)]
 
         basket, by = (tuple(dict.fromkeys(map(find, key))) for key in (self.basket, self.by))
-        found = ColumnRoles(find(self.item), basket, by, *map(find, self._optional))
+        found = ColumnRoles(find(self.item), basket, by, *map(find, self.optional))
         if found.item in basket:
             raise InputError(f"item= and basket= both name the column {found.item!r}.")
         return found

@@ -79,9 +79,7 @@ class Load:
     def _respelt(self, given: ColumnRoles) -> ColumnRoles:
         name = self._spelling.get
         basket, by = (tuple(map(name, key)) for key in (given.basket, given.by))
-        columns = ColumnRoles(
-            name(given.item, ITEMS), basket, by, name(given.quantity), name(given.weight)
-        )
+        columns = ColumnRoles(name(given.item, ITEMS), basket, by, *map(name, given.optional))
         return columns.among(columns.names)
 
     def build(self, pieces: Iterator[Piece]) -> Baskets | None:

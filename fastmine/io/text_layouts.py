@@ -65,14 +65,15 @@ class _NamedColumns:
         if name == columns.item or name in columns.by:
             return block.strings(rows, at)
         cells = _integers_or_strings(block, rows, at)
-        if name in columns.basket or pa.types.is_integer(cells.type):
+        if name in (*columns.basket, columns.customer) or pa.types.is_integer(cells.type):
             return cells
 
         def place(row: int) -> str:
             return f"{self.file.name}, line {block.lines_of(rows[row])}: column {name!r}"
 
         # Whether a quantity is above zero does not depend on what 1,250 means.
-        numbers = self.numbers if name == columns.weight else replace(self.numbers, usual=".")
+        is_amount = name in (columns.weight, columns.value)
+        numbers = self.numbers if is_amount else replace(self.numbers, usual=".")
         return numbers.read(cells, place, must=True)
 
 

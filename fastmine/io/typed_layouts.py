@@ -41,10 +41,10 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
         load.account.skipped("empty files skipped", 1)
         return
     is_saved = load.baskets.columns.item is None and description_in(file.name, table.schema)
-    if is_saved and {"weight", "group"} & set(table.names):
+    if is_saved and {"weight", "group", "values", "customer"} & set(table.names):
         raise InputError(
-            f"{file.name} holds saved baskets with weights or groups. Read it alone, with no "
-            "options, so that they are kept."
+            f"{file.name} holds saved baskets with more than their items. Read it alone, with "
+            "no options, so that they are kept."
         )
     named = {name: table.names[at] for name, at in load.locate(file, table.names).items()}
     others = [] if load.baskets.columns.item is not None else _item_columns(table, named, load)

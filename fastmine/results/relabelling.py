@@ -20,10 +20,12 @@ from fastmine.results.blocks import ItemsetBlock, Origin, Popular
 def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[ItemsetBlock, Origin]:
     """The same itemsets under new labels, with their items in the new label order."""
     is_used = occurrences(sets.items.codes, len(origin.labels)) > 0
+    popular = origin.popular or Popular(*np.empty((2, 0), np.int32))
+    if not is_used.any():
+        is_used[popular.codes] = True  # With no rules, these alone can be recommended.
     if not is_used.any():
         return sets, origin
-    popular = origin.popular or Popular(*np.empty((2, 0), np.int32))
-    old_codes = np.append(
+    old_codes: Any = np.append(
         np.flatnonzero(is_used), np.unique(popular.codes[~is_used[popular.codes]])
     )
     old, n_used = as_python(take(origin.labels, old_codes)), int(is_used.sum())

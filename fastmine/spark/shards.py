@@ -162,8 +162,8 @@ class Shard:
         finder = PairFinder(data)
         is_asked = np.ones(len(finder.sides), np.bool_)
         if plan is not None and job.choice.required is not None:
-            group_of = None if self.origin.groups is None else np.zeros(len(is_asked), np.int32)
-            finder.sides = ItemsetBlock(finder.sides.items, plan.counts, group_of)
+            in_group = None if self.origin.groups is None else np.zeros(len(is_asked), np.int32)
+            finder.sides = ItemsetBlock(finder.sides.items, plan.counts, in_group)
             is_asked[plan.code_of] = job.choice.required
         codes = None if categories is None else category_codes(categories)
         return best_partners(

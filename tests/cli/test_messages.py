@@ -25,6 +25,8 @@ def command(name):
         ("itemsets", "frequent_itemsets"),
         ("rules", "association_rules"),
         ("describe", "read_transactions"),
+        ("partners", "partners"),
+        ("substitutes", "substitutes"),
     ],
 )
 def test_every_python_option_has_a_flag(name, function):
@@ -35,7 +37,10 @@ def test_every_python_option_has_a_flag(name, function):
     assert "max_results" not in parameters or parameters["max_results"].default == MAX_RESULTS
 
 
-@pytest.mark.parametrize("name", ["itemsets", "rules", "describe", "recommend", "warmup"])
+@pytest.mark.parametrize(
+    "name",
+    ["itemsets", "rules", "describe", "recommend", "partners", "substitutes", "compare", "warmup"],
+)
 def test_every_flag_is_in_the_manual(name):
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
     options = [one for one in command(name).params if isinstance(one, click.Option)]

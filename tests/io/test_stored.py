@@ -119,7 +119,7 @@ def test_several_saved_files_are_joined_unless_that_loses_something(tmp_path):
     for name in ("plain", "everything"):
         CASES[name]().write(tmp_path / f"{name}.arrow")
     assert len(fm.read_transactions([tmp_path / "plain.arrow"] * 2)) == 6
-    with pytest.raises(fm.InputError, match="weights or groups"):
+    with pytest.raises(fm.InputError, match="more than their items"):
         fm.read_transactions(tmp_path)
 
 

@@ -33,7 +33,7 @@ def test_indexing(result):
     assert rows(result[[3, -1, 3]]) == [listed[3], listed[-1], listed[3]]
     assert rows(result[mask]) == [row for row in listed if row["count"] > 6]
     assert result["store"].to_pylist() == [row["store"] for row in listed]
-    with pytest.raises(fm.InputError, match="one of 'count', .* not 'cuont'"):
+    with pytest.raises(fm.InputError, match=r"one of 'count', .* not 'cuont'"):
         result["cuont"]
 
 
