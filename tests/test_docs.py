@@ -54,6 +54,8 @@ def run_on_terminal(command):
 
 def run_page(page, folder):
     """Pages may name an example as `baskets.csv` or as `examples/baskets.csv`."""
+    if os.name == "nt" and "```console" in page.read_text(encoding="utf-8"):
+        pytest.skip("The commands are written for bash, on a POSIX terminal")
     for place in (folder / "page", folder / "page" / "examples"):
         shutil.copytree(ROOT / "examples", place)
     launcher = folder / "fastmine"

@@ -4,6 +4,7 @@ Every command's module is imported here, so those import NumPy, Arrow and the li
 functions. A command raises the library's errors and warnings as they are: they are worded here.
 """
 
+import errno
 import gc
 import io
 import os
@@ -82,11 +83,12 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             note("Interrupted.")
             ctx.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            _discard_output()
-            ctx.exit(_PIPE_CLOSED)
         except OSError as error:
             _discard_output()
+            # Windows reports a closed pipe as an invalid argument.
+            is_pipe = os.name == "nt" and error.errno == errno.EINVAL and not error.filename
+            if is_pipe or isinstance(error, BrokenPipeError):
+                ctx.exit(_PIPE_CLOSED)
             place = f"{error.filename}: " if error.filename else ""
             fail(f"{place}{error.strerror or error}.", _MISTAKE)
         except MemoryError:

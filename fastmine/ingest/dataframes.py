@@ -22,6 +22,14 @@ def library_of(value: Any) -> str:
     return next((name for name in packages if name in ("pandas", "polars", "scipy")), "")
 
 
+def streamable(value: Any) -> Any:
+    """Polars has no Arrow stream before 1.3, and PyArrow is slow with its views before 18."""
+    if library_of(value) != "polars" or not hasattr(value, "to_arrow"):
+        return value
+    is_direct = hasattr(value, "__arrow_c_stream__") and int(pa.__version__.split(".")[0]) >= 18
+    return value if is_direct else value.to_arrow()
+
+
 def index_ids(baskets: Any) -> pa.Array | None:
     """The ids in a pandas index that has names, as `groupby` and `crosstab` leave it."""
     index = getattr(baskets, "index", None) if library_of(baskets) == "pandas" else None
@@ -45,7 +53,7 @@ def open_table(table: Any, names: Sequence[Any] | None = None) -> pa.RecordBatch
             columns = [(str(name), _as_column(name, values)) for name, values in named]
             table = pa.table([column for _, column in columns], [name for name, _ in columns])
         elif library_of(table) == "polars" and hasattr(table, "collect_schema"):
-            table = table.lazy().select(names or "*").collect()
+            table = streamable(table.lazy().select(names or "*").collect())
         return _without_index(pa.RecordBatchReader.from_stream(table))
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise InputError(
@@ -64,7 +72,7 @@ def _without_index(reader: pa.RecordBatchReader) -> pa.RecordBatchReader:
 
 def _as_column(name: Any, values: Any) -> Any:
     if isinstance(values, pa.Array | pa.ChunkedArray) or library_of(values) == "polars":
-        return values
+        return streamable(values)
     if isinstance(values, str):
         raise InputError(f"Column {name!r} must be a sequence of values, not one text.")
     if library_of(values) == "pandas" and hasattr(values, "iloc"):

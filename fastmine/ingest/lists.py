@@ -17,7 +17,14 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import assemble
 from fastmine.ingest.cleaning import Cleaning
-from fastmine.ingest.dataframes import BATCH_ROWS, column_names, index_ids, library_of, whole_table
+from fastmine.ingest.dataframes import (
+    BATCH_ROWS,
+    column_names,
+    index_ids,
+    library_of,
+    streamable,
+    whole_table,
+)
 from fastmine.ingest.encoder import Encoder
 from fastmine.ingest.python_lists import RawBaskets, measure, read_builtins, read_hashables
 from fastmine.ingest.table_rows import (
@@ -65,7 +72,7 @@ def _list_column(baskets: Any) -> pa.ChunkedArray | None:
         column = whole_table(baskets).column(0)
     elif str(getattr(baskets, "dtype", "")).lower() == "object":
         return None
-    elif isinstance(baskets, pa.Array):
+    elif isinstance(baskets := streamable(baskets), pa.Array):
         column = pa.chunked_array([baskets])
     elif hasattr(baskets, "__arrow_c_stream__") or hasattr(baskets, "__arrow_c_array__"):
         try:

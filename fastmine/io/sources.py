@@ -221,7 +221,9 @@ def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[Fil
             if filesystem:
                 file = replace(file, reopen=partial(filesystem.open_input_file, path))
             elif os.path.isfile(path):  # And not a pipe.
-                opener = pa.memory_map if file.stream.head.startswith(b"ARROW1") else pa.OSFile
+                # Windows cannot replace a file while it is mapped.
+                is_mapped = file.stream.head.startswith(b"ARROW1") and os.name != "nt"
+                opener = pa.memory_map if is_mapped else pa.OSFile
                 file = replace(file, reopen=partial(opener, path))
             yield from _among(len(paths), _unpacked(file))
 

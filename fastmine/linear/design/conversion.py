@@ -83,8 +83,10 @@ def arrow_table(X: Any) -> "pa.Table":
     import pyarrow as pa
 
     from fastmine.data.arrow import data_positions
+    from fastmine.ingest.dataframes import streamable
 
     try:
+        X = streamable(X)
         table = X if isinstance(X, pa.Table) else pa.RecordBatchReader.from_stream(X).read_all()
     except pa.ArrowInvalid as error:
         raise InputError(f"X must be a table with a column for each feature: {error}.") from error
