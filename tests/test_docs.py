@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.type_checking import mypy_errors
+
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^ *```(python|console)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
@@ -106,6 +108,18 @@ def test_a_broken_example_is_caught(block, message, tmp_path):
     done = run_page(page, tmp_path)
     assert done.returncode != 0
     assert message in done.stderr
+
+
+def test_the_examples_pass_mypy(tmp_path):
+    """All pages in one run, each as a module in which its Python keeps its line numbers."""
+    for page in PAGES:
+        text, program = page.read_text(encoding="utf-8"), ""
+        for block in BLOCK.finditer(text):
+            if block[1] == "python":
+                gap = text.count("\n", 0, block.start(2)) - program.count("\n")
+                program += "\n" * gap + textwrap.dedent(block[2])
+        (tmp_path / f"page_{page.stem}.py").write_text(program, encoding="utf-8")
+    assert mypy_errors(tmp_path) == []
 
 
 def test_every_public_name_is_in_the_index():

@@ -24,6 +24,7 @@ from fastmine.ingest.onehot import from_onehot
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
+    from fastmine.data.groups import Groups
     from fastmine.results.description import Description
 
 
@@ -42,6 +43,9 @@ class Transactions(Baskets):
         >>> fm.Transactions([["milk", "eggs"], ["milk"]])
         <Transactions: 2 baskets, 2 items, 3 entries>
     """
+
+    if TYPE_CHECKING:
+        groups: Groups | Any = None  # Only the caller knows whether `by` was given.
 
     def __init__(self, data: Any, *, n_threads: int | None = None) -> None:
         vars(self).update(vars(as_baskets(data, n_threads)))

@@ -14,10 +14,11 @@ Model = (
 )
 
 
-def load_model(path: PathOrFile, *, filesystem: Any = None) -> Model:
+def load_model(path: PathOrFile, *, filesystem: Any = None) -> Any:
     """The fitted model that `save` wrote to `path`. Opening it runs no code.
 
     `path` may be a URI or a binary file object, or belong to a PyArrow or fsspec `filesystem`.
+    Only the file knows the model's class, so tell a type checker: `model: fm.Ridge = ...`.
 
     Raises:
         InputError: The file is missing, damaged, no model, or from a later release.

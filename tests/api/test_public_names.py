@@ -3,12 +3,7 @@
 import ast
 import doctest
 import inspect
-import os
-import re
-import subprocess
-import sys
 from importlib import import_module
-from pathlib import Path
 
 import matplotlib
 import pytest
@@ -17,8 +12,7 @@ import fastmine as fm
 from fastmine.io.tables import read_table
 from fastmine.io.writers import write_batches, write_text
 from fastmine.results.description import Description
-
-ROOT = Path(__file__).parents[2]
+from tests.type_checking import mypy_errors
 
 
 def public_objects():
@@ -45,8 +39,11 @@ def test_the_docstring_has_an_example_that_runs(name, tmp_path, monkeypatch, req
     monkeypatch.chdir(tmp_path)
     text = PUBLIC[name].__doc__ or ""
     examples = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
-    # A method may share the example of its class.
-    assert examples.examples or (text and "." in PUBLIC[name].__qualname__)
+    # A method may share the example of its class, unless it takes a model's data.
+    is_method = "." in PUBLIC[name].__qualname__
+    assert examples.examples or (
+        text and is_method and "X" not in inspect.signature(PUBLIC[name]).parameters
+    )
     if not name.startswith("fastmine.spark"):  # tests/spark runs those, in its own session.
         assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
 
@@ -96,23 +93,8 @@ rules.report("a.html", titel="Rules")
 fm.read_transactions("a.csv").from_list
 """
     (tmp_path / "program.py").write_text(program)
-    options = [f"--config-file={ROOT / 'pyproject.toml'}", "--follow-imports=silent"]
-    checked = subprocess.run(
-        [
-            sys.executable,
-            "-m",
-            "mypy",
-            *options,
-            f"--cache-dir={ROOT / '.mypy_cache'}",
-            "program.py",
-        ],
-        cwd=tmp_path,
-        env=os.environ | {"MYPYPATH": str(ROOT)},
-        capture_output=True,
-        text=True,
-    )
-    flagged = re.findall(r"program.py:(\d+): error", checked.stdout)
-    assert sorted(set(map(int, flagged))) == list(range(4, 11)), checked.stdout
+    errors = mypy_errors(tmp_path)
+    assert {int(error.split(":")[1]) for error in errors} == set(range(4, 11)), errors
 
 
 def test_transactions_take_what_a_search_takes():
