@@ -8,6 +8,7 @@ import pytest
 
 from fastmine._files import replacing
 from fastmine.errors import InputError
+from tests.platforms import posix_only
 
 
 def write(path, text, error=None):
@@ -59,7 +60,7 @@ def test_another_users_file_stays_theirs(tmp_path):
     assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGHUP")
+@posix_only
 def test_a_hangup_ends_a_program_but_leaves_no_draft(tmp_path):
     script = """
 import signal

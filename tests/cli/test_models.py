@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import fastmine as fm
 from fastmine.linear import complete_rows, validation
+from tests.platforms import posix_only
 
 PRICE = "fit houses.csv --target price --ignore id --ignore sold -o m"
 
@@ -159,6 +160,7 @@ def test_a_table_that_is_read_three_times_is_told_of_once(cli, stream):
     assert cli(f"{PRICE} --verbose").stderr.count("Read 200 rows") == 1
 
 
+@posix_only
 def test_a_streamed_table_names_a_late_blank_and_may_be_a_pipe(cli, houses, stream):
     stream()
     houses.loc[180, "age"] = None

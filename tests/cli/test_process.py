@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.platforms import posix_only
+
 resource = pytest.importorskip("resource", reason="These tests need a POSIX system")
 
 ENDLESS = "itemsets long.csv --no-header --min-count 1 --max-results none"
@@ -43,11 +45,13 @@ def test_rules_load_neither_numba_nor_pandas_nor_scipy(start, cli, options):
     assert not modules & {"numba", "pandas", "scipy", "matplotlib", "rich", "fsspec"}
 
 
+@posix_only
 @pytest.mark.parametrize(
-    ("sent", "status"),
-    [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 129), (signal.SIGKILL, -9)],
+    ("name", "status"), [("INT", 130), ("TERM", 143), ("HUP", 129), ("KILL", -9)]
 )
-def test_a_stopped_run_leaves_the_previous_file(start, sent, status):
+def test_a_stopped_run_leaves_the_previous_file(start, name, status):
+    sent = signal.Signals[f"SIG{name}"]
+
     def heed_signals():
         for number in (signal.SIGINT, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
@@ -92,6 +96,7 @@ def test_redirected_input_is_not_overwritten(start):
     assert (process.wait(), Path("out.csv").read_text()) == (2, "before")
 
 
+@posix_only
 def test_a_terminal_gets_a_table_with_inert_labels(start):
     Path("odd.csv").write_text("a\x1b]0;title\x07z,b\u202ec,d\x9b2Je\n" * 3, encoding="utf-8")
     screen, terminal = os.openpty()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import fastmine
+from tests.platforms import posix_only
 
 PACKAGE = Path(fastmine.__file__).parent
 
@@ -132,6 +133,7 @@ def test_bounds_checks_bypass_a_warm_cache_and_catch_minus_one(wheel):
     assert checked == [COMPILING, "IndexError('index is out of bounds')"]
 
 
+@posix_only
 def test_ctrl_c_while_numba_sets_itself_up_and_then_another_call(install):
     program = """
 import threading

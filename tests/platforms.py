@@ -1,0 +1,7 @@
+import os
+
+import pytest
+
+posix_only = pytest.mark.skipif(
+    os.name != "posix", reason="It needs POSIX signals, pipes or terminals"
+)
