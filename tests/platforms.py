@@ -2,6 +2,4 @@ import os
 
 import pytest
 
-posix_only = pytest.mark.skipif(
-    os.name != "posix", reason="It needs POSIX signals, pipes or terminals"
-)
+posix_only = pytest.mark.skipif(os.name != "posix", reason="It needs POSIX signals or devices")

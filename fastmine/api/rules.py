@@ -312,7 +312,7 @@ class Rules(Result):
         elif format == "xlsx":
             shown = self._for_people()
             names = beside_their_sides(shown.schema.names)
-            schema = shown.schema.empty_table().select(names).schema
+            schema = pa.schema(map(shown.schema.field, names), shown.schema.metadata)
             batches = (batch.select(names) for batch in shown.batches())
             write_batches(
                 schema, batches, target, filesystem=filesystem, format=format, n_rows=len(self)

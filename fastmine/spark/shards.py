@@ -165,9 +165,9 @@ class Shard:
             in_group = None if self.origin.groups is None else np.zeros(len(is_asked), np.int32)
             finder.sides = ItemsetBlock(finder.sides.items, plan.counts, in_group)
             is_asked[plan.code_of] = job.choice.required
-        codes = None if categories is None else category_codes(categories)
+        category_of = None if categories is None else category_codes(categories)
         return best_partners(
-            finder, self.origin, k, rank_by, job.query.min_count or 1, codes, is_asked
+            finder, self.origin, k, rank_by, job.query.min_count or 1, category_of, is_asked
         )
 
     def _relabelled(self, block: ItemsetBlock) -> ItemsetBlock:

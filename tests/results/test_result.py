@@ -93,7 +93,9 @@ def test_filter_refuses_anything_else(rules, mask):
 def test_frames_and_streams(rules):
     rows = rules.to_arrow().to_pylist()
     assert rules.to_pandas(items="arrow").to_dict("records") == rules.to_polars().to_dicts() == rows
-    assert pa.table(rules).to_pylist() == pl.DataFrame(rules).to_dicts() == rows
+    assert pa.table(rules).to_pylist() == rows
+    if hasattr(pl.DataFrame, "__arrow_c_stream__"):  # From Polars 1.3
+        assert pl.DataFrame(rules).to_dicts() == rows
     assert duckdb.sql("select sum(count) from rules").fetchall() == [(6,)]
     assert list(rules.head(0).to_pandas()) == rules.head(0).to_polars().columns == list(rows[0])
 
