@@ -9,6 +9,7 @@ from io import StringIO
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fastmine import __version__
 from fastmine._checks import whole_number
@@ -121,11 +122,13 @@ def _table(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
         shown = shown.with_measures(rank_by)
     numbers = groups_of_rows(shown)
     present = np.unique(numbers) if rules.by else numbers[:0]
-    measures = shown.schema.names[len(rules.by) + 2 :]
+    fields = [field for field in shown.schema if field.name not in _UNSHOWN][len(rules.by) + 2 :]
+    numeric = [field.name for field in fields if field.type in (pa.int64(), pa.float64())]
     return {
         "scope": scope,
         "rows": list(zip(numbers.tolist(), first_rules(shown, max_rows), strict=True)),
-        "measures": {name: _STYLES.get(name, figure) for name in measures if name not in _UNSHOWN},
+        "measures": {name: _STYLES.get(name, figure) for name in numeric},
+        "texts": [field.name for field in fields if field.name not in numeric],
         "groups": dict(zip(present.tolist(), group_names(rules, present), strict=True)),
         "group_heading": ", ".join(rules.by),
     }

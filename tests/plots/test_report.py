@@ -1,5 +1,6 @@
 """The report, as headless Chromium shows it."""
 
+import datetime
 import os
 import re
 import shutil
@@ -103,6 +104,13 @@ def test_a_group_gets_its_own_rows_and_charts(show):
         assert visible(page, "td:first-child") == [store] * 50
         assert len(visible(page, "svg")) == 4
         assert ("newspaper" in visible(page, "svg text")) == sells_papers
+
+
+def test_added_columns_of_any_type_show(show):
+    rules = fm.association_rules([["tea", "jam"]], min_count=1, across={"tea": "hot", "jam": "jar"})
+    day = datetime.date(2024, 5, 1)
+    page = show(rules.with_columns(note=["<b>", None], since=[day, day], on=[True, False]))
+    assert {"hot", "jar", "<b>", "2024-05-01", "True", "False"} <= set(visible(page, "td"))
 
 
 def test_no_rules(show):
