@@ -36,11 +36,15 @@ if TYPE_CHECKING:
     )
     from fastmine.linear import (
         ElasticNet as ElasticNet,
+        ElasticNetCV as ElasticNetCV,
         Lasso as Lasso,
+        LassoCV as LassoCV,
         LinearDiscriminantAnalysis as LinearDiscriminantAnalysis,
         LinearRegression as LinearRegression,
         LogisticRegression as LogisticRegression,
+        LogisticRegressionCV as LogisticRegressionCV,
         Ridge as Ridge,
+        RidgeCV as RidgeCV,
         load_model as load_model,
         regularization_path as regularization_path,
     )
@@ -56,8 +60,9 @@ else:
         "api.transactions": "Transactions concat",
         "errors": "ConvergenceWarning DataWarning FastmineError InputError MissingExtra "
         "NotFittedError TooManyResults",
-        "linear": "ElasticNet Lasso LinearDiscriminantAnalysis LinearRegression "
-        "LogisticRegression Ridge load_model regularization_path",
+        "linear": "ElasticNet ElasticNetCV Lasso LassoCV LinearDiscriminantAnalysis "
+        "LinearRegression LogisticRegression LogisticRegressionCV Ridge RidgeCV load_model "
+        "regularization_path",
     }
     _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
     _SHELLS = ("mlxtend", "plots", "spark")

@@ -16,6 +16,7 @@ TABLES = {
     table.__name__: table
     for table in (
         tables.peers,
+        tables.cv,
         tables.sgd,
         tables.python,
         tables.bound,

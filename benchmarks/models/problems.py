@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,11 @@ import pandas as pd
 import polars as pl
 from scipy import sparse
 from scipy.special import logsumexp
-from sklearn import datasets
+from sklearn import datasets, preprocessing
 
 import fastmine as fm
+from fastmine._threads import Pool
+from fastmine.linear.design.conversion import as_design
 
 ESTIMATORS = {
     "least-squares": fm.LinearRegression,
@@ -41,10 +43,13 @@ class Problem:
     task: str
     options: dict[str, float] = field(default_factory=dict)
     slow_peers: tuple[str, ...] = ()  # Left out, having proved several times slower than the best.
+    is_awkward: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.data_name}/{self.task}"
+        name = f"{self.data_name}/{self.task}"
+        name += f"/C={self.options['C']:g}" if self.is_awkward and self.options else ""
+        return f"awkward/{name}" if self.is_awkward else name
 
     def load(self) -> tuple[Any, Any]:
         data = load_data(self.data_name)
@@ -99,6 +104,44 @@ def words(n: int, p: int, per_row: int) -> Data:
     return _with_targets(X, 500, random)
 
 
+def _one_hot(codes: Any) -> Any:
+    codes = np.unique(codes, return_inverse=True)[1].astype(np.int32)
+    return sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes), dtype=np.int32), codes)))
+
+
+def fixed_effects(n: int, sizes: tuple[int, ...]) -> Data:
+    """Full sets of indicators, whose levels follow Zipf's law."""
+    random = np.random.default_rng(0)
+    X = sparse.hstack([_one_hot((size ** random.random(n)).astype(int)) for size in sizes], "csr")
+    return _with_targets(X, X.shape[1], random)
+
+
+def with_total(n: int, p: int) -> Data:
+    """The last column is the sum of three large ones."""
+    data = dense(n, p)
+    data.X[:, :3] *= 1e3
+    data.X[:, -1] = data.X[:, :3].sum(axis=1)
+    return data
+
+
+def _retail() -> Data:
+    """Whether a basket holds the second most frequent item, from its other items."""
+    baskets = fm.read_transactions(_public("../fimi/retail.dat.gz"))
+    X = as_design(baskets, Pool(1)).source.tocsc()
+    order = np.argsort(-np.diff(X.indptr), kind="stable")
+    return _labelled(X[:, np.sort(np.delete(order, 1))].tocsr(), X[:, order[1]].toarray().ravel())
+
+
+def _pixels() -> Data:
+    data = _table("mnist_5k.csv.gz", -1)
+    return replace(data, X=(data.X / 255).astype(np.float32))
+
+
+def _digits() -> Data:
+    X, y = datasets.load_digits(return_X_y=True)
+    return _labelled(preprocessing.scale(X), y)
+
+
 def _public(name: str) -> Path:
     return Path(os.environ["FASTMINE_DATA"], "regression", name)
 
@@ -138,6 +181,10 @@ _GENERATED = {
     "broad": partial(dense, 20_000, 600),
     "wide": partial(dense, 500, 10_000),
     "words": partial(words, 50_000, 50_000, 40),
+    "effects": partial(fixed_effects, 150_000, (60_000, 3_000, 400, 50)),
+    "total": partial(with_total, 150_000, 80),
+    "digits": _digits,
+    "cancer": lambda: _labelled(*datasets.load_breast_cancer(return_X_y=True)),
     "iris": lambda: _labelled(*datasets.load_iris(return_X_y=True)),
     "diabetes": lambda: Data(*datasets.load_diabetes(return_X_y=True)),
 }
@@ -145,6 +192,8 @@ _PUBLIC = {
     "german": partial(_table, "german.data-numeric", -1, r"\s+"),
     "letter": partial(_table, "letter-recognition.data", 0),
     "mnist": partial(_table, "mnist_5k.csv.gz", -1),
+    "retail": _retail,
+    "pixels": _pixels,
     "california": _california,
     "a9a": partial(_libsvm, "a9a.svm.gz"),
     "sofia": partial(_libsvm, "sofia_text.svm.gz"),
@@ -203,5 +252,17 @@ _ALL = [
     Problem("sofia", "lasso", {"alpha": 0.002}),
     Problem("sofia", "logistic"),
     Problem("sofia", "logistic-l1"),
+]
+_ALL += [
+    Problem("retail", "logistic-l1", {"C": 1}, ("skglm",), is_awkward=True),
+    Problem("retail", "logistic-l1", {"C": 10}, ("skglm",), is_awkward=True),
+    Problem("retail", "logistic", {"C": 10}, ("lbfgs", "intelex", "liblinear"), is_awkward=True),
+    Problem("retail", "ridge", is_awkward=True),
+    Problem("effects", "least-squares", is_awkward=True),
+    Problem("effects", "ridge", is_awkward=True),
+    Problem("total", "ridge", is_awkward=True),
+    Problem("pixels", "softmax", slow_peers=("lbfgs",), is_awkward=True),
+    Problem("digits", "softmax", slow_peers=("newton-cholesky",), is_awkward=True),
+    Problem("cancer", "logistic", {"C": 100}, ("lbfgs", "intelex"), is_awkward=True),
 ]
 PROBLEMS = [one for one in _ALL if one.data_name in _GENERATED or "FASTMINE_DATA" in os.environ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 import numpy as np
+from sklearn import linear_model
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 
 import fastmine as fm
@@ -72,6 +73,43 @@ def peers(problems: list[Problem], rounds: int) -> Table:
             }
         )
     return table
+
+
+_SEARCHES = [
+    *(
+        (name, data, options)
+        for data in ("diabetes", "medium", "broad")
+        for name, options in (("RidgeCV", {}), ("RidgeCV", {"cv": 5}), ("LassoCV", {}))
+    ),
+    ("ElasticNetCV", "medium", {}),
+    ("ElasticNetCV", "broad", {}),
+    *(("LogisticRegressionCV", data, {}) for data in ("iris", "cancer", "medium", "digits")),
+]
+
+
+def cv(_problems: list[Problem], rounds: int) -> Table:
+    """Each cross-validated model against scikit-learn's, with the same defaults."""
+    table = Table("Milliseconds to choose a penalty and fit it, and the best mean score of each")
+    for name, data_name, options in _SEARCHES:
+        data = load_data(data_name)
+        y = data.classes if "Logistic" in name else data.quantity
+        models = {"fastmine": getattr(fm, name), "peer": getattr(linear_model, name)}
+        fits = {key: partial(kind(**options).fit, data.X, y) for key, kind in models.items()}
+        ours, theirs = race(fits, rounds).values()
+        score, peer_score = ours.answer.best_score_, _best_score(theirs.answer)
+        _require_no_worse(name, -score, -peer_score + _FINISHED * abs(peer_score), 0)
+        row = {"model": repr(ours.answer), "data": data_name, "fastmine": 1e3 * ours.seconds}
+        row |= {"scikit-learn": 1e3 * theirs.seconds, "scores": f"{score:.5g}, {peer_score:.5g}"}
+        table.rows.append(row | {"ratio": theirs.seconds / ours.seconds})
+    return table
+
+
+def _best_score(peer: Any) -> float:
+    if hasattr(peer, "mse_path_"):
+        return -peer.mse_path_.mean(axis=-1).min()
+    if hasattr(peer, "scores_"):
+        return next(iter(peer.scores_.values())).mean(axis=0).max()
+    return peer.best_score_
 
 
 def sgd(_problems: list[Problem], rounds: int) -> Table:

@@ -31,6 +31,7 @@ from fastmine.linear.estimator import Classifier, PlotKind
 from fastmine.linear.table_fit import ColumnParts, TableFit, looks_like_classes
 
 _PLOTTED_ROWS = 20_000
+_RIDGE_ALPHAS = [10 ** (power / 2) for power in range(-8, 13)]
 
 
 @dataclass(frozen=True)
@@ -158,10 +159,12 @@ def _parts_played(columns: FitColumns, names: list[str]) -> ColumnParts:
 
 
 def _estimator(options: dict[str, Any], rows: CompleteRows, target: str, seed: int) -> Any:
-    options = dict(options)
+    options, is_named = dict(options), "model" in options
     name = options.pop("model", None) or (
         "LogisticRegression" if looks_like_classes(rows, target) else "LinearRegression"
     )
+    if "cv" in options:
+        name = _cross_validated(name if is_named or "Logistic" in name else "Ridge", options)
     model = getattr(linear, name)()
     if holds_text(rows.first[target]) and not isinstance(model, Classifier):
         raise InputError(
@@ -172,6 +175,19 @@ def _estimator(options: dict[str, Any], rows: CompleteRows, target: str, seed: i
         raise InputError(f"{flag} is not an option of {name}. Choose another with --model.")
     seeded = {"random_state": seed} if hasattr(model, "random_state") else {}
     return model.set_params(**options, **seeded)
+
+
+def _cross_validated(name: str, options: dict[str, Any]) -> str:
+    """The estimator that chooses this one's penalty. The options are changed to suit it."""
+    if not hasattr(linear, f"{name}CV"):
+        raise InputError(f"{name} has no penalty for --cv to choose. Choose another with --model.")
+    if fixed := options.keys() & {"alpha", "C"}:
+        raise InputError(f"--cv chooses --{min(fixed)}, so give only one of the two.")
+    if name == "LogisticRegression" and "l1_ratio" in options:
+        options["l1_ratios"] = [options.pop("l1_ratio")]
+    if name == "Ridge":
+        options["alphas"] = _RIDGE_ALPHAS
+    return f"{name}CV"
 
 
 def _save(fit: TableFit, results: FitOutput) -> None:

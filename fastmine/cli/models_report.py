@@ -23,7 +23,7 @@ def heading(fit: TableFit) -> str:
     if len(getattr(model, "classes_", ())) == 2:
         first, second = model.classes_.tolist()
         lines.append(f"Coefficients: the log-odds of {second!r} against {first!r}")
-    if hasattr(model, "summary"):
+    if hasattr(model, "fit_intercept"):
         lines.append(f"Penalty: {_penalty(model)}")
     if encoding.drops_first and encoding.categories:
         firsts = [f"{name}={values[0]}" for name, values in encoding.categories.items()]
@@ -37,12 +37,14 @@ def heading(fit: TableFit) -> str:
 
 def _penalty(model: Any) -> str:
     name = "C" if hasattr(model, "classes_") else "alpha"
-    strength = getattr(model, name, 0)
+    chosen = "_" if hasattr(model, "cv") else ""
+    strength = getattr(model, name + chosen, 0)
     if strength in (0, float("inf")):
         return "none"
-    ratio = getattr(model, "l1_ratio", "Lasso" in type(model).__name__)
+    ratio = getattr(model, "l1_ratio" + chosen, "Lasso" in type(model).__name__)
     kind = {0: "L2", 1: "L1"}.get(ratio, f"{ratio:.0%} L1")
-    return f"{kind}, {name}={strength:g}"
+    how = f", the best of {model.scores_[0].size} in {model.cv} folds" if chosen else ""
+    return f"{kind}, {name}={strength:g}{how}"
 
 
 def coefficients(model: Any, tests: dict[str, Any]) -> str:

@@ -7,10 +7,21 @@ from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.path import regularization_path as regularization_path
 from fastmine.linear.regression import ElasticNet, Lasso, LinearRegression, Ridge
+from fastmine.linear.selection.logistic import LogisticRegressionCV
+from fastmine.linear.selection.regression import ElasticNetCV, LassoCV, RidgeCV
 from fastmine.linear.storage import read_model
 
 Model = (
-    LinearRegression | Ridge | Lasso | ElasticNet | LogisticRegression | LinearDiscriminantAnalysis
+    LinearRegression
+    | Ridge
+    | Lasso
+    | ElasticNet
+    | LogisticRegression
+    | LinearDiscriminantAnalysis
+    | RidgeCV
+    | LassoCV
+    | ElasticNetCV
+    | LogisticRegressionCV
 )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from fastmine.linear.design.labels import (
     with_new_items,
 )
 from fastmine.linear.design.matrices import Design, Floats
-from fastmine.linear.design.targets import as_classes, as_labels, as_weights, or_none
+from fastmine.linear.design.targets import as_classes, as_labels, as_targets, as_weights, or_none
 from fastmine.linear.information import Information
 from fastmine.linear.protocol import ScikitProtocol
 from fastmine.linear.solvers.gradient_descent import DescentState
@@ -224,6 +225,61 @@ def features_of(model: Estimator, X: Any, pool: Pool, *, is_training: bool = Fal
         check_not_reordered(design.names)
     design.names = design.names or wanted
     return design
+
+
+class Regressor(Estimator):
+    """Predictions of one quantity, or of several."""
+
+    _role = "regressor"
+
+    def predict(self, X: Any) -> Floats:
+        """The predicted target of each row, or a column for each target.
+
+        Args:
+            X: Rows with the features of the fit, in any form that `fit` takes.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> fm.LinearRegression().fit(X, y).predict([[10]]).round(6).tolist()
+            [21.0]
+        """
+        values = self._predicted(X, np.asarray)
+        return values[0] if self.coef_.ndim == 1 else values.T
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared, averaged over the targets.
+
+        Args:
+            X, y, sample_weight: As for `fit`.
+
+        Raises:
+            NotFittedError: The model has not been fitted.
+            InputError: The data is wrong, or has other features than the fit had.
+
+        Example:
+            >>> import fastmine as fm
+            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
+            >>> round(fm.LinearRegression().fit(X, y).score(X, [1, 3, 7, 5]), 6)
+            0.6
+        """
+        predicted = self._predicted(X, np.asarray)
+        actual = np.atleast_2d(as_targets(y, X, predicted.shape[1], self._state.target_names).T)
+        if len(actual) != len(predicted):
+            raise InputError(f"y has {len(actual)} columns, but the model has {len(predicted)}.")
+        weights = as_weights(sample_weight, X, predicted.shape[1])
+        mean = partial(np.average, axis=1, weights=or_none(weights), keepdims=True)
+        errors, variances = mean((actual - predicted) ** 2), mean((actual - mean(actual)) ** 2)
+        return float(r_squared(errors, variances).mean())
+
+
+def r_squared(mean_squares: Floats, variances: Floats) -> Floats:
+    """A constant target has 1 if it is fitted exactly, and else 0."""
+    return 1 - np.divide(mean_squares, variances, out=1.0 * (mean_squares > 0), where=variances > 0)
 
 
 class Classifier(Estimator):

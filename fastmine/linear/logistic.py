@@ -6,12 +6,13 @@ from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmine._checks import number_between
 from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.matrices import Floats
+from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.targets import as_classes, as_weights, class_factors, or_none
 from fastmine.linear.estimator import Classifier, FitState
 from fastmine.linear.information import of_log_loss
@@ -76,14 +77,9 @@ class LogisticRegression(Classifier, Minimiser):
         stopping, steering = self._stopping(), self._steering(coef_init, intercept_init, callback)
         with Pool(self.n_threads) as pool:
             design, state = self._first_features(X, pool)
-            classes, codes = as_classes(y, X, design.n_rows)
-            weights = as_weights(sample_weight, X, design.n_rows)
-            totals = np.bincount(codes, or_none(weights), len(classes)).astype(np.float64)
-            factors = class_factors(self.class_weight, classes, totals)
-            totals = totals * factors
-            data = Dataset.of_classes(design, codes, weights, factors, is_kept=totals > 0)
-            classes, totals = classes[totals > 0], totals[totals > 0]
-            loss, start = log_loss(len(classes)), self._prior_odds(totals, design.n_columns)
+            data, classes, totals = classified(design, X, y, sample_weight, self.class_weight)
+            loss = log_loss(len(classes))
+            start = prior_odds(totals, design.n_columns, self.fit_intercept)
             state = state._replace(weight=data.total_weight)
             adopt = partial(self._adopt_classes, state=state, classes=classes)
             if self.solver in DESCENTS:
@@ -110,7 +106,7 @@ class LogisticRegression(Classifier, Minimiser):
         is no intercept.
         """
         task = self._task(loss.weight, self._stopping(has_rows=False))
-        start = self._prior_odds(np.array(list(totals.values()), float), len(centre))
+        start = prior_odds(np.array(list(totals.values()), float), len(centre), self.fit_intercept)
         solution = self._solve(loss, start, centre, task)
         return self._adopt_classes(solution, FitState.of(names, loss.weight), np.array([*totals]))
 
@@ -140,22 +136,13 @@ class LogisticRegression(Classifier, Minimiser):
             weights, even = as_weights(sample_weight, X, design.n_rows), np.ones(len(classes))
             factors = class_factors(self.class_weight, classes, even)
             data = Dataset.of_classes(design, codes, weights, factors)
-            start = self._prior_odds(even, design.n_columns)
+            start = prior_odds(even, design.n_columns, self.fit_intercept)
             solution, state = self._resume(data, state, log_loss(len(classes)), start)
         return self._adopt_classes(solution, state, classes)
 
     def _penalty(self, total_weight: float) -> Penalty:
         strength = 1 / (number_between("C", self.C, 1e-300) * total_weight)
         return Penalty.mixed(strength, self.l1_ratio)
-
-    def _prior_odds(self, totals: Floats, n_features: int) -> Floats:
-        """The best coefficients that use no column."""
-        if len(totals) < 2:
-            raise InputError("Only one class has any sample_weight; at least two are needed.")
-        logs = np.log(totals) * self.fit_intercept
-        coef = np.zeros((1 if len(logs) == 2 else len(logs), n_features + 1))
-        coef[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
-        return coef
 
     def _solve(self, datafit: Datafit, start: Floats, centre: Floats, task: Task) -> Solution:
         (solution,) = solve_logistic(datafit, task.centred_at(centre), start)
@@ -169,6 +156,50 @@ class LogisticRegression(Classifier, Minimiser):
 
     def _adopt_classes(self, solution: Solution, state: FitState, classes: Any) -> Self:
         self.classes_ = classes
-        if len(solution.coef) > 1:
-            solution.coef[:, -1] -= solution.coef[:, -1].mean()
-        return self._adopt(solution, state)
+        return self._adopt(_levelled(solution), state)
+
+
+def _levelled(solution: Solution) -> Solution:
+    """With softmax's intercepts summing to zero."""
+    if len(solution.coef) > 1:
+        solution.coef[:, -1] -= solution.coef[:, -1].mean()
+    return solution
+
+
+def class_totals(
+    class_weight: Any, classes: Any, codes: Any, weights: Floats
+) -> tuple[Floats, Floats]:
+    """Each class's factor, and its total weight with that factor."""
+    totals = np.bincount(codes, or_none(weights), len(classes)).astype(np.float64)
+    factors = class_factors(class_weight, classes, totals)
+    return factors, totals * factors
+
+
+def classified(
+    design: Design, X: Any, y: Any, sample_weight: Any, class_weight: Any = None
+) -> tuple[Dataset, NDArray[Any], Floats]:
+    """The rows and the classes that have any weight, and how much each class has."""
+    classes, codes = as_classes(y, X, design.n_rows)
+    weights = as_weights(sample_weight, X, design.n_rows)
+    factors, totals = class_totals(class_weight, classes, codes, weights)
+    data = Dataset.of_classes(design, codes, weights, factors, is_kept=totals > 0)
+    return data, classes[totals > 0], totals[totals > 0]
+
+
+def prior_odds(totals: Floats, n_features: int, fit_intercept: bool) -> Floats:
+    """The best coefficients that use no column."""
+    if len(totals) < 2:
+        raise InputError("Only one class has any sample_weight; at least two are needed.")
+    logs = np.log(totals) * fit_intercept
+    coef = np.zeros((1 if len(logs) == 2 else len(logs), n_features + 1))
+    coef[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()
+    return coef
+
+
+def solve_path(data: Dataset, totals: Floats, task: Task) -> list[Solution]:
+    """The optimum under each penalty, for classes of these weights."""
+    data = data.roughly_centred(task.fit_intercept)
+    datafit, centre = LocalDatafit(data, log_loss(len(totals))), data.design.centre
+    plain = prior_odds(totals, len(centre), task.fit_intercept)
+    solutions = solve_logistic(datafit, task.centred_at(centre), plain)
+    return [_levelled(solution.uncentred(centre)) for solution in solutions]

@@ -42,6 +42,13 @@ class Penalty(NamedTuple):
         ratio = number_between("l1_ratio", l1_ratio, 0, 1)
         return cls(strength * ratio, strength * (1 - ratio), positive)
 
+    def divided(self, weight: float) -> "Penalty":
+        return Penalty(self.l1 / weight, self.l2 / weight, self.positive)
+
+    def at(self, coef: Floats) -> float:
+        weights = coef[:, :-1]
+        return self.l1 * float(np.abs(weights).sum()) + self.l2 / 2 * inner(weights, weights)
+
     @property
     def is_smooth(self) -> bool:
         return not self.l1 and not self.positive

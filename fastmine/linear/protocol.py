@@ -22,6 +22,7 @@ class ScikitProtocol:
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _role: ClassVar[str]
+    _has_one_target: ClassVar[bool] = False
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The options, by name. `deep` is for scikit-learn, and changes nothing.
@@ -64,7 +65,9 @@ class ScikitProtocol:
         is_regressor = self._role == "regressor"
         return utils.Tags(
             estimator_type=self._role,
-            target_tags=utils.TargetTags(required=True, multi_output=is_regressor),
+            target_tags=utils.TargetTags(
+                required=True, multi_output=is_regressor and not self._has_one_target
+            ),
             input_tags=utils.InputTags(sparse=True),
             regressor_tags=utils.RegressorTags() if is_regressor else None,
             classifier_tags=None if is_regressor else utils.ClassifierTags(),
@@ -90,13 +93,14 @@ class ScikitProtocol:
         coef_init: Request = _UNCHANGED,
         intercept_init: Request = _UNCHANGED,
         callback: Request = _UNCHANGED,
+        groups: Request = _UNCHANGED,
     ) -> Self:
         """Say which arguments scikit-learn's metadata routing is to pass to `fit`.
 
         Each is True, False, the name to look for it under, or None to make passing it an error.
         """
-        start = {"coef_init": coef_init, "intercept_init": intercept_init}
-        return self._request("fit", sample_weight=sample_weight, callback=callback, **start)
+        descent = {"coef_init": coef_init, "intercept_init": intercept_init, "callback": callback}
+        return self._request("fit", sample_weight=sample_weight, groups=groups, **descent)
 
     def set_partial_fit_request(
         self, *, classes: Request = _UNCHANGED, sample_weight: Request = _UNCHANGED

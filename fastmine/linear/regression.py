@@ -13,9 +13,8 @@ from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_design
 from fastmine.linear.design.labels import column_names
-from fastmine.linear.design.matrices import Design, Floats
-from fastmine.linear.design.targets import as_targets, as_weights, or_none
-from fastmine.linear.estimator import FitState
+from fastmine.linear.design.matrices import Design
+from fastmine.linear.estimator import FitState, Regressor
 from fastmine.linear.minimiser import Callback, Minimiser, check_flag
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import Penalty
@@ -24,12 +23,10 @@ from fastmine.linear.solvers.gradient_descent import DESCENTS
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Regressor(Minimiser):
+class LeastSquares(Regressor, Minimiser):
     """A squared loss. Subclasses differ only in their penalty."""
 
     positive: bool = False
-
-    _role = "regressor"
 
     def fit(
         self,
@@ -141,51 +138,6 @@ class Regressor(Minimiser):
         state = FitState.of(feature_names or moments.names, moments.weight)
         return self._adopt(solution, state, is_flat=len(solution.coef) == 1)
 
-    def predict(self, X: Any) -> Floats:
-        """The predicted target of each row, or a column for each target.
-
-        Args:
-            X: Rows with the features of the fit, in any form that `fit` takes.
-
-        Raises:
-            NotFittedError: The model has not been fitted.
-            InputError: The data is wrong, or has other features than the fit had.
-
-        Example:
-            >>> import fastmine as fm
-            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
-            >>> fm.LinearRegression().fit(X, y).predict([[10]]).round(6).tolist()
-            [21.0]
-        """
-        values = self._predicted(X, np.asarray)
-        return values[0] if self.coef_.ndim == 1 else values.T
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R squared, averaged over the targets.
-
-        Args:
-            X, y, sample_weight: As for `fit`.
-
-        Raises:
-            NotFittedError: The model has not been fitted.
-            InputError: The data is wrong, or has other features than the fit had.
-
-        Example:
-            >>> import fastmine as fm
-            >>> X, y = [[0], [1], [2], [3]], [1, 3, 5, 7]
-            >>> round(fm.LinearRegression().fit(X, y).score(X, [1, 3, 7, 5]), 6)
-            0.6
-        """
-        predicted = self._predicted(X, np.asarray)
-        actual = np.atleast_2d(as_targets(y, X, predicted.shape[1], self._state.target_names).T)
-        if len(actual) != len(predicted):
-            raise InputError(f"y has {len(actual)} columns, but the model has {len(predicted)}.")
-        weights = as_weights(sample_weight, X, predicted.shape[1])
-        mean = partial(np.average, axis=1, weights=or_none(weights), keepdims=True)
-        errors, variances = mean((actual - predicted) ** 2), mean((actual - mean(actual)) ** 2)
-        ratios = np.divide(errors, variances, out=1.0 * (errors > 0), where=variances > 0)
-        return float(1 - ratios.mean())
-
     def _training_data(
         self, design: Design, state: FitState, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Dataset, FitState]:
@@ -205,7 +157,7 @@ class Regressor(Minimiser):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class LinearRegression(Regressor):
+class LinearRegression(LeastSquares):
     """Least squares. With collinear columns, the answer of minimum norm.
 
     `fit` sets `coef_`, `intercept_`, `converged_`, `n_iter_` and `loss_history_`. It raises
@@ -235,7 +187,7 @@ class LinearRegression(Regressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Ridge(Regressor):
+class Ridge(LeastSquares):
     """`LinearRegression`, with its options and errors, that minimises `|y - Xw|^2 + alpha |w|^2`.
 
     Example:
@@ -247,12 +199,11 @@ class Ridge(Regressor):
     alpha: float = field(default=1.0, kw_only=False)
 
     def _penalty(self, total_weight: float) -> Penalty:
-        penalty = self._checked(self.alpha, 0)
-        return penalty._replace(l2=penalty.l2 / total_weight)
+        return self._checked(self.alpha, 0).divided(total_weight)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Lasso(Regressor):
+class Lasso(LeastSquares):
     """`ElasticNet` with `l1_ratio=1`, which minimises `|y - Xw|^2 / 2n + alpha |w|_1`.
 
     Example:
@@ -268,7 +219,7 @@ class Lasso(Regressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ElasticNet(Regressor):
+class ElasticNet(LeastSquares):
     """`LinearRegression`, with its options and errors, that minimises `|y - Xw|^2 / 2n + penalty`.
 
     Args:

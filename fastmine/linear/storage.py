@@ -7,10 +7,10 @@ zip's comment, which ends the file, is the SHA-256 in hex of all the bytes befor
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, TypeAlias
 from zipfile import BadZipFile, ZipFile
 from zlib import error as ZlibError
 
@@ -25,9 +25,12 @@ from fastmine.linear.moments import ClassMoments, Moments
 
 FORMAT, VERSION = "fastmine model", 2
 
+_Names: TypeAlias = tuple[str, ...]
 _ARRAYS = ("coef_", "intercept_", "priors_", "xbar_", "scalings_", "explained_variance_ratio_")
-_TRAINING_ARRAYS = ("loss_history_", "means_", "covariance_")  # No prediction needs these.
-_PLAIN = ("n_features_in_", "n_iter_", "converged_", "rank_", "table_layout_")
+_TRAINING_ARRAYS: _Names = ("loss_history_", "means_", "covariance_")  # No prediction needs these.
+_TRAINING_ARRAYS += ("alphas_", "Cs_", "l1_ratios_", "scores_", "mse_path_", "cv_results_")
+_PLAIN: _Names = ("n_features_in_", "n_iter_", "converged_", "rank_", "table_layout_")
+_PLAIN += ("alpha_", "C_", "l1_ratio_", "best_score_")
 _LABELS = ("classes_", "feature_names_in_")
 _DAMAGE = (BadZipFile, ZlibError, EOFError, LookupError, TypeError, ValueError, AttributeError)
 _DIGEST_SIZE = 64
@@ -36,7 +39,7 @@ _DIGEST_SIZE = 64
 def save_model(model: Any, path: PathOrFile, filesystem: Any, *, compact: bool) -> None:
     from fastmine.io.targets import name_of, writing  # Fitting alone must not load Arrow.
 
-    def fitted(names: tuple[str, ...]) -> dict[str, Any]:
+    def fitted(names: _Names) -> dict[str, Any]:
         return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
     ours = next(kind for kind in type(model).__mro__ if kind.__module__.startswith("fastmine."))
@@ -75,7 +78,9 @@ def _digest(content: bytes | memoryview) -> bytes:
 def _plain_option(value: Any) -> Any:
     if isinstance(value, Mapping):  # JSON would turn its keys into text.
         return {"pairs": list(value.items())}
-    return None if isinstance(value, np.random.Generator | np.random.RandomState) else value
+    if isinstance(value, Sequence | np.ndarray) and all(map(np.isscalar, value)):
+        return value
+    return value if np.isscalar(value) else None  # Such as a generator, splitter or scorer.
 
 
 def _plain_labels(labels: Any) -> dict[str, Any]:

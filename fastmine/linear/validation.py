@@ -54,7 +54,7 @@ class ClassScores:
         self._model, self._totals, self._right, self._loss = model, np.zeros(n_classes), 0.0, 0.0
         ranked = range(n_classes == 2, n_classes)
         self._rankings = {
-            code: _Ranking(max(_MOST_RANKS // len(ranked), _FEWEST_RANKS)) for code in ranked
+            code: Ranking(max(_MOST_RANKS // len(ranked), _FEWEST_RANKS)) for code in ranked
         }
 
     def add(self, X: Any, y: NDArray[Any], weights: Floats) -> None:
@@ -82,7 +82,7 @@ class ClassScores:
         ]
 
 
-class _Ranking:
+class Ranking:
     """Rows' scores, with their weights as positives and as negatives, in bounded memory."""
 
     def __init__(self, size: int) -> None:

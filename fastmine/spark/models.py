@@ -11,7 +11,7 @@ from fastmine.errors import InputError
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.estimator import Estimator
 from fastmine.linear.logistic import LogisticRegression
-from fastmine.linear.regression import Regressor
+from fastmine.linear.regression import LeastSquares
 from fastmine.linear.sharded_fit import Chunk, fit_classifier
 from fastmine.linear.solvers.gradient_descent import DESCENTS
 from fastmine.spark.distributed import Distributed, Tagged, sum_of
@@ -50,14 +50,16 @@ def fit(
         array([2.])
     """
     _check_estimator(estimator)
-    frame, columns = _selected(df, features, target, weight, not isinstance(estimator, Regressor))
+    frame, columns = _selected(
+        df, features, target, weight, not isinstance(estimator, LeastSquares)
+    )
     is_list = frame.schema[columns.features[0]].dataType.typeName() == "array"
     names = None if is_list else columns.features
 
     def over_chunks(task: Task) -> Distributed:
         return Distributed.of(frame, lambda batches: task(columns.chunks(batches)))
 
-    if isinstance(estimator, Regressor):  # One pass, so no rows are kept.
+    if isinstance(estimator, LeastSquares):  # One pass, so no rows are kept.
         estimator.fit_moments(_total(over_chunks, Chunk.moments), names)
     elif isinstance(estimator, LogisticRegression | LinearDiscriminantAnalysis):
         kept = over_chunks(lambda chunks: ((0, chunk) for chunk in chunks)).stored()
@@ -66,7 +68,7 @@ def fit(
 
 
 def _check_estimator(estimator: Any) -> None:
-    if not isinstance(estimator, Regressor | LogisticRegression | LinearDiscriminantAnalysis):
+    if not isinstance(estimator, LeastSquares | LogisticRegression | LinearDiscriminantAnalysis):
         raise InputError(f"estimator must be one of fastmine's models, not {estimator!r:.80}.")
     if estimator.solver in DESCENTS:
         raise InputError(

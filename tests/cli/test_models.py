@@ -271,3 +271,28 @@ def test_a_small_fit_loads_neither_pandas_nor_scipys_modules(start):
     shown, imports = process.communicate()
     assert "p_value" in shown
     assert re.findall(r" (pandas|scipy\.s\w+|sklearn)$", imports, re.MULTILINE) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [
+        ("--target price --model lasso --positive", fm.LassoCV(cv=4, positive=True)),
+        ("--target sold --l1-ratio 1", fm.LogisticRegressionCV(cv=4, l1_ratios=[1])),
+        ("--target price", fm.RidgeCV(np.logspace(-4, 6, 21), cv=4)),
+    ],
+)
+def test_cv_chooses_the_penalty_as_python_does(cli, piped_rows, houses, flags, model):
+    shown = cli(f"fit houses.csv --feature age --feature district --cv 4 -o m {flags}").stdout
+    model.fit(houses[["age", "district"]], houses[flags.split()[1]])
+    strength = model.C_ if hasattr(model, "C_") else model.alpha_
+    assert f"={strength:g}, the best of {model.scores_[0].size} in 4 folds" in shown
+    expected = model.predict(houses).tolist()
+    assert predictions(piped_rows("predict m houses.csv")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [("--cv 3 --alpha 1", "only one"), ("--cv 3 --model lda", "no penalty"), ("--cv 1", "cv")],
+)
+def test_cv_refuses_what_it_cannot_choose(cli, flags, message):
+    assert message in cli(f"{PRICE} {flags}", status=2).stderr

@@ -69,6 +69,15 @@ def as_weights(sample_weight: Any, X: Any, n_rows: int) -> Floats:
     return np.ascontiguousarray(weights) if repeats is None else weights * repeats
 
 
+def flattened(y: NDArray[Any]) -> NDArray[Any]:
+    """For a model that takes only one target."""
+    if y.ndim != 2 or y.shape[1] != 1:
+        return y
+    message = "A column-vector y was passed when a 1d array was expected. It was flattened."
+    warn(message, DataConversionWarning)
+    return y[:, 0]
+
+
 def as_labels(y: Any, X: Any, n_rows: int) -> NDArray[Any]:
     """A class label for each row of X."""
     _require(y)
@@ -79,10 +88,7 @@ def as_labels(y: Any, X: Any, n_rows: int) -> NDArray[Any]:
         # NumPy would spell a NaN among texts as the label "nan".
         given = np.array(y, object)
         labels = labels if all(isinstance(label, str) for label in given.flat) else given
-    if labels.ndim == 2 and labels.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected. It was flattened."
-        warn(message, DataConversionWarning)
-        labels = labels[:, 0]
+    labels = flattened(labels)
     _check_length(labels, "y", n_rows)
     if labels.ndim != 1:
         raise InputError(f"y must be one column of labels, but its shape is {labels.shape}.")
