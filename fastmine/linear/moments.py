@@ -24,6 +24,7 @@ from fastmine.linear.dataset import Dataset, middle_values
 from fastmine.linear.design.matrices import Floats, Indices, SparseDesign, spread
 from fastmine.linear.design.products import moment_products
 from fastmine.linear.roots import CentredRows, RootRows, precise_factor
+from fastmine.linear.solvers.factors import Cholesky
 
 MAX_SCATTER_COLUMNS = 12_000  # A scatter matrix of this side takes over a gigabyte.
 _TOLERATED_CANCELLATION = 1e3
@@ -81,8 +82,17 @@ class Moments:
 
     def with_root(self, data: Dataset) -> Self:
         """`data` holds the rows that gave these moments."""
-        rows = partial(CentredRows.of, data, self.origin, self.offset[None], 0)
+        rows = partial(self._centred, data)
         return replace(self, root=_root(self.scatter, self._mean_squares, data, rows))
+
+    def factor(self, data: Dataset | None) -> Cholesky:
+        """That of the scatter matrix."""
+        return precise_factor(
+            self.scatter, self._mean_squares, lambda: data and self._centred(data)
+        )
+
+    def _centred(self, data: Dataset) -> CentredRows:
+        return CentredRows.of(data, self.origin, self.offset[None], 0)
 
     @property
     def _mean_squares(self) -> Floats:
@@ -90,9 +100,7 @@ class Moments:
 
     def rows(self, centred: bool) -> Floats:
         """Some rows whose Gram matrix is `products`. Without a root, they may be unknowable."""
-        root = self.root
-        if root is None:
-            root = precise_factor(self.scatter, self._mean_squares, lambda: None).lower().T
+        root = self.factor(None).lower().T if self.root is None else self.root
         return root if centred else np.vstack([root, self.weight**0.5 * self.mean])
 
     @property

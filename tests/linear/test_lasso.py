@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from sklearn import linear_model
 
 import fastmine as fm
@@ -74,3 +75,16 @@ def test_the_path_runs_from_all_zeros_through_each_optimum(n, p, density):
     for alpha, coef, intercept in zip(*path[:3], strict=True):
         model = fm.ElasticNet(alpha, l1_ratio=0.9).fit(X, y)
         np.testing.assert_allclose([*coef, intercept], [*model.coef_, model.intercept_], atol=1e-5)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("loss", ["squared", "log"])
+def test_a_path_that_leaves_out_columns_misses_none(form, loss):
+    X, y = regression(120, 13_000 if form is sparse.csr_array else 1_000, density=0.1)
+    X[:, 20:] += X[:, :1]
+    y = y if loss == "squared" else 1.0 * (y > np.median(y))
+    path = fm.regularization_path(form(X), y, loss=loss, alphas=6, min_ratio=0.02)
+    scores = path.coefs @ X.T + path.intercepts[:, None]
+    slopes = ((scores if loss == "squared" else expit(scores)) - y) @ X / len(y)
+    assert path.converged.all()
+    np.testing.assert_allclose(np.abs(slopes).max(axis=1), path.alphas, rtol=1e-4)

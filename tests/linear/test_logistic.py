@@ -150,3 +150,14 @@ def test_sums_over_shards_give_the_same_model(n_classes, options):
     model = fm.LogisticRegression(**options)
     fit_classifier(model, lambda measure: reduce(add, [measure(p, Pool(1)) for p in parts]), None)
     assert_same_fit(model, fm.LogisticRegression(**options).fit(X, y), 1e-5)
+
+
+@pytest.mark.parametrize("C", [1, np.inf])
+def test_tall_data_with_a_total_and_a_class_that_samples_miss_reaches_the_optimum(C):
+    X, y = classification(60_000, 4, n_classes=3, density=1)
+    X[:, 3], y[y == 2] = X[:, 0] + X[:, 1], 1
+    for labels in (y, np.where(np.arange(len(y)) % 20_000 == 99, 2, y)):
+        model = fm.LogisticRegression(C).fit(X, labels)
+        errors = (model.predict_proba(X) - np.eye(labels.max() + 1)[labels]).T[-len(model.coef_) :]
+        assert model.converged_
+        assert np.abs(errors @ X + model.coef_ / C).max() < 1e-2

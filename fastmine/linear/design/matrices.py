@@ -116,7 +116,8 @@ class DenseDesign(_Matrix):
     def take_columns(self, columns: Indices) -> Self:
         """Some of the columns, given in rising order."""
         old, centre = self.cells, self.centre[columns]
-        layout = tiles.STRIDED if old.layout == tiles.BY_ROW else old.layout
+        is_run = len(columns) >= LANES and columns[-1] - columns[0] == len(columns) - 1
+        layout = tiles.STRIDED if old.layout == tiles.BY_ROW and not is_run else old.layout
         addresses, single = old.addresses[columns], old.single[columns]
         cells = tiles.Dense(addresses, single, old.row_bytes, layout, old.rows, centre)
         return self._viewing(self.n_rows, cells, None)

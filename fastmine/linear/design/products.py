@@ -4,6 +4,7 @@ Coefficients have a row for each output, with the intercept last.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import fsum
 from typing import Any, NamedTuple
 
@@ -13,13 +14,14 @@ from fastmine._kernels.linear import compensated, grams, passes
 from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
-from fastmine._threads import even_spans
+from fastmine._threads import Pool, even_spans
 from fastmine.linear.design.costs import CYCLES_PER_THREAD
 from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
 
 _CYCLES_PER_CALL = 200_000_000
 _FLOATS_FOR_THREADS = 1 << 26  # Caps the threads' private sums.
 _CACHED_FLOATS, _MOST_HEIGHT = 3500, 256
+_PANEL = 300
 _SEVERAL_OUTPUTS_HEIGHT = 64  # At least, as their sums across a line cost as much as short ones.
 
 
@@ -92,7 +94,9 @@ def _pass(
     padded = np.zeros((size if shape.is_sparse else round_up(size, 4), width))
     padded[:size, :n_outputs] = coef.T
     n_lines = width + 3 + len(slopes) + (0 if shape.is_sparse else len(padded))
-    height = max(_height(n_lines), _SEVERAL_OUTPUTS_HEIGHT * (n_outputs > 1))
+    height = max(
+        _height(n_lines), _SEVERAL_OUTPUTS_HEIGHT * (n_outputs > 1 or task == passes.GIVEN)
+    )
     kernel = passes.sparse_pass if shape.is_sparse else passes.dense_pass
     sums_shape = (0, 0) if task == passes.SCORES else padded.shape
     tiling = _Tiling(kernel, shape.pass_cost(n_outputs), height, n_lines, sums_shape)
@@ -124,6 +128,14 @@ def loss_and_gradient(
 
 def combine_rows(design: Design, multiples: Floats, weights: Floats = NO_FLOATS) -> Floats:
     """For each row of `multiples`, its weighted products with the columns and ones."""
+    if not design.shape.is_sparse and design.n_columns > 2 * _PANEL:
+        # Tiles of all the columns would be too short, or would overflow the cache.
+        alone = replace(design, pool=Pool(1))
+        panels = np.array_split(np.arange(design.n_columns), design.n_columns // _PANEL)
+        parts = design.pool.map(
+            lambda panel: combine_rows(alone.take_columns(panel), multiples, weights), panels
+        )
+        return np.hstack([*(part[:, :-1] for part in parts), parts[0][:, -1:]])
     unused = np.zeros((len(multiples), design.n_columns + 1))
     given = np.ascontiguousarray(multiples)
     return _pass(design, passes.GIVEN, unused, Rows(weights=weights), given)[1]

@@ -21,15 +21,18 @@ from fastmine.linear.design.costs import DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
 from fastmine.linear.objective import Datafit, LocalDatafit, Objective
-from fastmine.linear.solution import Solution, Task, joined_paths
+from fastmine.linear.solution import Solution, Stopping, Task, joined_paths
 from fastmine.linear.solvers import dual, gram_lasso, newton, row_space
 from fastmine.linear.solvers.direct import solve_direct
+from fastmine.linear.solvers.quadratic import scattered_rows
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
 _RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 60, 30, 500  # About what Newton's method takes.
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
 _FEWEST_WIDE_COLUMNS = 500
+# A fit to a share of the rows gives a start, if that leaves so many for each coefficient.
+_PILOT_SHARE, _PILOT_ROWS, _PILOT_STOPPING = 1 / 16, 50, Stopping(1e-4, 20)
 _MOST_DUAL_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
 
 
@@ -52,8 +55,8 @@ def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list
     is_dear = is_dear if penalty.l2 else min(shape[:2]) > _CHEAP_SIDE
     if shape.is_sparse and is_dear and not is_direct:
         # Iterations go on until they have cost as much as the closed form.
-        budget = task.stopping.max_iter or max(int(cost), _RIDGE_PASSES)
-        trial = task.stopping._replace(max_iter=budget)
+        budget = int(min(_moments_cost(shape) / len(data.targets), cost + _PATH_PASSES)) + 1
+        trial = task.stopping._replace(max_iter=task.stopping.max_iter or budget)
         solutions = _iterate(data, task._replace(stopping=trial))
         if task.stopping.max_iter or all(each.converged for each in solutions):
             return solutions
@@ -83,6 +86,16 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
         if _prefers_dual(shape, task) and len(plain) == 1:
             objective = Objective(datafit, task.penalties[0], task.fit_intercept)
             return [dual.logistic_by_rows(objective, plain, task.stopping)]
+    is_tall = not shape.is_sparse and shape.n_rows * _PILOT_SHARE > _PILOT_ROWS * (plain.size + 20)
+    if (
+        isinstance(datafit, LocalDatafit)
+        and is_tall
+        and len(task.penalties) == 1
+        and not task.guesses
+    ):
+        sample = datafit.take_rows(scattered_rows(shape.n_rows, _PILOT_SHARE))
+        (pilot,) = solve_logistic(sample, task._replace(stopping=_PILOT_STOPPING), plain)
+        task = task._replace(guesses=[pilot.coef] * pilot.converged)
     return newton.follow_path(datafit, task, plain)
 
 

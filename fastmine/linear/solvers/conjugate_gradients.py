@@ -19,6 +19,7 @@ from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
 _LOOSEST = 0.1  # The most of a step's gain that is left to the next model.
 _MOST_ITERATIONS = 2_000  # For one model of the log loss.
+_FEW_ENTRIES = 5_000  # With fewer, two more digits in the coefficients cost next to nothing.
 _NEAR_NOISE = 1e-18  # Of the objective: a gain above this cannot be from rounding alone.
 
 
@@ -52,10 +53,18 @@ class ConjugateSteps:
     def step(self, model: Quadratic, aim: Aim) -> Step:
         preconditioner, is_squared = self._preconditioner, model.objective.is_squared
         preconditioner.refresh(model, aim.has_failed)
-        if preconditioner.is_exact_for(model) and not aim.has_failed:
-            return Step(-preconditioner.solve(model.point.gradient), True)
+        step = -preconditioner.solve(model.point.gradient)
+        gain = -inner(step, model.point.gradient) / 2
+        if preconditioner.is_whole_hessian and not aim.has_failed:
+            is_final = preconditioner.is_exact and preconditioner.is_fresh
+            if is_final or gain > aim.allowed:  # Only the last step needs better than an estimate.
+                return Step(step, is_final)
+        if gain <= 100 * aim.allowed:
+            preconditioner.beware_of_nulls(model)
         step, gradient = np.zeros_like(model.point.coef), model.point.gradient.copy()
         target, gains, first_size = aim.allowed / (400 if aim.has_failed else 4), [], 0.0
+        if model.objective.datafit.shape.n_entries < _FEW_ENTRIES:
+            target /= 1e4
         most = aim.iterations_left if is_squared else _MOST_ITERATIONS
         for gain, size in islice(iterations(model, preconditioner, step, gradient), most + 1):
             first_size = first_size or size

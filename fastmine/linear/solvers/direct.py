@@ -34,7 +34,7 @@ def solve_direct(
         if equations.is_doubtful(coef[at], minima[at], at):
             minima[at] = equations.refine(coef[at], target)
     value = sum(minima.tolist()) / (2 * moments.weight)
-    solution = Solution(coef, [value], moments=equations.moments)
+    solution = Solution(coef, [value], moments=moments)
     if not l2:
         solution.rank = equations.inverse.rank
         known = equations.inverse.factor, equations.inverse.null, moments, fit_intercept, minima
@@ -59,12 +59,14 @@ class _NormalEquations:
     def _factorised(self, data: Dataset | None) -> Cholesky:
         gram = self.moments.products(self._fit_intercept)
         ridges = self._ridge * (np.arange(len(gram)) < self._size)
-        if data and self._fit_intercept and not self._ridge and data.design.n_rows > len(gram):
-            self.moments = self.moments.with_root(data)
-            return Cholesky.of_lower(self.moments.rows(centred=True).T)
+        if data and self._fit_intercept and not self._ridge:  # The factor is then a root.
+            factor = self.moments.factor(data)
+            self.moments.root = factor.lower().T
+            return factor
 
         def rows() -> RootRows | None:
-            self.moments = self.moments.with_root(data) if data else self.moments
+            if data and self.moments.root is None:
+                self.moments.root = self.moments.with_root(data).root
             if self.moments.root is None:
                 return None
             return RootRows(self.moments.rows(self._fit_intercept), np.sqrt(ridges))

@@ -85,6 +85,8 @@ class Cholesky:
     def null_directions(self) -> Floats:
         """One for each dependent column that is not zero."""
         is_wanted = self.is_dependent & (self.triangle.diagonal > 0)
+        if not is_wanted.any():
+            return np.empty((0, self.size))
         return self.residual_directions(np.flatnonzero(is_wanted))
 
     def condition(self) -> float:

@@ -5,7 +5,8 @@ Dembo, Eisenstat and Steihaug, "Inexact Newton methods" (1982).
 Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions" (2014).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from math import log
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from fastmine.linear.solvers.certificate import SMOOTH_TOL, duality_gap, least_g
 from fastmine.linear.solvers.conjugate_gradients import ConjugateSteps
 from fastmine.linear.solvers.proximal import ProximalSteps
 from fastmine.linear.solvers.quadratic import Aim, Quadratic
+from fastmine.linear.solvers.screening import Screen
 from fastmine.linear.solvers.separation import has_run_off
 
 STUCK = (
@@ -60,17 +62,27 @@ def solve_squared(data: Dataset, task: Task) -> list[Solution]:
 
 
 def follow_path(datafit: Datafit, task: Task, start: Floats) -> list[Solution]:
-    """Each solve starts from the one before, or from a guess if that is better."""
+    """Each solve starts from a guess, or from the optimum before if that is better."""
     objectives = [Objective(datafit, penalty, task.fit_intercept) for penalty in task.penalties]
     is_smooth, optima, solutions = task.penalties[0].is_smooth, [start], []
     # What these learn under one penalty speeds up the next.
     steps = ConjugateSteps(objectives[0], len(start)) if is_smooth else ProximalSteps()
+    screen = Screen(objectives, start)
+    loss = None if objectives[0].is_squared else log(max(len(start), 2))  # Of even odds.
     for objective in objectives:
-        starts = [optima[-1], *_next_guess(optima[1:], task.guesses, is_smooth)]
-        points = [_first_point(objective, coef) for coef in starts]
-        first = min(points, key=lambda point: point.value)
-        solutions.append(_run(objective, first, steps, task.stopping))
-        optima.append(solutions[-1].coef.copy())
+        starts = [*_next_guess(optima[1:], task.guesses, is_smooth), optima[-1]]
+        while True:
+            part = screen.restricted(objective, starts)
+            first = _first_point(part, list(map(screen.narrowed, starts)), loss)
+            solution, dual_slopes = _run(part, first, steps, task.stopping)
+            solution.coef = screen.widened(solution.coef)
+            if not solution.converged or screen.holds(objective, dual_slopes):
+                break
+            starts = [solution.coef]
+        solutions.append(solution)
+        optima.append(solution.coef.copy())
+        if len(solutions) < len(objectives):
+            loss = solution.losses[-1] - objective.penalty.at(solution.coef)
     return solutions
 
 
@@ -83,7 +95,17 @@ def _next_guess(optima: list[Floats], guesses: Sequence[Floats], is_smooth: bool
     return [guess if is_smooth else np.where(guess * optima[-1] > 0, guess, 0.0)]
 
 
-def _first_point(objective: Objective, coef: Floats) -> Point:
+def _first_point(objective: Objective, starts: list[Floats], last_loss: float | None) -> Point:
+    """The best of the starts. The last needs no pass to be ruled out, given a loss to beat."""
+    point = _feasible_point(objective, starts[0])
+    if len(starts) == 1:
+        return point
+    if last_loss is not None and point.value <= last_loss + objective.penalty.at(starts[1]):
+        return point
+    return min(point, _feasible_point(objective, starts[1]), key=lambda one: one.value)
+
+
+def _feasible_point(objective: Objective, coef: Floats) -> Point:
     coef = coef.copy()
     coef[:, -1] *= objective.fit_intercept
     if objective.penalty.positive:
@@ -95,37 +117,46 @@ def _first_point(objective: Objective, coef: Floats) -> Point:
 
 def _run(
     objective: Objective, point: Point, steps: ConjugateSteps | ProximalSteps, stopping: Stopping
-) -> Solution:
+) -> tuple[Solution, Callable[[], Floats]]:
+    """The solution, and a call that gives the rows' slopes behind its duality gap."""
     is_linear = objective.is_squared and objective.penalty.is_smooth  # One step does all the work.
     max_iter = stopping.max_iter or (_MOST_INNER_ITERATIONS if is_linear else _MOST_STEPS)
     tol = min(tolerance(objective.penalty, stopping), SMOOTH_TOL if objective.can_run_off else 1)
     floor, progress = least_gap(objective, tol), _Progress()
     damping = 0.0 if point.coef[:, :-1].any() else _MOST_DAMPING
     losses: list[float] = []
-    while True:
+    warning = None
+    while warning is None:
         allowed = max(tol * point.value, floor)
         model = Quadratic(objective, point, max(damping, _LEAST_DAMPING))
         step = steps.step(model, Aim(allowed, max_iter - len(losses), progress.has_failed))
         slope = _slope_along(objective, point, step.direction)
         is_flat, gap = -slope <= 2 * allowed, point.value  # No objective is below zero.
         if is_flat and objective.can_run_off and has_run_off(model, allowed):
-            return Solution(point.coef, [*losses, point.value], False, SEPARABLE)
+            losses, warning = [*losses, point.value], SEPARABLE
+            break
         if is_flat and step.is_final:
             gap, progress.has_failed = duality_gap(model, step.direction, allowed), True
         if len(losses) >= max_iter and gap > allowed:
-            return Solution(point.coef, losses, False, out_of_iterations(max_iter))
+            warning = out_of_iterations(max_iter)
+            break
         before, (point, length) = point, _line_search(objective, point, step.direction, slope)
         losses += [before.value - gain for gain in step.gains]
-        if gap <= allowed:  # The last step still adds digits to the coefficients.
-            return Solution(point.coef, [*losses[: max_iter - 1], point.value])
+        losses[max_iter - 1 :] = []
         losses.append(point.value)
+        if gap <= allowed:  # The last step has still added digits to the coefficients.
+            break
         if objective.is_separated(point):
-            return Solution(point.coef, losses, False, SEPARABLE)
-        if progress.has_stalled(point, gap, allowed):
-            return Solution(point.coef, losses, False, STUCK)
+            warning = SEPARABLE
+        elif progress.has_stalled(point, gap, allowed):
+            warning = STUCK
         gain = max(before.value - point.value, 0.0) / max(point.value, 1e-300)
         progress.note_gain(gain)
-        damping = min(4 * damping + 1e-3 if length < 1 else 3 * gain, _MOST_DAMPING)
+        damping = min(
+            4 * damping + 1e-3 if length < 1 else 3 * gain * min(100 * gain, 1), _MOST_DAMPING
+        )
+    solution = Solution(point.coef, losses, warning is None, warning)
+    return solution, lambda: model.rows.extrapolated(step.direction)[2]
 
 
 class _Progress:

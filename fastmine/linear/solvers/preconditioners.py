@@ -21,8 +21,12 @@ _MOST_CELLS = MAX_HESSIAN_SIDE**2
 _RIDGE = 1e-11  # Keeps collinear columns, and the softmax's spare direction, solvable.
 # Cycles, as in `design.costs`: for an iteration, each coefficient, and each cell of a Hessian.
 _CALL_CYCLES, _COEFFICIENT_CYCLES, _CELL_CYCLES = 150_000, 10, 10
-_ROWS_PER_COEFFICIENT = 200
-_FIRST_BUDGET, _STEP_BUDGET = 30, 3  # In iterations: about the least that a fit, or a step, takes.
+_ROWS_PER_COEFFICIENT = 400
+_STEP_BUDGET = 3  # In iterations: about the least that a step takes.
+# What a better estimate than each may cost: iterations, and a share of those so far.
+_BUDGETS = {"diagonal": (30, 1.0), "blocks": (_STEP_BUDGET, 1 / 3), "full": (0, 1 / 4)}
+_NULL = 1e-3 / _RIDGE
+_NEAR = 3e-3  # Of the loss.
 _SETTLED = 1e-10
 _LOOK_BACK, _MOST_EVEN_ITERATIONS = 5, 5_000
 
@@ -67,6 +71,12 @@ class _Factored:
         parts = zip(matrices, diagonals.reshape(len(matrices), -1), strict=True)
         self._factors = pool.map(factorised, parts)
 
+    @property
+    def n_null_directions(self) -> int:
+        """Those that little but the ridge holds."""
+        triangles = [factor.triangle for factor in self._factors]
+        return sum(int((one.reciprocals**2 * one.diagonal > _NULL).sum()) for one in triangles)
+
     def solve(self, gradient: Floats) -> Floats:
         parts = zip(self._factors, gradient.reshape(len(self._factors), 1, -1), strict=True)
         return np.array([factor.solve(part) for factor, part in parts]).reshape(gradient.shape)
@@ -101,7 +111,7 @@ def _estimates(objective: Objective, n_outputs: int) -> list[_Estimate]:
     if n_outputs * size <= MAX_HESSIAN_SIDE:
         n_pairs = n_outputs * (n_outputs + 1) / 2
         exact = costed("full", 1.0, n_pairs, 1, n_outputs * size)
-        if share < 0.25 and exact.cost > _STEP_BUDGET:
+        if share < 0.25 and exact.cost > 1:
             found.append(costed("full", share, n_pairs, 1, n_outputs * size))
         found.append(exact)
     return found
@@ -114,18 +124,22 @@ class Preconditioner:
         """Its solutions are zero except at the coefficients that are free."""
         self._estimates, self._is_free = _estimates(objective, n_outputs), is_free
         self._total, self._since_built, self._is_careful = 0.0, np.inf, False
-        self._model: Quadratic | None = None
+        self._inverse: _Diagonal | _Factored
+        self._loss, self._is_near = np.inf, False  # The loss when it was built.
         # With a choice of optima, only steps that treat all columns alike keep to the least norm.
         self._is_even = objective.is_squared and not any(objective.penalty)
         self._gains: deque[float] = deque([-np.inf], _LOOK_BACK)
 
     def refresh(self, model: Quadratic, is_careful: bool) -> None:
         """Before each Newton step."""
-        if is_careful != self._is_careful:
+        if is_careful and not self._is_careful:
             self._is_careful, self._since_built = is_careful, np.inf
         self._total += 1
         self._since_built += 1
-        if self._trade_up() or self._since_built + _STEP_BUDGET >= self._estimates[0].cost:
+        # Near the point that it was built at, a new estimate would be hardly better.
+        self._is_near = abs(model.point.loss - self._loss) <= _NEAR * model.point.loss
+        head_start = -_STEP_BUDGET if self._is_near and not self.is_exact else _STEP_BUDGET
+        if self._trade_up() or self._since_built + head_start >= self._estimates[0].cost:
             self._build(model)
 
     def note_iteration(self, model: Quadratic, gain: float) -> bool:
@@ -142,13 +156,11 @@ class Preconditioner:
         return True
 
     def _trade_up(self) -> bool:
-        """An estimate that costs no more than the least that any fit takes is bought at once."""
         if len(self._estimates) == 1:
             return False
         current, following = self._estimates[:2]
-        is_first = current.form == "diagonal"
-        budget = _FIRST_BUDGET + self._total if is_first else _STEP_BUDGET + self._total / 3
-        if following.cost > budget:
+        head_start, share = _BUDGETS[current.form]
+        if following.cost > head_start + share * self._total:
             return False
         del self._estimates[0]
         self._trade_up()
@@ -157,7 +169,6 @@ class Preconditioner:
     def _build(self, model: Quadratic) -> None:
         (form, share, _), l2 = self._estimates[0], model.objective.penalty.l2
         hessian, (n_outputs, size) = model.hessian(form, share), model.point.coef.shape
-        self._inverse: _Diagonal | _Factored
         if form == "diagonal":
             floor = hessian[0, 1, :-1].max() * self._is_even
             self._inverse = _Diagonal(hessian, l2, self._is_free, floor)
@@ -167,10 +178,27 @@ class Preconditioner:
             diagonals[:, :-1] += l2
             pool = model.objective.datafit.pool
             self._inverse = _Factored(matrices, diagonals * self._is_free, self._is_careful, pool)
-        self._model, self._since_built = model, 0
+        self._loss, self._is_near, self._since_built = model.point.loss, True, 0
 
-    def is_exact_for(self, model: Quadratic) -> bool:
-        return self._model is model and self._estimates[0][:2] == ("full", 1.0)
+    @property
+    def is_whole_hessian(self) -> bool:
+        """Or a good estimate of it."""
+        return self._is_near and self._estimates[0].form == "full"
+
+    def beware_of_nulls(self, model: Quadratic) -> None:
+        """Before iterations that may go down to the gradient's rounding."""
+        if isinstance(self._inverse, _Factored) and not self._is_careful:
+            n_spare = len(model.point.coef) > 1 and self._estimates[0].form == "full"
+            if self._inverse.n_null_directions > n_spare:
+                self.refresh(model, is_careful=True)
+
+    @property
+    def is_fresh(self) -> bool:
+        return self._since_built == 0
+
+    @property
+    def is_exact(self) -> bool:
+        return self._estimates[0][:2] == ("full", 1.0)
 
     def solve(self, gradient: Floats) -> Floats:
         """Softmax is blind to what all classes share, so that is left out where all are free."""

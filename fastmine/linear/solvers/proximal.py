@@ -14,7 +14,7 @@ from fastmine._kernels.linear.coordinate import Coordinates
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine.errors import InputError
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
-from fastmine.linear.design.matrices import Floats, Indices
+from fastmine.linear.design.matrices import Design, Floats, Indices
 from fastmine.linear.objective import LocalDatafit, full_hessian
 from fastmine.linear.solvers.active_set import padded, settle
 from fastmine.linear.solvers.conjugate_gradients import iterations
@@ -28,11 +28,11 @@ _FIRST_COORDINATES = 100
 _ROWS_PER_SPARSE_COLUMN = 8  # Rare columns cost little, so tall sparse data starts with more.
 _NEARLY = 0.95  # A zero whose slope is this share of the penalty may soon be wanted.
 _FORCING = 0.1  # The most of the worst violation that a step leaves to the next model.
-_MOST_ROUNDS, _MOST_POLISHING = 10, 100
+_USUAL_ROUNDS, _MOST_ROUNDS, _MOST_POLISHING = 2, 10, 100
 _NEAR_NOISE = 1e-10
 _SHUFFLE = 2_654_435_761  # Sweeps are slowest in an order that keeps like columns together.
-# Cycles, as in `design.costs`: of coordinate descent on one model, and for each cell of a Hessian.
-_DESCENT_CYCLES, _ENTRY_CYCLES, _CELL_CYCLES = 1_000_000, 60, 20
+# Cycles, as in `design.costs`: to set up a descent, for an entry in a round, for a Hessian's cell.
+_DESCENT_CYCLES, _ENTRY_CYCLES, _CELL_CYCLES = 1_000_000, 30, 20
 
 
 def _sufficient_violation(model: Quadratic, aim: Aim) -> float:
@@ -48,7 +48,8 @@ def _sufficient_violation(model: Quadratic, aim: Aim) -> float:
 
 class ProximalSteps:
     def __init__(self) -> None:
-        self._columns: Sparse | None = None
+        self._columns: tuple[Design, Sparse] | None = None
+        self._n_rounds = _USUAL_ROUNDS  # That coordinate descent is expected to take.
         self._value = np.inf  # Before the last step.
 
     def step(self, model: Quadratic, aim: Aim) -> Step:
@@ -62,7 +63,7 @@ class ProximalSteps:
         is_near_noise = goal <= _NEAR_NOISE * max(worst, objective.penalty.l1) or aim.has_failed
         noise = model.noise / 4 if is_near_noise else np.zeros_like(point.coef)
         direction, columns = np.zeros_like(point.coef), np.flatnonzero(chosen.any(axis=0))
-        if _prefers_hessian(model, chosen, columns):
+        if _prefers_hessian(model, chosen, columns, self._n_rounds):
             goal, is_met = final, self._by_hessian(model, columns, noise, final, direction)
         else:
             is_met = self._by_columns(model, chosen, noise, goal, direction)
@@ -99,15 +100,18 @@ class ProximalSteps:
     def _by_columns(
         self, model: Quadratic, chosen: Mask, noise: Floats, goal: float, direction: Floats
     ) -> bool:
-        self._columns = self._columns or model.objective.datafit.data.design.compressed_columns()
+        design = model.objective.datafit.data.design
+        if not self._columns or self._columns[0] is not design:
+            self._columns = design, design.compressed_columns()
         is_coupled = len(chosen) > 1
         chosen[:, -1] = is_coupled and model.objective.fit_intercept
         outputs, columns = np.nonzero(chosen)
         order = np.argsort((columns.astype(np.uint32) * np.uint32(_SHUFFLE)) >> 16, kind="stable")
         places = outputs[order], columns[order]
-        part = ColumnModel(model, self._columns, *places)
+        part = ColumnModel(model, self._columns[1], *places)
         point = _coordinates(model, places, part.curvatures, noise)
-        is_done = part.settle(point, goal, _MOST_ROUNDS)
+        if not (is_done := part.settle(point, goal, _MOST_ROUNDS)):
+            self._n_rounds = 2 * _MOST_ROUNDS
         direction[places] = point.values - model.point.coef[places]
         if not is_coupled:
             direction[0, -1] = part.intercept_step()
@@ -180,7 +184,7 @@ def _working_set(model: Quadratic) -> tuple[Mask, float, bool]:
     return chosen, max(float(in_support), steepest - l1), is_complete
 
 
-def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices) -> bool:
+def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices, n_rounds: int) -> bool:
     datafit, n_outputs = model.objective.datafit, len(chosen)
     side, shape = n_outputs * len(columns), datafit.shape
     if not isinstance(datafit, LocalDatafit):
@@ -194,4 +198,6 @@ def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices) -> bool:
     n_entries = int(chosen[:, columns[:-1]].sum(axis=0) @ counts) * min(n_outputs, 2)
     cost = part.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + 2 * cholesky_cost(int(chosen.sum()))
     cost += shape.pass_cost() * shape.is_sparse
-    return side <= MAX_HESSIAN_SIDE and cost < _DESCENT_CYCLES + _ENTRY_CYCLES * n_entries
+    return (
+        side <= MAX_HESSIAN_SIDE and cost < _DESCENT_CYCLES + _ENTRY_CYCLES * n_rounds * n_entries
+    )
