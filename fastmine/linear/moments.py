@@ -87,9 +87,8 @@ class Moments:
 
     def factor(self, data: Dataset | None) -> Cholesky:
         """That of the scatter matrix."""
-        return precise_factor(
-            self.scatter, self._mean_squares, lambda: data and self._centred(data)
-        )
+        rows = partial(self._centred, data) if data else lambda: None
+        return precise_factor(self.scatter, self._mean_squares, rows)
 
     def _centred(self, data: Dataset) -> CentredRows:
         return CentredRows.of(data, self.origin, self.offset[None], 0)

@@ -33,7 +33,7 @@ class Folds:
 
     def __init__(self, cv: Any, sample: Sample, weights: Floats, codes: Any = None) -> None:
         """A number of folds keeps the shares of the classes, if there are `codes` for them."""
-        n_rows = sample.design.n_rows
+        n_rows, self._weights = sample.design.n_rows, weights
         self._is_used = weights > 0 if len(weights) else np.ones(n_rows, bool)
         self._trains: list[Indices] = []  # Unless each is all the other rows.
         if cv is None or isinstance(cv, Integral):
@@ -66,6 +66,10 @@ class Folds:
         is_kept = self._is_used.copy()
         is_kept[self.tests[fold]] = False
         return np.flatnonzero(is_kept)
+
+    def train_weight(self, fold: int) -> float:
+        rows = self.train(fold)
+        return float(self._weights[rows].sum() if len(self._weights) else len(rows))
 
     def _checked(self, rows: Any) -> Indices:
         try:

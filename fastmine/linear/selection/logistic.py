@@ -40,10 +40,6 @@ class _LogisticTrials(Trials):
             replace(self._scored, weights=weights) if (factors != 1).any() else self._scored
         )
 
-    def weight(self, fold: int) -> float:
-        rows, weights = self.folds.train(fold), self._fitted.weights
-        return float(weights[rows].sum() if len(weights) else len(rows))
-
     def solve(self, fold: int, task: Task) -> list[Solution]:
         data = self._fitted.take_rows(self.folds.train(fold))
         codes = data.targets[0].astype(np.intp)

@@ -46,10 +46,8 @@ class _SquaredTrials(Trials):
 
     def __init__(self, sample: Sample, cv: Any, model: Minimiser, name: Any, n_penalties: int):
         super().__init__(sample, Folds(cv, sample, sample.weights), model, name)
-        self._data, shape = (
-            Dataset(sample.design, _targets(sample), sample.weights),
-            sample.design.shape,
-        )
+        self._data = Dataset(sample.design, _targets(sample), sample.weights)
+        shape = sample.design.shape
         self._held: list[Moments] = []
         self.total: Moments | None = None
         fits = len(self.folds) * shape.n_columns**2 <= _MOST_SHARED_CELLS
@@ -59,12 +57,6 @@ class _SquaredTrials(Trials):
             before, after = [*accumulate(self._held[:-1])], [*accumulate(self._held[:0:-1])][::-1]
             self._kept = [after[0], *map(Moments.__add__, before, after[1:]), before[-1]]
             self.total = before[0] + after[0]
-
-    def weight(self, fold: int) -> float:
-        if self._held:
-            return self._kept[fold].weight
-        rows, weights = self.folds.train(fold), self.sample.weights
-        return float(weights[rows].sum() if len(weights) else len(rows))
 
     def solve(self, fold: int, task: Task) -> list[Solution]:
         if self._held:

@@ -30,10 +30,6 @@ class Trials:
         """`model` has the search's options, and the names that it has learnt."""
         self.sample, self.folds, self.model, self.scoring = sample, folds, model, scoring
 
-    def weight(self, fold: int) -> float:
-        """That of its training rows."""
-        raise NotImplementedError
-
     def solve(self, fold: int, task: Task) -> list[Solution]:
         raise NotImplementedError
 
@@ -47,7 +43,7 @@ class Trials:
         order = sorted(range(len(penalties)), key=penalties.__getitem__, reverse=True)
         task = Task([], self.model.fit_intercept, self.model._stopping())
         for fold, held in enumerate(self.folds.tests):
-            weight = self.weight(fold) if are_for_sums else 1.0
+            weight = self.folds.train_weight(fold) if are_for_sums else 1.0
             path = map(penalties.__getitem__, order)
             task = task._replace(penalties=[one.divided(weight) for one in path])
             solutions = self.solve(fold, task)

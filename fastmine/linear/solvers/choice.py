@@ -15,7 +15,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastmine._kernels.linear.losses import SQUARED
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats
@@ -33,6 +32,7 @@ _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passe
 _FEWEST_WIDE_COLUMNS = 500
 # A fit to a share of the rows gives a start, if that leaves so many for each coefficient.
 _PILOT_SHARE, _PILOT_ROWS, _PILOT_STOPPING = 1 / 16, 50, Stopping(1e-4, 20)
+_FEWEST_PILOT_ROWS = 1_000
 _MOST_DUAL_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
 
 
@@ -86,30 +86,17 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
         if _prefers_dual(shape, task) and len(plain) == 1:
             objective = Objective(datafit, task.penalties[0], task.fit_intercept)
             return [dual.logistic_by_rows(objective, plain, task.stopping)]
-    is_tall = not shape.is_sparse and shape.n_rows * _PILOT_SHARE > _PILOT_ROWS * (plain.size + 20)
-    if (
-        isinstance(datafit, LocalDatafit)
-        and is_tall
-        and len(task.penalties) == 1
-        and not task.guesses
-    ):
+    if isinstance(datafit, LocalDatafit) and _prefers_pilot(shape, task, plain.size):
         sample = datafit.take_rows(scattered_rows(shape.n_rows, _PILOT_SHARE))
         (pilot,) = solve_logistic(sample, task._replace(stopping=_PILOT_STOPPING), plain)
-        task = task._replace(guesses=[pilot.coef] * pilot.converged)
+        task = task._replace(guesses=[pilot.coef] if pilot.converged else [])
     return newton.follow_path(datafit, task, plain)
 
 
 def _iterate(data: Dataset, task: Task) -> list[Solution]:
-    if not _prefers_dual(data.design.shape, task):
-        return newton.solve_squared(data, task)
-    data, solutions = data.roughly_centred(task.fit_intercept), []
-    for one in data.each_target():
-        objective = Objective(LocalDatafit(one, SQUARED), task.penalties[0], task.fit_intercept)
-        solution = dual.ridge_by_rows(
-            objective, one.intercept_only(task.fit_intercept), task.stopping
-        )
-        solutions.append([solution.uncentred(data.design.centre)])
-    return joined_paths(solutions)
+    if _prefers_dual(data.design.shape, task):
+        return [dual.solve_ridge(data, task)]
+    return newton.solve_squared(data, task)
 
 
 def prefers_moments(shape: DesignShape, n_penalties: int) -> bool:
@@ -126,9 +113,18 @@ def _moments_cost(shape: DesignShape) -> float:
     return cycles / shape.pass_cost() * (shape.n_columns > ALWAYS_MOMENTS)
 
 
+def _is_cold(task: Task) -> bool:
+    """Whether there is neither a path nor a guess to start from."""
+    return len(task.penalties) == 1 and not task.guesses
+
+
 def _prefers_dual(shape: DesignShape, task: Task) -> bool:
-    """The dual solvers start from zero, so have nothing to gain from a path or a guess."""
-    (penalty, *others), is_small = task.penalties, shape.n_entries <= _MOST_DUAL_ENTRIES
     is_wide = shape.is_sparse and shape.n_columns > max(2 * shape.n_rows, _FEWEST_WIDE_COLUMNS)
-    is_alone = not others and not task.guesses
-    return is_wide and is_small and is_alone and penalty.is_smooth and penalty.l2 > 0
+    is_ridge = task.penalties[0].is_smooth and task.penalties[0].l2 > 0
+    return is_wide and is_ridge and _is_cold(task) and shape.n_entries <= _MOST_DUAL_ENTRIES
+
+
+def _prefers_pilot(shape: DesignShape, task: Task, n_coefficients: int) -> bool:
+    """Sparse columns are too often missing from a sample."""
+    is_tall = shape.n_rows * _PILOT_SHARE > _PILOT_ROWS * n_coefficients + _FEWEST_PILOT_ROWS
+    return is_tall and not shape.is_sparse and _is_cold(task)

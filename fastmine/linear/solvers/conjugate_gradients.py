@@ -19,7 +19,7 @@ from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
 _LOOSEST = 0.1  # The most of a step's gain that is left to the next model.
 _MOST_ITERATIONS = 2_000  # For one model of the log loss.
-_FEW_ENTRIES = 5_000  # With fewer, two more digits in the coefficients cost next to nothing.
+_FEW_ENTRIES = 5_000  # With fewer, four more digits in the coefficients cost next to nothing.
 _NEAR_NOISE = 1e-18  # Of the objective: a gain above this cannot be from rounding alone.
 
 
@@ -64,7 +64,7 @@ class ConjugateSteps:
         step, gradient = np.zeros_like(model.point.coef), model.point.gradient.copy()
         target, gains, first_size = aim.allowed / (400 if aim.has_failed else 4), [], 0.0
         if model.objective.datafit.shape.n_entries < _FEW_ENTRIES:
-            target /= 1e4
+            target /= 1e8
         most = aim.iterations_left if is_squared else _MOST_ITERATIONS
         for gain, size in islice(iterations(model, preconditioner, step, gradient), most + 1):
             first_size = first_size or size

@@ -12,11 +12,12 @@ models" (2011).
 import numpy as np
 
 from fastmine._kernels.linear.dual_steps import LogisticDual, add_gram_product, ascend
+from fastmine._kernels.linear.losses import SQUARED
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import DenseDesign, Floats, SparseDesign, sparse_cells
 from fastmine.linear.design.products import combine_rows, gram_matrices
-from fastmine.linear.objective import LocalObjective, Point, inner
-from fastmine.linear.solution import Solution, Stopping
+from fastmine.linear.objective import LocalObjective, Point, inner, objectives
+from fastmine.linear.solution import Solution, Stopping, Task, joined
 from fastmine.linear.solvers.certificate import SMOOTH_TOL
 from fastmine.linear.solvers.factors import Cholesky
 from fastmine.linear.solvers.newton import minimise
@@ -36,8 +37,17 @@ def _is_optimal(objective: LocalObjective, point: Point, conjugates: float, tol:
     return abs(point.value - bound) <= max(tol, _ROUNDING) * bound
 
 
+def solve_ridge(data: Dataset, task: Task) -> Solution:
+    """For every target, under one penalty."""
+    data = data.roughly_centred(task.fit_intercept)
+    parts = objectives(data, SQUARED, task.penalties[0], task.fit_intercept)
+    runs = zip(parts, data.intercept_only(task.fit_intercept)[:, None], strict=True)
+    solution = joined([_ridge_by_rows(*run, task.stopping) for run in runs])
+    return solution.uncentred(data.design.centre)
+
+
 @np.errstate(all="ignore")  # Whatever goes wrong shows in the gap.
-def ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
+def _ridge_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
     """By conjugate gradients on the rows, from the best intercept alone."""
     tol, max_iter = stopping.or_else(SMOOTH_TOL, _MOST_STEPS)
     data, l2 = objective.datafit.data, objective.penalty.l2
@@ -111,7 +121,7 @@ class _RowSystem:
 
 
 def logistic_by_rows(objective: LocalObjective, start: Floats, stopping: Stopping) -> Solution:
-    """Two classes by dual coordinate ascent, handing over to L-BFGS if that stalls."""
+    """Two classes by dual coordinate ascent, handing over to Newton's method if that stalls."""
     tol, max_iter = stopping.or_else(SMOOTH_TOL, _MOST_EPOCHS)
     ascent, losses = _DualAscent(objective, start), []
     while ascent.run(tol, min(max_iter, _MOST_EPOCHS)):

@@ -139,18 +139,12 @@ class Spectrum:
         return len(self.root)
 
     @classmethod
-    def of_directions(
-        cls, directions: Floats, lengths: Floats, kept: NDArray[np.bool_], scales: Floats
-    ) -> Self:
-        """From the singular vectors (rows) and values of data that was divided by `scales`."""
-        return cls(directions[kept] / lengths[kept, None] / scales, directions[~kept] / scales)
-
-    @classmethod
     def of_matrix(cls, matrix: Floats, scales: Floats, threshold: float) -> Self:
         """Leaves out eigenvalues of the scaled matrix below `threshold` of the largest."""
         values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
         kept = values > threshold * max(values[-1], 0.0)
-        return cls.of_directions(vectors.T, np.sqrt(np.abs(values)), kept, scales)
+        directions = vectors.T / scales
+        return cls(directions[kept] / np.sqrt(values[kept, None]), directions[~kept])
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """As `Cholesky.solve`."""
