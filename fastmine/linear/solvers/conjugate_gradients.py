@@ -21,6 +21,7 @@ _LOOSEST = 0.1  # The most of a step's gain that is left to the next model.
 _MOST_ITERATIONS = 2_000  # For one model of the log loss.
 _FEW_ENTRIES = 5_000  # With fewer, four more digits in the coefficients cost next to nothing.
 _NEAR_NOISE = 1e-18  # Of the objective: a gain above this cannot be from rounding alone.
+_ONLY_NOISE = 1e-29
 
 
 def iterations(
@@ -85,5 +86,7 @@ def _is_solved(model: Quadratic, gradient: Floats, size: float, target: float) -
         return True
     if size > _NEAR_NOISE * model.point.value:
         return False
-    excess = np.maximum(np.abs(gradient) - model.noise / 2, 0.0)
+    # Once nothing but rounding is left, more iterations would run off along null directions.
+    noise = model.noise * (8 if size <= _ONLY_NOISE * model.point.value else 1 / 2)
+    excess = np.maximum(np.abs(gradient) - noise, 0.0)
     return inner(excess, excess) <= most and not excess[:, -1].any()
