@@ -5,6 +5,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+# Before NumPy loads: the BLAS threads of tests that run side by side would fight.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # No deadline: the first example of a test may compile a kernel.
 settings.register_profile(
     "seeded",

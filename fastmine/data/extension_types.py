@@ -97,11 +97,12 @@ def uuid_texts(storage: pa.Array) -> pa.Array:
 
 def _periods(storage: pa.Array, parameters: dict[str, str]) -> pa.Array:
     pandas = import_extra("pandas", extra="pandas")
+    names = {"Y": "A"} if pandas.__version__.startswith("2.1.") else _OLD_FREQUENCIES
     frequency = re.sub(
-        r"^(\d*)([AHTSLUN])\b", lambda old: old[1] + _OLD_FREQUENCIES[old[2]], parameters["freq"]
+        r"(?<![A-Za-z-])[A-Z]\b", lambda old: names.get(old[0], old[0]), parameters["freq"]
     )
-    distinct = storage.dictionary_encode()
-    periods = pandas.PeriodIndex.from_ordinals(distinct.dictionary.to_numpy(), freq=frequency)
+    distinct, kind = storage.dictionary_encode(), pandas.PeriodDtype(frequency)
+    periods = pandas.PeriodIndex(pandas.arrays.PeriodArray(distinct.dictionary.to_numpy(), kind))
     return pa.array(periods.astype(str).tolist(), pa.large_string()).take(distinct.indices)
 
 

@@ -13,7 +13,7 @@ from fastmine.data.labels import as_labels, is_missing, ranked
 from fastmine.data.matrix import ItemMatrix, occurrences, tidy
 from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, warn
-from fastmine.ingest.dataframes import streamable, whole_table
+from fastmine.ingest.dataframes import whole_table
 from fastmine.results.blocks import ItemsetBlock, Origin, Popular
 
 
@@ -98,7 +98,7 @@ def _pairs(mapping: Any, option: str) -> Iterable[tuple[Any, Any]]:
     if hasattr(mapping, "items") and not hasattr(mapping, "columns"):
         return mapping.items()
     given = f"a {type(mapping).__name__}"
-    if hasattr(mapping := streamable(mapping), "__arrow_c_stream__"):
+    if hasattr(mapping, "__arrow_c_stream__") or hasattr(mapping, "columns"):
         table = whole_table(mapping)
         if table.num_columns == 2:
             return zip(*map(as_python, table.columns), strict=True)

@@ -169,7 +169,7 @@ ORDERS = {"order": [1, 1, 2], "sku": ["a", "b", "a"]}
     [
         (["milk", "eggs"], "list of lists"),
         (iter(["milk", "eggs"]), "list of lists"),
-        (pd.Series(["milk", "eggs"]), "Split text"),
+        (pd.Series(["milk", "eggs"]), "[Ss]plit (any )?text"),
         ([1, 2], "Basket 0 is 1"),
         ([{"order": 1, "sku": "a"}], "basket= and item="),
         ("baskets.csv", "read_transactions"),

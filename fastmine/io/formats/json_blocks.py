@@ -7,6 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fastmine.data import arrow
@@ -15,6 +16,7 @@ from fastmine.io.text import MAX_LINE_BYTES, Text
 
 BLOCK_BYTES = MAX_LINE_BYTES
 
+_DEEPEST = 500
 _ARRAY_OF_ROWS = re.compile(rb"\s*+\[(?=\s*+([\[{]|\]\s*\Z))")
 _AFTER_ELEMENT = re.compile(r"\s*+(,|\]\s*\Z)")
 _SPACE = re.compile(r"\s*")
@@ -45,7 +47,7 @@ class JsonBlocks:
             raise self._not_json(0, "The array does not end")
 
     def _by_arrow(self, block: bytes) -> tuple[pa.Table, int] | None:
-        if self._in_array or not re.match(rb"\s*+\{", block):
+        if self._in_array or not re.match(rb"\s*+\{", block) or _is_deep(block):
             return None
         lines = pa.py_buffer(block)[: block.rfind(b"\n") + 1]
         with suppress(pa.ArrowInvalid):
@@ -107,6 +109,13 @@ class JsonBlocks:
             f"{self._text.name}, line {self._text.line + n_lines_on}: this is not JSON ({fault}). "
             f"Is the file cut short or damaged?{limit}"
         )
+
+
+def _is_deep(block: bytes) -> bool:
+    """Older PyArrow overflows its stack on lists or objects that nest very deeply."""
+    folded = np.frombuffer(block, np.uint8) | 0x20  # Square brackets become curly.
+    brackets = folded[(folded == ord("{")) | (folded == ord("}"))]
+    return bool(np.where(brackets == ord("{"), 1, -1).cumsum().max(initial=0) > _DEEPEST)
 
 
 def _in_written_order(names: list[str], block: bytes) -> list[str]:
