@@ -16,7 +16,7 @@ from fastmine.search.families import Families, in_order
 from fastmine.search.items import ItemCounts
 from fastmine.search.query import KINDS, Query
 from fastmine.search.root import build_root
-from fastmine.search.twins import late_twins
+from fastmine.search.twins import late_twins, outranked_twins
 from fastmine.search.workspace import Page, Searcher
 
 Watch = Callable[["Traversal"], None]  # Called by each thread between kernel calls. It may raise.
@@ -36,6 +36,7 @@ class Traversal(ABC):
     ) -> None:
         self.counted, self.query, self.n_threads = counted, query, pool.n_threads
         self.ranking = ranking = counted.rank(min_counts, late_twins(counted, query, min_counts))
+        ranking.is_owner[outranked_twins(counted, query, ranking)] = False
         self.goal = Goal(
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),

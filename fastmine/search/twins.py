@@ -1,10 +1,7 @@
-"""Leaving out of a top-k search the items that can only lose its ties.
+"""Sparing a search the work that twins would repeat.
 
-Twins are items that are in exactly the same baskets, as all the items of one vast order are. Take
-an itemset with an item that has r twins before it in label order. Each of those gives an itemset
-that is at least as frequent and comes earlier: the prefix that ends at the twin if the set has it,
-and otherwise the set with the twin in the item's place. So with r >= k + min_length it is not
-among the first k. Baskets shorter than min_length hold no result, so they tell no twins apart.
+Twins are items that are in exactly the same baskets, as all the items of one vast order are.
+Baskets shorter than min_length hold no result, so they tell no twins apart.
 """
 
 import numpy as np
@@ -14,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.matrix import offsets_of
 from fastmine.results.ordering import places_in_runs, reorder, stable_order
-from fastmine.search.items import ItemCounts
+from fastmine.search.items import ItemCounts, Ranking
 from fastmine.search.query import Query
 
 Items = NDArray[np.intp]
@@ -26,10 +23,37 @@ _NONE = np.empty(0, np.intp)
 
 
 def late_twins(counted: ItemCounts, query: Query, min_counts: NDArray[np.int64]) -> Items:
-    """The items that too many of their twins come before."""
+    """The items that can only lose the ties of a top-k search.
+
+    Take an itemset with an item that has r twins before it in label order. Each of those gives an
+    itemset that is at least as frequent and comes earlier: the prefix that ends at the twin if the
+    set has it, and otherwise the set with the twin in the item's place. So with
+    r >= k + min_length it is not among the first k.
+    """
     if not query.top_k or query.kind != "all" or counted.choice.required is not None:
         return _NONE
-    if counted.longest <= (n_kept := max(query.top_k, _LEAST_KEPT) + query.min_length):
+    n_kept = max(query.top_k, _LEAST_KEPT) + query.min_length
+    return _twins_beyond(n_kept, counted.code_of, counted, query, min_counts)
+
+
+def outranked_twins(counted: ItemCounts, query: Query, ranking: Ranking) -> NDArray[np.int32]:
+    """Ranks that own no closed or maximal itemset, since it would hold a twin of a later rank."""
+    if query.kind == "all":
+        return ranking.rank_of[_NONE]
+    last_first = len(ranking) - np.minimum(ranking.rank_of, len(ranking))
+    twins = _twins_beyond(1 + _LEAST_KEPT, last_first, counted, query, ranking.min_counts)
+    return ranking.rank_of[twins[last_first[twins] > 0]]
+
+
+def _twins_beyond(
+    n_kept: int,
+    keys: NDArray[np.int32],
+    counted: ItemCounts,
+    query: Query,
+    min_counts: NDArray[np.int64],
+) -> Items:
+    """The items that at least `n_kept` of their twins come before, in the order of `keys`."""
+    if counted.longest <= n_kept:
         return _NONE
     offsets, items, weights = counted.baskets
     lengths, least_count = np.diff(offsets), max(min_counts.min(), 1)
@@ -46,7 +70,7 @@ def late_twins(counted: ItemCounts, query: Query, min_counts: NDArray[np.int64])
         return _NONE
     entries = np.flatnonzero(is_suspect[items] & ~is_short.repeat(lengths))
     classes = _classes(items[entries], offsets.searchsorted(entries, "right"))
-    order = reorder(stable_order(counted.code_of[suspects]), classes)
+    order = reorder(stable_order(keys[suspects]), classes)
     return suspects[order[places_in_runs(classes[order]) >= n_kept]]
 
 

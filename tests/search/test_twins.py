@@ -1,4 +1,4 @@
-"""Ties in `top_k` among the items of vast baskets."""
+"""Searches among the items of vast baskets."""
 
 from unittest import mock
 
@@ -15,19 +15,16 @@ def best(data, **options):
     return list(zip(table["items"].to_pylist(), table["count"].to_pylist(), strict=True))
 
 
-@given(
-    st.lists(
-        st.tuples(
-            st.sets(st.integers(0, 9), min_size=7) | st.sets(st.integers(0, 9), max_size=2),
-            st.integers(1, 3),
-        ),
-        min_size=1,
-        max_size=4,
-    ),
-    st.tuples(st.integers(1, 4), st.integers(1, 10)).map(sorted),
-    st.integers(1, 5),
-    st.sets(st.integers(0, 9), max_size=1),
+ITEMS = st.integers(0, 9)
+ROWS = st.lists(
+    st.tuples(st.sets(ITEMS, min_size=7) | st.sets(ITEMS, max_size=2), st.integers(1, 3)),
+    min_size=1,
+    max_size=4,
 )
+LENGTHS = st.tuples(st.integers(1, 4), st.integers(1, 10)).map(sorted)
+
+
+@given(ROWS, LENGTHS, st.integers(1, 5), st.sets(ITEMS, max_size=1))
 @pytest.mark.filterwarnings("ignore:.* not among the items")
 def test_leaving_late_twins_out_changes_nothing(rows, lengths, top_k, exclude):
     baskets, weights = zip(*rows, strict=True)
@@ -38,6 +35,30 @@ def test_leaving_late_twins_out_changes_nothing(rows, lengths, top_k, exclude):
     options = {"min_length": lengths[0], "max_length": lengths[1], "exclude": exclude}
     with mock.patch("fastmine.search.twins._LEAST_KEPT", 0):
         assert best(data, top_k=top_k, **options) == wanted[:top_k]
+
+
+@pytest.mark.parametrize("algorithm", ["eclat", "fpgrowth", "apriori"])
+@given(ROWS, LENGTHS, st.sampled_from(["closed", "maximal"]), st.integers(1, 3), st.sets(ITEMS))
+@pytest.mark.filterwarnings("ignore::fastmine.DataWarning")
+def test_outranked_twins_own_nothing(algorithm, rows, lengths, kind, min_count, require):
+    baskets, weights = zip(*rows, strict=True)
+    require &= set().union(*baskets)
+    wanted = [
+        (sorted(one), n)
+        for one, n in frequent(baskets, min_count, weights=weights, kind=kind).items()
+        if lengths[0] <= len(one) <= lengths[1] and (not require or require & set(one))
+    ]
+    data = fm.Transactions.from_lists(list(baskets), list(weights))
+    options = {"min_length": lengths[0], "max_length": lengths[1], "require": require or None}
+    with mock.patch("fastmine.search.twins._LEAST_KEPT", 0):
+        found = best(data, min_count=min_count, kind=kind, algorithm=algorithm, **options)
+    assert sorted(found) == sorted(wanted)
+
+
+@pytest.mark.parametrize("algorithm", ["eclat", "fpgrowth", "apriori"])
+def test_the_closed_itemsets_of_one_vast_basket(algorithm):
+    found = best([range(50_000), [1, 2]], top_k=10, kind="closed", algorithm=algorithm)
+    assert found == [([1, 2], 2), (list(range(50_000)), 1)]
 
 
 @pytest.fixture
