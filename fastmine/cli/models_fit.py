@@ -24,7 +24,7 @@ from fastmine.errors import InputError
 from fastmine.io.read_options import position_of
 from fastmine.io.sources import reading
 from fastmine.io.tables import column_names, read_batches
-from fastmine.io.targets import extension_of, writing
+from fastmine.io.targets import all_or_none, extension_of, writing
 from fastmine.linear.complete_rows import BATCH_BYTES, CompleteRows
 from fastmine.linear.design.features import holds_text
 from fastmine.linear.estimator import Classifier, PlotKind
@@ -191,13 +191,17 @@ def _cross_validated(name: str, options: dict[str, Any]) -> str:
 
 
 def _save(fit: TableFit, results: FitOutput) -> None:
+    with all_or_none():
+        if results.output:
+            fit.model.save(results.output, compact=results.compact)
+        if results.plot:
+            X, y, _ = fit.whole or fit.part_of(fit.rows.sample(_PLOTTED_ROWS))
+            for kind, path in results.plot:
+                _save_plot(fit.model, kind, X, y, path)
     if results.output:
-        fit.model.save(results.output, compact=results.compact)
         note_written("the model", results.output)
-    if results.plot:
-        X, y, _ = fit.whole or fit.part_of(fit.rows.sample(_PLOTTED_ROWS))
-        for kind, path in results.plot:
-            _save_plot(fit.model, kind, X, y, path)
+    for kind, path in results.plot:
+        note_written(f"the {kind} plot", path)
 
 
 def _save_plot(model: Any, kind: str, X: Any, y: Any, path: str) -> None:
@@ -209,4 +213,3 @@ def _save_plot(model: Any, kind: str, X: Any, y: Any, path: str) -> None:
     model.plot(kind, X, y, ax=figure.add_subplot())
     with writing(path) as file:
         figure.savefig(file, format=extension_of(path), dpi=150)
-    note_written(f"the {kind} plot", path)

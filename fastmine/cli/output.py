@@ -132,27 +132,32 @@ class Output:
 
     def send(self, result: Any, noun: str, best_by: str, *, total: int) -> None:
         """Write or show `result`, which is what `arranged` left of `total` rows."""
-        from fastmine.io.targets import extension_of
+        from fastmine.io.targets import all_or_none, extension_of
 
         if self.is_table:
             self._show(result, noun, best_by, total=total)
-        for target, format in self._targets():
-            if (format or extension_of(target)) == "html":
-                title = {"title": self.title} if self.title else {}
-                result.report(target, rank_by=self.sort or best_by, **title)
-            else:
-                result.write(target, format=format)
-            note_written(counted(len(result), noun), target)
+        with all_or_none():
+            for target, format in self._targets():
+                if (format or extension_of(target)) == "html":
+                    title = {"title": self.title} if self.title else {}
+                    result.report(target, rank_by=self.sort or best_by, **title)
+                else:
+                    result.write(target, format=format)
+        for path in self.paths:
+            note_written(counted(len(result), noun), path)
 
     def stream(
         self, schema: "pa.Schema", batches: Iterable[Any], noun: str, n_threads: int | None
     ) -> int:
         """Write `batches`, which several files go through again, and give the number of rows."""
+        from fastmine.io.targets import all_or_none
         from fastmine.io.writers import write_batches
 
-        for target, format in self._targets():
-            n_rows = write_batches(schema, batches, target, format=format, n_threads=n_threads)
-            note_written(counted(n_rows, noun), target)
+        with all_or_none():
+            for target, format in self._targets():
+                n_rows = write_batches(schema, batches, target, format=format, n_threads=n_threads)
+        for path in self.paths:
+            note_written(counted(n_rows, noun), path)
         return n_rows
 
     def _targets(self) -> list[tuple[Any, str | None]]:
@@ -187,8 +192,7 @@ class Output:
         click.echo(summary)
 
 
-def note_written(what: str, target: Any) -> None:
+def note_written(what: str, path: str) -> None:
     from fastmine.io.targets import name_of
 
-    if isinstance(target, str):  # And not standard output.
-        note(f"Wrote {what} to {name_of(target)}")
+    note(f"Wrote {what} to {name_of(path)}")

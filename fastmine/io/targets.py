@@ -4,7 +4,8 @@ import io
 import os
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from pathlib import PurePath
 from typing import IO, Any
 
@@ -17,6 +18,7 @@ from fastmine.errors import InputError
 from fastmine.io.sources import reading
 
 _URI = re.compile(r"(?!file:)([a-z][a-z0-9+]+://)(?:[^/@:]*:[^@]*@)?([^?]*).*", re.IGNORECASE)
+_waiting_drafts: ContextVar[ExitStack] = ContextVar("waiting_drafts")
 
 
 def name_of(place: PathOrFile) -> str:
@@ -58,12 +60,23 @@ def writing(target: PathOrFile, filesystem: Any = None) -> Iterator[IO[bytes]]:
             yield file
         return
     filesystem, path = resolve(target, filesystem)
-    if filesystem is None:
-        with replacing(path) as draft, draft.open("wb") as file:
+    with ExitStack() as alone:
+        enter = _waiting_drafts.get(alone).enter_context
+        if filesystem is None:
+            opened = enter(replacing(path)).open("wb")
+        else:
+            enter(writing_errors(name_of(target)))
+            opened = filesystem.open_output_stream(enter(_uploading(filesystem, path)), None)
+        with opened as file:
             yield file
-    else:
-        with writing_errors(name_of(target)), _uploading(filesystem, path) as file:
-            yield file
+
+
+@contextmanager
+def all_or_none() -> Iterator[None]:
+    """The files that are written in the block take their places only when all of them are whole."""
+    with ExitStack() as drafts:
+        drafts.callback(_waiting_drafts.reset, _waiting_drafts.set(drafts))
+        yield
 
 
 @contextmanager
@@ -77,7 +90,7 @@ def _buffering(raw: io.RawIOBase) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def _uploading(filesystem: Any, path: str) -> Iterator[IO[bytes]]:
+def _uploading(filesystem: Any, path: str) -> Iterator[str]:
     """An object store needs a draft too, since PyArrow completes an upload that is broken off."""
     from pyarrow.fs import FileType
 
@@ -87,8 +100,7 @@ def _uploading(filesystem: Any, path: str) -> Iterator[IO[bytes]]:
     draft = folder + slash + draft_name(name)
     with unwinding_on_termination():
         try:
-            with filesystem.open_output_stream(draft, compression=None) as file:
-                yield file
+            yield draft
             filesystem.move(draft, path)
         except BaseException:
             with suppress(Exception):

@@ -109,6 +109,19 @@ def test_an_empty_input_leaves_the_previous_output(cli, command, content, flags)
     assert Path("out.csv").read_text() == "yesterday"
 
 
+def test_one_output_that_fails_leaves_all_as_they_were(cli, folder):
+    Path("out.csv").write_text("yesterday")
+    before = set(folder.iterdir())
+    outputs = "-o out.csv -o memory://night/out.arrow -o out.dat"
+    done = cli(
+        f"rules orders.csv --basket order_id --item sku --by store --top-k 3 {outputs}", status=2
+    )
+    assert "no place for the column 'store'" in done.stderr
+    assert "Wrote" not in done.stderr
+    assert (Path("out.csv").read_text(), set(folder.iterdir())) == ("yesterday", before)
+    assert fsspec.filesystem("memory").find("night") == []
+
+
 def test_nor_do_no_rows_replace_predictions(cli):
     cli("fit - --target y -o m.model", stdin="x,y\n1,2\n2,4\n3,7\n4,8\n")
     assert "empty" in cli("predict m.model - -o out.csv", stdin="x,y\n", status=2).stderr
