@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import PurePath
-from shutil import copyfileobj
 from typing import Any
 
 import pyarrow as pa
@@ -18,7 +17,7 @@ from fastmine._filesystems import resolve
 from fastmine._memory import check_memory
 from fastmine.errors import FastmineError, InputError
 from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of, reaches
-from fastmine.io.spool import Spool
+from fastmine.io.spool import Spool, spooled
 
 _HEAD_BYTES = 1 << 14  # An ARFF file may start with pages of comments.
 _COPIED_BYTES = 1 << 22
@@ -56,11 +55,15 @@ class Stream(io.RawIOBase):
     """Shows its first bytes in advance, names itself in errors, and leaves its source open."""
 
     def __init__(self, name: str, source: Any) -> None:
-        self.name, self._source, self._unread = name, source, b""
+        self.name, self._source, self._unread, self._n_taken = name, source, b"", 0
         self.head = self._unread = self.read(_HEAD_BYTES)
 
     def readable(self) -> bool:
         return True
+
+    def n_taken(self) -> int:
+        """The bytes that the source has given so far."""
+        return self._n_taken
 
     def read(self, size: int = -1) -> bytes:
         """Exactly `size` bytes unless the stream ends, or all of them."""
@@ -77,6 +80,7 @@ class Stream(io.RawIOBase):
         with reading(self.name):
             while len(data) < size and (more := self._source.read(size - len(data))):
                 data += more
+                self._n_taken += len(more)
         return data
 
 
@@ -88,6 +92,7 @@ class File:
     partitions: dict[str, str | None] = field(default_factory=dict)  # From `store=a/` folders.
     reopen: Callable[[], pa.NativeFile] | None = None
     is_alone: bool = True  # The source has no other file.
+    packed_bytes: Callable[[], int] | None = None  # What `stream` has been unpacked from, so far.
 
     @property
     def suffix(self) -> str:
@@ -100,8 +105,7 @@ class File:
 
     @cached_property
     def _copy(self) -> Spool:
-        copyfileobj(self.stream, copy := Spool(self.name), _COPIED_BYTES)
-        return copy
+        return spooled(self.stream, self.packed_bytes)
 
 
 @contextmanager
@@ -242,10 +246,10 @@ def _unpacked(file: File, depth: int = 0) -> Iterator[File]:
     if kind == "zip":
         yield from _unzipped(file, depth)
     elif kind in ("gzip", "bz2", "zstd", "lz4", "xz"):
-        source = _decompressed(file.stream, kind)
-        yield from _unpacked(
-            replace(file, stream=Stream(file.name, source), reopen=None), depth + 1
-        )
+        stream = Stream(file.name, _decompressed(file.stream, kind))
+        packed_bytes = file.packed_bytes or file.stream.n_taken
+        inner = replace(file, stream=stream, reopen=None, packed_bytes=packed_bytes)
+        yield from _unpacked(inner, depth + 1)
     else:
         kind = kind or _FORMATS_BY_SUFFIX.get(file.suffix)
         yield replace(file, format=kind or ("libsvm" if _is_libsvm(head) else "text"))
@@ -285,8 +289,9 @@ def _unzipped(file: File, depth: int) -> Iterator[File]:
             with reading(name):
                 stream = Stream(name, archive.open(member))
             partitions = file.partitions | partitions_of("", member)
-            unpacked = _unpacked(File(name, stream, partitions=partitions), depth + 1)
-            yield from _among(len(members), unpacked)
+            packed_bytes = file.packed_bytes or partial(int, archive.getinfo(member).compress_size)
+            inner = File(name, stream, partitions=partitions, packed_bytes=packed_bytes)
+            yield from _among(len(members), _unpacked(inner, depth + 1))
 
 
 def _members_in(members: list[str], folder: str) -> list[str]:

@@ -3,6 +3,7 @@
 import io
 import shutil
 import tempfile
+from collections.abc import Callable
 from typing import IO, Any
 
 import pyarrow as pa
@@ -11,6 +12,8 @@ from fastmine._memory import check_memory, size_text
 from fastmine.errors import InputError
 
 HELD_BYTES = 1 << 26
+TRUSTED_BYTES, MAX_EXPANSION = 1 << 29, 100
+_COPIED_BYTES = 1 << 22
 
 
 class Spool(io.RawIOBase):
@@ -20,6 +23,10 @@ class Spool(io.RawIOBase):
         self.name = name
         self._file: IO[bytes] = io.BytesIO()
         self._room = HELD_BYTES
+
+    @property
+    def is_on_disk(self) -> bool:
+        return not isinstance(self._file, io.BytesIO)
 
     def readable(self) -> bool:
         return True
@@ -57,3 +64,17 @@ class Spool(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+def spooled(stream: Any, packed_bytes: Callable[[], int] | None) -> Spool:
+    """All of `stream`. Nothing in it can be checked before its end, so its expansion is limited."""
+    spool, size = Spool(stream.name), 0
+    while part := stream.read(_COPIED_BYTES):
+        size += len(part)
+        if packed_bytes and size > max(TRUSTED_BYTES, MAX_EXPANSION * packed_bytes()):
+            raise InputError(
+                f"{stream.name} unpacks to over {size_text(size)}, and to more than the limit of "
+                f"{MAX_EXPANSION} times its size. If that is as it should be, unpack it first."
+            )
+        spool.write(part)
+    return spool

@@ -22,7 +22,8 @@ def open_json(text: Text) -> Opened:
             kinds[name].add(column.type)
             if any(map(_has_negative_integer, column.chunks)):
                 signed.add(name)
-        with pa.ipc.new_stream(spool, table.schema) as writer:
+        options = pa.ipc.IpcWriteOptions(compression="lz4" if spool.is_on_disk else None)
+        with pa.ipc.new_stream(spool, table.schema, options=options) as writer:
             writer.write_table(table)
         n_blocks += 1
     common = {}

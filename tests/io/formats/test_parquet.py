@@ -1,5 +1,6 @@
 import gzip
 import io
+import zipfile
 from datetime import datetime
 from types import SimpleNamespace
 from uuid import UUID
@@ -77,6 +78,22 @@ def test_a_large_compressed_file_waits_on_disk_if_there_is_room(read, monkeypatc
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=400))
     with pytest.raises(fm.InputError, match=r"unpacks to over 200 B.*TMPDIR"):
         read(content, "data.parquet.gz")
+
+
+def zipped(content):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("data.parquet", content)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, zipped, lambda raw: gzip.compress(zipped(raw))])
+def test_only_a_vast_expansion_is_refused(read, monkeypatch, pack):
+    repetitive = as_parquet(pa.table({"items": [["a" * 10**6]]}), compression="none")
+    assert read(pack(repetitive), "data") == [["a" * 10**6]]
+    monkeypatch.setattr("fastmine.io.spool.TRUSTED_BYTES", 100)
+    assert read(pack(as_parquet(pa.table({"items": [["tea"]]}))), "data") == [["tea"]]
+    with pytest.raises(fm.InputError, match=r"100 times its size.*unpack it first"):
+        read(pack(repetitive), "data")
 
 
 def test_a_table_that_cannot_be_held_is_refused(monkeypatch):
