@@ -1,5 +1,6 @@
 """What `Itemsets` and `Rules` have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -17,7 +18,7 @@ from fastmine._extras import import_extra
 from fastmine._files import PathOrFile
 from fastmine._memory import needing
 from fastmine._threads import Pool, even_spans
-from fastmine.data.arrow import plain
+from fastmine.data.arrow import from_numpy, plain
 from fastmine.data.baskets import positions_of
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.names import as_names
@@ -124,7 +125,9 @@ class Result(ABC):
         Columns of items or of groups are Arrow's, and the others are as `column` gives them.
         """
         if isinstance(key, str):
-            is_labels = key in self.schema.names and key not in self._number_names()
+            if key in self.by:
+                return self._group_column(key)
+            is_labels = key in self.schema.names and key not in self._number_names
             return self.to_arrow()[key] if is_labels else self.column(key)
         if isinstance(key, pc.Expression) or getattr(key, "type", None) == pa.bool_():
             return self.filter(key)
@@ -398,8 +401,7 @@ class Result(ABC):
         named = {"items": items, "antecedent": antecedent, "consequent": consequent}
         named = {option: some for option, some in named.items() if some is not None}
         if isinstance(mask, pc.Expression):
-            # An expression tells its columns only in print.
-            columns = {name: self[name] for name in self.schema.names if name in str(mask)}
+            columns = {name: self[name] for name in self.schema.names if _mentions(mask, name)}
             mask = meeting(mask, columns, len(self), self.schema.names)
         masks = [] if mask is None and named else [as_mask(mask, len(self))]
         for option, some in named.items():
@@ -508,11 +510,18 @@ class Result(ABC):
         with self._needing_part(f"Keeping {len(positions):,} of", len(positions), copies=2):
             return self._with_rows(rows.take(positions))
 
+    def _group_column(self, name: str) -> pa.ChunkedArray:
+        assert self.origin.groups is not None
+        keys = plain(self.origin.groups.keys[name])
+        with self._needing("A column of", (16 + keys.nbytes / max(len(keys), 1)) * len(self)):
+            parts = np.array_split(self._tallies().group_of, 1 + len(self) // BATCH_ROWS)
+            return pa.chunked_array([keys.take(from_numpy(part)) for part in parts])
+
     def _numbers(self, rows: Any, name: str) -> NDArray[Any]:
         return self._numbers_of(rows, self.origin, self._checked_column(name))
 
     def _checked_column(self, name: str) -> str:
-        return one_of("The column", name, self._number_names())
+        return one_of("The column", name, self._number_names)
 
     def _with_rows(self, rows: Any) -> Self:
         return type(self)(rows, self.origin)
@@ -530,6 +539,7 @@ class Result(ABC):
     def _extras(self) -> Extras:
         return getattr(unsorted(self.rows), "extras", {})
 
+    @cached_property
     def _number_names(self) -> Collection[str]:
         counts = (
             name for name in self.schema.names if name.endswith("count") and name not in self.by
@@ -537,13 +547,11 @@ class Result(ABC):
         return dict.fromkeys([*counts, *self._MEASURES, *self._extras])
 
     def _sortable_names(self) -> Collection[str]:
-        return dict.fromkeys([*self._number_names(), *self.schema.names])
+        return dict.fromkeys([*self._number_names, *self.schema.names])
 
     def _is_tallied(self, name: str) -> bool:
         """Whether a column follows from `_tallies` without a pass over the baskets."""
-        return name in self._extras or (
-            name in self._number_names() and name not in BASKET_MEASURES
-        )
+        return name in self._extras or (name in self._number_names and name not in BASKET_MEASURES)
 
     def _enough_for(self, name: str) -> Any:
         """As much of all the rows as that column needs. Only their labels order some ties."""
@@ -552,7 +560,7 @@ class Result(ABC):
 
     def _scores(self, block: Any, name: str, descending: bool | None) -> NDArray[Any]:
         """Numbers that are highest for the rows that go first."""
-        if name in self._number_names():
+        if name in self._number_names:
             values = self._numbers(block, name)
             scores, is_descending = merits(name, values), is_best_highest(name, values)
         else:
@@ -582,6 +590,11 @@ class Result(ABC):
     @abstractmethod
     def _tallies(self) -> Any:
         """As much of all the rows as `_numbers` needs. No item is written out."""
+
+
+def _mentions(expression: pc.Expression, name: str) -> bool:
+    """An expression tells its columns only in print, where "antecedent_count" is one word."""
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(expression)))
 
 
 def _number_of(n: int, plural: str) -> str:

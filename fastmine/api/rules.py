@@ -132,7 +132,7 @@ class Rules(Result):
             ['{jam} => {tea}', '{oil} => {rye}']
         """
         n, settings = whole_number("n", n, least=0), _checked_test(alpha, adjust, test)
-        one_of("rank_by", rank_by, self._number_names())
+        one_of("rank_by", rank_by, self._number_names)
         origin = self._origin_with(data)
         with self._needing_whole("A short list from", 128):
             kept = shortlisted(whole(self.rows), origin, n, rank_by, **settings)
@@ -356,7 +356,7 @@ class Rules(Result):
     def _recommender(self, rank_by: str, fallback: str | None) -> Recommender:
         with suppress(KeyError, TypeError):
             return self._recommenders[rank_by, fallback]
-        one_of("rank_by", rank_by, self._number_names())
+        one_of("rank_by", rank_by, self._number_names)
         has_fallback = fallback is not None and one_of("fallback", fallback, ["popular"])
         with self._needing_whole("Recommending from", 120, 8):
             rules = whole(self.rows)

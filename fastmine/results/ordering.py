@@ -81,7 +81,7 @@ class LazySort:
     def tallies(self) -> Tallies:
         """Itemsets that only their labels would put in order have the same numbers."""
         tallies = self.unsorted.tallies()
-        if tallies.group_of is None:  # Then every number rises with the count.
+        if tallies.group_of is None and not tallies.extras:  # Every number rises with the count.
             return Tallies(np.sort(tallies.counts)[::-1])
         with needing(_SORTING_BYTES * len(self), f"Sorting all {len(self):,} rows", KEEP_FEWER):
             return tallies.take(_by_numbers(np.arange(len(self)), tallies, self.merit(tallies)))

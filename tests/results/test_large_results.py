@@ -8,6 +8,7 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -35,6 +36,41 @@ def test_numbers_and_masks_need_no_room_for_the_items(monkeypatch):
         assert np.bincount(counts).tolist() == [0, 2**20 - 4, 3]
         assert sorted(lists_of(one.filter(counts > 1))) == [[18], [18, 19], [19]]
     assert itemsets.sort().column("support")[:4].tolist() == [1, 1, 1, 0.5]
+
+
+def test_nor_do_groups_and_expressions(monkeypatch):
+    labels = [f"{number:01000}" for number in range(14)]
+    itemsets = fm.frequent_itemsets(by_store({"x": [labels], "y": [labels[:1]]}), min_count=1)
+    rules = fm.association_rules([labels[:12], labels[:1]], min_count=1)
+    monkeypatch.setenv("FASTMINE_MAX_MEMORY", "20MB")  # Either table takes over 100.
+    assert itemsets["store"].to_pylist() == ["x"] * (2**14 - 1) + ["y"]
+    assert lists_of(itemsets.filter(pc.field("store") == "y")) == [labels[:1]]
+    assert len(rules.filter(pc.field("antecedent_count") == 2)) == 11
+
+
+@pytest.mark.parametrize("mine", [fm.frequent_itemsets, fm.association_rules])
+@pytest.mark.parametrize("by", [None, "store"])
+@pytest.mark.parametrize("key", ["count", "support", "value", "customers", "own", "text"])
+def test_columns_and_rows_agree_with_the_table_in_any_order(mine, by, key):
+    rng = np.random.default_rng(0)
+    orders, skus = rng.integers(0, [[30], [5]], (2, 90))
+    lines = {"order": orders, "store": orders % 4 // 3, "card": orders % 7, "sku": skus}
+    data = fm.Transactions.from_table(
+        lines | {"price": skus**3},
+        basket="order",
+        item="sku",
+        value="price",
+        customer="card",
+        by=by,
+    )
+    found = mine(data, min_count=1).with_measures("value", "customers")
+    own = rng.integers(0, 4, len(found))
+    result = found.with_columns(own=own, text=own.astype(str)).sort(key)
+    table = result.to_arrow()
+    for name in table.column_names:
+        assert pa.array(result[name]).to_pylist() == table[name].to_pylist()
+    assert result.head(5).to_arrow() == table[:5]
+    assert result.filter(pc.field("count") > 2).to_arrow() == table.filter(pc.field("count") > 2)
 
 
 @settings(max_examples=40)
