@@ -169,7 +169,8 @@ def test_a_file_may_be_filtered_elsewhere_and_gain_fields(rules):
     pq.write_table(
         table.replace_schema_metadata({"fastmine": json.dumps(about)}), f := io.BytesIO()
     )
-    assert fm.read_rules(io.BytesIO(f.getvalue())).to_arrow() == rules.head(2).to_arrow()
+    wanted = rules.head(2).with_columns(mine=[1, 2])
+    assert fm.read_rules(io.BytesIO(f.getvalue())).to_arrow() == wanted.to_arrow()
 
 
 def test_a_long_setting_is_shortened():
