@@ -154,8 +154,7 @@ class Text:
     def skip(self, size: int) -> None:
         """Pass over bytes that `peek` has given."""
         held = b"".join(self._unread)
-        # Several times quicker than `bytes.count`, on a block of JSON.
-        self.line += int(np.count_nonzero(np.frombuffer(held, np.uint8)[:size] == ord("\n")))
+        self.line += held.count(b"\n", 0, size)
         self._unread = deque([held[size:]])
 
     def whole_lines(self) -> Iterator[tuple[int, bytes]]:
