@@ -13,6 +13,14 @@ from fastmine.io.sources import File
 from fastmine.io.text import Text
 from fastmine.io.workbooks import sheet_as_csv
 
+_NOT_DELIMITED = {
+    rb"```": "starts with a Markdown code fence (```). Remove the fences.",
+    rb"(?i)\s*<(!doctype|\?xml|html|head|meta|style|table)[\s>]": (
+        "is HTML or XML. Download the data itself, or save the table as CSV or .xlsx."
+    ),
+    rb"version https://git-lfs\.": "is a Git LFS pointer. Fetch the file with `git lfs pull`.",
+}
+
 
 def open_text(
     file: File, options: TextOptions, wanted: Sequence[Any], account: Account
@@ -30,8 +38,9 @@ def open_text(
             f"{text.name} is not {options.encoding} text: every other byte is zero. Name its "
             "encoding with encoding=, such as utf-16-le."
         )
-    if head.startswith(b"```"):
-        raise InputError(f"{text.name} starts with a Markdown code fence (```). Remove the fences.")
+    for start, fault in _NOT_DELIMITED.items():
+        if re.match(start, head):
+            raise InputError(f"{text.name} {fault}")
     if declared := re.match(rb'"?sep=([\t -!#-~])"?\r?[\r\n]', head):  # Written for Excel.
         text.skip_to(text.line + 1)
         options = replace(options, sep=options.sep or declared[1].decode())

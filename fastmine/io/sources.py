@@ -42,10 +42,10 @@ _LIBSVM_ROWS = (
 _FORMATS_BY_SUFFIX = {
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "arrow"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".ods"), "workbook"),
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
     **dict.fromkeys((".libsvm", ".svm", ".svmlight"), "libsvm"),
-    **dict.fromkeys((".csv", ".tsv"), "text"),
+    **dict.fromkeys((".csv", ".tsv", ".xls"), "text"),  # A true .xls has the signature.
     ".arff": "arff",
 }
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")

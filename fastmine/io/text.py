@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,7 +14,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.text.convert import copy_cells, parse_integers, pick_equal
+from fastmine._kernels.text.convert import (
+    copy_cells,
+    parse_integers,
+    pick_equal,
+    pick_first_ending_in,
+)
 from fastmine._kernels.text.split import WINDOW, Cells, Dialect, split_cells
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
@@ -122,6 +127,13 @@ class TextBlock:
                 break
         cells = [*filter(None, map(cleaned, unwanted))]
         return self._rows_of([row for row in rows if [*filter(None, self.row_at(row))] == cells])
+
+    def first_cells_ending_like(self, words: Sequence[str]) -> tuple[NDArray[np.intp], Picks]:
+        """A quick sieve: the rows whose first filled cell may end in one of `words`, and it."""
+        endings = {int.from_bytes(word.encode()[-3:], "little") | 0x202020 for word in words}
+        kept = allocate(len(self), np.int32)
+        kept = kept[: pick_first_ending_in(self.cells, np.array([*endings], np.int32), kept)]
+        return self._rows_of(kept), kept
 
     def _rows_of(self, cells: Any) -> Any:
         return self.cells.rows.searchsorted(np.asarray(cells, np.int32), "right") - 1

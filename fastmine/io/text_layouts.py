@@ -28,6 +28,7 @@ from fastmine.io.sample import SAMPLE_BYTES
 from fastmine.io.sources import File, Stream
 from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.text_table import TextTable, skipped_rows, start_at_data
+from fastmine.io.totals import Totals
 
 
 def text_pieces(file: File, load: Load) -> Iterator[Piece]:
@@ -85,7 +86,9 @@ def _integers_or_strings(block: TextBlock, rows: Picks, at: int) -> pa.Array:
 def _table_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterator[Piece]:
     table = TextTable(text, reading, named.load.account)
     positions = named.load.locate(named.file, table.names)
-    for block, rows in table.blocks():
+    roles = named.load.columns
+    basket = [positions[name] for name in roles.basket if name in positions]
+    for block, rows in table.blocks(Totals(reading, positions.get(roles.item), basket)):
         yield Piece(named.file, partial(named.read, block, rows, positions), reading.item_sep)
 
 
@@ -183,7 +186,9 @@ def _matrix_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterat
     # Where a blank cell says no, a row of bare separators is a basket with nothing in it.
     cells = (cell for row in body.rows for cell in row[reading.n_leading :])
     first_no = next((cell for cell in cells if as_flag(cell) in ("", *FALSE_WORDS)), "")
-    for block, rows in table.blocks(keeps_bare_rows=not (first_no or reading.n_leading)):
+    for block, rows in table.blocks(
+        keeps_bare_rows=not (first_no or reading.n_leading or positions)
+    ):
         if reading.n_leading:
             load.ids.append(_integers_or_strings(block, rows, 0))
         yield Piece(file, partial(columns, block, rows))

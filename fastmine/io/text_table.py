@@ -1,6 +1,5 @@
 """The rows of a text table, checked against its header."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -8,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastmine.errors import InputError
-from fastmine.ingest.cells import kind_of
 from fastmine.io.account import Account
 from fastmine.io.detect.outcome import Reading
 from fastmine.io.sample import Row, Sample, extent, n_fixed_in_table, take_sample
 from fastmine.io.text import Picks, Text, TextBlock
+from fastmine.io.totals import Totals
 
-_TOTAL = re.compile(r"(?i)((grand )?totale?s?|sum|summe|gesamt|合计|总计):?")
+_Blocks = Iterator[tuple[TextBlock, Picks]]
 
 
 class TextTable:
@@ -25,38 +24,50 @@ class TextTable:
         self.names = self.body.names[: _width(self.body)]
         self._text, self._reading, self._account = text, reading, account
 
-    def blocks(self, keeps_bare_rows: bool = False) -> Iterator[tuple[TextBlock, Picks]]:
+    def blocks(self, totals: Totals | None = None, keeps_bare_rows: bool = False) -> _Blocks:
         """Each block that has data, with the first cell of each of its data rows."""
+        blocks = self._blocks(totals or Totals(self._reading), keeps_bare_rows)
+        for block, rows in self._up_to_last_filled(blocks) if keeps_bare_rows else blocks:
+            self._check_widths(block, rows)
+            yield block, rows
+
+    def _blocks(self, totals: Totals, keeps_bare_rows: bool) -> _Blocks:
         text, sep = self._text, self.body.sep
         start_at_data(text, self._reading, keeps_bare_rows)
         for block in text.blocks(sep, n_fixed_in_table(sep), keeps_bare_rows):
-            unwanted = skipped_rows(text, block, self.body.header, self._account)
-            if len(block) and self._is_total(block.row_at(block.rows[-1])):
-                self._account.dropped("rows of totals skipped", 1)
-                unwanted = np.append(unwanted, len(block) - 1)
-            rows, widths = block.rows, block.widths
-            if len(unwanted):
-                rows, widths = np.delete(rows, unwanted), np.delete(widths, unwanted)
+            unwanted = np.append(
+                skipped_rows(text, block, self.body.header, self._account),
+                totals.rows_in(block, self._account),
+            )
+            rows = np.delete(block.rows, unwanted) if len(unwanted) else block.rows
             if len(rows):
-                self._check_widths(block, rows, widths)
                 yield block, rows
 
-    def _is_total(self, row: Row) -> bool:
-        """Whether `row` ends the file, and adds up the others."""
-        column = next((column for column, cell in enumerate(row) if cell), None)
-        if column is None or not _TOTAL.fullmatch(row[column]):
-            return False
-        above = [other[column] for other in self.body.rows[:1] if column < len(other)]
-        stands_out = "" in row[: len(self.names)] or any(kind_of(cell) != "word" for cell in above)
-        is_last = not self._text.peek(1 << 12).strip(b" \t\r\n" + self.body.sep.encode())
-        are_sums = all(kind_of(cell) == "number" for cell in row[column + 1 :] if cell)
-        return stands_out and is_last and are_sums
+    def _up_to_last_filled(self, blocks: _Blocks) -> _Blocks:
+        """Spreadsheets write bare separators below a table, for cells that were once in use."""
+        bare: list[tuple[TextBlock, Picks]] = []
+        for block, rows in blocks:
+            filled = np.flatnonzero(np.add.reduceat(block.lengths, block.rows))
+            end = np.searchsorted(rows, block.rows[filled[-1]], "right") if len(filled) else 0
+            if end:
+                yield from [*bare, (block, rows[:end])]
+                bare = []
+            if n_bare := len(rows) - end:  # They are all alike, so one block is enough to keep.
+                block, rows = bare[0] if bare else (block, rows[end:])
+                bare.append((block, np.full(n_bare, rows[0])))
+        self._account.skipped(
+            "blank rows skipped",
+            sum(len(rows) for _, rows in bare),
+            f"{self.name}: skipped the blank rows at its end. If they are baskets with no item, "
+            "put a 0 in the last.",
+        )
 
-    def _check_widths(self, block: TextBlock, rows: Picks, widths: Picks) -> None:
+    def _check_widths(self, block: TextBlock, rows: Picks) -> None:
         """Only empty cells may follow the last column."""
-        width = len(self.names)
+        width, widths = len(self.names), block.widths
         if widths.min() == width == widths.max():
             return
+        widths = widths[block.rows.searchsorted(rows)]
         filled = np.append(0, np.cumsum(block.lengths > 0))
         wrong = (widths < width) | (filled[rows + widths] > filled[rows + widths.clip(max=width)])
         if not wrong.any():

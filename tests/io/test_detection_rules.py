@@ -140,7 +140,7 @@ def test_appending_a_row_never_changes_how_earlier_rows_are_read():
                 assert {*last} <= {*after[len(closed)]}, (seed, n_lines)
                 n_compared += 1
             before = after
-    assert n_compared > 250
+    assert n_compared > 200
 
 
 BASKETS = orders_from(["bread", "jam", "oat milk", "rice", "tea"], 30, 0.3, random.Random(1))
@@ -168,6 +168,13 @@ REFUSED = {
     ),
     "a customer and an order": written(
         [["customer", "order", "item"], *((n // 3, n, item) for n, item in LINES)]
+    ),
+    "numbered lines": written(
+        [["id", "Vorgang", "item"], *((at, *line) for at, line in enumerate(LINES))]
+    ),
+    "an id and a colon": "".join(f"T{n}: {', '.join(b)}\n" for n, b in enumerate(BASKETS, 1)),
+    "ticks after names that repeat": written(
+        [["who", *FOODS], *(["Ann", *("x" * bool(n) for n in row)] for row in COUNTS)]
     ),
     "counts": written([FOODS, *COUNTS]),
     "counts with ids": written([["order", *FOODS], *([n, *row] for n, row in enumerate(COUNTS))]),

@@ -10,6 +10,7 @@ import pytest
 
 import fastmine as fm
 from fastmine.io.tables import read_table
+from tests.io.hints import hints_in
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -77,9 +78,112 @@ def test_ratings_with_two_colons(read):
 
 
 def test_a_row_with_no_tick_is_an_empty_basket(read, any_block_size):
-    content = "tea,jam,rye\n,,\nYes,Yes,\n\n,,\nYes,,Yes\n,,\n"
-    assert read(content) == [[], ["jam", "tea"], [], ["rye", "tea"], []]
+    content = "tea,jam,rye\n,,\nYes,Yes,\n\n,,\nYes,,Yes\n"
+    assert read(content) == [[], ["jam", "tea"], [], ["rye", "tea"]]
     assert read("tea,jam,rye\n1,0,0\n,,\n0,1,1\n,,\n") == [["tea"], ["jam", "rye"]]
+
+
+def test_bare_rows_below_a_table_of_ticks_are_no_baskets(read, any_block_size):
+    content = "tea,jam,rye\nYes,Yes,\n,,\nYes,,Yes\n" + ",,\n" * 9
+    baskets = [["jam", "tea"], [], ["rye", "tea"]]
+    with pytest.warns(fm.DataWarning, match="blank rows at its end.*put a 0 in the last"):
+        assert read(content + ",\n") == baskets
+    assert read(content + "0,,\n") == baskets + [[]] * 10
+
+
+def first_hint(read, content, name="data.csv"):
+    with pytest.raises(fm.InputError) as refusal:
+        read(content, name)
+    return read(content, name, **hints_in(refusal.value)[0])
+
+
+@pytest.mark.parametrize("tick", ["Yes", "oui"])
+def test_a_few_ticks_beside_a_column_of_text_are_no_items(read, tick):
+    content = f"tea,jam,note\n{tick},,late\n,{tick},\n{tick},{tick},\n"
+    tea, jam = f"tea={tick}", f"jam={tick}"
+    assert first_hint(read, content) == [["note=late", tea], [jam], [jam, tea]]
+
+
+def test_items_that_keep_to_their_own_columns_are_baskets(read):
+    assert read("tea,,rye\n,jam,\ntea,jam,\n") == [["rye", "tea"], ["jam"], ["jam", "tea"]]
+
+
+def test_a_named_column_before_flags_is_not_also_taken_for_ids(read):
+    content = "who,tea,jam\nann,1,0\nbo,1,1\nann,0,1\n"
+    assert read(content, customer="who") == [["tea"], ["jam", "tea"], ["jam"]]
+
+
+@pytest.mark.parametrize("start", ["T{}: ", "{}:", "T{}00 ", "{} "])
+def test_an_id_that_is_joined_to_the_first_item(read, start):
+    lines = [start.format(n) + line for n, line in enumerate(["tea,jam", "tea", "rye,jam"], 1)]
+    found = first_hint(read, "\n".join(lines), "data.txt")
+    assert found == [["jam", "tea"], ["tea"], ["jam", "rye"]]
+
+
+@pytest.mark.parametrize("comma", "\uff0c\u3001")
+def test_the_commas_of_chinese_and_japanese(read, comma):
+    assert read(f"米{comma}茶\n米\n茶{comma}酒{comma}米\n") == [
+        ["米", "茶"],
+        ["米"],
+        ["米", "茶", "酒"],
+    ]
+
+
+def test_padding_with_a_word_is_told(read):
+    with pytest.warns(fm.DataWarning, match="'NA' as an item"):
+        assert read("V1,V2,V3\ntea,jam,rye\ntea,NA,NA\n")[1] == ["NA", "tea"]
+
+
+@pytest.mark.parametrize("at", range(4))
+@pytest.mark.parametrize("total", ["Total,,9", "1 Total,,3", "SUBTOTAL:,2,3", "合计,9"])
+def test_totals_are_skipped_wherever_they_stand(save, total, at, any_block_size):
+    lines = ["1,tea,1", "1,jam,2", "2,tea,6"]
+    path = save("\n".join(["order,item,quantity", *lines[:at], total, *lines[at:]]))
+    baskets = fm.read_transactions(path, **NAMES)
+    assert baskets.to_arrow().to_pylist() == [["jam", "tea"], ["tea"]]
+    assert baskets.cleaned == {"rows of totals skipped": 1}
+
+
+def test_totals_below_named_rows_of_counts(read):
+    content = "customer,tea,jam\nann,2,0\nbo,0,1\nTotal,2,1\ncy,1,1\n"
+    assert read(content, layout="counts") == [["tea"], ["jam"], ["jam", "tea"]]
+
+
+@pytest.mark.parametrize("other", ["tea", "A1"])
+def test_an_item_called_total_stays(read, other):
+    content = f"item,order,note\n{other},1,gift\nTotal,1,\nSum,2,\n"
+    assert read(content, **NAMES) == [sorted([other, "Total"]), ["Sum"]]
+
+
+def test_totals_among_words_get_a_warning(read, save):
+    with pytest.warns(fm.DataWarning, match="line 2: skipped ',Sum,9'"):
+        assert read("order,item,quantity\n,Sum,9\n1,tea,9\n", **NAMES) == [["tea"]]
+    with pytest.warns(fm.DataWarning, match="line 3: skipped 'Total,,5'"):
+        table = read_table(save("name,age,visits\nann,30,5\nTotal,,5\nColgate Total,,1\n"))
+    assert table["name"].to_pylist() == ["ann", "Colgate Total"]
+
+
+@pytest.mark.parametrize("sep", ",;\t")
+def test_text_that_is_called_a_workbook(read, sep):
+    assert read(f"red wine{sep}tea\nred wine\n", "export.xls") == [
+        ["red wine", "tea"],
+        ["red wine"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("\n<!DOCTYPE html>\n<title>Sign in</title>\n", "is HTML"),
+        ("<table><tr><td>tea</td></tr></table>", "is HTML"),
+        ('<?xml version="1.0"?>\n<Workbook/>\n', "or XML"),
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 9\n", "LFS pointer"),
+    ],
+)
+@pytest.mark.parametrize("name", ["data.csv", "data.xls"])
+def test_what_was_downloaded_in_place_of_the_data(read, content, cause, name):
+    with pytest.raises(fm.InputError, match=cause):
+        read(content, name)
 
 
 SPARKS = 'order,item\n1,"12\\" pizza"\n1,tea\n2,"\\"a\\", \\\\b\\""\n2,c:\\d\n'

@@ -7,7 +7,7 @@ from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
 from fastmine._kernels.text.split import Cells
 
-_ZERO = ord("0")
+_ZERO, _NINE = ord("0"), ord("9")
 _EACH_BYTE = 0x0101010101010101
 _MOST_DIGITS = 18
 
@@ -75,4 +75,26 @@ def pick_equal(cells: Cells, picks: Int32s, column: int, wanted: Bytes, kept: Ou
         if at == len(wanted) and cells.ends[picks[i] + column] - start == at:
             kept[n_kept] = picks[i]
             n_kept += 1
+    return n_kept
+
+
+@kernel
+def pick_first_ending_in(cells: Cells, endings: Int32s, kept: Out[Int32s]) -> int:
+    """List in `kept` each row's first filled cell if it has one of `endings`. Gives their number.
+
+    An ending is three bytes, each with the bit of lower case set. The last is above the digits.
+    """
+    n_kept = 0
+    for row in range(len(cells.rows) - 1):
+        cell = np.int64(cells.rows[row])
+        while cells.starts[cell] == cells.ends[cell] and cell + 1 < cells.rows[row + 1]:
+            cell += 1
+        end = np.int64(cells.ends[cell])
+        if end - cells.starts[cell] >= 3 and cells.text[end - 1] > _NINE:
+            ending = load_word(cells.text, end - 3) & 0xFFFFFF | 0x202020
+            is_found = False
+            for at in range(len(endings)):
+                is_found |= endings[at] == ending
+            kept[n_kept] = cell
+            n_kept += is_found
     return n_kept

@@ -37,7 +37,7 @@ from fastmine.io.read_options import (
 from fastmine.io.sample import SAMPLE_BYTES, Sample, extent, row_naming, take_sample
 from fastmine.io.text import MAX_LINE_BYTES, Text
 
-_IMPLIED_BY = {".csv": ",", ".tsv": "\t"}
+_IMPLIED_BY = {".csv": ",", ".xls": ",", ".tsv": "\t"}
 _CONCLUSIVE_ROWS = 8
 
 
@@ -159,9 +159,11 @@ class Detector:
             return None
         table = self._table(sample)
         body = table.body
-        n_leading = int(bool(body.rows) and columns.has_row_names(body) if given is None else given)
+        named = self.positions(body) if body.header else []
+        may_have_ids = bool(body.rows) and 0 not in named
+        n_leading = int(may_have_ids and columns.has_row_names(body) if given is None else given)
         if layout == "auto":
-            others = {*range(n_leading), *(self.positions(body) if body.header else ())}
+            others = {*range(n_leading), *named}
             rows = [[c for at, c in enumerate(row) if at not in others] for row in body.rows]
             is_as_wide = bool(rows) and len(body.rows[0]) >= extent(body.header)
             if not (is_as_wide and columns.are_flags(body.header, rows)):
@@ -189,6 +191,13 @@ class Detector:
 
     def _check_are_items(self, reading: Reading, insists: bool) -> None:
         body, n_leading = reading.body, reading.n_leading
+        if not (n_leading or self.options.sep) and (mark := columns.mark_after_ids(body)):
+            apart = {"sep": mark, "skip_columns": 1, "item_sep": body.sep}
+            raise doubt(
+                f"{body.name} has rows that start with {some_of(body.column(0)[:3])}.",
+                (apart, f"each is an id and an item, and no label has {mark!r}"),
+                ({"skip_columns": 0}, "each is one item"),
+            )
         if columns.is_table(body, n_leading, insists):
             raise table_doubt(self._table(reading.sample), reading)
         if columns.may_be_id(body, n_leading):

@@ -29,9 +29,8 @@ def are_flags(header: Row, rows: list[Row]) -> bool:
         return False
     if header and flags <= {"0", "1", "true", "false"}:
         return not (role_of(header[0]) in KEYS and role_of(header[-1]) == "item")
-    # No basket has a gap or a repeat, yet a row of three flags must.
-    has_repeats = any(len(set(row) - {""}) < extent(row) for row in rows)
-    return has_repeats and bool(header or min(map(len, rows)) == width > 2)
+    is_wide = min(map(len, rows)) == width > 2  # A row of three flags must have a gap or a repeat.
+    return any(map(_has_gap_or_repeat, rows)) and bool(header or is_wide)
 
 
 def has_row_names(body: Sample) -> bool:
@@ -89,6 +88,16 @@ def may_be_id(body: Sample, at: int) -> bool:
     return len(cells) >= 20 and are_distinct(cells) and is_apart
 
 
+def mark_after_ids(body: Sample) -> str | None:
+    """What joins an id to the first item of each row, as in `T1: tea, jam`."""
+    for mark in ": ":
+        parts = [cell.partition(mark) for cell in body.column(0)]
+        are_joined = all(kind_of(item.strip()) != "missing" for *_, item in parts)
+        if are_joined and len(parts) > 2 and _rises([key.strip() for key, *_ in parts]):
+            return mark
+    return None
+
+
 def is_table(body: Sample, n_leading: int, insists: bool) -> bool:
     """Whether the columns after the leading ones are fields. The caller `insists` on baskets."""
     rows, header, n_fields = body.items(n_leading), body.header, body.width - n_leading
@@ -98,6 +107,8 @@ def is_table(body: Sample, n_leading: int, insists: bool) -> bool:
         return bool(body.width) or len(header) == 2
     if n_fields < 2:  # One item after each id is as likely one line of an order.
         return bool(body.width and n_leading and (is_named or not header))
+    if not (insists or header) and _marks_columns(body.rows):
+        return True
     if not is_named and len({*map(tuple, rows)}) < 3:
         return False
     if differ_in_kind(body, n_leading) or (n_fields <= _NARROW and _stands_out(body, n_leading)):
@@ -127,6 +138,22 @@ def differ_in_kind(body: Sample, n_leading: int) -> bool:
 
 def are_distinct(cells: list[str]) -> bool:
     return len(set(cells)) == len(cells)
+
+
+def _has_gap_or_repeat(row: Row) -> bool:
+    """A basket seldom has either."""
+    return len(set(row) - {""}) < extent(row)
+
+
+def _marks_columns(rows: list[Row]) -> bool:
+    """Whether the first row could name the columns, and the others put one mark under several."""
+    first, *others = rows
+    if {*map(len, others)} != {len(first)} or not all(first[1 : extent(first)]):
+        return False
+    places = {(cell, at) for row in others for at, cell in enumerate(row) if cell}
+    n_places = Counter(cell for cell, _ in places)
+    is_new = n_places.keys().isdisjoint(first) and max(map(extent, others)) <= extent(first)
+    return is_new and max(n_places.values()) > 1 and any(map(_has_gap_or_repeat, others))
 
 
 def _is_id(body: Sample, at: int) -> bool:

@@ -69,7 +69,8 @@ class Reading:
 
     def options_unlike(self, other: Self) -> dict[str, Any]:
         mine, theirs = ({"layout": one.layout} | one.options for one in (self, other))
-        return {name: value for name, value in mine.items() if value != theirs[name]}
+        unlike = {name: value for name, value in mine.items() if value != theirs[name]}
+        return {"layout": self.layout} | unlike if self.layout == "onehot" else unlike
 
     def __str__(self) -> str:
         """Such as "basket lines with sep=';', header=True, skip_columns=1"."""

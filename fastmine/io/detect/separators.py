@@ -12,6 +12,7 @@ from fastmine.io.sample import Row, Sample
 
 PUNCTUATION = ("\t", ";", "|", ",")  # Rarest in ordinary text first, which settles a tie.
 SEPARATORS = (*PUNCTUATION, "::")
+_ITEM_SEPARATORS = (*PUNCTUATION, "\uff0c", "\u3001")  # With the commas of Chinese and Japanese.
 
 
 def find_sep(splits: dict[str, Sample], implied: str | None, known: Collection[str]) -> str:
@@ -68,8 +69,8 @@ def find_item_sep(cells: list[str], column: str, is_given: bool = False) -> str 
     """What separates the items in the `cells` of a `column`, if two signs show several."""
     if are_lists(cells):
         return BRACKETS
-    splits = {sep: Sample("", [cell.split(sep) for cell in cells], sep) for sep in PUNCTUATION}
-    if rivals := [one for one in splits.values() if one.share_split]:
+    splits = (Sample("", [cell.split(sep) for cell in cells], sep) for sep in _ITEM_SEPARATORS)
+    if rivals := [one for one in splits if one.share_split]:
         best = _likeliest(rivals, None)
         signs = _separates(best), are_mixed(best.rows), best.share_split >= 0.5, _recur_alone(best)
         is_shown = sum(signs) >= 2 and (is_given or signs[0])

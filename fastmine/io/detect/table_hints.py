@@ -106,10 +106,15 @@ def _key_column(body: Sample, item: int | None) -> int | None:
     """The column that tells orders apart, by its name or else by its ids."""
     places = [at for at in range(is_index(body), len(body.names)) if at != item]
     named = [(KEYS.index(role), at) for at in places if (role := role_of(body.names[at])) in KEYS]
-    if named or len(places) > _WIDEST_UNNAMED:
-        return min(named)[1] if named else None
     ids = [at for at in places if usual_family(body.column(at)) not in (None, "date")]
     repeated = [at for at in ids if not are_distinct(body.column(at))]
+    if named:  # A bare `id` that never repeats numbers the lines, if another key follows it.
+        rank, at = min(named)
+        is_followed = at + 1 in repeated and at + 2 < len(body.names)
+        numbers_lines = KEYS[rank] == "id" and are_distinct(body.column(at))
+        return at + (numbers_lines and is_followed and not role_of(body.names[at + 1]))
+    if len(places) > _WIDEST_UNNAMED:
+        return None
     return next(iter(repeated or ids or (places if len(places) <= 2 else ())), None)
 
 

@@ -6,7 +6,7 @@ from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.data.names import some_of
-from fastmine.ingest.cells import names_baskets
+from fastmine.ingest.cells import MISSING_WORDS, names_baskets
 from fastmine.io.account import Account
 from fastmine.io.detect import Detector, columns
 from fastmine.io.detect.headings import line_of
@@ -14,7 +14,7 @@ from fastmine.io.detect.outcome import Reading
 from fastmine.io.detect.separators import PUNCTUATION, are_mixed, find_item_sep
 from fastmine.io.hints import advice, doubt
 from fastmine.io.read_options import MATRICES
-from fastmine.io.sample import SAMPLE_ROWS
+from fastmine.io.sample import SAMPLE_ROWS, Row
 
 
 def tell(given: Detector, reading: Reading, account: Account) -> None:
@@ -36,6 +36,12 @@ def tell(given: Detector, reading: Reading, account: Account) -> None:
         warn("a header", heading.n_titles, {"header": False})
     if heading.has_units:
         warn("a row of units", heading.n_titles + 1, {})
+    if reading.layout == "baskets" and (padding := _padding(body.rows)):
+        account.warn(
+            f"{body.name}: read {padding!r} as an item, though it seems to pad the rows. Save the "
+            "file with empty cells there, or exclude that item.",
+            "padding",
+        )
     if given.baskets is None or given.baskets.skip_columns is not None or not body.rows:
         return
     for at in set(range(reading.n_leading)) - set(given.positions(body)):
@@ -44,6 +50,12 @@ def tell(given: Detector, reading: Reading, account: Account) -> None:
             hints = ({"skip_columns": reading.n_leading}, "so"), ({"skip_columns": at}, "not")
             seen = f"{body.name}: took the column with {some_of(body.column(at)[:3])} for ids."
             account.warn(f"{seen} {advice(*hints)}", "ids")
+
+
+def _padding(rows: list[Row]) -> str | None:
+    """A word for a missing value that ends a row twice over, as R's NA does."""
+    ends = (row[-1] for row in rows if row[-1] in MISSING_WORDS and row[-2:-1] == row[-1:])
+    return next(ends, None)
 
 
 def review(given: Detector, reading: Reading, baskets: Baskets, account: Account) -> None:

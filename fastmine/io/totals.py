@@ -1,0 +1,78 @@
+"""The rows of a table that add up others, wherever they stand."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fastmine.data import arrow
+from fastmine.ingest.cells import kind_of
+from fastmine.io.account import Account
+from fastmine.io.detect.outcome import Reading
+from fastmine.io.sample import Row
+from fastmine.io.text import TextBlock
+
+_WORDS = ("total", "totals", "totale", "totales", "sum", "summe", "gesamt", "合计", "总计")
+_LABELS = (*_WORDS, *(f"{word}:" for word in _WORDS))
+_TOTAL = rf"(?i)^(grand |sub-?|\S*\d )?({'|'.join(_LABELS)})$"  # Excel writes `1001 Total`.
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Finds the rows that have such a label and then only numbers.
+
+    Among ids, dates or numbers, the label is enough. Among words or items it could be data, so
+    its row must also have a gap.
+    """
+
+    reading: Reading
+    item: int | None = None  # The columns of order lines, where only a gap in these counts.
+    basket: Collection[int] = ()
+
+    def rows_in(self, block: TextBlock, account: Account) -> NDArray[np.intp]:
+        rows, labels = block.first_cells_ending_like(_LABELS)
+        if not len(rows):
+            return rows
+        is_label = arrow.to_mask(pc.match_substring_regex(block.strings(labels), _TOTAL))
+        rows, labels = rows[is_label], labels[is_label]
+        starts, widths, lengths = block.rows[rows], block.widths[rows], block.lengths
+        is_sure = np.isin(labels - starts, self._keys)
+        is_total = is_sure.copy()
+        for at in self._filled:
+            is_total |= (at >= widths) | (lengths.take(starts + at, mode="clip") == 0)
+        is_total[is_total] = [_are_sums(block.row_at(label)) for label in labels[is_total]]
+        account.dropped("rows of totals skipped", is_total.sum())
+        for label in labels[is_total & ~is_sure][:1]:
+            place = f"{self.reading.sample.name}, line {block.lines_of(label)}"
+            line = self.reading.sample.sep.join(block.row_at(label))
+            account.warn(f"{place}: skipped {line[:60]!r} as a row of totals.", "totals")
+        return rows[is_total]
+
+    @cached_property
+    def _first(self) -> Row:
+        """The first row of data stands for all, so that appending others changes nothing."""
+        data = (row for row in self.reading.body.rows if not any(map(_is_label, row)))
+        return next(data, [])
+
+    @cached_property
+    def _keys(self) -> list[int]:
+        others = (at for at, cell in enumerate(self._first) if kind_of(cell) != "word")
+        return [at for at in (*range(self.reading.n_leading), *others) if at != self.item]
+
+    @cached_property
+    def _filled(self) -> list[int]:
+        if self.item is not None:
+            return [self.item, *self.basket]
+        return [at for at, cell in enumerate(self._first) if cell]
+
+
+def _is_label(cell: str) -> bool:
+    return bool(re.match(_TOTAL, cell))
+
+
+def _are_sums(row: Row) -> bool:
+    return all(kind_of(cell) == "number" for cell in [*filter(None, row)][1:])
