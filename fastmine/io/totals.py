@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
+from fastmine.data.matrix import offsets_of
 from fastmine.ingest.cells import kind_of
 from fastmine.io.account import Account
 from fastmine.io.detect.outcome import Reading
 from fastmine.io.sample import Row
-from fastmine.io.text import TextBlock
+from fastmine.io.text import Picks, TextBlock
 
 _WORDS = ("total", "totals", "totale", "totales", "sum", "summe", "gesamt", "合计", "总计")
 _LABELS = (*_WORDS, *(f"{word}:" for word in _WORDS))
@@ -37,14 +38,13 @@ class Totals:
         rows, labels = block.first_cells_ending_like(_LABELS)
         if not len(rows):
             return rows
-        is_label = arrow.to_mask(pc.match_substring_regex(block.strings(labels), _TOTAL))
-        rows, labels = rows[is_label], labels[is_label]
-        starts, widths, lengths = block.rows[rows], block.widths[rows], block.lengths
+        starts, stops = block.cells.rows[rows], block.cells.rows[rows + 1]
         is_sure = np.isin(labels - starts, self._keys)
-        is_total = is_sure.copy()
+        is_total, lengths = is_sure.copy(), block.lengths
         for at in self._filled:
-            is_total |= (at >= widths) | (lengths.take(starts + at, mode="clip") == 0)
-        is_total[is_total] = [_are_sums(block.row_at(label)) for label in labels[is_total]]
+            is_total |= (starts + at >= stops) | (lengths.take(starts + at, mode="clip") == 0)
+        is_total[is_total] = _match(block, labels[is_total], _TOTAL)
+        is_total[is_total] = _are_sums(block, labels[is_total] + 1, stops[is_total])
         account.dropped("rows of totals skipped", is_total.sum())
         for label in labels[is_total & ~is_sure][:1]:
             place = f"{self.reading.sample.name}, line {block.lines_of(label)}"
@@ -74,5 +74,13 @@ def _is_label(cell: str) -> bool:
     return bool(re.match(_TOTAL, cell))
 
 
-def _are_sums(row: Row) -> bool:
-    return all(kind_of(cell) == "number" for cell in [*filter(None, row)][1:])
+def _are_sums(block: TextBlock, starts: Picks, stops: Picks) -> NDArray[np.bool_]:
+    """Whether each range of cells has no letter, other than that of an exponent."""
+    offsets = offsets_of(stops - starts)
+    picks = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], stops - starts)
+    n_words = np.append(0, _match(block, picks.astype(np.int32), r"[^\PLeE]").cumsum())
+    return np.diff(n_words[offsets]) == 0
+
+
+def _match(block: TextBlock, picks: Picks, pattern: str) -> NDArray[np.bool_]:
+    return arrow.to_mask(pc.match_substring_regex(block.strings(picks), pattern))

@@ -135,7 +135,7 @@ def test_padding_with_a_word_is_told(read):
 
 
 @pytest.mark.parametrize("at", range(4))
-@pytest.mark.parametrize("total", ["Total,,9", "1 Total,,3", "SUBTOTAL:,2,3", "合计,9"])
+@pytest.mark.parametrize("total", ["Total,,9", "1 Total,,3.5E+1", "SUBTOTAL:,2,3", "合计,9"])
 def test_totals_are_skipped_wherever_they_stand(save, total, at, any_block_size):
     lines = ["1,tea,1", "1,jam,2", "2,tea,6"]
     path = save("\n".join(["order,item,quantity", *lines[:at], total, *lines[at:]]))
@@ -153,6 +153,10 @@ def test_totals_below_named_rows_of_counts(read):
 def test_an_item_called_total_stays(read, other):
     content = f"item,order,note\n{other},1,gift\nTotal,1,\nSum,2,\n"
     assert read(content, **NAMES) == [sorted([other, "Total"]), ["Sum"]]
+
+
+def test_a_total_before_words_is_an_order(read):
+    assert read("order,item\n1,tea\nTotal,jam\nTotal,\n", **NAMES) == [["tea"], ["jam"]]
 
 
 def test_totals_among_words_get_a_warning(read, save):
