@@ -136,7 +136,8 @@ class Rules(Result):
         origin = self._origin_with(data)
         with self._needing_whole("A short list from", 128):
             kept = shortlisted(whole(self.rows), origin, n, rank_by, **settings)
-        return type(self)(kept, origin.noting(shortlist=f"best by {rank_by}"))
+        passed = {f"shortlist_{name}": one for name, one in settings.items() if alpha < 1}
+        return type(self)(kept, origin.noting(shortlist=f"best by {rank_by}", **passed))
 
     def compare(self, a: Any, b: Any) -> pa.Table:
         """How each rule's confidence differs between two sets of baskets, such as two periods.
@@ -328,17 +329,18 @@ class Rules(Result):
         *,
         filesystem: Any = None,
         title: str = "Association rules",
-        rank_by: str = "lift",
+        rank_by: str | None = None,
         max_rows: int = 2000,
     ) -> None:
-        """Write one offline HTML page with a summary, charts and the best rules.
+        """Write one offline HTML page on which to explore the rules. It opens on the short list.
 
         Args:
             path: A path, a URI or a binary file object.
             filesystem: As in `write`.
             title: The heading.
-            rank_by: The count or measure that picks and orders the rules.
-            max_rows: The most rules in the page's table.
+            rank_by: The count or measure that picks and orders the rules. By default, lift, or
+                what a short list, partners or substitutes were chosen by.
+            max_rows: The most rules in the page.
 
         Raises:
             MissingExtra: The extra `plot` is not installed.

@@ -1,69 +1,62 @@
-"""One self-contained HTML page about some rules."""
+"""One self-contained HTML page on which to explore some rules."""
 
-import threading
-import warnings
 from base64 import b64encode
 from hashlib import sha256
 from importlib.resources import files
-from io import StringIO
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from fastmine import __version__
 from fastmine._checks import whole_number
 from fastmine._extras import import_extra
 from fastmine._files import PathOrFile
 from fastmine._log import Step
-from fastmine._text import figure, inert, percent
-from fastmine.api.result import ChartKind
+from fastmine._text import inert
 from fastmine.api.rules import Rules
 from fastmine.io.targets import name_of, writing
-from fastmine.plots import FIGURE_INCHES, plot
-from fastmine.plots.selecting import first_rules, group_names, group_sizes, groups_of_rows, in_group
+from fastmine.plots.page_columns import page_columns
+from fastmine.plots.selecting import group_sizes, groups_of_rows
+from fastmine.plots.standing import ROW, kind_of, ranked, standing_of
 from fastmine.results.display import brief
+from fastmine.rules.basket_measures import BASKET_MEASURES
 
-_CHARTED_GROUPS = 6
-_UNSHOWN = ("antecedent_count", "consequent_count")
+_SCRIPTS = ("rules.js", "charts.js", "table.js", "report.js")
 _UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
-_STYLES = {"support": percent, "confidence": percent}
 _USUAL = {"kind": "all", "min_length": 1, "max_consequent": 1}
-
-_CAPTIONS: dict[ChartKind, tuple[str, str]] = {
-    "network": (
-        "How the best rules connect",
-        "Each dot is a rule: lines come from the items it starts with, and the arrow shows what "
-        "goes with them. A larger dot covers more baskets.",
-    ),
-    "matrix": (
-        "The best rules as a matrix",
-        "A dot says that baskets with the row's items tend to hold the column's item. A larger "
-        "dot covers more baskets.",
-    ),
-    "scatter": (
-        "Support against confidence",
-        "Rules to the right are common, and rules at the top are dependable. Where rules share a "
-        "spot, the one with the highest lift is drawn.",
-    ),
-    "items": (
-        "The most frequent items",
-        "Of the items that make up a whole side of some rule.",
-    ),
-}
-
-# Matplotlib takes its SVG options only from settings that the whole process shares.
-_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "fastmine"}
-_drawing = threading.Lock()
 
 
 def write_report(
-    rules: Rules, path: PathOrFile, filesystem: Any, *, title: str, rank_by: str, max_rows: int
+    rules: Rules,
+    path: PathOrFile,
+    filesystem: Any,
+    *,
+    title: str,
+    rank_by: str | None,
+    max_rows: int,
 ) -> None:
-    """Write a summary, charts, and a table of the best `max_rows` rules by `rank_by`."""
+    """Write the short list and the best of the other rules, `max_rows` in all."""
     step = Step("write")
+    template, scripts = _template(), _scripts()
+    max_rows = whole_number("max_rows", max_rows)
+    with writing(path, filesystem) as file:
+        page = template.render(
+            title=title,
+            version=__version__,
+            scripts=scripts if len(rules) else [],
+            digests=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
+            rules=rules,
+            kind=kind_of(rules),
+            n_groups=len(group_sizes(rules)),
+            settings=_settings(rules),
+            **(_contents(rules, rank_by or _own_ranking(rules), max_rows) if len(rules) else {}),
+        )
+        file.write(page.encode(errors="replace"))
+    step.done("%s: a report of %d rules written", name_of(path), len(rules))
+
+
+def _template() -> Any:
     jinja2 = import_extra("jinja2", extra="plot")
-    import_extra("matplotlib", extra="plot")
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "page"),
         autoescape=True,
@@ -71,29 +64,13 @@ def write_report(
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    pages.filters |= {"figure": figure, "percent": percent, "inert": inert}
-    script = files(__package__).joinpath("page", "report.js").read_text(encoding="utf-8")
-    with writing(path, filesystem) as file:
-        page = pages.get_template("report.html").render(
-            title=title,
-            version=__version__,
-            script=script,
-            script_digest=b64encode(sha256(script.encode()).digest()).decode(),
-            totals=_totals(rules),
-            settings=_settings(rules),
-            **_table(rules, rank_by, whole_number("max_rows", max_rows)),
-            charts=_charts(rules, rank_by),
-            captions=_CAPTIONS,
-        )
-        file.write(page.encode(errors="replace"))
-    step.done("%s: a report of %d rules written", name_of(path), len(rules))
+    pages.filters |= {"figure": "{:,}".format, "inert": inert}
+    return pages.get_template("report.html")
 
 
-def _totals(rules: Rules) -> dict[str, int]:
-    totals = {"rule": len(rules), "basket": rules.n_transactions}
-    if rules.by:
-        totals["group"] = len(group_sizes(rules))
-    return {noun + "s" * (n != 1): n for noun, n in totals.items()}
+def _scripts() -> list[str]:
+    ours = [files(__package__).joinpath("page", name).read_text("utf-8") for name in _SCRIPTS]
+    return [import_extra("plotly.offline", extra="plot").get_plotlyjs(), *ours]
 
 
 def _settings(rules: Rules) -> dict[str, str]:
@@ -101,7 +78,7 @@ def _settings(rules: Rules) -> dict[str, str]:
         return brief(value) if isinstance(value, list) else str(value)
 
     settings = {"by": rules.by, **rules.settings}
-    unused = ("rank_by",) if not settings.get("top_k") else ()
+    unused = () if settings.get("top_k") or settings.get("k") else ("rank_by",)
     return {
         name: "yes" if value is True else text(value)
         for name, value in settings.items()
@@ -109,54 +86,53 @@ def _settings(rules: Rules) -> dict[str, str]:
     }
 
 
-def _table(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
-    """The best rules, with an equal share of the rows for each group."""
-    shown, scope = rules.sort(rank_by), f"All rules, best first by {rank_by}."
-    if len(rules) > max_rows:
-        n_groups = len(np.unique(groups_of_rows(rules)))
-        share = max(max_rows // n_groups, 1)
-        shown = shown.head(share, per_group=True).sort(rank_by).head(max_rows)
-        within = f", up to {share:,} for each group" if n_groups > 1 else ""
-        scope = f"Showing the best {len(shown):,} of {len(rules):,} rules by {rank_by}{within}."
-    if rank_by not in shown.schema.names:
-        shown = shown.with_measures(rank_by)
-    numbers = groups_of_rows(shown)
-    present = np.unique(numbers) if rules.by else numbers[:0]
-    fields = [field for field in shown.schema if field.name not in _UNSHOWN][len(rules.by) + 2 :]
-    numeric = [field.name for field in fields if field.type in (pa.int64(), pa.float64())]
+def _own_ranking(rules: Rules) -> str:
+    """What a short list, partners or substitutes were chosen by, or else lift."""
+    settings = rules.settings
+    by_kind = {"partners": settings.get("rank_by"), "substitutes": "adjusted_lift"}
+    name = settings.get("shortlist", "").removeprefix("best by ") or by_kind.get(kind_of(rules))
+    is_lost = name in BASKET_MEASURES and name not in rules.schema.names
+    return "lift" if is_lost or not name else name
+
+
+def _contents(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
+    if rank_by not in rules.schema.names:
+        rules = rules.with_measures(rank_by)
+    rules = rules.with_columns(**{ROW: np.arange(len(rules))})
+    standing = standing_of(rules, rank_by)
+    is_listed = np.isin(rules[ROW], standing.listed)
+    listed = _fair_share(rules.filter(is_listed), rank_by, max_rows)
+    others = _fair_share(rules.filter(~is_listed), rank_by, max_rows - len(listed))
+    shown = ranked(rules[np.concatenate([listed[ROW], others[ROW]])], rank_by)
+
+    if (baskets := rules.origin.data) is not None:
+        needs = {"adjusted_lift": baskets, "value": baskets.values, "customers": baskets.customers}
+        shown = shown.with_measures([name for name, need in needs.items() if need is not None])
+    columns = page_columns(shown, rank_by)
+    if standing.passed is not None and not standing.is_earlier:
+        heading = "beats chance" if standing.test == "adjusted" else "passes Fisher's test"
+        cells = np.where(np.isin(shown[ROW], standing.passed), "yes", "no").tolist()
+        columns.append({"name": ROW, "heading": heading, "kind": "text", "cells": cells})
     return {
-        "scope": scope,
-        "rows": list(zip(numbers.tolist(), first_rules(shown, max_rows), strict=True)),
-        "measures": {name: _STYLES.get(name, figure) for name in numeric},
-        "texts": [field.name for field in fields if field.name not in numeric],
-        "groups": dict(zip(present.tolist(), group_names(rules, present), strict=True)),
-        "group_heading": ", ".join(rules.by),
+        "standing": standing,
+        "rank_by": rank_by,
+        "n_listed": len(listed),
+        "n_shown": len(shown),
+        "data": {
+            "areSubstitutes": kind_of(rules) == "substitutes",
+            "rankBy": rank_by,
+            "isListed": is_listed[shown[ROW]].tolist(),
+            "columns": columns,
+        },
     }
 
 
-def _charts(rules: Rules, rank_by: str) -> dict[int | str, dict[ChartKind, str]]:
-    """The charts of all rules, under "", and those of the largest groups, by their numbers."""
-    if not len(rules):
-        return {}
-    parts: dict[int | str, Rules] = {"": rules}
-    if rules.by:
-        present = np.unique(groups_of_rows(rules))
-        largest = present[np.argsort(-group_sizes(rules)[present], kind="stable")]
-        parts |= {number: in_group(rules, number) for number in largest[:_CHARTED_GROUPS].tolist()}
-    return {key: _drawn(part, rank_by) for key, part in parts.items()}
-
-
-def _drawn(rules: Rules, rank_by: str) -> dict[ChartKind, str]:
-    """Each chart as SVG whose text stays text, so that the browser's fonts draw every script."""
-    from matplotlib import style
-    from matplotlib.figure import Figure
-
-    drawn, unsigned = {}, dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    with _drawing, style.context(_SVG_SETTINGS, after_reset=True), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        for kind in _CAPTIONS:
-            canvas, document = Figure(FIGURE_INCHES, layout="constrained"), StringIO()
-            plot(rules, kind, rank_by=rank_by, ax=canvas.add_subplot())
-            canvas.savefig(document, format="svg", metadata=unsigned)
-            drawn[kind] = "<svg" + document.getvalue().partition("<svg")[2]
-    return drawn
+def _fair_share(rules: Rules, rank_by: str, n: int) -> Rules:
+    """The best `n` at most, shared equally by the groups, or by the items that have partners."""
+    if len(rules) <= n:
+        return rules
+    if kind_of(rules) == "rules":
+        share = max(n // len(np.unique(groups_of_rows(rules))), 1)
+        return ranked(ranked(rules, rank_by).head(share, per_group=True), rank_by).head(n)
+    share = max(n // len(rules.head(1, per="antecedent")), 1)
+    return ranked(rules, rank_by).head(share, per="antecedent").sort("antecedent_count").head(n)

@@ -78,6 +78,29 @@ def test_arrows_point_at_consequents(ax):
     assert sorted(map("".join, ends)) == ["bo", "do", "oa", "oc"]
 
 
+def test_no_edge_passes_another_node_and_groups_share_none(ax):
+    options = {"basket": "order_id", "item": "sku", "by": "store"}
+    baskets = fm.read_transactions(EXAMPLES / "orders.csv", **options)
+    rules = fm.association_rules(baskets, min_count=15)
+    rules.plot("network", ax=ax)
+    item_at = {tuple(text.get_position()): text.get_text() for text in ax.texts}
+    sides = {y: ([], []) for _, y in ax.collections[0].get_offsets().tolist()}
+    for start, end in (line._posA_posB for line in ax.patches):
+        assert not any(
+            start[0] < x < end[0] for x, _ in [*item_at, *ax.collections[0].get_offsets()]
+        )
+        if start in item_at:
+            sides[end[1]][0].append(item_at[start])
+        else:
+            sides[start[1]][1].append(item_at[end])
+    real = [
+        ([f"{rule['store']}: {item}" for item in rule["antecedent"]], rule["consequent"])
+        for rule in rules.to_arrow().to_pylist()
+    ]
+    assert len(sides) > 5
+    assert all((sorted(left), right) in real for left, right in sides.values())
+
+
 @pytest.mark.parametrize("min_count", [3, 10, 30])
 def test_the_labels_of_a_network_do_not_overlap(ax, min_count):
     baskets = fm.read_transactions(EXAMPLES / "baskets.csv")

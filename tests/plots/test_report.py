@@ -2,18 +2,18 @@
 
 import datetime
 import os
-import re
 import shutil
+from itertools import product
 from pathlib import Path
 
-import matplotlib
+import numpy as np
+import pyarrow.csv
 import pytest
 
 import fastmine as fm
-from fastmine.plots import style
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-ODD_LABELS = ["全脂牛奶", "</script><b>x</b>", "<img src=x>", "$5 & $6", "{{ 7 * 7 }}"]
+ODD_LABELS = ["全脂牛奶", "</script><b>x</b>", "<img src=x>", "$5 & $6", "{{ 7 }} %{x} &lt;"]
 OFFLINE_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
 --disable-background-networking --disable-component-update --window-size=1300,900"""
 
@@ -55,62 +55,215 @@ def visible(page, selector):
     )
 
 
+def marks(page, chart):
+    wait_for(page, "main:not([aria-busy]) #matches")
+    return page.find_elements("css selector", f"#{chart} .point")
+
+
+def column(page, heading):
+    return visible(page, f"td:nth-child({visible(page, 'th').index(heading) + 1})")
+
+
+def click(page, text):
+    page.find_element("xpath", f"(//button|//label)[starts-with(., '{text}')]").click()
+
+
+def choose(page, heading, text):
+    menu = page.find_element("css selector", f"select[aria-label='{heading}']")
+    menu.send_keys("\ue011", text)  # Home first, so that typing starts afresh
+
+
+def pointer(page, element):
+    from selenium.webdriver import ActionChains
+
+    page.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+    return ActionChains(page, duration=120).move_to_element(element)
+
+
+def wait_for(page, selector):
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    return WebDriverWait(page, 10, 0.05).until(lambda _: visible(page, selector))
+
+
+def shown_rules(page):
+    """The names of the table's rules, where there are no groups."""
+    sides = page.execute_script(
+        "return [...document.querySelectorAll('td.items')]"
+        ".map(cell => [...cell.children].map(item => item.textContent).join(', '))"
+    )
+    return [f"{{{a}}} => {{{c}}}" for a, c in zip(sides[::2], sides[1::2], strict=True)]
+
+
 def example_rules(**options):
     return fm.association_rules(fm.read_transactions(EXAMPLES / "baskets.csv"), **options)
 
 
-def test_the_table_sorts_and_searches(show):
-    rules = example_rules(min_count=8).with_measures("conviction")
+def test_it_opens_on_the_short_list_and_searches_every_rule(show):
+    rules = example_rules(min_count=8)
     page = show(rules)
-    assert len(visible(page, "svg")) == 4
-
-    counts = sorted(rules.column("count").tolist())
-    for expected in (counts[::-1], counts):
-        page.find_element("xpath", "//button[.='count']").click()
-        assert list(map(int, visible(page, "td:nth-child(3)"))) == expected
-    page.find_element("xpath", "//button[.='conviction']").click()
-    assert visible(page, "td:nth-child(7)")[0] == "inf"
+    assert shown_rules(page) == rules.shortlist().names()
+    assert visible(page, ".totals dd")[-1] == str(len(rules.significant()))
+    assert "no customers were named" in visible(page, "#standing.sound")[0]
 
     page.find_element("id", "search").send_keys("SALSA beer")
-    rows = rules.to_arrow().to_pylist()
-    n = sum({"salsa", "beer"} <= {*row["antecedent"], *row["consequent"]} for row in rows)
-    assert 0 < len(visible(page, "tbody tr")) == n
-    assert visible(page, "#matches") == [f"{n} of {len(rules):,} rows"]
+    wanted = rules.filter(items="salsa").filter(items="beer")
+    assert sorted(shown_rules(page)) == sorted(wanted.names())
+    assert visible(page, "#matches") == [f"{len(wanted)} of {len(rules):,} rules"]
+    assert len(marks(page, "scatter")) == len(wanted)
+    real = set(rules.significant().names())
+    assert column(page, "beats chance") == [
+        "yes" if name in real else "no" for name in shown_rules(page)
+    ]
+    click(page, "Clear")
+    assert shown_rules(page) == rules.shortlist().names()
+
+
+def test_columns_of_every_type_sort_and_filter(show):
+    rules = example_rules(min_count=35).with_measures("conviction")
+    n = len(rules)
+    days = [datetime.date(2024, 1, 1) + datetime.timedelta(day) for day in range(n)]
+    margins = [None, np.inf, *range(n - 2)]
+    page = show(rules.with_columns(since=days, margin=margins, on=np.arange(n) < 3))
+    click(page, "All in")
+    click(page, "margin")
+    assert column(page, "margin")[0] == "inf"
+    click(page, "since")
+    assert column(page, "since") == list(map(str, days))[:100]
+
+    click(page, "Filters")
+    page.find_element("css selector", "[aria-label='min confidence']").send_keys("50")
+    assert shown_rules(page) == rules.filter(rules["confidence"] >= 0.5).names()
+    click(page, "Clear")
+    click(page, "All in")
+    choose(page, "on", "True")
+    assert shown_rules(page) == rules.head(3).names()
+
+
+def test_the_charts_hover_pick_and_zoom(show):
+    rules = example_rules(min_count=30)
+    page = show(rules)
+    pointer(page, marks(page, "bars")[2]).perform()
+    assert wait_for(page, "#tip bdi") == visible(page, "tbody tr:nth-child(3) bdi")
+    pointer(page, marks(page, "bars")[2]).click().perform()
+    assert wait_for(page, ".picked bdi") == visible(page, "#explanation bdi")
+    assert visible(page, ".picked") == visible(page, "tbody tr")[2:3]
+
+    assert len(marks(page, "scatter")) == len(rules.shortlist())
+    area = page.find_element("css selector", "#scatter .nsewdrag")
+    pointer(page, area).click_and_hold().move_by_offset(-190, -150).release().perform()
+    (left, right), (low, high) = page.execute_script("return zoomedRanges()")
+    short = rules.shortlist()
+    support, confidence = short["support"], short["confidence"]
+    inside = (left <= support) & (support <= right) & (low <= confidence) & (confidence <= high)
+    assert 0 < inside.sum() < len(short)
+    assert shown_rules(page) == short.filter(inside).names()
+    assert len(marks(page, "scatter")) == inside.sum()
+    area = page.find_element("css selector", "#scatter .nsewdrag")
+    pointer(page, area).double_click().perform()
+    assert shown_rules(page) == short.names()
+
+
+def test_the_edges_of_the_network_spell_its_rules(show):
+    page = show(example_rules(min_count=20))
+    (edges, dots), layout = page.execute_script("return [network.data, network.layout]")
+    items = [
+        dict(zip(layout[axis]["tickvals"], layout[axis]["ticktext"], strict=True))
+        for axis in ("yaxis", "yaxis2")
+    ]
+    sides = {height: ([], []) for height in dots["y"]}
+    for x, y, height in zip(edges["x"][::4], edges["y"][::4], edges["y"][2::4], strict=True):
+        sides[height][x].append(items[x][y])
+    drawn = [f"{{{', '.join(sorted(a))}}} => {{{', '.join(c)}}}" for a, c in sides.values()]
+    assert len(drawn) > 5
+    assert sorted(drawn) == sorted(shown_rules(page)[: len(drawn)])
 
 
 @pytest.mark.filterwarnings("error")
-def test_labels_stay_text(show, monkeypatch):
-    monkeypatch.setattr(style, "_installed_cjk_fonts", list)  # Only the browser needs one.
+def test_labels_stay_text(show):
     rules = fm.association_rules([ODD_LABELS, ODD_LABELS[:2]], min_count=1, max_length=2)
-    page = show(rules, title="<i>Q1</i>")
+    rules = rules.with_columns(**{"<i>n</i>": range(20), "note": ["<i>a</i>"] * 20})
+    page = show(rules, title="<i>Q1</i>", rank_by="<i>n</i>")
     assert visible(page, "h1") == ["<i>Q1</i>"]
+    assert visible(page, "#bars .xtitle") == ["<i>n</i>"]
     assert set(visible(page, "td bdi")) == set(ODD_LABELS)
-    for chart in (1, 2, 4):
-        assert set(ODD_LABELS) <= set(visible(page, f"figure:nth-child({chart}) text"))
-    assert page.find_elements("css selector", "img, td b, svg b, h1 i") == []
+    for chart in ("network", "matrix"):
+        assert set(ODD_LABELS) <= set(visible(page, f"#{chart} text"))
+    pointer(page, marks(page, "bars")[0]).perform()
+    assert wait_for(page, "#tip bdi") == visible(page, "tbody tr:first-child bdi")
+    assert "<i>a</i>" in visible(page, "#tip dd")
+    assert page.find_elements("css selector", "img, i, td b, #tip b") == []
     page.find_element("id", "search").send_keys("牛奶")
     assert len(visible(page, "tbody tr")) == 8
 
 
-def test_a_group_gets_its_own_rows_and_charts(show):
-    baskets = fm.read_transactions(
-        EXAMPLES / "orders.csv", basket="order_id", item="sku", by="store"
-    )
-    rules = fm.association_rules(baskets, min_count=15).relabel({"P031": "newspaper"})
-    page = show(rules, max_rows=150)
-    assert "up to 50 for each group" in visible(page, "#scope")[0]
+def test_groups_money_and_categories(show):
+    lines = {"basket": "order_id", "item": "sku", "value": "revenue", "customer": "card"}
+    baskets = fm.read_transactions(EXAMPLES / "orders.csv", by="store", **lines)
+    departments = pyarrow.csv.read_csv(EXAMPLES / "departments.csv")
+    rules = fm.association_rules(baskets, min_count=10, across=departments)
+    page = show(rules.relabel({"P031": "newspaper"}), max_rows=150, rank_by="value")
+    headings = visible(page, "th")
+    assert headings[:4] == ["store", "If a basket has", "first category", "it also has"]
+    assert {"value", "customers", "adjusted lift"} <= set(headings)
+    assert "customers' habits" in visible(page, "#standing")[0]
+    assert visible(page, "#explanation bdi")[0] == column(page, "store")[0]
+    click(page, "All in")
     for store, sells_papers in (("north", False), ("station", True)):
-        page.find_element("xpath", f"//option[.='{store}']").click()
-        assert visible(page, "td:first-child") == [store] * 50
-        assert len(visible(page, "svg")) == 4
-        assert ("newspaper" in visible(page, "svg text")) == sells_papers
+        choose(page, "store", store)
+        assert set(column(page, "store")) == {store}
+        assert 40 < len(column(page, "store")) < 60
+        assert len(marks(page, "scatter")) == len(column(page, "store"))
+        assert ("newspaper" in "".join(visible(page, "svg text"))) == sells_papers
+        for chart in ("bars", "network", "matrix"):
+            assert all(text.startswith(store) for text in visible(page, f"#{chart} .ytick"))
 
 
-def test_added_columns_of_any_type_show(show):
-    rules = fm.association_rules([["tea", "jam"]], min_count=1, across={"tea": "hot", "jam": "jar"})
-    day = datetime.date(2024, 5, 1)
-    page = show(rules.with_columns(note=["<b>", None], since=[day, day], on=[True, False]))
-    assert {"hot", "jar", "<b>", "2024-05-01", "True", "False"} <= set(visible(page, "td"))
+@pytest.mark.parametrize(
+    ("refine", "said", "tone"),
+    [
+        (lambda rules: rules, "Basket size and customers could not be tested", "caution"),
+        (lambda rules: rules.significant(), "had passed the test before", "sound"),
+        (lambda rules: rules.shortlist(5), "had passed the test before", "sound"),
+        (lambda rules: rules.significant(test="fisher"), "does not allow for basket", "caution"),
+        (lambda rules: rules.shortlist(alpha=1), "chosen without a test", "caution"),
+    ],
+)
+def test_reopened_rules_say_what_they_passed(refine, said, tone, tmp_path):
+    refine(example_rules(min_count=20)).write(tmp_path / "rules.arrow")
+    fm.read_rules(tmp_path / "rules.arrow").report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert said in page
+    assert f'id="standing" class="card {tone}"' in page
+
+
+def test_what_basket_size_explains_is_not_on_the_short_list(show):
+    rng = np.random.default_rng(0)
+    baskets = [rng.choice(30, size, replace=False).tolist() for size in [2, 2, 2, 20] * 200]
+    rules = fm.association_rules(baskets, min_count=20, max_length=2)
+    assert len(rules.significant(test="fisher")) > 500
+    page = show(rules)
+    assert "Chance could explain every one" in visible(page, "#standing.caution")[0]
+    assert set(column(page, "beats chance")) == {"no"}
+
+
+def test_substitutes_lead_with_the_lowest_lift(show):
+    meals = list(map(list, product(["rye", "spelt"], ["tea", "milk"], ["oil"], "abcdef")))
+    aisles = {"rye": "bread", "spelt": "bread", "tea": "drinks", "milk": "drinks"}
+    substitutes = fm.substitutes(25 * meals + 9 * [["rye", "spelt", "oil", "a"]], within=aisles)
+    page = show(substitutes)
+    lifts = list(map(float, column(page, "adjusted lift")))
+    assert lifts == sorted(lifts)
+    assert lifts[0] < lifts[-1] < 1
+    assert len(lifts) == len(substitutes) / 2
+    assert "it seldom has" in visible(page, "th")
+
+
+def test_every_item_keeps_its_best_partners(show):
+    partners = fm.partners(fm.read_transactions(EXAMPLES / "baskets.csv"))
+    page = show(partners, max_rows=200)
+    page.find_element("id", "search").send_keys("ham")
+    assert set(partners.filter(antecedent="ham").head(3).names()) <= set(shown_rules(page))
 
 
 def test_no_rules(show):
@@ -120,10 +273,8 @@ def test_no_rules(show):
 
 def test_a_million_rules_make_a_small_page_that_says_so(tmp_path):
     rules = fm.association_rules([range(17), range(9), [99]], min_count=1)
-    before = dict(matplotlib.rcParams)
     rules.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert f"Showing the best 2,000 of {17 * (2**16 - 1):,} rules by lift" in page
-    assert len(page) < 2_000_000
-    assert not re.search(r'(href|src)="(?!#|data:)', page)
-    assert dict(matplotlib.rcParams) == before
+    assert f"This page holds 2,000 of {17 * (2**16 - 1):,} rules" in page
+    assert len(page) < 7_000_000
+    assert "default-src 'none'" in page
