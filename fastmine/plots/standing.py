@@ -47,7 +47,9 @@ def standing_of(rules: Rules, rank_by: str) -> Standing:
     elif kind_of(rules) == "substitutes":
         listed = _each_pair_once(ranked(rules, rank_by))
     else:
-        test = earlier | ({"test": "fisher"} if rules.origin.data is None else {})
+        test = dict(earlier)
+        if rules.origin.data is None:
+            test["test"] = "fisher"
         try:
             listed = rules.shortlist(rank_by=rank_by, **test)[ROW]
             if not earlier:

@@ -46,7 +46,8 @@ function dots(rules, x, y, picked, size) {
   const colorbar = { title: { text: strength.heading, side: "top" }, thickness: 10, len: 0.7, outlinewidth: 0 };
   const marker = {
     size: size ?? rules.map((rule) => 7 + 11 * Math.sqrt(named("count").values[rule] / most)),
-    color: rules.map((rule) => strength.values[rule]), colorscale: SCALE, reversescale: areSubstitutes, colorbar,
+    color: rules.map((rule) => strength.values[rule]), colorscale: SCALE, reversescale: areSubstitutes,
+    colorbar, showscale: finite(strength, rules).length > 0,
     opacity: 0.9, line: { color: COLOURS.ink, width: rules.map((rule) => (rule === picked ? 3 : 0)) },
   };
   return { type: "scatter", mode: "markers", x, y, customdata: rules, marker };
