@@ -27,6 +27,7 @@ _SPELLING = {
 }
 _NUMBER_START = re.compile(r"[-+(\u2212]?[.,]?[0-9](?!x)")
 _OTHER_NEGATIVES = r"^(?:\x{2212}(.*)|\(([0-9.,]+)\)|([0-9.,]+)-)$"  # As accounts write them.
+_FORMULA_ERROR = r"^#[A-Z/0]+[!?]$"
 _PROBE = 100
 
 
@@ -116,8 +117,11 @@ def _misfits(cells: pa.Array, mark: str) -> NDArray[np.intp]:
 
 
 def _are_strays(cells: pa.Array, wrong: NDArray[np.intp]) -> bool:
-    """Whether the texts at `wrong` are too few to make the column one of categories or codes."""
-    n_texts, n_distinct = len(arrow.take(cells, wrong).unique()), len(cells.unique())
+    """Whether the texts at `wrong` are errors, or too few to make a column of categories."""
+    texts = arrow.take(cells, wrong).unique()
+    if arrow.to_mask(pc.match_substring_regex(texts, _FORMULA_ERROR)).all():
+        return len(wrong) < len(cells) - cells.null_count
+    n_texts, n_distinct = len(texts), len(cells.unique())
     is_rare = len(wrong) <= max(1, (len(cells) - cells.null_count) // 20)
     return is_rare and n_texts <= 5 and (n_distinct > 4 * n_texts or len(cells) > 20 * len(wrong))
 

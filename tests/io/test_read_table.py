@@ -126,3 +126,9 @@ def test_a_later_batch_cannot_change_what_a_column_of_numbers_means(save, monkey
     path = save("x,y\n" + "1.234,1\n" * 50_000 + f"{cell},1\n" * 50_000)
     with pytest.raises(fm.InputError, match="line 50002: column 'x'"):
         list(read_batches(path, 1 << 16))
+
+
+@pytest.mark.parametrize("n_errors", [1, 30])
+def test_a_formulas_error_never_turns_numbers_into_text(save, n_errors):
+    with pytest.raises(fm.InputError, match="line 4: column 'rate' holds '#DIV/0!'"):
+        read_table(save("id,rate\n1,0.5\n2,0.25\n" + "3,#DIV/0!\n" * n_errors))
