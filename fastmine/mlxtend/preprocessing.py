@@ -43,15 +43,33 @@ class TransactionEncoder:
     _container: Container | None = None
 
     def fit(self, X: ItemLists) -> Self:
-        """Learn the items of the baskets `X`, which must hash and sort, and give the encoder."""
+        """Learn the items of the baskets `X`, which must hash and sort, and give the encoder.
+
+        Example:
+            >>> from fastmine.mlxtend import TransactionEncoder
+            >>> TransactionEncoder().fit([["tea", "jam"]]).columns_
+            ['jam', 'tea']
+        """
         return self._learn(_read(X))
 
     def transform(self, X: ItemLists, sparse: bool = False) -> Any:
-        """A boolean array, or a CSR matrix if `sparse`. An unseen item raises `KeyError`."""
+        """A boolean array, or a CSR matrix if `sparse`. An unseen item raises `KeyError`.
+
+        Example:
+            >>> from fastmine.mlxtend import TransactionEncoder
+            >>> TransactionEncoder().fit([["tea", "jam"]]).transform([["tea"]]).tolist()
+            [[False, True]]
+        """
         return self._encode(_read(X), sparse, X)
 
     def fit_transform(self, X: ItemLists, sparse: bool = False) -> Any:
-        """`fit` and `transform`, reading `X` once."""
+        """`fit` and `transform`, reading `X` once.
+
+        Example:
+            >>> from fastmine.mlxtend import TransactionEncoder
+            >>> TransactionEncoder().fit_transform([["tea", "jam"], ["tea"]]).tolist()
+            [[True, True], [False, True]]
+        """
         baskets = _read(X)
         self._learn(baskets)
         return self._encode(baskets, sparse, X)

@@ -21,6 +21,13 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
         )
     if len(values) != n_rows:
         raise InputError(f"{what} has {len(values):,} values for {n_rows:,} rows.")
+    if not getattr(
+        getattr(values, "index", None), "is_monotonic_increasing", True
+    ) and _is_renumbered(values.index):
+        raise InputError(
+            f"{what} is a Series whose rows have been reordered. To match it by its index, give "
+            "its sort_index(). To match it by position, give its to_numpy()."
+        )
     try:
         is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
         column = arrow.plain(values if is_arrow else pa.array(values, from_pandas=True))
@@ -35,3 +42,8 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
         numbers = column.cast(pa.float64(), safe=False)
         return np.where(arrow.to_mask(numbers.is_valid()), arrow.to_numpy(numbers), np.nan)
     return column.cast(pa.large_string()) if arrow.is_text(column.type) else column
+
+
+def _is_renumbered(index: Any) -> bool:
+    """Whether a pandas index has the row numbers that `to_pandas` gave, in any order."""
+    return index.dtype.kind == "i" and np.array_equal(np.sort(index), np.arange(len(index)))

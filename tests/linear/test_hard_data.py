@@ -116,7 +116,7 @@ def test_moments_that_have_lost_the_gap_are_refused():
 
 def test_sparse_least_squares_tells_apart_columns_that_agree_to_11_digits():
     random = np.random.default_rng(0)
-    others = sparse.random_array((12_000, 4_000), density=0.002, rng=random, format="csc")
+    others = sparse.random(12_000, 4_000, 0.002, "csc", random_state=random)
     column, hidden = random.normal(size=(2, 12_000, 1))
     X = sparse.hstack([others, column, column + 1e-11 * hidden], format="csr")
     y = others @ random.normal(size=4_000) + 3 * hidden[:, 0] + random.normal(size=12_000)

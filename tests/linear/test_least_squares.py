@@ -109,7 +109,7 @@ def test_ridge_matches_scikit_learn(form, fit_intercept, solver, shape):
 
 
 def test_a_large_sparse_problem_is_solved_iteratively():
-    X = sparse.random_array((9_000, 3_500), density=0.002, rng=0, format="csr")
+    X = sparse.random(9_000, 3_500, 0.002, "csr", random_state=np.random.default_rng(0))
     y = np.random.default_rng(0).normal(size=9_000)
     model = fm.LinearRegression().fit(X, y)
     assert model.n_iter_ > 1
@@ -118,7 +118,7 @@ def test_a_large_sparse_problem_is_solved_iteratively():
 
 @pytest.mark.parametrize(("overlap", "is_iterative"), [(0, True), (0.99, False)])
 def test_tall_sparse_ridge_takes_the_closed_form_only_if_iterating_is_slow(overlap, is_iterative):
-    X = sparse.random_array((20_000, 1_400), density=0.0036, rng=0, format="csc")
+    X = sparse.random(20_000, 1_400, 0.0036, "csc", random_state=np.random.default_rng(0))
     X = sparse.hstack([X[:, :700], overlap * X[:, :700] + (1 - overlap) * X[:, 700:]])
     y = np.random.default_rng(0).normal(size=20_000)
     model = fm.Ridge(1e-9).fit(X, y)

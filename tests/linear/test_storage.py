@@ -66,6 +66,7 @@ def test_an_unfitted_model_cannot_be_saved(tmp_path):
 
 
 def test_labels_of_numpys_string_type_are_saved(tmp_path):
+    pytest.importorskip("numpy", minversion="2")
     labels = np.array(["no", "yes"] * 3, np.dtypes.StringDType())
     fm.LogisticRegression().fit(np.arange(6.0)[:, None], labels).save(tmp_path / "model")
     assert fm.load_model(tmp_path / "model").classes_.tolist() == ["no", "yes"]

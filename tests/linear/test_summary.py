@@ -203,6 +203,7 @@ def test_other_rows_than_the_fits_are_refused():
 
 @pytest.mark.parametrize("freedom", [0.4, 1, 2, 7.5, 300, 1e5, 9e7, 1e12, np.inf])
 def test_the_distributions_are_scipys(freedom):
+    pytest.importorskip("scipy", minversion="1.17", reason="Older SciPy is less exact than this")
     error = 1e-11 if freedom < 1e3 else 1e-5
     for t in (0, 1e-3, 0.3, 1.7, 1.8, -4, 30, 1e9, np.inf):
         assert t_tails(t, freedom) == pytest.approx(2 * stats.t.sf(abs(t), freedom), error, 1e-300)

@@ -79,7 +79,7 @@ def test_the_lasso_meets_the_optimality_conditions(fit_intercept, alpha):
 @pytest.mark.parametrize("difference", [1e-3, 1e-6])
 def test_least_squares_follows_a_shallow_valley(difference):
     rng = np.random.default_rng(0)
-    others = sparse.random_array((20_000, 3_200), density=0.002, rng=rng, format="csc")
+    others = sparse.random(20_000, 3_200, 0.002, "csc", random_state=rng)
     column, hidden = rng.normal(size=(2, 20_000, 1))
     X = sparse.hstack([others, column, column + difference * hidden], format="csr")
     y = others @ rng.normal(size=3_200) + 0.03 * hidden[:, 0] + rng.normal(size=20_000)

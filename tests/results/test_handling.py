@@ -111,6 +111,13 @@ def test_bad_columns_are_refused(columns, message):
         fm.eclat([["a"]], min_count=1).with_columns(**columns)
 
 
+def test_a_reordered_series_is_refused(result):
+    counts = result.to_pandas()["count"]
+    assert result.with_columns(again=counts)["again"].tolist() == result["count"].tolist()
+    with pytest.raises(fm.InputError, match="sort_index"):
+        result.with_columns(again=counts.sort_values())
+
+
 @pytest.mark.parametrize("mined_by", [None, "store"])
 @pytest.mark.parametrize("mine", [fm.eclat, fm.association_rules])
 def test_evaluate_per_group(mine, mined_by):
