@@ -100,7 +100,7 @@ def example_rules(**options):
 
 
 def test_it_opens_on_the_short_list_and_searches_every_rule(show):
-    rules = example_rules(min_count=8)
+    rules = example_rules(min_count=25)
     page = show(rules)
     assert shown_rules(page) == rules.shortlist().names()
     assert visible(page, ".totals dd")[-1] == str(len(rules.significant()))
@@ -120,24 +120,23 @@ def test_it_opens_on_the_short_list_and_searches_every_rule(show):
 
 
 def test_columns_of_every_type_sort_and_filter(show):
-    rules = example_rules(min_count=35).with_measures("conviction")
+    rules = example_rules(min_count=45).with_measures("conviction")
     n = len(rules)
     days = [datetime.date(2024, 1, 1) + datetime.timedelta(day) for day in range(n)]
     margins = [None, np.inf, *range(n - 2)]
-    page = show(rules.with_columns(since=days, margin=margins, on=np.arange(n) < 3))
+    rules = rules.with_columns(since=days, margin=margins, on=np.arange(n) % 2 == 0)
+    page = show(rules)
     click(page, "All in")
     click(page, "margin")
     assert column(page, "margin")[0] == "inf"
     click(page, "since")
-    assert column(page, "since") == list(map(str, days))[:100]
+    assert column(page, "since") == list(map(str, days))
 
     click(page, "Filters")
     page.find_element("css selector", "[aria-label='min confidence']").send_keys("50")
     assert shown_rules(page) == rules.filter(rules["confidence"] >= 0.5).names()
-    click(page, "Clear")
-    click(page, "All in")
     choose(page, "on", "True")
-    assert shown_rules(page) == rules.head(3).names()
+    assert shown_rules(page) == rules.filter((rules["confidence"] >= 0.5) & rules["on"]).names()
 
 
 def test_the_charts_hover_pick_and_zoom(show):
@@ -264,6 +263,15 @@ def test_every_item_keeps_its_best_partners(show):
     page = show(partners, max_rows=200)
     page.find_element("id", "search").send_keys("ham")
     assert set(partners.filter(antecedent="ham").head(3).names()) <= set(shown_rules(page))
+
+
+def test_rules_that_are_too_many_to_test_are_shown_as_untested(monkeypatch, tmp_path):
+    def refuse(*_, **__):
+        raise fm.TooManyResults("Too many.")
+
+    monkeypatch.setattr(fm.Rules, "shortlist", refuse)
+    example_rules(min_count=45).report(tmp_path / "report.html")
+    assert "too many to test" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_no_rules(show):
