@@ -77,6 +77,18 @@ def test_l1_softmax_on_sparse_words_meets_the_optimality_conditions():
     assert np.abs(slopes).max() < 1.001
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_weak_l1_softmax_on_wide_data_meets_the_optimality_conditions(seed):
+    random, C = np.random.default_rng(seed), 1e5
+    X = np.c_[random.lognormal(2, 2, (40, 15)), random.random((40, 300)) < 0.03]
+    y = np.arange(40) % 3
+    model = fm.LogisticRegression(C, l1_ratio=1).fit(sparse.csr_array(X), y)
+    slopes, is_used = C * (model.predict_proba(X) - np.eye(3)[y]).T @ X, model.coef_ != 0
+    assert model.converged_
+    np.testing.assert_allclose(slopes[is_used], -np.sign(model.coef_[is_used]), atol=1e-2)
+    assert np.abs(slopes).max() < 1.01
+
+
 def test_softmax_on_standardised_digits_takes_few_steps():
     X, y = datasets.load_digits(return_X_y=True)
     model = fm.LogisticRegression().fit(preprocessing.scale(X), y)

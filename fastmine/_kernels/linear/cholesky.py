@@ -19,7 +19,8 @@ class Triangle(NamedTuple):
     """A lower factor of some of a matrix's columns, with rows padded to a multiple of 8.
 
     A column is dependent when those before it leave at most `threshold` of its diagonal. It is
-    left out, unless `is_floored`: then it counts as having that much left.
+    left out, unless `is_floored`: then it counts as having that much left. If rounding has left it
+    further below zero, that error is the floor, since a smaller pivot would magnify it without end.
     """
 
     below: Out[Matrix[Float64s]]  # The part below the diagonal, zeros, and a spare row.
@@ -66,7 +67,7 @@ def _finish_block(matrix: Any, factor: Triangle, size: int, top: int, left: int)
                 below[row, column] = rest * factor.reciprocals[column]
             else:
                 least = factor.threshold * factor.diagonal[row]
-                pivot = rest if rest > least else least * factor.is_floored
+                pivot = rest if rest > least else max(least, -rest) * factor.is_floored
                 factor.reciprocals[row] = 1.0 / sqrt(pivot) if pivot > 0.0 else 0.0
 
 

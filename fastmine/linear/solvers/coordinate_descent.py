@@ -25,6 +25,9 @@ _SLOW = 0.1  # A round that leaves this share of the violation is followed by a 
 _BLOCK_SIDE = 300
 _PAIRS_PER_ENTRY, _FREE_PAIRS = 20, 1_000_000  # A block's Hessian then costs about a round.
 _CERTAIN = 1e-12  # A row that is wrong with less probability has curvature only from rounding.
+# A nearly certain row's curvature is a difference of numbers near 1, which rounding could make
+# negative. This share is added to the larger.
+_MARGIN = 1e-13
 
 
 class ColumnModel:
@@ -36,7 +39,8 @@ class ColumnModel:
         (n_outputs, n_rows), shares = rows.slopes.shape, rows.datafit.data.shares()
         if n_outputs > 1:
             probabilities = rows.probabilities() * (np.abs(rows.slopes).max(axis=0) > _CERTAIN)
-            own, shared = np.sqrt(probabilities * shares), probabilities * np.sqrt(shares)
+            own = np.sqrt(probabilities * shares * (1 + _MARGIN))
+            shared = probabilities * np.sqrt(shares)
         else:
             shared = rows.curvatures / rows.datafit.weight if rows.curvatures.size else shares[None]
             total = float(shared.sum()) * model.objective.fit_intercept
@@ -104,10 +108,9 @@ class ColumnModel:
         penalty = l1[chosen], l2[chosen], positive
         part = Coordinates(values[chosen], *penalty, curvatures[chosen], noise[chosen])
         settle(hessian, slopes, part, goal / 100)
-        moves = np.zeros_like(moves)
-        moves[chosen] = part.values - point.values[chosen]
-        coordinate.add_image(self._X, moves, self._image)
-        point.values[chosen] = part.values
+        destination = values.copy()
+        destination[chosen] = part.values
+        self._try_move(point, destination)
 
 
 def _extrapolated(iterates: Floats, curvatures: Floats) -> Floats:
