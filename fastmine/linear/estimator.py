@@ -379,8 +379,13 @@ class Classifier(Estimator):
         """
         predicted = self.predict(X)
         weights = as_weights(sample_weight, X, len(predicted))
-        is_right = predicted == as_labels(y, X, len(predicted))
-        return float(np.average(is_right, weights=or_none(weights)))
+        actual = as_labels(y, X, len(predicted))
+        if isinstance(actual[0], str) != isinstance(predicted[0], str):
+            raise InputError(
+                f"y has labels such as {actual[:1].tolist()[0]!r}, but the classes are such as "
+                f"{self.classes_.tolist()[0]!r}. Give both as text, or neither."
+            )
+        return float(np.average(predicted == actual, weights=or_none(weights)))
 
     def _same_classes(self, y: Any, X: Any, n_rows: int, classes: Any) -> tuple[NDArray[Any], Any]:
         """The classes and the rows' codes, for a call of `partial_fit`."""

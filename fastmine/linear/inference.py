@@ -20,7 +20,7 @@ from fastmine.linear.summary import NUMBERS, Summary, coefficient_columns
 
 NO_TESTS = (
     "Tests need a converged fit with no penalty (for logistic regression, C=inf), "
-    "more rows than columns, and solver='auto'."
+    "more rows than columns, solver='auto' and positive=False."
 )
 
 

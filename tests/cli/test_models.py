@@ -155,6 +155,19 @@ def test_a_streamed_table_gives_the_same_fit(cli, houses, stream, folder, name, 
     assert on_all_rows[0] == on_all_rows[1] != whole
 
 
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y", "%d/%m/%Y"])
+@pytest.mark.parametrize("flags", ["", "--in-memory"])
+def test_late_rows_may_tell_the_day_from_the_month(cli, monkeypatch, spelling, flags):
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 700)
+    monkeypatch.setattr(complete_rows, "BATCH_BYTES", 1)
+    monkeypatch.setattr(complete_rows, "HELD_BYTES", 1)
+    days = pd.date_range("2024-01-01", periods=14).repeat(60)
+    table = pd.DataFrame({"day": days, "sales": 2.5 * days.day})
+    table.to_csv("sorted.csv", index=False, date_format=spelling)
+    cli(f"fit sorted.csv -o m {flags}")
+    assert fm.load_model("m").coef_ == pytest.approx([2.5])
+
+
 def test_a_table_that_is_read_three_times_is_told_of_once(cli, stream):
     stream()
     assert cli(f"{PRICE} --verbose").stderr.count("Read 200 rows") == 1

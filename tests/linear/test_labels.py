@@ -167,3 +167,30 @@ def test_a_new_category_is_told_of_and_never_dropped_from_a_fit():
         model.predict(FRAME.drop(columns="town"))
     with pytest.raises(fm.InputError, match="categorical type"):
         model.fit(FRAME.assign(town=IDS["text"]), Y)
+
+
+@pytest.mark.parametrize("effects", [[0, 5, 1], [5, 0, 1], [1, 5, 0]])
+def test_positive_coefficients_do_not_depend_on_the_categories_names(effects):
+    y = np.take(effects, ORDER % 3) + 2 * FRAME["size"]
+    model = fm.LinearRegression(positive=True).fit(FRAME, y)
+    assert model.converged_
+    assert model.predict(FRAME) == pytest.approx(y, abs=1e-6)
+
+
+def test_dates_and_durations_do_not_pass_for_each_other():
+    dates = FRAME[["day"]]
+    durations = dates - pd.Timestamp("1960-01-01")
+    model = fm.LinearRegression().fit(durations, Y)
+    assert model.coef_ == pytest.approx(np.polyfit(ORDER**2 % 17, Y, 1)[:1])
+    for other in (dates, dates.astype(str)):
+        with pytest.raises(fm.InputError, match="where the model has durations"):
+            model.predict(other)
+    with pytest.raises(fm.InputError, match="where the model has dates"):
+        model.fit(dates, Y).predict(durations)
+
+
+@pytest.mark.parametrize(("fitted", "scored"), [(int, str), (str, int)])
+def test_accuracy_is_refused_between_text_and_numbers(fitted, scored):
+    model = fm.LogisticRegression().fit(X, (ORDER % 2).astype(fitted))
+    with pytest.raises(fm.InputError, match="both as text, or neither"):
+        model.score(X, (ORDER % 2).astype(scored))

@@ -147,6 +147,7 @@ def test_a_search_on_a_frame_is_saved_and_predicts_by_name(model, tmp_path):
         (fm.LassoCV(scoring="best"), "scoring must be"),
         (fm.ElasticNetCV(l1_ratio=[0, 1]), "list of alphas"),
         (fm.RidgeCV([0, 1]), "positive numbers"),
+        (fm.RidgeCV(cv=model_selection.LeaveOneOut()), "one row have no R squared"),
         (fm.RidgeCV(cv=2, store_cv_results=True), "cv=None"),
         (fm.LogisticRegressionCV(cv=2), "class 2"),
     ],

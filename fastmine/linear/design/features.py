@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import chain
 from typing import Any, Self
 from unicodedata import normalize
 
@@ -18,7 +19,7 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
 from fastmine.ingest.dataframes import whole_table
 from fastmine.linear.design.conversion import arrow_floats, arrow_table
-from fastmine.linear.design.dates import as_days, holds_dates
+from fastmine.linear.design.dates import as_days, holds_dates, spelling_of
 from fastmine.linear.design.labels import column_names, column_positions, is_instance
 from fastmine.linear.design.matrices import Floats, nonfinite_error
 from fastmine.linear.design.sparse_columns import Entries, index_range, is_sparse, known_entries
@@ -91,9 +92,13 @@ def _categories(
 
 
 def _needs_baseline(options: dict[str, Any]) -> bool:
-    """Without a penalty, an intercept and all of a column's indicators cannot be told apart."""
+    """Without a penalty, an intercept and all of a column's indicators cannot be told apart.
+
+    With `positive`, a baseline would keep every other category from lying below it.
+    """
     is_penalised = options.get("alpha", 0) != 0 or options.get("C", np.inf) != np.inf
-    return options.get("fit_intercept", True) and not (is_penalised or "cv" in options)
+    is_free = not (is_penalised or "cv" in options or options.get("positive"))
+    return options.get("fit_intercept", True) and is_free
 
 
 @dataclass
@@ -128,8 +133,9 @@ class Encoding:
                 encoding.sparse[name] = index_range(name, batches([name]) if batches else [table])
             elif name in categorical or pa.types.is_dictionary(column.type):
                 most[name] = np.inf
-            elif holds_dates(cells := arrow.plain(column)):
-                encoding.dates[name] = as_days(name, cells)[1]
+            elif holds_dates(arrow.plain(column)):
+                parts = chain([table], batches([name]) if batches else [])
+                encoding.dates[name] = spelling_of(name, (arrow.plain(one[name]) for one in parts))
             elif holds_text(column):
                 most[name] = min(_MOST_CATEGORIES, len(table) / 2 + 5)
         others = most.keys() | encoding.sparse
@@ -197,7 +203,7 @@ class Encoding:
 
     def _numbers(self, name: str, column: pa.Array) -> Floats:
         if name in self.dates:
-            return as_days(name, column, self.dates[name])[0]
+            return as_days(name, column, self.dates[name])
         if not arrow.is_text(column.type):
             return arrow_floats(name, column)
         cells = as_text(column).dictionary_encode()  # As a text file has a column of booleans.

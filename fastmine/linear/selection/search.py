@@ -39,6 +39,11 @@ class Trials:
 
     def table(self, penalties: list[Penalty], *, are_for_sums: bool) -> Floats:
         """The scores, as folds by penalties. These stand beside the summed loss, or the mean."""
+        if self.scoring == "r2" and max(map(len, self.folds.tests)) < 2:
+            raise InputError(
+                "Folds of one row have no R squared. "
+                "Use fewer, or scoring='neg_mean_squared_error'."
+            )
         table = np.empty((len(self.folds), len(penalties)))
         order = sorted(range(len(penalties)), key=penalties.__getitem__, reverse=True)
         task = Task([], self.model.fit_intercept, self.model._stopping())
