@@ -86,9 +86,9 @@ class TextTable:
 
 
 def start_at_data(text: Text, reading: Reading, keeps_bare_rows: bool = False) -> None:
-    if n_rows := reading.heading.n_rows:
+    if n_rows := reading.n_above:
         sample = reading.sample
-        keeps_bare_rows &= not reading.heading.has_units  # Orange leaves one below its types.
+        keeps_bare_rows &= not reading.has_units  # Orange leaves one below its types.
         lines = take_sample(text, sample.sep, True).lines if keeps_bare_rows else sample.lines
         text.skip_to(next(line for line in lines if line > sample.lines[n_rows - 1]))
 

@@ -97,11 +97,31 @@ def first_hint(read, content, name="data.csv"):
     return read(content, name, **hints_in(refusal.value)[0])
 
 
+def test_a_few_ratings_are_no_baskets(read):
+    content = "1::701::2\n1::702::3\n2::701::5\n"
+    assert first_hint(read, content, "ratings.dat") == [["701", "702"], ["701"]]
+    assert read(content, "ratings.dat", skip_columns=0)[0] == ["1", "2", "701"]
+
+
+@pytest.mark.parametrize("n_rows", range(1, 10))
+def test_a_few_lines_from_ibms_generator(read, n_rows):
+    baskets = [[str(40 + n + step) for step in range(1 + (n + 1) % 3)] for n in range(n_rows)]
+    lines = (f"{n} {n} {len(items)} {' '.join(items)}\n" for n, items in enumerate(baskets, 1))
+    assert read("".join(lines), "T10.data") == baskets
+
+
 @pytest.mark.parametrize("tick", ["Yes", "oui"])
 def test_a_few_ticks_beside_a_column_of_text_are_no_items(read, tick):
     content = f"tea,jam,note\n{tick},,late\n,{tick},\n{tick},{tick},\n"
     tea, jam = f"tea={tick}", f"jam={tick}"
     assert first_hint(read, content) == [["note=late", tea], [jam], [jam, tea]]
+
+
+def test_a_gap_below_a_new_first_row_is_refused_with_the_way_to_read_baskets(read):
+    content = "oat,tea\n,fig\n"
+    with pytest.raises(fm.InputError) as refusal:
+        read(content)
+    assert read(content, **hints_in(refusal.value)[-1]) == [["oat", "tea"], ["fig"]]
 
 
 def test_items_that_keep_to_their_own_columns_are_baskets(read):

@@ -15,14 +15,8 @@ from typing import Any
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cells import flags_in, kind_of
-from fastmine.io.detect import columns
-from fastmine.io.detect.headings import (
-    basket_heading,
-    has_lone_first_row,
-    header_doubt,
-    table_heading,
-)
-from fastmine.io.detect.outcome import Heading, Reading
+from fastmine.io.detect import columns, headings
+from fastmine.io.detect.outcome import Reading
 from fastmine.io.detect.separators import SEPARATORS, find_item_sep, find_sep
 from fastmine.io.detect.table_hints import item_column_doubt, table_doubt
 from fastmine.io.hints import doubt
@@ -77,7 +71,7 @@ class Detector:
     def read_columns(self, sample: Sample) -> Reading:
         """The reading of a format with columns of its own, whose names are the first row."""
         assert self.baskets
-        reading = Reading(sample, Heading(header=sample.rows[0]))
+        reading = Reading(sample, header=sample.rows[0])
         if self.baskets.columns.item is None:
             return self._as_lines(reading, self.baskets)
         return self._as_table(reading)
@@ -87,7 +81,7 @@ class Detector:
         before = self.previous
         if before and before.layout == "table" and self.baskets and self.baskets.columns.basket:
             sample = take_sample(text, before.sample.sep, most_rows=_CONCLUSIVE_ROWS)
-            if sample.rows[:1] == [before.heading.header]:
+            if sample.rows[:1] == [before.header]:
                 return self._as_table(self._table(sample))
         return None
 
@@ -117,30 +111,31 @@ class Detector:
         names, baskets, known = names_among(self.wanted), self.baskets, self.known_items
         sample = splits[find_sep(splits, implied, known) if len(splits) > 1 else min(splits)]
         if not sample.rows:
-            return Reading(sample, Heading())
+            return Reading(sample)
         if baskets is None or baskets.columns.item is not None:
             return self._as_table(self._table(sample))
         if matrix := self._as_matrix(sample, baskets):
             return matrix
-        heading = basket_heading(sample, self.options, names, known)
-        if self.options.header is None and not heading.n_rows and has_lone_first_row(sample, known):
-            self._as_lines(Reading(sample, Heading(0, sample.rows[0])), baskets)  # Is it a table?
-            raise header_doubt(sample.name, sample.rows[0])
-        return self._as_lines(Reading(sample, heading), baskets)
+        lines = headings.basket_heading(sample, self.options, names, known)
+        is_open = self.options.header is None and not lines.n_above
+        if is_open and headings.has_lone_first_row(sample, known):
+            self._as_lines(Reading(sample, header=sample.rows[0]), baskets)  # Is it a table?
+            raise headings.header_doubt(sample.name, sample.rows[0])
+        return self._as_lines(lines, baskets)
 
     def _table(self, sample: Sample) -> Reading:
         if not sample.sep:  # It is not text.
-            return Reading(sample, Heading(header=sample.rows[0]))
-        return Reading(sample, table_heading(sample, self.options, names_among(self.wanted)))
+            return Reading(sample, header=sample.rows[0])
+        return headings.table_heading(sample, self.options, names_among(self.wanted))
 
     def positions(self, body: Sample) -> list[int]:
         return [position_of(wanted, body.names, body.name) for wanted in self.wanted]
 
     def _as_table(self, reading: Reading) -> Reading:
         body, baskets = reading.body, self.baskets
-        is_doubtful = reading.heading.is_guess and not names_among(self.wanted)
+        is_doubtful = reading.is_guess and not names_among(self.wanted)
         if is_doubtful and (self.wanted or "number" in map(kind_of, body.header)):
-            raise header_doubt(body.name, body.header)
+            raise headings.header_doubt(body.name, body.header)
         if baskets is None or not body.rows:
             return reading
         if baskets.item_sep is not None or baskets.columns.basket:

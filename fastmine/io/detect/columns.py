@@ -49,6 +49,10 @@ def is_named_key(body: Sample, at: int) -> bool:
     return role_of(body.names[at]) in KEYS
 
 
+def has_named_ids(body: Sample) -> bool:
+    return is_named_key(body, 0) and are_distinct(body.column(0))
+
+
 def count_leading(body: Sample, least: int) -> int:
     """How many columns of ids, dates and counts come before the items: `least` or more."""
     if (slot := first_slot(body.header)) is not None:
@@ -57,8 +61,10 @@ def count_leading(body: Sample, least: int) -> int:
         *before, last = body.header
         if "item" not in map(role_of, before) and (role_of(last) == "item" or names_baskets(last)):
             least = max(least, len(before))
-        if is_index(body) or (is_named_key(body, 0) and are_distinct(body.column(0))):
+        if is_index(body) or has_named_ids(body):
             least = max(least, 1)
+    if _rises(body.column(0)) and _rises(body.column(1)) and is_count(body, 2):
+        return max(least, _MOST_LEADING)
     while least < _MOST_LEADING and (is_count(body, least) or _is_id(body, least)):
         least += 1
     return least
@@ -67,6 +73,8 @@ def count_leading(body: Sample, least: int) -> int:
 def is_count(body: Sample, at: int) -> bool:
     """Whether a column says how many items follow it."""
     cells, counts = body.column(at), [str(len(items)) for items in body.items(at + 1)]
+    if at == 2 and cells == counts and body.column(0) == body.column(1):
+        return True  # IBM's ids agree, as two items would not, so one row is enough.
     if sum(map(str.__eq__, cells, counts)) < 0.9 * len(cells) or set(counts) <= {"1"}:
         return False
     return len(cells) > 1 and (_stands_out(body, at) or (len(cells) >= 5 and len(set(counts)) > 1))
@@ -107,7 +115,7 @@ def is_table(body: Sample, n_leading: int, insists: bool) -> bool:
         return bool(body.width) or len(header) == 2
     if n_fields < 2:  # One item after each id is as likely one line of an order.
         return bool(body.width and n_leading and (is_named or not header))
-    if not (insists or header) and _marks_columns(body.rows):
+    if not (insists or header) and (_marks_columns(body) or (not n_leading and _are_ratings(body))):
         return True
     if not is_named and len({*map(tuple, rows)}) < 3:
         return False
@@ -145,15 +153,17 @@ def _has_gap_or_repeat(row: Row) -> bool:
     return len(set(row) - {""}) < extent(row)
 
 
-def _marks_columns(rows: list[Row]) -> bool:
-    """Whether the first row could name the columns, and the others put one mark under several."""
-    first, *others = rows
-    if {*map(len, others)} != {len(first)} or not all(first[1 : extent(first)]):
-        return False
-    places = {(cell, at) for row in others for at, cell in enumerate(row) if cell}
-    n_places = Counter(cell for cell, _ in places)
-    is_new = n_places.keys().isdisjoint(first) and max(map(extent, others)) <= extent(first)
-    return is_new and max(n_places.values()) > 1 and any(map(_has_gap_or_repeat, others))
+def _marks_columns(body: Sample) -> bool:
+    """Whether the first row could name the columns, and the others put marks under some."""
+    first, *others = body.rows
+    is_full = body.regularity == 1 and all(first[1 : body.width])
+    is_new = all(map({*filter(None, first)}.isdisjoint, others))
+    return is_full and is_new and any(map(_has_gap_or_repeat, others))
+
+
+def _are_ratings(body: Sample) -> bool:
+    """Whether the rows are written as those of MovieLens are, such as `1::701::2`."""
+    return body.sep == "::" and len(body.rows) > 1 and usual_family(body.column(0)) == "number"
 
 
 def _is_id(body: Sample, at: int) -> bool:
@@ -165,7 +175,7 @@ def _is_id(body: Sample, at: int) -> bool:
     # Among items of its own kind, an id counts up by one, and they do not as in `1 2`, `2 3`.
     numbers, following = _numbers(cells), [*filter(None, body.column(at + 1))]
     is_counter = len(numbers) >= 8 and _rises(cells) and numbers[-1] - numbers[0] < len(cells)
-    return is_counter and (not _rises(following) or is_count(body, at + 2))
+    return is_counter and not _rises(following)
 
 
 def _stands_out(body: Sample, at: int) -> bool:

@@ -16,7 +16,7 @@ from fastmine.ingest.cells import (
     numbered,
     role_of,
 )
-from fastmine.io.detect.outcome import Heading
+from fastmine.io.detect.outcome import Reading
 from fastmine.io.detect.separators import are_mixed
 from fastmine.io.hints import doubt
 from fastmine.io.read_options import TextOptions
@@ -33,23 +33,23 @@ _TITLE_MARKS = (
 )
 
 
-def table_heading(sample: Sample, given: TextOptions, names: Sequence[str]) -> Heading:
-    """The heading of a table, known by `names` or else by what its last rows hold."""
+def table_heading(sample: Sample, given: TextOptions, names: Sequence[str]) -> Reading:
+    """A table below its heading, which is known by `names` or else by what its last rows hold."""
     rows, shape, is_guess = sample.rows, _Shape(sample.rows), False
     top = rows[: MAX_TITLE_ROWS if given.skip_rows is None else 1]
     if given.header is False or (at := row_naming(names, top)) is None:
         first = next((at for at, row in enumerate(top) if shape.fits(row)), 0)
         above = [at for at in range(first)[-3:] if shape.is_full(rows[at])]
         if given.header is False:
-            return Heading(0 if above else first)
+            return Reading(sample, 0 if above else first)
         at = max(above, key=lambda at: (_n_names(rows[at]), -_gap_below(sample, at)), default=first)
         row, body = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
         if not (given.header or _has_usual_names(row) or _names_flags(row, body)):
             if not shape.may_be_header(row, body):
-                return Heading(at)
+                return Reading(sample, at)
             is_guess = shape.fits(row) and not (_is_numbering(row) and _has_fractions(body))
     has_units = len(rows) > at + 2 and shape.is_units(rows[at + 1])
-    return Heading(at, shape.unmarked(rows[at]), has_units, is_guess)
+    return Reading(sample, at, shape.unmarked(rows[at]), has_units, is_guess)
 
 
 class _Shape:
@@ -100,20 +100,20 @@ class _Shape:
 
 def basket_heading(
     sample: Sample, given: TextOptions, names: Sequence[str], known: Collection[str]
-) -> Heading:
-    """The heading of basket lines, where a row with an item of later rows is always a basket."""
+) -> Reading:
+    """Basket lines below their heading. A row with an item of later rows is always a basket."""
     rows = sample.rows
     signs: list[int] = []  # Of a title, in each row so far.
     top = rows[: _MOST_BASKET_TITLES if given.skip_rows is None else 1]
     if given.header is not False and (at := row_naming(names, top)) is not None:
-        return Heading(at, rows[at])
+        return Reading(sample, at, rows[at])
     for at, row in enumerate(top):
         body = [other for other in rows[at + 1 :] if other != row or len(row) == 1]
         is_new = all(map({*filter(None, row)}.isdisjoint, (known, *body)))
         if given.header is not False and (_are_slots(row, body) or (is_new and _heads(row, body))):
             is_usual = first_slot(row) is not None or any(map(role_of, row))
             if all(signs) or (is_usual and extent(row) > 1):
-                return Heading(at, row, is_guess=not (given.header or is_usual))
+                return Reading(sample, at, row, is_guess=not (given.header or is_usual))
         signs.append(_title_signs(sample, at, known, given) if given.skip_rows is None else 0)
         if not (signs[-1] or is_new):
             break
@@ -126,7 +126,7 @@ def basket_heading(
             ({"skip_rows": sample.lines[0] - 1, "header": False}, "it is a basket"),
         )
     n_titles = 0 if 1 in signs or len(signs) == len(rows) else len(signs)
-    return Heading(n_titles, rows[n_titles] if given.header else None)
+    return Reading(sample, n_titles, rows[n_titles] if given.header else None)
 
 
 def has_lone_first_row(sample: Sample, known: Collection[str]) -> bool:

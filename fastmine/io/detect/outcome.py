@@ -16,35 +16,27 @@ _LAYOUT_WORDS = {
 
 
 @dataclass(frozen=True)
-class Heading:
-    """The rows above the data: titles, then perhaps a header, and below it perhaps units."""
-
-    n_titles: int = 0
-    header: Row | None = None
-    has_units: bool = False
-    is_guess: bool = False  # The header could as well be the first row of data.
-
-    @property
-    def n_rows(self) -> int:
-        return self.n_titles + (self.header is not None) + self.has_units
-
-
-@dataclass(frozen=True)
 class Reading:
     """How a file is read. `layout` is "table" where the caller picks the columns."""
 
     sample: Sample
-    heading: Heading
+    n_titles: int = 0
+    header: Row | None = None
+    has_units: bool = False  # In a row below the header.
+    is_guess: bool = False  # The header could as well be the first row of data.
     layout: str = "table"
     n_leading: int = 0  # The columns before the items.
     item_sep: str | None = None
 
+    @property
+    def n_above(self) -> int:
+        """The number of rows above the data."""
+        return self.n_titles + (self.header is not None) + self.has_units
+
     @cached_property
     def body(self) -> Sample:
-        sample, n_rows, header = self.sample, self.heading.n_rows, self.heading.header or []
-        return replace(
-            sample, rows=sample.rows[n_rows:], lines=sample.lines[n_rows:], header=header
-        )
+        rows, lines = self.sample.rows[self.n_above :], self.sample.lines[self.n_above :]
+        return replace(self.sample, rows=rows, lines=lines, header=self.header or [])
 
     @property
     def is_empty(self) -> bool:
@@ -61,8 +53,8 @@ class Reading:
         """The options that ask for this reading."""
         return {
             "sep": self.sample.sep,
-            "skip_rows": self.sample.lines[self.heading.n_titles] - 1,
-            "header": self.heading.header is not None,
+            "skip_rows": self.sample.lines[self.n_titles] - 1,
+            "header": self.header is not None,
             "skip_columns": self.n_leading,
             "item_sep": self.item_sep or False,
         }

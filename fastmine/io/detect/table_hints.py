@@ -5,8 +5,8 @@ import re
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cells import KEYS, as_flag, flags_in, names_baskets, role_of, usual_family
-from fastmine.io.detect.columns import are_distinct, differ_in_kind, is_index, is_named_key
-from fastmine.io.detect.outcome import Heading, Reading
+from fastmine.io.detect.columns import are_distinct, differ_in_kind, has_named_ids, is_index
+from fastmine.io.detect.outcome import Reading
 from fastmine.io.hints import Hint, advice, doubt
 from fastmine.io.sample import Sample
 
@@ -17,8 +17,8 @@ def table_doubt(table: Reading, lines: Reading) -> InputError:
     """The refusal of what would be these basket `lines`, and looks like this `table`."""
     body = table.body if table.body.rows else lines.body
     hints = _as_table(body)
-    if table.heading.is_guess:
-        bare = Reading(table.sample, Heading(table.heading.n_titles)).body
+    if table.is_guess:
+        bare = Reading(table.sample, table.n_titles).body
         named = [(given | {"header": True}, case) for given, case in hints]
         given, case = _as_table(bare)[0]
         unnamed = [(given | {"header": False}, f"there is no header and {case}")]
@@ -47,8 +47,7 @@ def item_column_doubt(body: Sample, at: int) -> InputError:
 def _as_table(body: Sample) -> list[Hint]:
     hints = _as_matrix(body) or _as_order_lines(body)
     if len(body.names) > 2 or not hints:
-        has_ids = is_named_key(body, 0) and are_distinct(body.column(0))
-        options = {"layout": "attributes"} | ({"skip_columns": 1} if has_ids else {})
+        options = {"layout": "attributes"} | ({"skip_columns": 1} if has_named_ids(body) else {})
         hints.append((options, "each cell is to be an item, with its column's name"))
     return hints
 

@@ -19,23 +19,23 @@ from fastmine.io.sample import SAMPLE_ROWS, Row
 
 def tell(given: Detector, reading: Reading, account: Account) -> None:
     """Account for the rows above the data, and for the columns before the items."""
-    sample, heading, body = reading.sample, reading.heading, reading.body
+    sample, body = reading.sample, reading.body
     if reading.is_empty:
         account.skipped("empty files skipped", 1)
         return
     account.found(sample.name, str(reading))
-    account.dropped("title rows skipped", heading.n_titles + heading.has_units)
+    account.dropped("title rows skipped", reading.n_titles + reading.has_units)
 
     def warn(what: str, at: int, options: dict[str, object]) -> None:
         seen = f"{sample.name}, line {sample.lines[at]}: skipped {line_of(sample, at)} as {what}."
         account.warn(f"{seen} {advice((options, 'it is data'))}" if options else seen, what)
 
-    if heading.n_titles and heading.header is None:
+    if reading.n_titles and reading.header is None:
         warn("a title", 0, {"skip_rows": sample.lines[0] - 1, "header": False})
-    if heading.is_guess and reading.layout == "baskets":
-        warn("a header", heading.n_titles, {"header": False})
-    if heading.has_units:
-        warn("a row of units", heading.n_titles + 1, {})
+    if reading.is_guess and reading.layout == "baskets":
+        warn("a header", reading.n_titles, {"header": False})
+    if reading.has_units:
+        warn("a row of units", reading.n_titles + 1, {})
     if reading.layout == "baskets" and (padding := _padding(body.rows)):
         account.warn(
             f"{body.name}: read {padding!r} as an item, though it seems to pad the rows. Save the "
@@ -69,7 +69,7 @@ def review(given: Detector, reading: Reading, baskets: Baskets, account: Account
     is_free = given.baskets.item_sep is None and given.baskets.layout in ("auto", "baskets")
     if is_free and not (is_lines and options.sep) and len(matrix.codes) <= len(matrix):
         _check_single_items(given, reading, matrix, account)
-    is_open = options.header is None and options.skip_rows is None and not reading.heading.n_rows
+    is_open = options.header is None and options.skip_rows is None and not reading.n_above
     if is_lines and is_open and baskets.groups is None:
         _check_first_row(sample.name, matrix, account)
 
