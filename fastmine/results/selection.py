@@ -1,5 +1,6 @@
 """The rows of a result that a mask, an expression or some items choose."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ def as_mask(mask: Any, n_rows: int) -> Mask:
             'such as result["count"] > 10, or a PyArrow expression.'
         )
     return flags.astype(np.bool_, copy=False)
+
+
+def mentions(expression: Any, name: str) -> bool:
+    """An expression tells its columns only in print, where "antecedent_count" is one word."""
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(expression)))
 
 
 def meeting(expression: Any, columns: dict[str, Any], n_rows: int, names: list[str]) -> Mask:
