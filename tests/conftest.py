@@ -18,8 +18,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would never end.
-signal.signal(signal.SIGINT, signal.default_int_handler)
+
+@pytest.fixture(autouse=True)
+def heed_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored, and Spark leaves its own handler."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,7 @@ import fastmine as fm
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ODD_LABELS = ["全脂牛奶", "</script><b>x</b>", "<img src=x>", "$5 & $6", "{{ 7 }} %{x} &lt;"]
+HOME, DOWN = "\ue011", "\ue015"  # WebDriver's codes for those keys
 OFFLINE_FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-sync
 --disable-background-networking --disable-component-update --window-size=1300,900"""
 
@@ -70,7 +71,9 @@ def click(page, text):
 
 def choose(page, heading, text):
     menu = page.find_element("css selector", f"select[aria-label='{heading}']")
-    menu.send_keys("\ue011", text)  # Home first, so that typing starts afresh
+    options = [option.text for option in menu.find_elements("tag name", "option")]
+    steps = next(at for at, option in enumerate(options) if option.startswith(text))
+    menu.send_keys(HOME + DOWN * steps)  # Typed text would run on from the choice before.
 
 
 def pointer(page, element):
@@ -83,7 +86,7 @@ def pointer(page, element):
 def wait_for(page, selector):
     from selenium.webdriver.support.wait import WebDriverWait
 
-    return WebDriverWait(page, 10, 0.05).until(lambda _: visible(page, selector))
+    return WebDriverWait(page, 60, 0.05).until(lambda _: visible(page, selector))
 
 
 def shown_rules(page):

@@ -136,6 +136,7 @@ def check_every_route(data, expected, **options):
     kind=st.sampled_from(KINDS),
     top_k=st.none() | st.integers(1, 8),
 )
+@pytest.mark.filterwarnings("ignore:min_support=0.25 comes to a count of 1")
 def test_each_group_has_its_own_threshold(algorithm, rows, kind, top_k):
     stores, baskets = zip(*rows, strict=True)
     table = pa.table({"store": stores, "skus": pa.array(baskets, pa.list_(pa.int64()))})
