@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, plain
+from fastmine.data.arrow import from_numpy, is_text, plain
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.labels import codes_in
@@ -54,6 +54,8 @@ def labels_for(origin: Origin, data: Baskets) -> pa.Array:
 
 def warn_if_unrelated(origin: Origin, data: Baskets) -> None:
     """Baskets that share no item with a result most likely name their items in another way."""
+    if origin.groups and data.groups:
+        _warn_if_spelt_otherwise(origin.groups.keys, data.groups.keys)
     if data.n_items < _MANY_ITEMS or not len(origin.labels):
         return
     if (positions_in(labels_for(origin, data), data.labels) == data.n_items).all():
@@ -62,6 +64,19 @@ def warn_if_unrelated(origin: Origin, data: Baskets) -> None:
             f"this result, which has {origin.labels[0].as_py()!r}. "
             "Use the same labels in both."
         )
+
+
+def _warn_if_spelt_otherwise(keys: pa.Table, in_data: pa.Table) -> None:
+    """Text matches other types in one spelling only, which a folder's name need not have."""
+    for name in (name for name in keys.column_names if name in in_data.column_names):
+        ours, theirs = plain(keys[name]), plain(in_data[name])
+        is_mixed = is_text(ours.type) != is_text(theirs.type)
+        if is_mixed and (positions_in(ours, theirs) == len(theirs)).all():
+            warn(
+                f"The baskets share no group with this result. Their {name!r} is of type "
+                f"{theirs.type}, such as {theirs[0]}, and the result's of type {ours.type}, such "
+                f"as {ours[0]}. Use the same type in both."
+            )
 
 
 def groups_in_data(groups: Groups, data: Baskets) -> NDArray[np.int64]:
