@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from math import isqrt
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from fastmine.spark.frames import Frame, in_partitions, map_batches, stored
 from fastmine.spark.types import arrow_schema, spark_schema
 
 Tagged = Iterable[tuple[int, Any]]
+Value = TypeVar("Value")
 
 NOTE = -2  # The tag of a value for the driver, among values that are tagged by partition.
 _FAULT = -1
@@ -93,6 +94,16 @@ def collected(frame: Frame) -> pa.Table:
     """The rows of a frame on the driver, in order."""
     batches = Distributed.of(frame, lambda batches: ((0, one) for one in batches)).collect()
     return pa.Table.from_batches(batches) if batches else arrow_schema(frame.schema).empty_table()
+
+
+def for_tasks(value: Value) -> Callable[[], Value]:
+    """What gives a large value to a task. Spark broadcasts it with the task's closure.
+
+    It is compressed, since Spark Connect sends closures in a message of at most 128 MiB.
+    """
+    pickled = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    compressed, n_bytes = pa.compress(pickled, "zstd", asbytes=True), len(pickled)
+    return lambda: pickle.loads(pa.decompress(compressed, n_bytes, "zstd"))
 
 
 def _packed(tag: int, value: Any) -> pa.RecordBatch:

@@ -35,7 +35,7 @@ def fit(
     """Fit one of fastmine's models to the rows of `df`, and give it back.
 
     Args:
-        estimator: Any model, but not with a descent solver or `shrinkage="auto"`.
+        estimator: No cross-validated model, and none with a descent solver or `shrinkage="auto"`.
         features: Columns of numbers, or one column of arrays or of MLlib vectors.
         target: One column or, for a regression, several.
         weight: The column of sample weights.
@@ -69,7 +69,10 @@ def fit(
 
 def _check_estimator(estimator: Any) -> None:
     if not isinstance(estimator, LeastSquares | LogisticRegression | LinearDiscriminantAnalysis):
-        raise InputError(f"estimator must be one of fastmine's models, not {estimator!r:.80}.")
+        raise InputError(
+            "estimator must be fastmine's LinearRegression, Ridge, Lasso, ElasticNet, "
+            f"LogisticRegression or LinearDiscriminantAnalysis, not {estimator!r:.80}."
+        )
     if estimator.solver in DESCENTS:
         raise InputError(
             f"fastmine.spark does not support solver={estimator.solver!r}. Use 'auto'."

@@ -21,7 +21,7 @@ from fastmine.rules.batches import RULE_NUMBERS, rule_numbers
 from fastmine.rules.offers import RankedOffers
 from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
-from fastmine.spark.distributed import collected
+from fastmine.spark.distributed import collected, for_tasks
 from fastmine.spark.frames import Frame, map_batches, task_threads
 from fastmine.spark.rules import MAX_BROADCAST
 from fastmine.spark.source import (
@@ -80,6 +80,7 @@ def recommend(
         raise InputError(f"The rules are in groups, so by= must be {groups!r}.")
     spelt = dict(zip(groups, named, strict=True))
     table = table.rename_columns([spelt.get(name, name) for name in table.column_names])
+    _check_times(source, table)
     schema = _schema(source, table)
     if not len(table):
         return df.sparkSession.createDataFrame([], schema)
@@ -89,9 +90,11 @@ def recommend(
         scores = _numbers(table, rank_by, pa.float64())
     else:
         scores = rule_numbers(block, origin, one_of("rank_by", rank_by, RULE_NUMBERS))
-    recommender = Recommender(RankedOffers.of(block, origin, rank_by, scores))
+    received = for_tasks((RankedOffers.of(block, origin, rank_by, scores), ids))
 
     def batches(rows: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        offers, ids = received()
+        recommender = Recommender(offers)
         for chunk in reader(rows):
             for batch in recommender.recommend(chunk, k, task_threads()).to_batches():
                 chosen = arrow.from_numpy(ids.take(arrow.to_numpy(batch.column(_ID))))
@@ -120,6 +123,17 @@ def _rules_table(rules: Any, rank_by: str, most: int) -> tuple[pa.Table, list[st
             "Keep only the better ones, or raise max_broadcast."
         )
     return table, groups
+
+
+def _check_times(source: Source, rules: pa.Table) -> None:
+    """A partition's folder spells a time in the writer's zone, and does not say which that was."""
+    for key in source.keys:
+        is_time = key.dataType.typeName().startswith("timestamp")
+        if is_time and key.name in rules.column_names and arrow.is_text(rules[key.name].type):
+            raise InputError(
+                f"The group column {key.name!r} holds text in the rules, but timestamps in the "
+                "data frame. Cast one to the other's type."
+            )
 
 
 def _as_rules(table: pa.Table, by: list[str]) -> tuple[RuleBlock, Origin]:

@@ -15,6 +15,7 @@ from fastmine.results.blocks import ItemsetBlock, Origin
 from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Algorithm, Query
+from fastmine.spark.distributed import for_tasks
 from fastmine.spark.frames import Frame, default_parallelism, map_batches, quiet, task_threads
 from fastmine.spark.itemsets import ShardedSearch, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
@@ -126,11 +127,11 @@ def _by_broadcast(
             raise _too_many(limit)
     n_turns = max(ceil(shared.n_wholes / ITEMSETS_PER_TURN), 1)
     n_tasks = min(default_parallelism(session), n_turns) if n_turns > 1 else 1
+    received = for_tasks(shared)
 
-    # Spark broadcasts what a large closure holds.
     def batches(numbers: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for task in [task for batch in numbers for task in batch.column(0).to_pylist()]:
-            yield from shared.batches(task, n_tasks, task_threads())
+            yield from received().batches(task, n_tasks, task_threads())
 
     return map_batches(session.range(0, n_tasks, 1, n_tasks), batches, schema)
 

@@ -87,7 +87,8 @@ def test_features_in_one_column_and_sums_merged_on_the_executors(frame, as_vecto
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("Ridge", {}, "one of fastmine's models"),
+        ("Ridge", {}, "must be fastmine's LinearRegression, Ridge"),
+        (fm.LassoCV(), {}, "Lasso, .* not LassoCV"),
         (fm.Ridge(solver="sgd"), {}, "solver='sgd'"),
         (fm.LinearDiscriminantAnalysis(shrinkage="auto"), {}, "shrinkage='auto'"),
         (fm.Ridge(), {"sample_weight": "w"}, "sample_weight=. Did you mean 'weight'"),

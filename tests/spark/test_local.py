@@ -229,6 +229,24 @@ def test_recommend_from_a_frame_of_rules(spark, lines, rank_by):
         fs.recommend(rules, lines, **LINES, by=["store", "repeats"])
 
 
+def test_recommend_refuses_times_against_the_text_of_a_folder(lines):
+    mined = pa.table({"day": ["2024-01-01 00:00:00"], "items": [["tea", "jam"]]})
+    baskets = fm.Transactions.from_table(mined, item="items", by="day")
+    rules = fm.association_rules(baskets, min_count=1)
+    timed = lines.selectExpr("*", "timestamp'2024-01-01' as day")
+    with pytest.raises(fm.InputError, match="'day' holds text in the rules, but timestamps"):
+        fs.recommend(rules, timed, **LINES)
+
+
+def test_a_value_for_tasks_travels_compressed():
+    from pyspark import cloudpickle
+
+    value = list(range(100)) * 1000
+    sent = cloudpickle.dumps(distributed.for_tasks(value))
+    assert cloudpickle.loads(sent)() == value
+    assert len(sent) < len(cloudpickle.dumps(value)) / 10
+
+
 def test_recommend_gives_positions_for_lists_and_keeps_the_ids_of_rules(spark, lists):
     baskets = basket_lists()["items"]
     rules = fm.association_rules(baskets, min_count=8)
