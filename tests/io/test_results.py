@@ -13,7 +13,6 @@ import pytest
 from hypothesis import given, strategies as st
 
 import fastmine as fm
-from fastmine.api import result
 from fastmine.io import writers
 from fastmine.io.writers import excel
 from tests.rule_cases import by_store, random_baskets, rows_of, spelled
@@ -52,7 +51,7 @@ def rules():
     ],
 )
 def test_stored_results_reopen_unchanged(monkeypatch, tmp_path, extension, data):
-    monkeypatch.setattr(result, "BATCH_ROWS", 64)
+    monkeypatch.setattr("fastmine.results.tabulating.BATCH_ROWS", 64)
     path = tmp_path / f"result{extension}"
     itemsets = fm.frequent_itemsets(data(), min_count=2)
     rules = itemsets.rules(max_consequent=None).with_measures("conviction").significant(1)

@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given, strategies as st
 
 import fastmine as fm
-from fastmine.api import result
 from tests import rule_oracles as oracle
 from tests.rule_cases import basket_lists, by_store, pairs_of, random_baskets, rows_of, spelled
 
@@ -70,7 +69,7 @@ def test_chunks_make_up_the_same_table(monkeypatch):
     itemsets = fm.frequent_itemsets(random_baskets(300, 15, 7), min_count=2, n_threads=3)
     results = itemsets, itemsets.sort("count"), itemsets.rules()
     tables = [one.to_arrow() for one in results]
-    monkeypatch.setattr(result, "BATCH_ROWS", 100)
+    monkeypatch.setattr("fastmine.api.table.BATCH_ROWS", 100)
     for one, table in zip(results, tables, strict=True):
         assert one.to_arrow()["count"].num_chunks > 1
         assert one.to_arrow() == pa.Table.from_batches(one.batches()) == table

@@ -31,12 +31,11 @@ def client(start_spark):
         session.stop()
 
 
-@pytest.mark.parametrize("max_broadcast", [10**6, 0], ids=["broadcast", "join"])
-def test_rules_by_group(client, max_broadcast):
+def test_rules_by_group(client):
     columns, options = {"item": "sku", "basket": "order", "by": "store"}, {"min_count": 4}
     frame = frame_of(client, order_lines())
     expected = fm.association_rules(fm.Transactions.from_table(order_lines(), **columns), **options)
-    found = fs.association_rules(frame, **columns, **options, max_broadcast=max_broadcast)
+    found = fs.association_rules(frame, **columns, **options)
     assert rows(found) == rows(expected.to_arrow()) != []
 
 
