@@ -292,4 +292,5 @@ def test_a_reader_over_a_sqlite_cursor_is_read_by_the_calling_thread():
     batches = (pa.record_batch(list(np.transpose(rows)), schema=schema) for rows in parts)
     reader = pa.RecordBatchReader.from_batches(schema, batches)
     baskets = fm.Transactions.from_table(reader, basket="order", item="item", n_threads=4)
+    cursor.connection.close()
     assert (len(baskets), baskets.n_entries) == (100_000, 400_000)
