@@ -26,20 +26,19 @@ from fastmine.results.relabelling import relabelled
 from fastmine.results.schemas import RULE_SIDES, rule_schema
 from fastmine.rules.basket_measures import BASKET_MEASURES
 from fastmine.rules.batches import rule_batch, rule_numbers
-from fastmine.rules.comparison import compared
 from fastmine.rules.counting import SupportCounter
-from fastmine.rules.hit_rate import HitRate, hit_rate_of
 from fastmine.rules.measures import MEASURES
-from fastmine.rules.offers import RankedOffers
-from fastmine.rules.one_basket import MOST_PLACES, OneBasket
 from fastmine.rules.popular import most_popular, popular_items
-from fastmine.rules.pruning import improving_rows
-from fastmine.rules.recommending import Recommender
 from fastmine.rules.shortlist import SHORTLIST_ROWS, shortlisted
 from fastmine.rules.significance import ADJUSTMENTS, Adjustment, Test, with_p_values
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
+
+    # The methods import these, so that a short job does not wait for what it never calls.
+    from fastmine.rules.hit_rate import HitRate
+    from fastmine.rules.one_basket import OneBasket
+    from fastmine.rules.recommending import Recommender
 
 
 class Rules(Result):
@@ -71,6 +70,8 @@ class Rules(Result):
             >>> len(rules), len(rules.prune())
             (9, 6)
         """
+        from fastmine.rules.pruning import improving_rows
+
         with self._needing_whole("Pruning", 48):
             rules = whole(self.rows)
             kept = rules.take(improving_rows(rules, self.origin.n_threads))
@@ -153,6 +154,8 @@ class Rules(Result):
             >>> rules.compare(june, july)["confidence_b"].to_pylist()
             [1.0, 0.5]
         """
+        from fastmine.rules.comparison import compared
+
         a, b = as_baskets(a, self.n_threads), as_baskets(b, self.n_threads)
         for data in (a, b):
             warn_if_unrelated(self.origin, data)
@@ -233,8 +236,10 @@ class Rules(Result):
             {'item': ['tea', 'rye'], 'score': [1.0, None]}
         """
         k, recommender = whole_number("k", k), self._recommender(rank_by, fallback)
-        if isinstance(data, list) and len(data) == 1 and k <= MOST_PLACES and not self.by:
+        if isinstance(data, list) and len(data) == 1 and not self.by:
             if recommender not in self._for_one_basket:
+                from fastmine.rules.one_basket import OneBasket
+
                 self._for_one_basket[recommender] = OneBasket(recommender)
             if (
                 offers := self._for_one_basket[recommender].recommend(data[0], k, exclude)
@@ -254,7 +259,7 @@ class Rules(Result):
         *,
         rank_by: str = "confidence",
         fallback: Literal["popular"] | None = None,
-    ) -> HitRate:
+    ) -> "HitRate":
         """Hide one item of each basket of two or more, and see how often `recommend` finds it.
 
         Gives a named tuple: `hit_rate`; `popular`, the same for the `k` most frequent items that a
@@ -272,6 +277,10 @@ class Rules(Result):
             >>> rules.hit_rate([["tea", "jam"]], k=1)
             HitRate(hit_rate=1.0, popular=0.0, coverage=1.0, n_baskets=1)
         """
+        from fastmine.rules.hit_rate import hit_rate_of
+        from fastmine.rules.offers import RankedOffers
+        from fastmine.rules.recommending import Recommender
+
         k, data = whole_number("k", k), as_baskets(data, self.n_threads)
         seed = None if random_state is None else whole_number("random_state", random_state, least=0)
         warn_if_unrelated(self.origin, data)
@@ -355,9 +364,12 @@ class Rules(Result):
             self._for_people(), path, filesystem, title=title, rank_by=rank_by, max_rows=max_rows
         )
 
-    def _recommender(self, rank_by: str, fallback: str | None) -> Recommender:
+    def _recommender(self, rank_by: str, fallback: str | None) -> "Recommender":
         with suppress(KeyError, TypeError):
             return self._recommenders[rank_by, fallback]
+        from fastmine.rules.offers import RankedOffers
+        from fastmine.rules.recommending import Recommender
+
         one_of("rank_by", rank_by, self._number_names)
         has_fallback = fallback is not None and one_of("fallback", fallback, ["popular"])
         with self._needing_whole("Recommending from", 120, 8):

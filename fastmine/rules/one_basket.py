@@ -38,7 +38,7 @@ class OneBasket:
 
     def recommend(self, items: Any, k: int, exclude: Any) -> pa.Table | None:
         basket = self._codes(items)
-        if basket is None:
+        if basket is None or k > MOST_PLACES:
             return None
         is_excluded = self._none_excluded
         if exclude is not None and (barred := self._codes(exclude, must_be_known=True)) is None:

@@ -17,6 +17,7 @@ from fastmine.io.text import MAX_LINE_BYTES, Text
 BLOCK_BYTES = MAX_LINE_BYTES
 
 _DEEPEST = 500
+_SAFE_PYARROW = 27  # The oldest that is known to refuse such nesting by itself
 _ARRAY_OF_ROWS = re.compile(rb"\s*+\[(?=\s*+([\[{]|\]\s*\Z))")
 _AFTER_ELEMENT = re.compile(r"\s*+(,|\]\s*\Z)")
 _SPACE = re.compile(r"\s*")
@@ -113,6 +114,8 @@ class JsonBlocks:
 
 def _is_deep(block: bytes) -> bool:
     """Older PyArrow overflows its stack on lists or objects that nest very deeply."""
+    if int(pa.__version__.partition(".")[0]) >= _SAFE_PYARROW:
+        return False
     folded = np.frombuffer(block, np.uint8) | 0x20  # Square brackets become curly.
     brackets = folded[(folded == ord("{")) | (folded == ord("}"))]
     return bool(np.where(brackets == ord("{"), 1, -1).cumsum().max(initial=0) > _DEEPEST)
