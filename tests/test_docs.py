@@ -83,7 +83,11 @@ def run_page(page, folder):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))],
+    [
+        pytest.param(page, marks=[pytest.mark.slow] * (page.name == "spark.md"))
+        for page in PAGES
+        if BLOCK.search(page.read_text(encoding="utf-8"))
+    ],
     ids=lambda page: page.name,
 )
 def test_the_examples_run(page, tmp_path):

@@ -105,6 +105,7 @@ def forms_reached(data, **options):
 
 @pytest.mark.parametrize("heaviest", [1, 5])
 @each_kind
+@pytest.mark.slow
 def test_larger_inputs_reach_every_form_of_frame(heaviest, kind):
     missed = {*Form.__members__, "RESTRICTED", "CONDENSED"} - {"EMPTY"}
     for make, min_count in SHAPES.values():

@@ -13,7 +13,10 @@ from fastmine.spark.planning import Question
 from fastmine.spark.source import Source
 from tests.spark.tables import basket_lists, frame_of, order_lines, rows
 
-pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
+]
 CORES = 3
 
 
