@@ -47,6 +47,7 @@ def jvm(driver_settings: dict[str, str]) -> Iterator[None]:
             "SPARK_LOCAL_IP": "127.0.0.1",
             "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
             "PYTHONPATH": str(Path(fastmine.__file__).parents[1]),
+            "PYSPARK_PYTHON": sys.executable,  # Spark Connect's server reads it in the JVM.
         }
         # Started by a session, it would keep that one's settings for all later ones.
         with patch.dict(os.environ, settings):
