@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from fastmine.errors import InputError, TooManyResults
 
 LARGE_BYTES = 1 << 26  # Less is taken on trust: asking the system would be a part of the work.
 
+_SMALL_BYTES = 1 << 16  # For less, even reading the variable would be.
+_UNWATCHED = nullcontext()
 _VARIABLE = "FASTMINE_MAX_MEMORY"
 _PREFIXES = ("", "k", "m", "g", "t", "p")
 
@@ -41,14 +43,26 @@ def check_memory(n_bytes: float, step: str, way_out: str, *, held: float = 0) ->
     raise TooManyResults(f"{step} needs {amount} of memory, and {bound}. {way_out}")
 
 
-@contextmanager
 def needing(
-    n_bytes: float, step: str, way_out: str, *, closer: Callable[[], float] | None = None
-) -> Iterator[None]:
+    n_bytes: float,
+    step: str | Callable[[], str],
+    way_out: str,
+    *,
+    closer: Callable[[], float] | None = None,
+) -> AbstractContextManager[None]:
     """Check memory for the block, and give the same advice if it runs out all the same.
 
     Where `n_bytes` is a loose bound, `closer` is a slower estimate, which has the last word.
     """
+    if n_bytes < _SMALL_BYTES:
+        return _UNWATCHED
+    return _watching(n_bytes, step() if callable(step) else step, way_out, closer)
+
+
+@contextmanager
+def _watching(
+    n_bytes: float, step: str, way_out: str, closer: Callable[[], float] | None
+) -> Iterator[None]:
     if n_bytes > (free_memory() if n_bytes >= LARGE_BYTES else _stated_limit()):
         check_memory(closer() if closer else n_bytes, step, way_out)
     try:
@@ -62,7 +76,7 @@ class Growth:
     """Watches a step whose size shows only as it goes. Several threads may report at once."""
 
     def __init__(self, step: str, way_out: str) -> None:
-        self._step, self._way_out, self._cleared = step, way_out, 0.0
+        self._step, self._way_out, self._cleared = step, way_out, float(_SMALL_BYTES)
 
     def check(self, held: float, coming: float) -> None:
         """As `check_memory`, but the system is asked again only when half of the room is gone."""

@@ -2,24 +2,30 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-Progress = bool | Callable[[float], None]
+Report = Callable[[float], None]
+Progress = bool | Report
 
 _STEPS = 1000
+_SILENCE = nullcontext()
+
+
+def reporting(progress: Progress, label: str) -> AbstractContextManager[Report | None]:
+    """Give the function to call with the fraction done, if any. True draws a bar on stderr."""
+    return _calling(progress) if callable(progress) else _bar(label) if progress else _SILENCE
 
 
 @contextmanager
-def reporting(progress: Progress, label: str) -> Iterator[Callable[[float], None] | None]:
-    """Give the function to call with the fraction done, if any. True draws a bar on stderr."""
-    if callable(progress):
-        yield progress
-        progress(1.0)
-    elif progress:
-        import click
+def _calling(report: Report) -> Iterator[Report]:
+    yield report
+    report(1.0)
 
-        with click.progressbar(length=_STEPS, label=label, file=sys.stderr) as bar:
-            yield lambda fraction: bar.update(int(fraction * _STEPS) - bar.pos)
-            bar.update(_STEPS - bar.pos)
-    else:
-        yield None
+
+@contextmanager
+def _bar(label: str) -> Iterator[Report]:
+    import click
+
+    with click.progressbar(length=_STEPS, label=label, file=sys.stderr) as bar:
+        yield lambda fraction: bar.update(int(fraction * _STEPS) - bar.pos)
+        bar.update(_STEPS - bar.pos)

@@ -9,8 +9,8 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterable
-from functools import cache
-from itertools import count, pairwise, takewhile
+from functools import cache, cached_property
+from itertools import count, takewhile
 from queue import SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -44,17 +44,23 @@ def _threads_in_quota() -> int:
 
 def even_spans(size: int, n_spans: int) -> list[tuple[int, int]]:
     """`range(size)` cut into `n_spans` (start, stop) pairs of nearly equal length."""
-    return list(pairwise(size * i // n_spans for i in range(n_spans + 1)))
+    return [(size * i // n_spans, size * (i + 1) // n_spans) for i in range(n_spans)]
 
 
 class Pool:
     """Runs tasks on the calling thread and up to `n_threads - 1` helpers, started on demand."""
 
     def __init__(self, n_threads: int | None = None) -> None:
-        self.n_threads = thread_count(n_threads)
+        if n_threads is not None:
+            self.n_threads = thread_count(n_threads)
         self.cancelled = False  # Long tasks read this between kernel calls, and return.
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._helpers: list[threading.Thread] = []
+
+    @cached_property
+    def n_threads(self) -> int:
+        """The default is looked up only when there is more than one task."""
+        return thread_count()
 
     def __enter__(self) -> Self:
         return self
@@ -69,8 +75,9 @@ class Pool:
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The results in task order. The first error cancels the pool and is raised here."""
         tasks = list(tasks)
-        n_helpers = min(self.n_threads, len(tasks)) - 1
-        if n_helpers <= 0:
+        if len(tasks) == 1:
+            return [function(tasks[0])]
+        if (n_helpers := min(self.n_threads, len(tasks)) - 1) <= 0:
             return [function(task) for task in tasks]
 
         results: list[Any] = [None] * len(tasks)

@@ -41,8 +41,8 @@ def test_a_refusal_has_the_size_and_the_way_out(monkeypatch):
 
 def test_an_allocation_that_fails_gets_the_same_advice():
     with (
-        pytest.raises(fm.TooManyResults, match=r"^This needs .* 2 KB .* Do less\.$"),
-        needing(2000, "This", "Do less."),
+        pytest.raises(fm.TooManyResults, match=r"^This needs .* 1 MB .* Do less\.$"),
+        needing(1e6, "This", "Do less."),
     ):
         raise MemoryError
 

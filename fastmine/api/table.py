@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 ItemForm = Literal["tuple", "text", "arrow"]
 
-_SHORT_OF_WHOLE = 4  # Ranking a larger share of the rows costs as much as sorting them all.
-
 
 class ResultTable(ABC):
     """An immutable table, kept as item codes and counts until its columns are asked for.
@@ -82,10 +80,11 @@ class ResultTable(ABC):
             ['items', 'count', 'support']
         """
         # Enough chunks to share out, but each costs the threads some turns at the GIL.
-        n_batches = max(min(2 * (len(self) // BATCH_ROWS), 8), len(self) // (4 * BATCH_ROWS), 1)
+        n_rows = len(self.rows)
+        n_batches = max(min(2 * (n_rows // BATCH_ROWS), 8), n_rows // (4 * BATCH_ROWS), 1)
         make = self._batch_maker()
         with self._needing_tables("An Arrow table of", 1.2), Pool(self.n_threads) as pool:
-            return pa.Table.from_batches(pool.map(make, even_spans(len(self), n_batches)))
+            return pa.Table.from_batches(pool.map(make, even_spans(n_rows, n_batches)))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The table a batch at a time, each made when it is asked for.
@@ -184,11 +183,13 @@ class ResultTable(ABC):
     def _tabulator(self) -> Tabulator:
         return Tabulator(self.schema, self._lists, self._batch)
 
+    def _size(self) -> str:
+        return _number_of(len(self), type(self).__name__.lower())
+
     def _heading(self) -> str:
-        rows = _number_of(len(self), type(self).__name__.lower())
         groups = self.origin.groups
         place = "" if groups is None else f" in {_number_of(len(groups), 'groups')}"
-        return f"{rows} from {_number_of(self.n_transactions, 'baskets')}{place}"
+        return f"{self._size()} from {_number_of(self.n_transactions, 'baskets')}{place}"
 
     def _batch_maker(self) -> Callable[[tuple[int, int]], pa.RecordBatch]:
         """A function from a span of rows to its batch, which several threads may call."""
@@ -199,8 +200,7 @@ class ResultTable(ABC):
         self, step: str, n_bytes: float, closer: Any = None
     ) -> AbstractContextManager[None]:
         """Refuse a `step`, such as "Pruning", that there is no room for."""
-        rows = _number_of(len(self), type(self).__name__.lower())
-        return needing(n_bytes, f"{step} {rows}", KEEP_FEWER, closer=closer)
+        return needing(n_bytes, lambda: f"{step} {self._size()}", KEEP_FEWER, closer=closer)
 
     def _needing_whole(
         self, step: str, per_row: float, per_entry: float = 0
@@ -216,8 +216,9 @@ class ResultTable(ABC):
         return self._needing(step, copies * block_bytes(self.rows) * n_rows / max(len(self), 1))
 
     def _needing_tables(self, step: str, copies: float) -> AbstractContextManager[None]:
-        most, likely = self._tabulator.most_bytes, self._tabulator.likely_bytes
-        return self._needing(step, copies * most(self.rows), lambda: copies * likely(self.rows))
+        rows, tables = self.rows, self._tabulator
+        n_bytes = copies * tables.most_bytes(rows)
+        return self._needing(step, n_bytes, lambda: copies * tables.likely_bytes(rows))
 
     @abstractmethod
     def _make_schema(self) -> pa.Schema: ...

@@ -5,6 +5,7 @@ mining a typical file. Going through buffers does not.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,6 @@ from fastmine.data.extension_types import declared_type, meaning_of
 
 Mask = NDArray[np.bool_]
 
-BYTE_STRINGS = (pa.large_string(), pa.string(), pa.large_binary(), pa.binary())
 # A row of sparse features is a list of these.
 SPARSE_ENTRY = pa.struct({"index": pa.int32(), "value": pa.float64()})
 
@@ -27,14 +27,26 @@ _WIDER = {
     pa.float16().id: pa.float32(),
 }
 
+_OFFSETS = {
+    pa.string().id: np.int32,
+    pa.binary().id: np.int32,
+    pa.large_string().id: np.int64,
+    pa.large_binary().id: np.int64,
+}
+_TEXTS = {pa.string().id, pa.large_string().id, pa.string_view().id}
+_NUMBERS = {
+    kind.id: np.dtype(code) for code in "bhiqBHIQefd" for kind in [pa.from_numpy_dtype(code)]
+}
+_PLAIN_CLASSES = {pa.StringArray, pa.LargeStringArray, pa.Int32Array, pa.Int64Array}
+_from_buffers, _arrow_type = pa.Array.from_buffers, cache(pa.from_numpy_dtype)
+
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
-_POOLED_BYTES = 1 << 16
+_POOLED_BYTES, _POOLED_SIZE = 1 << 16, 1 << 13
 
 
 def allocate(size: int, dtype: DTypeLike) -> NDArray[Any]:
     """An uninitialised array. A large one comes from Arrow's pool, which recycles its pages."""
-    n_bytes = size * np.dtype(dtype).itemsize
-    if n_bytes < _POOLED_BYTES:
+    if size <= _POOLED_SIZE or (n_bytes := size * np.dtype(dtype).itemsize) < _POOLED_BYTES:
         return np.empty(size, dtype)
     if n_bytes >= LARGE_BYTES:  # For the steps that make no estimate of their own.
         check_memory(n_bytes, "One array of this job", "Take less data, or a higher threshold.")
@@ -44,14 +56,12 @@ def allocate(size: int, dtype: DTypeLike) -> NDArray[Any]:
 def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     """A numeric array as an Arrow array, sharing its memory. It is null where not `valid`."""
     buffers = [_bits(valid), pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    return _from_buffers(_arrow_type(values.dtype), len(values), buffers)
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
     """A read-only view of an Arrow array of numbers. What lies under a null is arbitrary."""
-    kind = "f" if pa.types.is_floating(array.type) else "i"
-    kind = "u" if pa.types.is_unsigned_integer(array.type) else kind
-    dtype = np.dtype(f"{kind}{array.type.byte_width}")
+    dtype = _NUMBERS.get(array.type.id) or np.dtype(f"i{array.type.byte_width}")
     if not len(array):
         return np.empty(0, dtype)
     return np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
@@ -59,7 +69,7 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 def from_mask(mask: Mask) -> pa.Array:
     """A boolean array as an Arrow array."""
-    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
+    return _from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
 
 
 def _bits(mask: Mask | None) -> pa.Buffer | None:
@@ -82,12 +92,17 @@ def _unpack_bits(buffer: pa.Buffer, array: pa.Array) -> Mask:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind.id in _TEXTS
+
+
+def is_bytes(kind: pa.DataType) -> bool:
+    """Whether it is text or binary, with offsets."""
+    return kind.id in _OFFSETS
 
 
 def is_number(kind: pa.DataType) -> bool:
     """Whether `to_numpy` gives the values of this type."""
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
+    return kind.id in _NUMBERS
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -96,23 +111,25 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def from_bytes(
-    offsets: NDArray[np.int64], data: Any, kind: pa.DataType, valid: Mask | None = None
+    offsets: NDArray[np.integer], data: Any, kind: pa.DataType, valid: Mask | None = None
 ) -> pa.Array:
-    """The texts `data[offsets[i]:offsets[i + 1]]`, in a large type or one of a fixed width."""
-    parts = [offsets, data] if kind in BYTE_STRINGS else [data]
-    return pa.Array.from_buffers(kind, len(offsets) - 1, [_bits(valid), *map(pa.py_buffer, parts)])
+    """The texts `data[offsets[i]:offsets[i + 1]]`, in a type with offsets or of a fixed width."""
+    buffers = [_bits(valid), pa.py_buffer(data)]
+    if width := _OFFSETS.get(kind.id):
+        buffers.insert(1, pa.py_buffer(offsets.astype(width, copy=False)))
+    return _from_buffers(kind, len(offsets) - 1, buffers)
 
 
 def to_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
     """The offsets and data of strings, of binaries or of values of a fixed width."""
     if not len(array):
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
-    if array.type not in BYTE_STRINGS:
-        offsets = (array.offset + np.arange(len(array) + 1)) * array.type.byte_width
+    start, stop = array.offset, array.offset + len(array)
+    if not (width := _OFFSETS.get(array.type.id)):
+        offsets = np.arange(start, stop + 1) * array.type.byte_width
         return offsets, np.frombuffer(array.buffers()[1], np.uint8)
     _, offsets, data = array.buffers()
-    width = 8 if array.type in (pa.large_string(), pa.large_binary()) else 4
-    offsets = np.frombuffer(offsets, f"i{width}", len(array) + 1, array.offset * width)
+    offsets = np.frombuffer(offsets, width, stop + 1)[start:]
     return offsets.astype(np.int64, copy=False), np.frombuffer(data or b"", np.uint8)
 
 
@@ -148,11 +165,13 @@ def take(array: Any, rows: NDArray[np.integer]) -> Any:
     return array.take(from_numpy(rows, rows >= 0 if len(rows) and rows.min() < 0 else None))
 
 
-def lists_of(offsets: NDArray[np.integer], values: pa.Array) -> pa.Array:
+def lists_of(
+    offsets: NDArray[np.integer], values: pa.Array, kind: pa.DataType | None = None
+) -> pa.Array:
     """The lists `values[offsets[i]:offsets[i + 1]]`, made without a pass to check them."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False))]
-    kind = pa.large_list(values.type)
-    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+    kind = pa.large_list(values.type) if kind is None else kind
+    return _from_buffers(kind, len(offsets) - 1, buffers, children=[values])
 
 
 def from_codes(codes: NDArray[np.int32], values: pa.Array) -> pa.Array:
@@ -165,6 +184,8 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
     It has no chunks, views, encodings or extension type, and no narrow floats or decimals.
     """
+    if type(column) in _PLAIN_CLASSES:
+        return column
     if isinstance(column, pa.ChunkedArray):
         chunks = [plain(chunk) for chunk in column.chunks or [pa.nulls(0, column.type)]]
         return chunks[0] if len(chunks) == 1 else pa.concat_arrays(chunks)

@@ -50,7 +50,7 @@ class Baskets:
         return Baskets, tuple(getattr(self, part.name) for part in fields(self))
 
     def __len__(self) -> int:
-        return len(self.matrix)
+        return len(self.matrix.offsets) - 1
 
     @property
     def labels(self) -> pa.Array:
@@ -60,7 +60,7 @@ class Baskets:
     @property
     def n_items(self) -> int:
         """The number of labels."""
-        return len(self.labels)
+        return len(self.matrix.labels)
 
     @property
     def n_entries(self) -> int:

@@ -1,9 +1,5 @@
 """Rows of item codes as an Arrow column of label lists."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -13,10 +9,10 @@ from fastmine._kernels.data.gather import (
     gather_4_bytes,
     gather_8_bytes,
     gather_text,
+    pad_texts,
     text_size,
 )
 from fastmine.data.arrow import (
-    BYTE_STRINGS,
     allocate,
     from_bytes,
     from_numpy,
@@ -27,72 +23,60 @@ from fastmine.data.arrow import (
 
 Codes = NDArray[np.int32]
 
-_LARGE = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
-_GATHER = {32: (gather_4_bytes, np.int32), 64: (gather_8_bytes, np.int64)}
+# By the id of the labels' type, what they are in a list, and that list's type.
+_TEXT_TYPES = {
+    given.id: (large, pa.large_list(large))
+    for small, large in [(pa.string(), pa.large_string()), (pa.binary(), pa.large_binary())]
+    for given in (small, large)
+}
+_INTEGER_TYPES = {
+    kind.id: pa.large_list(kind) for kind in (pa.int32(), pa.uint32(), pa.int64(), pa.uint64())
+}
+_GATHER = {4: (gather_4_bytes, np.int32), 8: (gather_8_bytes, np.int64)}
 
 
 class LabelLists:
     """Prepared once for a set of labels, and then used for any number of batches."""
 
+    type: pa.DataType
+    most_bytes: int  # That one item takes in a list.
+
     def __init__(self, labels: pa.Array) -> None:
-        label_type = _LARGE.get(labels.type, labels.type)
-        self.type = pa.large_list(label_type)
-        self.most_bytes = _most_bytes(labels)  # That one item takes in a list.
-        self._look_up = _look_up(labels, label_type)
+        self._labels, kind = labels, labels.type.id
+        if kind in _TEXT_TYPES:
+            self._text_type, self.type = _TEXT_TYPES[kind]
+            self._starts, text = to_bytes(labels)
+            self._text = np.empty(self._starts[-1] + CHUNK, np.uint8)
+            shortest, longest = pad_texts(self._starts, text, self._text)
+            # With labels of like sizes, some spare room costs less than measuring.
+            self._even_size = longest if longest <= 2 * shortest else 0
+            self.most_bytes, self._look_up = 8 + longest, LabelLists._texts
+        elif kind in _INTEGER_TYPES:
+            self.type, self._numbers = _INTEGER_TYPES[kind], to_numpy(labels)
+            self.most_bytes, self._look_up = self._numbers.itemsize, LabelLists._integers
+        else:
+            self.type, self._look_up = pa.large_list(labels.type), LabelLists._anything
+            self.most_bytes = -(-labels.nbytes // max(len(labels), 1))
 
     def build(self, offsets: NDArray[np.int64], codes: Codes) -> pa.Array:
         """The lists `labels[codes[offsets[i]:offsets[i + 1]]]`. Offsets start at 0."""
-        return lists_of(offsets, self._look_up(codes))
+        return lists_of(offsets, self._look_up(self, codes), self.type)
 
+    def _anything(self, codes: Codes) -> pa.Array:
+        return self._labels.take(from_numpy(codes))
 
-def _most_bytes(labels: pa.Array) -> int:
-    if labels.type not in BYTE_STRINGS:
-        return -(-labels.nbytes // max(len(labels), 1))
-    starts, _ = to_bytes(labels)
-    return 8 + int((starts[1:] - starts[:-1]).max(initial=0))
+    def _integers(self, codes: Codes) -> pa.Array:
+        numbers, n = self._numbers, len(self._numbers)
+        # Labels rise strictly, so the ends show whether each is its own code.
+        if numbers.dtype == codes.dtype and n and numbers.item(0) == 0 == numbers.item(-1) + 1 - n:
+            return from_numpy(codes)
+        gather, signed = _GATHER[numbers.itemsize]
+        gathered = allocate(len(codes), signed)
+        gather(numbers.view(signed), codes, gathered)
+        return from_numpy(gathered.view(numbers.dtype))
 
-
-def _look_up(labels: pa.Array, label_type: pa.DataType) -> Callable[[Codes], pa.Array]:
-    if label_type in _LARGE.values():
-        starts, text = to_bytes(labels)
-        padded = np.concatenate([text[: starts[-1]], np.zeros(CHUNK, np.uint8)])
-        sizes = np.diff(starts)
-        longest = int(sizes.max(initial=0))
-        # With labels of like sizes, some spare room costs less than measuring.
-        is_even = longest <= 2 * sizes.min(initial=longest)
-        return partial(_texts, starts, padded, longest if is_even else None, label_type)
-    if not pa.types.is_integer(label_type) or label_type.bit_width not in _GATHER:
-        return partial(_anything, labels)
-    numbers = to_numpy(labels)
-    # Labels rise strictly, so the ends show whether each is its own code.
-    if (
-        label_type == pa.int32()
-        and len(labels)
-        and numbers[0] == 0 == numbers[-1] + 1 - len(labels)
-    ):
-        return from_numpy
-    return partial(_integers, numbers)
-
-
-def _anything(labels: pa.Array, codes: Codes) -> pa.Array:
-    return labels.take(from_numpy(codes))
-
-
-def _integers(numbers: NDArray[Any], codes: Codes) -> pa.Array:
-    gather, signed = _GATHER[8 * numbers.itemsize]
-    gathered = allocate(len(codes), signed)
-    gather(numbers.view(signed), codes, gathered)
-    return from_numpy(gathered.view(numbers.dtype))
-
-
-def _texts(
-    starts: NDArray[np.int64],
-    text: NDArray[np.uint8],
-    longest: int | None,
-    label_type: pa.DataType,
-    codes: Codes,
-) -> pa.Array:
-    room = text_size(starts, codes) if longest is None else longest * len(codes)
-    offsets, gathered = allocate(len(codes) + 1, np.int64), allocate(room + CHUNK, np.uint8)
-    gather_text(starts, text, codes, offsets, gathered)
-    return from_bytes(offsets, gathered[: offsets[-1]], label_type)
+    def _texts(self, codes: Codes) -> pa.Array:
+        room = self._even_size * len(codes) or text_size(self._starts, codes)
+        offsets, gathered = allocate(len(codes) + 1, np.int64), allocate(room + CHUNK, np.uint8)
+        gather_text(self._starts, self._text, codes, offsets, gathered)
+        return from_bytes(offsets, gathered[: offsets[-1]], self._text_type)

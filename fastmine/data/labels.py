@@ -11,6 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.encoding import Texts, copy_texts
+from fastmine._kernels.data.rows import number_flagged
+from fastmine._kernels.data.sorting import DIGITS, rank_texts
 from fastmine.data import arrow
 from fastmine.data.names import as_names, some_of
 from fastmine.data.spelling import as_text
@@ -19,9 +22,9 @@ from fastmine.errors import InputError
 MAX_ITEMS = 50_000_000
 MAX_LABEL_BYTES = 2**31 - 2
 
-_SMALL_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
+_STRING, _BINARY = pa.string(), pa.binary()
 
-_Order = tuple[NDArray[np.int64], NDArray[np.bool_]]  # Rows, and where each new value starts.
+_Ranked = tuple[pa.Array, NDArray[np.int32]]
 
 
 def check_item_count(n_items: int) -> None:
@@ -84,7 +87,7 @@ def _family(kind: type) -> type:
 
 def is_missing(value: Any) -> bool:
     """Whether a Python value is None, NaN or one of pandas' nulls."""
-    if isinstance(value, float | np.floating):
+    if isinstance(value, (float, np.floating)):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
@@ -104,61 +107,49 @@ def normalised(labels: pa.Array) -> pa.Array:
 
 def is_blank(labels: pa.Array) -> NDArray[np.bool_]:
     """Where a label is null, NaN or empty."""
-    if pa.types.is_floating(labels.type):
-        blank = np.isnan(arrow.to_numpy(labels))
-    elif labels.type in arrow.BYTE_STRINGS:
+    if arrow.is_bytes(labels.type):
         offsets, _ = arrow.to_bytes(labels)
         blank = offsets[1:] == offsets[:-1]
+    elif pa.types.is_floating(labels.type):
+        blank = np.isnan(arrow.to_numpy(labels))
     else:
         blank = np.zeros(len(labels), bool)
     return blank | arrow.to_mask(labels.is_null()) if labels.null_count else blank
 
 
-def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> tuple[pa.Array, NDArray[np.int32]]:
-    """The distinct labels among the `wanted` in order, and each label's code there, or -1."""
-    kept = wanted.nonzero()[0]
-    codes = np.full(len(labels), -1, np.int32)
-    if not len(kept):
-        return _storable(pa.nulls(0, labels.type)), codes
-    if arrow.is_number(labels.type):
-        order, is_first = _sort_numbers(arrow.to_numpy(labels), kept)
-    else:
-        order, is_first = _sort_any(labels, kept)
-    codes[order] = is_first.cumsum(dtype=np.int32) - 1
-    firsts = order[is_first]
-    if arrow.is_number(labels.type):
-        return arrow.from_numpy(arrow.to_numpy(labels)[firsts]), codes
-    return _storable(labels.take(arrow.from_numpy(firsts))), codes
+def ranked(labels: pa.Array, wanted: NDArray[np.bool_]) -> _Ranked:
+    """The distinct labels among the `wanted` in order, and each label's code there, or -1.
+
+    They are in the one Arrow type that stands for their kind, whatever library they came from.
+    """
+    kind, wanted = labels.type, np.ascontiguousarray(wanted)
+    if arrow.is_bytes(kind):
+        return _ranked_texts(labels, wanted)
+    number_flagged(wanted, codes := np.empty(len(labels), np.int32))
+    if arrow.is_number(kind):
+        numbers = arrow.to_numpy(labels)[wanted]
+        if np.count_nonzero(numbers[1:] > numbers[:-1]) < len(numbers) - 1:
+            numbers, codes[wanted] = np.unique(numbers, return_inverse=True)
+        return arrow.from_numpy(numbers), codes
+    if not len(rows := wanted.nonzero()[0]):
+        return pa.nulls(0, _STRING if pa.types.is_null(kind) else kind), codes
+    positions = pc.array_sort_indices(labels := arrow.take(labels, rows))
+    labels = labels.take(positions)
+    is_first = np.append(True, arrow.to_mask(pc.not_equal(labels[1:], labels[:-1])))
+    codes[rows[arrow.to_numpy(positions)]] = is_first.cumsum(dtype=np.int32) - 1
+    return labels.filter(arrow.from_mask(is_first)), codes
 
 
-def _sort_numbers(numbers: NDArray[Any], rows: NDArray[np.int64]) -> _Order:
-    numbers, is_first = numbers[rows], np.ones(len(rows), bool)
-    if (numbers[1:] > numbers[:-1]).all():
-        return rows, is_first
-    positions = numbers.argsort()
-    numbers = numbers[positions]
-    np.not_equal(numbers[1:], numbers[:-1], out=is_first[1:])
-    return rows[positions], is_first
-
-
-def _sort_any(labels: pa.Array, rows: NDArray[np.int64]) -> _Order:
-    if len(rows) < len(labels):
-        labels = arrow.take(labels, rows)
-    positions = pc.array_sort_indices(labels)
-    ordered = labels.take(positions)
-    differs = arrow.to_mask(pc.not_equal(ordered[1:], ordered[:-1]))
-    return rows[arrow.to_numpy(positions)], np.concatenate(([True], differs))
-
-
-def _storable(labels: pa.Array) -> pa.Array:
-    """Labels in the one Arrow type that stands for their kind, whatever library they came from."""
-    if pa.types.is_null(labels.type):
-        return pa.nulls(0, pa.string())
-    if labels.type not in _SMALL_OFFSETS:
-        return labels
-    if labels.get_total_buffer_size() - 8 * len(labels) > MAX_LABEL_BYTES:
+def _ranked_texts(labels: pa.Array, wanted: NDArray[np.bool_]) -> _Ranked:
+    texts, codes = Texts(*arrow.to_bytes(labels)), np.empty(len(labels), np.int32)
+    space = arrow.allocate(6 * int(np.count_nonzero(wanted)) + DIGITS, np.int64)
+    n_codes, n_bytes = rank_texts(texts, wanted, space, codes)
+    if n_bytes > MAX_LABEL_BYTES:
         raise InputError("The distinct labels take more than 2 GiB, which is the limit.")
-    return labels.cast(_SMALL_OFFSETS[labels.type])
+    offsets, data = np.zeros(n_codes + 1, np.int64), np.empty(n_bytes, np.uint8)
+    copy_texts(texts, space[:n_codes], offsets, data)
+    kind = _STRING if arrow.is_text(labels.type) else _BINARY
+    return arrow.from_bytes(offsets, data, kind), codes
 
 
 def codes_in(labels: pa.Array, names: Any, *, what: str = "The items") -> NDArray[np.int32]:
@@ -208,5 +199,5 @@ def _kind_name(kind: pa.DataType) -> str:
         return "dates"
     if pa.types.is_temporal(kind):  # In any unit, since Parquet has none for seconds.
         return "times of day" if pa.types.is_time(kind) else "durations"
-    is_bytes = kind in arrow.BYTE_STRINGS or pa.types.is_fixed_size_binary(kind)
+    is_bytes = arrow.is_bytes(kind) or pa.types.is_fixed_size_binary(kind)
     return "bytes" if is_bytes else f"of type {kind}"

@@ -9,15 +9,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.rows import (
-    RISING,
     SHORT_ROW,
     SortingSpace,
     count_codes,
-    inspect_rows,
     pick_codes,
     picked_offsets,
-    recode_items,
-    sort_rows,
+    shift_recoding,
+    tidy_rows,
 )
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
@@ -27,7 +25,7 @@ from fastmine.data.labels import codes_in
 _SPAN_ENTRIES = 1 << 18  # Enough work to be worth a thread, and soon done on Ctrl-C.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ItemMatrix:
     """Rows of items in CSR form. Kernels trust all of the following.
 
@@ -44,7 +42,7 @@ class ItemMatrix:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def slice(self, start: int, stop: int) -> "ItemMatrix":
         """Rows `start` to `stop`, sharing the codes. A `stop` past the end means the end."""
@@ -54,11 +52,10 @@ class ItemMatrix:
     def take(self, rows: NDArray[np.integer]) -> "ItemMatrix":
         """The rows at these positions, in that order."""
         rows = np.ascontiguousarray(rows, np.int64)
-        if len(rows) and rows.view(np.uint64).max() >= len(self):
-            raise IndexError(f"A row is outside the {len(self):,} that there are.")
         offsets = allocate(len(rows) + 1, np.int64)
-        picked_offsets(self.offsets, rows, offsets)
-        codes = allocate(int(offsets[-1]), np.int32)
+        if (n_entries := picked_offsets(self.offsets, rows, offsets)) < 0:
+            raise IndexError(f"A row is outside the {len(self):,} that there are.")
+        codes = allocate(n_entries, np.int32)
         pick_codes(self.offsets, self.codes, rows, codes)
         return ItemMatrix(offsets, codes, self.labels)
 
@@ -128,34 +125,28 @@ def tidy(
 
     Gives the offsets, the codes, and how many entries were dropped for a -1.
     """
-    shifted = np.empty(len(recode) + 1, np.int32)
-    shifted[0], shifted[1:] = -1, recode
-    n_codes = int(shifted.max()) + 1
-    is_identity = np.array_equal(recode[:n_codes], np.arange(n_codes))
-    lengths = offsets[1:] - offsets[:-1]
+    shifted, packed = np.empty(len(recode) + 1, np.int32), allocate(len(offsets), np.int64)
+    n_codes, is_identity = shift_recoding(np.ascontiguousarray(recode, np.int32), shifted)
 
-    def tidy_span(span: tuple[int, int]) -> tuple[int, bool]:
-        rows = offsets[span[0] : span[1] + 1]
-        if is_identity and inspect_rows(rows, codes, n_codes) == RISING:
-            return 0, False
-        n_dropped = recode_items(codes[rows[0] : rows[-1]], shifted)
-        if inspect_rows(rows, codes, n_codes) == RISING:
-            return 0, False
-        sort_rows(rows, codes, lengths[span[0] : span[1]], _sorting_space(n_codes))
-        return n_dropped, True
+    def tidy_span(span: tuple[int, int]) -> int:
+        rows, ends = offsets[span[0] : span[1] + 1], packed[span[0] + 1 : span[1] + 1]
+        return tidy_rows(rows, codes, shifted, n_codes, is_identity, ends, _sorting_space(n_codes))
 
     spans = row_spans(offsets)
     with Pool(n_threads) as pool:
-        dropped, sorted_any = zip(*pool.map(tidy_span, spans), strict=True)
-    if not any(sorted_any):
+        dropped = pool.map(tidy_span, spans)
+    if max(dropped) < 0:
         return offsets, codes[: offsets[-1]], 0
-    packed = offsets_of(lengths)
-    for start, stop in spans[1:]:
-        if packed[start] != offsets[start]:
-            size = packed[stop] - packed[start]
-            codes[packed[start] : packed[stop]] = codes[offsets[start] : offsets[start] + size]
-    kept = codes[: packed[-1]]
-    return packed, kept.copy() if 2 * len(kept) < len(codes) else kept, sum(dropped)
+    packed[0] = 0
+    for (start, stop), n_dropped in zip(spans, dropped, strict=True):
+        ends = packed[start + 1 : stop + 1]
+        if n_dropped < 0:
+            ends[:] = offsets[start + 1 : stop + 1]
+        if gap := offsets[start] - packed[start]:
+            ends -= gap
+            codes[packed[start] : ends[-1]] = codes[offsets[start] : ends[-1] + gap]
+    kept, n_dropped = codes[: packed[-1]], sum(dropped) + dropped.count(-1)
+    return packed, kept.copy() if 2 * len(kept) < len(codes) else kept, n_dropped
 
 
 def _sorting_space(n_codes: int) -> SortingSpace:

@@ -1,6 +1,5 @@
 """What loading may change in the data, and the record of what it did change."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,9 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.encoding import Texts
 from fastmine.data import arrow
 from fastmine.data.labels import is_blank, normalised, ranked
 from fastmine.errors import warn
+from fastmine.ingest.encoder import TextNumbers
 
 
 @dataclass
@@ -20,11 +21,11 @@ class Cleaning:
     text: bool = False  # Labels were read from text, so they are trimmed and normalised.
     merge_case: bool = False
     n_threads: int | None = None
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: dict[str, int] = field(default_factory=dict)
 
     def note(self, phrase: str, count: int) -> None:
         if count:
-            self.counts[phrase] += int(count)
+            self.counts[phrase] = self.counts.get(phrase, 0) + int(count)
 
     def order(
         self, labels: pa.Array, wanted: NDArray[np.bool_] | None = None
@@ -62,8 +63,15 @@ def has_case_variants(labels: pa.Array) -> bool:
     """Whether two of these distinct labels differ only by case."""
     if labels.type != pa.string():
         return False
-    lowered = pc.utf8_lower(labels)
-    return not lowered.equals(labels) and len(lowered.unique()) < len(labels)
+    offsets, data = arrow.to_bytes(labels)
+    if not (text := data.tobytes()).isascii():
+        offsets, data = arrow.to_bytes(pc.utf8_lower(labels))
+    elif text in (lowered := text.lower(), text.upper()):
+        return False
+    else:
+        data = np.frombuffer(lowered, np.uint8)
+    (numbers := TextNumbers()).number(Texts(offsets, data), np.empty(len(labels), np.int32))
+    return len(numbers) < len(labels)
 
 
 def chained(first: NDArray[np.int32], second: NDArray[np.int32]) -> NDArray[np.int32]:

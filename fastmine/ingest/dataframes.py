@@ -1,6 +1,7 @@
 """Tables in memory: anything with an Arrow stream."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -18,7 +19,12 @@ BATCH_ROWS = 1 << 17  # A batch's temporaries stay in the cache.
 
 def library_of(value: Any) -> str:
     """The name of the package that a value's type, or a base of it, comes from."""
-    packages = (kind.__module__.partition(".")[0] for kind in type(value).__mro__)
+    return _library_of(type(value))  # type: ignore[arg-type]
+
+
+@lru_cache(maxsize=64)
+def _library_of(kind: type) -> str:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
     return next((name for name in packages if name in ("pandas", "polars", "scipy")), "")
 
 

@@ -12,6 +12,6 @@ def as_baskets(data: Any, n_threads: int | None = None) -> Baskets:
     """`data`, read as `from_lists` or `from_onehot` would without options."""
     if isinstance(data, Baskets):
         return data
-    if not isinstance(data, list | tuple) and is_matrix(data):
+    if not isinstance(data, (list, tuple)) and is_matrix(data):
         return from_onehot(data, None, None, Cleaning(n_threads=n_threads))
     return from_lists(data, None, Cleaning(n_threads=n_threads))

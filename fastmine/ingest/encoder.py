@@ -15,6 +15,7 @@ from fastmine._kernels.data.encoding import (
     number_tags,
     tag_texts,
 )
+from fastmine._kernels.data.gather import text_size
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS
 from fastmine.data.extension_types import UUID, uuid_texts
@@ -81,10 +82,13 @@ class TextNumbers:
         self._offsets = np.zeros(_FIRST_CAPACITY, np.int64)
         self._data = np.empty(16 * _FIRST_CAPACITY, np.uint8)
 
+    def __len__(self) -> int:
+        return len(self._numbers.tags)
+
     @property
     def texts(self) -> Texts:
         """The text of each code."""
-        offsets = self._offsets[: len(self._numbers.tags) + 1]
+        offsets = self._offsets[: len(self) + 1]
         return Texts(offsets, self._data[: offsets[-1]])
 
     def number(self, texts: Texts, codes: NDArray[np.int32], seed: int = 0) -> None:
@@ -105,8 +109,8 @@ class TextNumbers:
     def _store(self, texts: Texts, rows: NDArray[np.int64]) -> None:
         if not len(rows):
             return
-        n_before = len(self._numbers.tags) - len(rows)
-        n_bytes = self._offsets[n_before] + (texts.offsets[rows + 1] - texts.offsets[rows]).sum()
+        n_before = len(self) - len(rows)
+        n_bytes = self._offsets[n_before] + text_size(texts.offsets, rows)
         self._offsets = with_room(self._offsets, n_before + len(rows) + 1)
         self._data = with_room(self._data, int(n_bytes))
         copy_texts(texts, rows, self._offsets[n_before:], self._data)
@@ -230,7 +234,7 @@ class IdEncoder(Encoder):
 
 
 def _is_word(kind: pa.DataType) -> bool:
-    return kind not in arrow.BYTE_STRINGS and kind.bit_width in (1, 8, 16, 32, 64)
+    return not arrow.is_bytes(kind) and kind.bit_width in (1, 8, 16, 32, 64)
 
 
 def _as_words(column: pa.Array) -> NDArray[np.int64]:

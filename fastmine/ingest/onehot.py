@@ -40,9 +40,11 @@ def is_matrix(data: Any) -> bool:
     """Whether `data` is for `from_onehot` rather than `from_lists`."""
     if isinstance(data, np.ndarray):
         return data.ndim == 2 and data.dtype.kind in "biuf"
+    if library_of(data) == "scipy":
+        return True
     names = column_names(data)
     if names is None or len(names) != 1:
-        return names is not None or library_of(data) == "scipy"
+        return names is not None
     if library_of(data) == "pandas":
         return all(map(np.isscalar, data.iloc[:, 0].dropna().iloc[:1]))
     schema = data.schema if isinstance(data, pa.RecordBatchReader) else open_table(data).schema
@@ -95,8 +97,9 @@ class _OneHotReader:
         if library == "pandas" and matrix.ndim == 2:
             self.names = matrix.columns.tolist()
             return self._read_pandas(matrix)
-        is_table = hasattr(matrix, "__arrow_c_stream__") or isinstance(matrix, Mapping)
-        if library == "polars" or (is_table and not library):
+        if library == "polars" or (
+            not library and (hasattr(matrix, "__arrow_c_stream__") or isinstance(matrix, Mapping))
+        ):
             return self._read_table(matrix)
         if library != "scipy":
             matrix = _as_array(matrix)
@@ -140,7 +143,7 @@ class _OneHotReader:
             len(offsets) != matrix.shape[0] + 1
             or offsets[0] != 0
             or offsets[-1] > min(len(indices), len(cells))
-            or (offsets[1:] < offsets[:-1]).any()
+            or np.count_nonzero(offsets[1:] < offsets[:-1])
         ):
             raise InputError("The sparse matrix is damaged: its indptr does not fit its entries.")
         codes = arrow.allocate(int(offsets[-1]), np.int32)
@@ -153,7 +156,8 @@ class _OneHotReader:
             state = inspect_rows(rows, codes, len(self.names))
             if state == OUT_OF_RANGE:
                 raise InputError("The sparse matrix is damaged: an index is not among its columns.")
-            if (cells[entries] if cells.dtype.kind == "b" else cells[entries] == 1).all():
+            are_ones = cells[entries] if cells.dtype.kind == "b" else cells[entries] == 1
+            if np.count_nonzero(are_ones) == len(given):
                 return state == RISING
             codes[entries][~self._ones(cells[entries], given.__getitem__)] = -1
             return False

@@ -4,7 +4,7 @@ A reader gives None when it meets anything else. The list of baskets must be the
 """
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,7 +51,7 @@ def measure(baskets: list[Any]) -> Offsets | None:
 
 def read_builtins(baskets: list[Any], offsets: Offsets) -> RawBaskets | None:
     """The rows, if the items are all ints or all strings, apart from missing ones."""
-    first = next((item for item in chain.from_iterable(baskets) if not is_missing(item)), "")
+    first = next(filterfalse(is_missing, chain.from_iterable(baskets)), "")
     rows = RawBaskets(offsets, arrow.allocate(int(offsets[-1]), np.int32), None)
     if type(first) is int:
         labels = _read_small_ints(baskets, rows) or _read_ints(baskets, rows)
@@ -73,7 +73,7 @@ def read_hashables(baskets: list[Any]) -> RawBaskets:
 def _blocks(
     baskets: list[Any], rows: RawBaskets, n_items: int = _BLOCK_ITEMS
 ) -> Iterator[tuple[objects.BasketSlice, NDArray[np.int32]]]:
-    offsets, members = rows.offsets, np.empty(0, np.int64)
+    offsets, members = rows.offsets, np.empty(min(len(rows.codes), 2 * n_items) + 1, np.int64)
     n_lines = min(len(rows.codes) // (8 * len(offsets)) + 2, 8)
     hints = n_lines, len(rows.codes) > _CACHED_OBJECTS and _are_many_objects(baskets)
     for start, stop in row_spans(offsets, n_items):
@@ -117,7 +117,8 @@ def _read_strings(baskets: list[Any], rows: RawBaskets) -> pa.Array | None:
     if n_items > _MAX_COPIES:
         return None
     cache = np.zeros(min(_CACHE_WORDS, 2 << n_items.bit_length()), np.int64)
-    ends, data = np.zeros(1, np.int64), np.empty(min(32 * n_items + 8, 1 << 20), np.uint8)
+    ends = np.zeros(min(n_items, _BLOCK_ITEMS) + 1, np.int64)
+    data = np.empty(min(32 * n_items + 8, 1 << 20), np.uint8)
     numbers, code_of_copy, n_copies = TextNumbers(), arrow.allocate(n_items + 1, np.int32), 0
     code_of_copy[0] = -1  # For a missing item. The copies follow.
     for block, codes in _blocks(baskets, rows):

@@ -1,12 +1,13 @@
 """The rows behind a result, as item codes and counts."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.rows import sampled_length
 from fastmine.data.arrow import from_numpy, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
@@ -25,7 +26,7 @@ class Popular(NamedTuple):
     group_of: NDArray[np.int32]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Origin:
     """Where a result came from."""
 
@@ -43,7 +44,9 @@ class Origin:
 
     def noting(self, **settings: Any) -> "Origin":
         """The same, with more settings."""
-        return replace(self, settings=self.settings | settings)
+        noted = Origin(**vars(self))
+        noted.settings = self.settings | settings
+        return noted
 
     def totals(self, group_of: NDArray[np.int32] | None) -> NDArray[np.int64] | int:
         """The denominator of support for rows in these groups."""
@@ -81,7 +84,7 @@ class Tallies:
         return Tallies(self.counts.take(rows), group_of, _picked(self.extras, rows))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ItemsetBlock:
     """Itemsets written out in full."""
 
@@ -114,6 +117,8 @@ class ItemsetBlock:
 
 
 def _picked(extras: Extras, rows: NDArray[np.integer] | slice) -> Extras:
+    if not extras:
+        return {}
     if isinstance(rows, slice):
         return {name: values[rows] for name, values in extras.items()}
     return {
@@ -158,7 +163,7 @@ def whole(rows: Any) -> Any:
     return rows.block(0, len(rows))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RuleBlock:
     """Rules as pairs of rows of `sides`, which holds an itemset at most once for each group."""
 
@@ -179,8 +184,8 @@ class RuleBlock:
     def n_entries(self) -> float:
         """About how many items both sides of all the rules have together."""
         step, offsets = len(self) // _SAMPLED_RULES | 1, self.sides.items.offsets
-        sides = np.concatenate([self.antecedents[::step], self.consequents[::step]])
-        return step * int((offsets[1:].take(sides) - offsets.take(sides)).sum())
+        sides = self.antecedents, self.consequents
+        return step * sum([sampled_length(offsets, rows, step) for rows in sides])
 
     def block(self, start: int, stop: int) -> "RuleBlock":
         span = slice(start, stop)

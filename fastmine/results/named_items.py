@@ -1,6 +1,5 @@
 """The items that an option names, and what a misspelt one may have meant."""
 
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,18 @@ from numpy.typing import NDArray
 
 from fastmine._threads import even_spans
 from fastmine.data import arrow
-from fastmine.data.labels import codes_in
+from fastmine.data.labels import as_labels, codes_in
 from fastmine.data.names import some_of
+from fastmine.data.spelling import as_python
 from fastmine.errors import warn
 
 _MOST_EXPLAINED, _MOST_SUGGESTED = 5, 3
 _MOST_COMPARED, _LONGEST_COMPARED = 1000, 100  # Comparing two texts is slow.
+
+
+def listed(name: str, items: Any) -> list[Any] | None:
+    """The `items` that the option `name` gives, as Python's own values."""
+    return None if items is None else as_python(as_labels(items, f"The items in {name}"))
 
 
 def label_flags(name: str, items: list[Any] | None, labels: pa.Array) -> NDArray[np.bool_] | None:
@@ -45,6 +50,8 @@ def _near(item: str, labels: pa.Array) -> list[str]:
     """The labels that differ only by case, or else are its values (`go=yes`), or else are close."""
     if not arrow.is_text(labels.type) or not (wanted := _folded(item)):
         return []
+    from difflib import get_close_matches
+
     likely = {label: _folded(label) for label in _likeliest(wanted, labels)}
     close = get_close_matches(wanted, likely.values(), _MOST_SUGGESTED)
     near = (

@@ -2,6 +2,7 @@
 
 import json
 from base64 import b64encode
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,16 @@ RULE_SIDES = ("antecedent", "consequent")
 RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
 RULE_MEASURES = ("support", "confidence", "lift")
 
+_RULE_NUMBERS = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
+_COLUMNS = {"itemsets": (["items"], ITEMSET_NUMBERS), "rules": (RULE_SIDES, _RULE_NUMBERS)}
+_as_json = json.JSONEncoder(default=str, check_circular=False).encode
+
 
 def itemset_schema(
     origin: Origin, lists: LabelLists | None = None, extras: Extras | None = None
 ) -> pa.Schema:
     """The columns of `Itemsets`, with metadata that lets a stored copy be reopened."""
-    lists = lists or LabelLists(origin.labels)
-    return _schema("itemsets", {"items": lists.type, **ITEMSET_NUMBERS, **_types(extras)}, origin)
+    return _schema("itemsets", origin, lists or LabelLists(origin.labels), extras)
 
 
 def itemset_batch(
@@ -43,17 +47,11 @@ def itemset_batch(
 
 def rule_schema(origin: Origin, lists: LabelLists, extras: Extras | None = None) -> pa.Schema:
     """The columns of `Rules` with the added ones, and metadata as for itemsets."""
-    columns = dict.fromkeys(RULE_SIDES, lists.type) | dict.fromkeys(RULE_COUNTS, pa.int64())
-    columns |= dict.fromkeys(RULE_MEASURES, pa.float64())
-    return _schema("rules", columns | _types(extras), origin)
+    return _schema("rules", origin, lists, extras)
 
 
 def as_arrow(column: Any) -> pa.Array:
     return column if isinstance(column, pa.Array) else from_numpy(column)
-
-
-def _types(extras: Extras | None) -> dict[str, pa.DataType]:
-    return {name: as_arrow(values[:0]).type for name, values in (extras or {}).items()}
 
 
 def supports(block: ItemsetBlock | Tallies, origin: Origin) -> NDArray[np.float64]:
@@ -79,7 +77,7 @@ def grouped_schema(groups: Groups | None, columns: dict[str, pa.DataType]) -> pa
     return pa.schema([*keys, *columns.items()])
 
 
-def _schema(holds: str, columns: dict[str, pa.DataType], origin: Origin) -> pa.Schema:
+def _schema(holds: str, origin: Origin, lists: LabelLists, extras: Extras | None) -> pa.Schema:
     description: dict[str, Any] = {
         "format": FORMAT_VERSION,
         "holds": holds,
@@ -91,8 +89,18 @@ def _schema(holds: str, columns: dict[str, pa.DataType], origin: Origin) -> pa.S
         items = origin.labels.take(from_numpy(origin.popular.codes))
         popular = pa.table({"item": items, "group": from_numpy(origin.popular.group_of)})
         description["popular"] = _encoded(popular)
-    metadata = {METADATA_KEY: json.dumps(description, default=str)}
-    return grouped_schema(origin.groups, columns).with_metadata(metadata)
+    schema = _plain_schema(holds, lists.type)
+    if origin.groups is not None or extras:
+        added = {name: as_arrow(values[:0]).type for name, values in (extras or {}).items()}
+        columns = dict(zip(schema.names, schema.types, strict=True))
+        schema = grouped_schema(origin.groups, columns | added)
+    return schema.with_metadata({METADATA_KEY: _as_json(description)})
+
+
+@lru_cache(maxsize=16)
+def _plain_schema(holds: str, item_lists: pa.DataType) -> pa.Schema:
+    sides, numbers = _COLUMNS[holds]
+    return pa.schema(dict.fromkeys(sides, item_lists) | numbers)
 
 
 def _with_totals(groups: Groups) -> pa.Table:

@@ -16,7 +16,7 @@ BATCH_BYTES = 1 << 25
 _SAMPLED_ROWS = 64
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tabulator:
     """Prepared once for a schema. `rows` are itemsets or rules in any form."""
 

@@ -71,6 +71,7 @@ def rule_batch(
             block.sides.counts.take(rows, out=allocate(len(rows), np.int64), mode="clip")
         )
     counts = as_counts(*numbers, origin.totals(group_of))
-    numbers += [measure(name, counts) for name in RULE_MEASURES]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        numbers += [MEASURES[name](counts) for name in RULE_MEASURES]
     columns += map(as_arrow, [*numbers, *block.extras.values()])
     return pa.RecordBatch.from_arrays(columns, schema=schema)

@@ -9,13 +9,11 @@ from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
 from fastmine._memory import needing
-from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
-from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, TooManyResults
 from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
 from fastmine.results.categories import categories_of, category_codes, crossing
-from fastmine.results.named_items import label_flags
+from fastmine.results.named_items import label_flags, listed
 from fastmine.results.ordering import best_of_groups, expanded_bytes, merits, places_in_runs
 from fastmine.rules.basket_measures import BASKET_MEASURES, with_customers
 from fastmine.rules.batches import RULE_NUMBERS, rule_numbers, showing
@@ -47,20 +45,16 @@ class RuleOptions:
         if self.min_lift is not None:
             self.min_lift = number_between("min_lift", self.min_lift, 0)
         for name in ("max_consequent", "top_k", "max_results", "min_customers"):
-            if getattr(self, name) is not None:
-                setattr(self, name, whole_number(name, getattr(self, name)))
-        self.antecedent = _listed("antecedent", self.antecedent)
-        self.consequent = _listed("consequent", self.consequent)
+            if (value := getattr(self, name)) is not None:
+                setattr(self, name, whole_number(name, value))
+        self.antecedent = listed("antecedent", self.antecedent)
+        self.consequent = listed("consequent", self.consequent)
         one_of("rank_by", self.rank_by, RULE_NUMBERS)
 
     @property
     def working_limit(self) -> int | None:
         """The limit on rows that are only a step towards the result."""
         return self.max_results and max(self.max_results, MAX_RESULTS)
-
-
-def _listed(name: str, items: Any) -> list[Any] | None:
-    return None if items is None else as_python(as_labels(items, f"The items in {name}"))
 
 
 class RuleMaker:
@@ -87,9 +81,6 @@ class RuleMaker:
             if options.top_k or options.min_customers
             else options.max_results,
         )
-        # For each group, a merit that `top_k` of its rules are known to reach.
-        self._bars = np.full(1 if origin.groups is None else len(origin.groups), -np.inf)
-        self._on_one_thread = replace(origin, n_threads=1)
 
     def make(self, itemsets: ItemsetRows, *, downward_closed: bool) -> RuleBlock:
         options, origin = self.options, self.origin
@@ -168,6 +159,15 @@ class RuleMaker:
                 "is not among the itemsets. Pass the baskets that they were mined from as data=."
             )
         return self._counter.count(items, group_of)
+
+    @cached_property
+    def _bars(self) -> NDArray[np.float64]:
+        """For each group, a merit that `top_k` of its rules are known to reach."""
+        return np.full(1 if self.origin.groups is None else len(self.origin.groups), -np.inf)
+
+    @cached_property
+    def _on_one_thread(self) -> Origin:
+        return replace(self.origin, n_threads=1)
 
     @cached_property
     def _counter(self) -> SupportCounter | None:

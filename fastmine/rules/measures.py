@@ -49,8 +49,15 @@ def counts_of(rules: RuleBlock, origin: Origin) -> Counts:
 
 
 def as_counts(*columns: Any) -> Counts:
-    floats: list[Any] = [_pooled(np.positive, c) if np.ndim(c) else np.float64(c) for c in columns]
-    return Counts(*floats)
+    return Counts(*map(_as_floats, columns))
+
+
+def _as_floats(column: Any) -> Any:
+    if not getattr(column, "ndim", 0):
+        return np.float64(column)
+    floats = allocate(len(column), np.float64)
+    floats[:] = column
+    return floats
 
 
 def _pooled(operation: np.ufunc, *operands: Any) -> Floats:

@@ -26,7 +26,8 @@ _SAMPLED_BASKETS = 256
 def mine_rules(job: Job, maker: RuleMaker, progress: Callable[[float], None] | None) -> RuleBlock:
     """The rules of `job`'s itemsets. If it has no threshold, its `top_k` most frequent rules."""
     query, choice = _shortened(job.query, maker.splitting), _narrowed(job, maker.splitting)
-    job = Job(job.data, query, choice, job.n_threads)
+    if query is not job.query or choice is not job.choice:
+        job = Job(job.data, query, choice, job.n_threads)
     if query.top_k:
         return most_frequent_rules(job, maker, progress)
     return maker.make(job.rows(progress), downward_closed=job.has_subsets)
@@ -75,7 +76,7 @@ def _narrowed(job: Job, splitting: Splitting) -> Choice:
         choice = replace(
             choice, excluded=unused if choice.excluded is None else unused | choice.excluded
         )
-    if choice.required is None:
+    if sides and choice.required is None:
         n_usable = job.data.n_items - (0 if choice.excluded is None else int(choice.excluded.sum()))
         few = [flags for flags in sides if flags.sum() <= max(1, _FEW_ITEMS * n_usable)]
         rare = [flags for flags in few if not _has_common_item(job.data, flags)]

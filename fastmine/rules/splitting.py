@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 from math import comb
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._checks import MAX_RESULTS
+from fastmine._kernels.data.rows import count_lengths
 from fastmine._kernels.rules.splits import Allowed, Splits, keep_confident, list_moves
 from fastmine._memory import Growth, check_memory
 from fastmine._threads import Pool, even_spans
@@ -43,7 +45,7 @@ _RULE_BYTES = 16  # Held twice at the end, when the tasks' parts are joined.
 FEWER_RULES = "Raise min_support or min_confidence, lower max_length, or ask for top_k."
 
 
-@dataclass(frozen=True)
+@dataclass
 class Splitting:
     """Which splits are wanted. `select` sees them a block at a time, and gives those to keep."""
 
@@ -56,8 +58,8 @@ class Splitting:
 
     @property
     def keeps_all(self) -> bool:
-        filters = (self.in_antecedent, self.in_consequent, self.select)
-        return self.min_confidence <= 0 and all(one is None for one in filters)
+        is_unfiltered = self.in_antecedent is self.in_consequent is self.select is None
+        return self.min_confidence <= 0 and is_unfiltered
 
 
 def split_itemsets(
@@ -103,17 +105,18 @@ class _Splitter:
     def __init__(self, itemsets: ItemsetBlock, splitting: Splitting) -> None:
         self._splitting = splitting
         self._n_itemsets = len(itemsets)
-        lengths = itemsets.items.lengths
-        self._longest = int(lengths.max(initial=0))
+        n_labels = len(itemsets.items.labels)
+        n_of_length = np.zeros(n_labels + 1, np.int64)
+        self._longest = count_lengths(itemsets.items.offsets, n_of_length)
         self._first_sides = float(self._longest) * len(itemsets.items.codes)
         self._deepest = min(splitting.max_consequent or self._longest, self._longest - 1)
-        anything = np.ones(len(itemsets.items.labels), np.bool_)
+        anything = np.frombuffer(b"\1" * n_labels, np.bool_)
         flags = (splitting.in_antecedent, splitting.in_consequent)
-        self._allowed = Allowed(*(anything if one is None else one for one in flags))
+        self._allowed = Allowed(*[anything if one is None else one for one in flags])
         self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
         self._held = INDEX_BYTES * len(itemsets)
         self._growth = Growth(f"Making the rules of {len(itemsets):,} itemsets", FEWER_RULES)
-        self._most_splits = _count_splits(np.bincount(lengths), self._deepest)
+        self._most_splits = _count_splits(n_of_length[: self._longest + 1].tolist(), self._deepest)
         if splitting.keeps_all:
             self._check_size(self._most_splits)
 
@@ -151,7 +154,7 @@ class _Splitter:
     ) -> Iterator[RuleBlock]:
         """Depth first, a block at a time, so that the splits in waiting take little memory."""
         wholes = np.arange(rows.start, rows.stop, dtype=np.int32)
-        nothing = np.full(len(rows), -1, np.int32)
+        (nothing := np.empty(len(rows), np.int32)).fill(-1)
         waiting = [(Splits(wholes, wholes, nothing, nothing), 1)]
         while waiting:
             parents, depth = waiting.pop()
@@ -167,7 +170,8 @@ class _Splitter:
         self, sides: SubsetIndex | GrowingSubsetIndex, parents: Splits, room: int
     ) -> tuple[Splits, int]:
         items = sides.sets.items
-        moves = Splits(*allocate(4 * room, np.int32).reshape(4, room))
+        space = allocate(4 * room, np.int32).reshape(4, room)
+        moves = Splits(space[0], space[1], space[2], space[3])
         n_done, n_moves = list_moves(items.offsets, items.codes, self._allowed, parents, moves)
         moves = _sliced(moves, 0, n_moves)
         sides.toggle(moves.antecedents, moves.moved, moves.wholes)
@@ -214,21 +218,24 @@ def too_many_rules(splitting: Splitting, n_itemsets: int) -> TooManyResults:
     )
 
 
-def _count_splits(n_of_length: NDArray[np.int64], deepest: int) -> int:
+def _count_splits(n_of_length: list[int], deepest: int) -> int:
     """The number of splits before any is filtered. Consequents past 64 items change no decision."""
     return sum(
-        int(n_of_length[length]) * comb(length, size)
-        for length in np.flatnonzero(n_of_length).tolist()
+        n_itemsets * comb(length, size)
+        for length, n_itemsets in enumerate(n_of_length)
+        if n_itemsets
         for size in range(1, min(deepest, length - 1, 64) + 1)
     )
 
 
 def _sliced(splits: Splits, start: int, stop: int | None) -> Splits:
-    return Splits(*(column[start:stop] for column in splits))
+    return Splits(*map(itemgetter(slice(start, stop)), splits))
 
 
 def _copied(rows: NDArray[np.int32]) -> NDArray[np.int32]:
-    return np.positive(rows, out=allocate(len(rows), np.int32))
+    copy = allocate(len(rows), np.int32)
+    copy[:] = rows
+    return copy
 
 
 def _joined(sides: ItemsetBlock, parts: list[Columns], pool: Pool) -> RuleBlock:

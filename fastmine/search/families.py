@@ -1,7 +1,7 @@
 """A search's packed output, which is written out in full only when it is asked for."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ from fastmine._kernels.search.expansion import (
     SHORT_STACK,
     Decoding,
     ItemsetArrays,
+    capped_entries,
+    measure_segments,
     split_segments,
     write_block,
 )
@@ -43,14 +45,13 @@ class Families:
     ) -> None:
         self.segments, self.decoding = segments, decoding
         self._pages, self._labels, self._is_grouped = pages, labels, is_grouped
-        self._row_ends = segments["n_rows"].cumsum()
+        self._n_rows, self.n_entries = measure_segments(
+            segments, row_ends := np.empty(len(segments), np.int64)
+        )
+        self._ends = row_ends.data  # A memoryview gives Python's own integers.
 
     def __len__(self) -> int:
-        return int(self._row_ends[-1]) if len(self._row_ends) else 0
-
-    @cached_property
-    def n_entries(self) -> float:
-        return float(self.segments["n_entries"].sum(dtype=float))
+        return self._n_rows
 
     def __reduce__(self) -> Any:
         """Addresses mean nothing in a copy, so a copy is written out in full."""
@@ -59,11 +60,11 @@ class Families:
 
     def block(self, start: int, stop: int) -> ItemsetBlock:
         n_rows = stop - start
-        first, last = self._row_ends.searchsorted((start + 1, stop)).tolist()
+        first, last = bisect_left(self._ends, start + 1), bisect_left(self._ends, stop)
         segments = self.segments[first : last + 1]
-        n_skipped = start - int(self._row_ends[first - 1]) if first else start
-        most_codes = np.minimum(segments["n_entries"], n_rows * self.decoding.max_length).sum()
-        block = self._blank_block(n_rows, int(most_codes))
+        n_skipped = start - self._ends[first - 1] if first else start
+        most_codes = capped_entries(segments, n_rows * self.decoding.max_length)
+        block = self._blank_block(n_rows, most_codes)
         stack_size = 4 * SHORT_STACK
         while stack_size:
             stack = np.empty(stack_size, np.int32)
@@ -148,6 +149,8 @@ def in_order(pages: list[Page]) -> NDArray[Any]:
     """The pages' segments, as one thread would have written them."""
     if not pages:
         return np.empty(0, Segment.dtype)
+    if len(pages) == 1 == len(pages[0].segments):
+        return pages[0].segments
     # As plain integers: NumPy moves records many times more slowly.
     table = np.concatenate([page.segments.view(np.int64) for page in pages])
     table = table.reshape(-1, Segment.dtype.itemsize // table.itemsize)

@@ -2,13 +2,20 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.sorting import DIGITS
 from fastmine._kernels.search.constants import NO_SLOT
-from fastmine._kernels.search.ranking import baskets_with, count_items, separate_groups
+from fastmine._kernels.search.ranking import (
+    Items,
+    baskets_with,
+    count_frequent,
+    count_items,
+    rank_items,
+    separate_groups,
+)
 from fastmine._kernels.search.state import ItemRows
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
@@ -20,10 +27,10 @@ from fastmine.results.matching import group_bounds
 MAX_BASKET_ITEMS = 65_535  # The work for one basket grows with the square of its frequent items.
 _SHARD_ENTRIES = (1 << 16, 1 << 21, 1 << 28)  # Worth a thread; fits a cache; fits 32-bit positions.
 _FEW_BASKETS = 0.25  # When required items are this rare, the other baskets are dropped first.
-_UNWEIGHTED = np.empty(0, np.int64)
+_UNWEIGHTED, _ANY_ITEM = np.empty(0, np.int64), np.empty(0, np.bool_)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Choice:
     """The items that a search may use, as flags by code."""
 
@@ -32,7 +39,7 @@ class Choice:
     codes_are_ranks: bool = False  # For a shard of a larger search, which has set the order.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Ranking:
     """The frequent items, by rank. Each group's are together, and its required ones come last."""
 
@@ -57,9 +64,9 @@ class ItemCounts:
         self.data, self.choice = data, choice
         weights = _UNWEIGHTED if data.weights is None else data.weights
         if data.groups is None:
-            self.totals = np.array([data.total_weight])
-            items, self.code_of = data.matrix.codes, np.arange(data.n_items, dtype=np.int32)
-            self.group_of = np.zeros(data.n_items, np.int32)
+            self.totals, n_items = np.array([data.total_weight]), data.n_items
+            items, self.code_of = data.matrix.codes, np.arange(n_items, dtype=np.int32)
+            self.group_of = np.zeros(n_items, np.int32)
         else:
             self.totals = data.groups.totals
             items, self.code_of, self.group_of = _separate_groups(data, len(data.groups))
@@ -93,40 +100,26 @@ class ItemCounts:
 
     def _tally(self, shard: ItemRows) -> tuple[NDArray[np.int64], int]:
         counts = allocate(len(self.code_of), np.int64)
-        counts.fill(0)
         return counts, count_items(shard, counts)
 
     def rank(self, min_counts: NDArray[np.int64], left_out: NDArray[np.intp]) -> Ranking:
-        is_grouped, required = len(min_counts) > 1, self.choice.required
-        needed = min_counts[self.group_of] if is_grouped else min_counts
-        is_frequent = self.counts >= needed
-        is_frequent[left_out] = False
-        items = is_frequent.nonzero()[0]
-        keys: list[Any] = [
-            self.code_of[items] if self.choice.codes_are_ranks else -self.counts[items]
-        ]
-        if required is not None and not self.choice.codes_are_ranks:
-            keys.append(required[self.code_of[items]])
-        if is_grouped:
-            keys.append(self.group_of[items])
-        items = items[np.lexsort(keys)]
-        rank_of = allocate(len(self.counts), np.int32)
-        rank_of.fill(NO_SLOT)
-        rank_of[items] = np.arange(len(items))
-        counts, code_of = self.counts[items], self.code_of[items]
-        offsets, _, weights = self.baskets
-        return Ranking(
-            self.baskets,
-            rank_of,
-            counts,
-            code_of,
-            self.group_of[items],
-            np.ones(len(items), np.bool_) if required is None else required[code_of],
-            min_counts,
-            longest=self._longest(rank_of, len(items)),
-            row_length=counts.sum(dtype=float)
-            / max(weights.sum() if len(weights) else len(offsets) - 1, 1),
+        counts, choice = self.counts, self.choice
+        if len(left_out):
+            counts = counts.copy()
+            counts[left_out] = -1
+        items = Items(counts, self.code_of, self.group_of)
+        n = count_frequent(items, min_counts)
+        ranked = Items(np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, np.int32))
+        is_owner, rank_of = np.empty(n, np.bool_), allocate(len(counts), np.int32)
+        required = _ANY_ITEM if choice.required is None else choice.required
+        space = allocate(4 * n + DIGITS, np.int64)
+        n_entries = rank_items(
+            items, min_counts, required, choice.codes_are_ranks, space, ranked, is_owner, rank_of
         )
+        offsets, _, weights = self.baskets
+        row_length = n_entries / ((weights.sum() if len(weights) else len(offsets) - 1) or 1)
+        longest = self._longest(rank_of, n)
+        return Ranking(self.baskets, rank_of, *ranked, is_owner, min_counts, longest, row_length)
 
     def frequent_lengths(self, is_frequent: NDArray[np.bool_]) -> NDArray[np.int64]:
         """The number of frequent items in each basket."""
@@ -157,6 +150,8 @@ def shards_of(baskets: ItemRows, n_items: int, n_threads: int) -> list[ItemRows]
     """Runs of baskets of about equal size. Each will need a table of all `n_items`."""
     offsets, items, weights = baskets
     n_entries, (least, snug, most) = len(items), _SHARD_ENTRIES
+    if n_entries < 2 * least:
+        return [baskets]
     n_shards = n_threads * (n_entries // (snug * n_threads) + 1)
     n_shards = min(n_shards, n_entries // max(least, 4 * n_items))
     if (n_shards := max(n_shards, n_entries // most + 1)) == 1:

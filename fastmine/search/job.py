@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 
 from fastmine._threads import Pool, thread_count
 from fastmine.data.baskets import Baskets
-from fastmine.data.labels import as_labels
-from fastmine.data.spelling import as_python, rows_of
+from fastmine.data.spelling import rows_of
 from fastmine.errors import warn
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin
-from fastmine.results.named_items import label_flags
+from fastmine.results.named_items import label_flags, listed
 from fastmine.search.depth_first import DepthFirst
 from fastmine.search.families import Families
 from fastmine.search.items import Choice, ItemCounts
@@ -115,11 +114,9 @@ class Job:
 
 def choose_items(data: Baskets, require: Any, exclude: Any) -> tuple[Choice, dict[str, Any]]:
     """The item options as flags, and as settings to store."""
-    settings = {
-        option: None if names is None else as_python(as_labels(names, f"The items in {option}"))
-        for option, names in (("require", require), ("exclude", exclude))
-    }
-    required, excluded = (label_flags(*option, data.labels) for option in settings.items())
+    settings = {"require": listed("require", require), "exclude": listed("exclude", exclude)}
+    required = label_flags("require", settings["require"], data.labels)
+    excluded = label_flags("exclude", settings["exclude"], data.labels)
     return Choice(required, excluded), settings
 
 

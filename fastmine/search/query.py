@@ -1,13 +1,12 @@
 """The options of a search, checked."""
 
-from dataclasses import dataclass, fields
-from numbers import Real
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._checks import one_of, whole_number
+from fastmine._checks import is_real, one_of, whole_number
 from fastmine.errors import InputError
 
 Kind = Literal["all", "closed", "maximal"]  # In the order of the kernels' constants.
@@ -16,7 +15,7 @@ KINDS, ALGORITHMS = get_args(Kind), get_args(Algorithm)
 _UNREACHABLE = 2**62
 
 
-@dataclass(frozen=True)
+@dataclass
 class Query:
     """What to search for, apart from the items to require or exclude."""
 
@@ -32,11 +31,12 @@ class Query:
     def __post_init__(self) -> None:
         one_of("kind", self.kind, KINDS)
         one_of("algorithm", self.algorithm, ALGORITHMS)
+        given = vars(self)
         for name in ("min_count", "top_k", "min_length", "max_length", "max_results"):
-            if (value := getattr(self, name)) is not None or name == "min_length":
-                object.__setattr__(self, name, min(whole_number(name, value), _UNREACHABLE))
+            if given[name] is not None or name == "min_length":
+                given[name] = min(whole_number(name, given[name]), _UNREACHABLE)
         if self.min_support is not None:
-            object.__setattr__(self, "min_support", _fraction(self.min_support))
+            self.min_support = _fraction(self.min_support)
         if self.max_length is not None and self.max_length < self.min_length:
             raise InputError(
                 f"max_length ({self.max_length}) is below min_length ({self.min_length})."
@@ -64,13 +64,12 @@ class Query:
         """The smallest frequent count, for each of these numbers of baskets."""
         least = self.min_count or 1
         if self.min_support is None:
-            return np.full(len(totals), least)
+            return np.array([least] * len(totals), np.int64)
         counts = [max(count_for(self.min_support, total), least) for total in totals.tolist()]
         return np.array(counts, np.int64)
 
     def settings(self) -> dict[str, Any]:
-        given = {field.name: getattr(self, field.name) for field in fields(self)}
-        return given | {"algorithm": self.chosen_algorithm}
+        return vars(self) | {"algorithm": self.chosen_algorithm}
 
 
 def count_for_customers(min_count: Any, min_customers: Any, kind: str) -> Any:
@@ -92,7 +91,7 @@ def count_for(support: float, total: int) -> int:
 
 
 def _fraction(value: Any) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = is_real(value)
     if is_number and 0 < float(value) <= 1:
         # By its digits, so that float32(0.07), which is a little more, still means 7 in 100.
         return float(str(value) if isinstance(value, np.floating) else value)

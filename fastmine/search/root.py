@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastmine._kernels.search.cost_model import prefers_tidsets
 from fastmine._kernels.search.fptree import build_tree, tree_size
 from fastmine._kernels.search.masks import blocks_for, lay_out, mask_shard, table_size
 from fastmine._kernels.search.occurrences import build_occurrences, occurrences_size
+from fastmine._kernels.search.opening import open_root
 from fastmine._kernels.search.records import Entry, Form, Frame
 from fastmine._kernels.search.state import Goal, ItemRows, Root, Scratch, Store
 from fastmine._threads import Pool
@@ -48,21 +50,20 @@ class _Builder:
         self.rank_of = ranking.rank_of
         self.shards = shards_of(ranking.baskets, self.n_items, pool.n_threads)
         self.frames = np.zeros(len(self.shards), Frame.dtype)
-        self.entries = np.empty(self.n_items, Entry.dtype)
-        self.entries["support"] = ranking.counts
-        self.entries["item"] = self.entries["place"] = np.arange(self.n_items)
 
-    def root(self, form: Form, ints: Any = _NO_INTS, words: Any = _NO_WORDS) -> Root:
-        first = self.frames[0]
-        first["form"], first["n_slots"] = form, self.n_items
-        return Root(self.frames, Store(self.entries, ints, words))
+    def root(
+        self, form: Form, ints: Any = _NO_INTS, words: Any = _NO_WORDS, stride: int = 0
+    ) -> Root:
+        root = Root(self.frames, Store(np.empty(self.n_items, Entry.dtype), ints, words))
+        has_long_rows = form == Form.OCCURRENCES and self.ranking.row_length > LANES
+        open_root(root, form, self.ranking.counts, stride, has_long_rows)
+        return root
 
     def occurrences(self) -> Root:
         def build(shard: ItemRows, ints: NDArray[np.int32]) -> None:
             kept = new_scratch(self.ranking.longest).row
             build_occurrences(shard, _sizes(shard)[0], self.rank_of, self.n_items, kept, ints)
 
-        self.frames[0]["has_long_rows"] = self.ranking.row_length > LANES
         sizes = [occurrences_size(self.n_items, *_sizes(shard)) for shard in self.shards]
         return self.root(Form.OCCURRENCES, ints=self._fill("ints", sizes, build, self.shards))
 
@@ -89,16 +90,15 @@ class _Builder:
     def tidsets(self) -> Root:
         def build(index: int) -> None:
             scratch, n_masks, width = parts[index]
-            scratch = scratch._replace(table=allocate(table_size(0, width), np.int32))
+            if len(scratch.table) < table_size(0, width):
+                scratch = scratch._replace(table=allocate(table_size(0, width), np.int32))
             lay_out(scratch, n_masks, self.n_items, words[starts[index] :], stride)
 
         parts = self._masks(fewest=2)
-        *starts, stride = accumulate((width for _, _, width in parts), initial=0)
+        *starts, stride = accumulate(map(itemgetter(2), parts), initial=0)
         words = aligned_words((self.n_items + 1) * stride)
         self.pool.map(build, range(len(parts)))
-        self.frames[0]["stride"] = stride
-        self.entries["place"] = np.arange(1, self.n_items + 1) * stride
-        return self.root(Form.TIDSETS, words=words)
+        return self.root(Form.TIDSETS, words=words, stride=stride)
 
     def _masks(self, fewest: int) -> list[tuple[Scratch, int, int]]:
         """For each shard its merged masks, their number, and their width as tidsets."""
@@ -106,7 +106,7 @@ class _Builder:
         def mask(shard: ItemRows) -> tuple[Scratch, int, int]:
             n_rows = len(shard.offsets)
             n_words = n_rows * blocks_for(self.n_items) + WORD_LANES
-            scratch = new_scratch(0, n_rows, n_words, table_size(n_rows, 0))
+            scratch = new_scratch(0, n_rows, n_words, table_size(n_rows, WORD_LANES))
             n_masks, width = mask_shard(shard, self.rank_of, self.n_items, fewest, scratch)
             return scratch, n_masks, width
 

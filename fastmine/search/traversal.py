@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.search.constants import ALL
 from fastmine._kernels.search.expansion import Decoding
+from fastmine._kernels.search.ranking import list_owners
 from fastmine._kernels.search.schedule import LINE, NOTHING_OFFERED
 from fastmine._kernels.search.state import Goal, Schedule
 from fastmine._threads import Pool
@@ -36,7 +37,8 @@ class Traversal(ABC):
     ) -> None:
         self.counted, self.query, self.n_threads = counted, query, pool.n_threads
         self.ranking = ranking = counted.rank(min_counts, late_twins(counted, query, min_counts))
-        ranking.is_owner[outranked_twins(counted, query, ranking)] = False
+        if query.kind != "all":
+            ranking.is_owner[outranked_twins(counted, query, ranking)] = False
         self.goal = Goal(
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),
@@ -45,17 +47,17 @@ class Traversal(ABC):
             shape_stride=ranking.longest + 1 if only_count else 0,
         )
         # The last owners have the most to search, so go first; the first raise a top-k bar soonest.
-        owners = ranking.is_owner.nonzero()[0][:: 1 if self.goal.top_k else -1].astype(np.int32)
-        if len(min_counts) > 1:
-            owners = owners[ranking.group_of[owners].argsort(kind="stable")]
+        owners = np.empty(len(ranking), np.int32)
+        n_owners = list_owners(ranking.is_owner, ranking.group_of, not self.goal.top_k, owners)
         self.root = build_root(ranking, self.goal, query.chosen_algorithm, pool)
-        self.begin(owners, min_counts, self.goal.top_k)
+        self.begin(owners[:n_owners], min_counts, self.goal.top_k)
 
     def begin(self, owners: NDArray[np.int32], minsups: NDArray[np.int64], top_k: int) -> None:
         """Start afresh on the same root. No threshold may be below the root's own."""
-        ranking, board = self.ranking, np.full((self.n_threads + 1) * LINE, NOTHING_OFFERED)
-        board[0] = 0
-        self.goal = self.goal._replace(top_k=top_k)
+        ranking, board = self.ranking, np.zeros((self.n_threads + 1) * LINE, np.int64)
+        board[LINE:] = NOTHING_OFFERED
+        if top_k != self.goal.top_k:
+            self.goal = self.goal._replace(top_k=top_k)
         self.schedule = Schedule(owners, ranking.is_owner, ranking.group_of, minsups.copy(), board)
         self.searchers: list[Searcher] = []
 

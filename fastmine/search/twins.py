@@ -38,8 +38,6 @@ def late_twins(counted: ItemCounts, query: Query, min_counts: NDArray[np.int64])
 
 def outranked_twins(counted: ItemCounts, query: Query, ranking: Ranking) -> NDArray[np.int32]:
     """Ranks that own no closed or maximal itemset, since it would hold a twin of a later rank."""
-    if query.kind == "all":
-        return ranking.rank_of[_NONE]
     last_first = len(ranking) - np.minimum(ranking.rank_of, len(ranking))
     twins = _twins_beyond(1 + _LEAST_KEPT, last_first, counted, query, ranking.min_counts)
     return ranking.rank_of[twins[last_first[twins] > 0]]

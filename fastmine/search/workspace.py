@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.bits import TILE_WORDS, WORD_LANES
+from fastmine._kernels.data.bits import TILE_WORDS, WORD_LANES, words_to_cache_line
 from fastmine._kernels.search.constants import DONE, LANES, NEEDS_ROOM, NO_SLOT, PAGE_FULL
+from fastmine._kernels.search.opening import open_workspace
 from fastmine._kernels.search.records import Entry, Frame, Needs, SearchState, Segment
 from fastmine._kernels.search.state import (
     Extensions,
@@ -24,7 +25,6 @@ SLICE_WORK = 1 << 24  # Some milliseconds: how long a kernel runs before Python 
 _FIRST_SIZE = 1 << 11
 _MAX_PAGE_INTS = 1 << 20
 _INTS_PER_SEGMENT = 32
-_CACHE_LINE = 64
 
 
 class Page(NamedTuple):
@@ -36,18 +36,19 @@ class Page(NamedTuple):
 
 def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int = 0) -> Scratch:
     return Scratch(
-        row=np.empty(2 * (longest + 2 * LANES), np.int32),
-        masks=allocate(n_words, np.uint64),
-        mask_weights=allocate(n_masks, np.int64),
-        table=allocate(n_cells, np.int32),
-        tile=aligned_words(TILE_WORDS + WORD_LANES),
+        np.empty(2 * (longest + 2 * LANES), np.int32),
+        allocate(n_words, np.uint64),
+        allocate(n_masks, np.int64),
+        allocate(n_cells, np.int32),
+        aligned_words(TILE_WORDS + WORD_LANES),
     )
 
 
 def aligned_words(size: int) -> NDArray[np.uint64]:
     """A vector that straddles two cache lines takes twice as long to move."""
     words = allocate(size + WORD_LANES, np.uint64)
-    return words[-words.__array_interface__["data"][0] % _CACHE_LINE // 8 :][:size]
+    start = words_to_cache_line(words)
+    return words[start : start + size]
 
 
 class Searcher:
@@ -55,32 +56,30 @@ class Searcher:
 
     def __init__(self, index: int, root: Root, longest: int) -> None:
         n_items, size, padded = len(root.store.entries), _FIRST_SIZE, longest + 2 * LANES
-        frames = np.zeros(longest + 4, Frame.dtype)
-        frames[0] = root.shards[0]
         longs = np.zeros((3, n_items + LANES), np.int64)
         states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(
             states,
-            frames,
+            np.zeros(longest + 4, Frame.dtype),
             Store(np.empty(size, Entry.dtype), np.empty(size, np.int32), aligned_words(2 * size)),
             PatternBase(
-                offsets=np.empty(size, np.int64),
-                items=np.empty(4 * size, np.int32),
-                weights=np.empty(size, np.int64),
-                rows=np.empty(4 * size, np.uint8),
+                np.empty(size, np.int64),
+                np.empty(4 * size, np.int32),
+                np.empty(size, np.int64),
+                np.empty(4 * size, np.uint8),
             ),
-            Extensions(longs[0], longs[1], longs[2], np.full(n_items, NO_SLOT)),
+            Extensions(longs[0], longs[1], longs[2], np.empty(n_items, np.int32)),
             new_scratch(longest, size, size, 4 * size),
             Sink(
                 np.empty(padded, np.int32),
                 np.empty(padded, np.int32),
                 *_blank_page(4 * size + padded),
-                shapes=np.zeros(0, np.int64),
-                heap=np.zeros(4, np.int64),
+                np.zeros(0, np.int64),
+                np.zeros(4, np.int64),
             ),
         )
+        open_workspace(self.space, root, index)
         self.state = states[0]
-        self.state["searcher"], self.state["task"] = index, -1
         self.pages: list[Page] = []
         self.is_done = False
         self.n_rows = self.n_bytes = 0  # All that it has found, and the memory that took.

@@ -11,6 +11,12 @@ WORD_LANES = 8  # Words in a vector. Tidsets are a whole number of vectors long.
 TILE_WORDS = 64 * WORD_LANES
 
 
+@kernel
+def words_to_cache_line(words: Words) -> int:
+    """How many to skip to be at the start of one."""
+    return -int(words.ctypes.data >> 3) & 7
+
+
 @step
 def transpose(tile: Words, n_wanted: int) -> None:
     """Transpose the 64 x 64 bits in each lane of the tile, as far as its first `n_wanted` rows."""

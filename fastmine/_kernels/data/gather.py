@@ -21,7 +21,19 @@ def gather_4_bytes(values: Int32s, codes: Int32s, gathered: Out[Int32s]) -> None
 
 
 @kernel
-def text_size(starts: Int64s, codes: Int32s) -> int:
+def pad_texts(starts: Int64s, text: Bytes, padded: Out[Bytes]) -> tuple[int, int]:
+    """Copy the texts to where they have room behind them. Gives the least and the greatest size."""
+    for at in range(starts[0], starts[len(starts) - 1]):
+        padded[at] = text[at]
+    shortest, longest = len(text), 0
+    for at in range(len(starts) - 1):
+        size = starts[at + 1] - starts[at]
+        shortest, longest = min(shortest, size), max(longest, size)
+    return shortest, longest
+
+
+@kernel
+def text_size(starts: Int64s, codes: Int32s | Int64s) -> int:
     size = 0
     for at in range(len(codes)):
         size += starts[codes[at] + 1] - starts[codes[at]]

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmine._kernels.intrinsics import lowest_bit, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
+from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import insert_sorted, load, splat, store
 
 SHORT_ROW = 32
@@ -59,19 +59,27 @@ def _sort_long(row: Int32s, packed: Int32s, present: Words, occupied: Words) -> 
     return length
 
 
-@kernel
-def sort_rows(
-    offsets: Int64s, codes: Out[Int32s], lengths: Out[Int64s], space: SortingSpace
-) -> None:
-    """Make each row rise strictly, without any -1. The rows end up packed from `offsets[0]`."""
-    start = offsets[0]
-    for r in range(len(lengths)):
-        row, packed = codes[offsets[r] : offsets[r + 1]], codes[start:]
+@step
+def _sort_rows(offsets: Int64s, codes: Int32s, ends: Int64s, space: SortingSpace) -> None:
+    end = offsets[0]
+    for r in range(len(ends)):
+        row, packed = codes[offsets[r] : offsets[r + 1]], codes[end:]
         if len(row) <= SHORT_ROW:
-            lengths[r] = _sort_short(row, packed, space.lanes)
+            end += _sort_short(row, packed, space.lanes)
         else:
-            lengths[r] = _sort_long(row, packed, space.present, space.occupied)
-        start += lengths[r]
+            end += _sort_long(row, packed, space.present, space.occupied)
+        ends[r] = end
+
+
+@kernel
+def shift_recoding(recode: Int32s, shifted: Out[Int32s]) -> tuple[int, bool]:
+    """Make the table for `recode_items`. Gives the number of new codes, and whether they stay."""
+    shifted[0] = highest = -1
+    n_kept = 0
+    for code in range(len(recode)):
+        shifted[code + 1], highest = recode[code], max(highest, recode[code])
+        n_kept += n_kept == code == recode[code]
+    return highest + 1, n_kept > highest
 
 
 @kernel
@@ -92,12 +100,43 @@ def count_codes(codes: Int32s, counts: Out[Int64s]) -> None:
 
 
 @kernel
-def picked_offsets(offsets: Int64s, rows: Int64s, picked: Out[Int64s]) -> None:
-    """The offsets that `rows` have when laid end to end."""
+def number_flagged(flags: Bools, codes: Out[Int32s]) -> None:
+    """Count from 0 where a flag is set. The others get -1."""
+    n_codes = 0
+    for i in range(len(flags)):
+        codes[i] = n_codes if flags[i] else -1
+        n_codes += flags[i]
+
+
+@kernel
+def count_lengths(offsets: Int64s, counts: Out[Int64s]) -> int:
+    """Add one to `counts[length]` for each row, and give the greatest length."""
+    longest = 0
+    for r in range(len(offsets) - 1):
+        counts[offsets[r + 1] - offsets[r]] += 1
+        longest = max(longest, offsets[r + 1] - offsets[r])
+    return longest
+
+
+@kernel
+def sampled_length(offsets: Int64s, rows: Int32s, step: int) -> int:
+    """The total length of every `step`-th of `rows`."""
+    total = 0
+    for i in range(0, len(rows), step):
+        total += offsets[rows[i] + 1] - offsets[rows[i]]
+    return total
+
+
+@kernel
+def picked_offsets(offsets: Int64s, rows: Int64s, picked: Out[Int64s]) -> int:
+    """The offsets that `rows` have when laid end to end. Gives the last, or -1 for no such row."""
     picked[0] = total = 0
     for i in range(len(rows)):
+        if not 0 <= rows[i] < len(offsets) - 1:
+            return -1
         total += offsets[rows[i] + 1] - offsets[rows[i]]
         picked[i + 1] = total
+    return total
 
 
 @kernel
@@ -137,3 +176,26 @@ def inspect_rows(offsets: Int64s, codes: Int32s, n_labels: int) -> int:
         if offsets[0] < offsets[r] < offsets[r + 1]:
             n_falls = np.int32(n_falls - (codes[offsets[r]] <= codes[offsets[r] - 1]))
     return UNORDERED if n_falls else RISING
+
+
+@kernel
+def tidy_rows(
+    offsets: Int64s,
+    codes: Out[Int32s],
+    recode: Int32s,
+    n_codes: int,
+    is_identity: bool,
+    ends: Out[Int64s],
+    space: SortingSpace,
+) -> int:
+    """Recode the rows, and make each rise strictly, without any -1. Gives the number of those.
+
+    The rows are packed from `offsets[0]` to `ends`, unless they rise as they are: that gives -1.
+    """
+    if is_identity and inspect_rows(offsets, codes, n_codes) == RISING:
+        return -1
+    n_dropped = recode_items(codes[offsets[0] : offsets[len(ends)]], recode)
+    if inspect_rows(offsets, codes, n_codes) == RISING:
+        return -1
+    _sort_rows(offsets, codes, ends, space)
+    return n_dropped

@@ -184,6 +184,24 @@ def stack_width(n_items: int, max_length: int) -> int:
 
 
 @kernel
+def measure_segments(segments: Segments, row_ends: Out[Int64s]) -> tuple[int, float]:
+    """Note where each segment's rows end. Gives the number of rows, and of entries."""
+    n_rows, n_entries = 0, 0.0
+    for index in range(len(segments)):
+        row_ends[index] = n_rows = n_rows + segments[index].n_rows
+        n_entries += segments[index].n_entries
+    return n_rows, n_entries
+
+
+@kernel
+def capped_entries(segments: Segments, most_in_one: int) -> int:
+    n_entries = 0
+    for index in range(len(segments)):
+        n_entries += min(segments[index].n_entries, most_in_one)
+    return n_entries
+
+
+@kernel
 def write_block(
     segments: Segments, n_skipped: int, decoding: Decoding, stack: Out[Int32s], block: ItemsetArrays
 ) -> int:
