@@ -83,11 +83,18 @@ def _trie_of(offers: RankedOffers) -> OfferTrie:
     nodes = node_of.take(offers.antecedent_of)
     order, best_below = stable_order(nodes), np.full(n_nodes, len(nodes))
     np.minimum.at(best_below, nodes, np.arange(len(nodes)))
+    times_offered, bit_of = np.bincount(offers.items, minlength=n_labels), np.empty(n_labels, int)
+    bit_of[np.argsort(-times_offered)] = 1 << np.minimum(np.arange(n_labels), 63)
+    bits_below = np.zeros(n_nodes, np.int64)
+    np.bitwise_or.at(bits_below, nodes, bit_of.take(offers.items))
     for level in reversed(levels[1:]):
         span = slice(n_nodes - len(level), n_nodes)
         np.minimum.at(best_below, parents[span], best_below[span].copy())
+        np.bitwise_or.at(bits_below, parents[span], bits_below[span].copy())
         n_nodes = span.start
     child_bounds = 1 + offsets_of(np.bincount(parents[1:], minlength=len(parents)))
     offer_bounds = offsets_of(np.bincount(nodes, minlength=len(parents)))
     items = items.astype(np.int32)
-    return OfferTrie(items, child_bounds, best_below, offer_bounds, order, offers.items)
+    return OfferTrie(
+        items, child_bounds, best_below, bits_below, offer_bounds, order, offers.items, bit_of
+    )

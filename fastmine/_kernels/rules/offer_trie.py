@@ -18,9 +18,11 @@ class OfferTrie(NamedTuple):
     items: Int32s
     child_bounds: Int64s
     best_below: Int64s
+    bits_below: Int64s  # Of the items on offer here or below
     offer_bounds: Int64s
     offers: Int64s  # Those of each node, rising
     offered: Int32s  # The item of each offer
+    bit_of: Int64s  # By item. The 63 most offered have their own, and the rest share the sign bit.
 
 
 @step
@@ -55,7 +57,9 @@ def choose_for_one(
 
     For each depth, `stack` has the next child to try, the last, and the next item of the basket.
     """
-    node, at, top, size, bar = 0, 0, 0, 0, _NO_BAR
+    node, at, top, size, bar, wanted = 0, 0, 0, 0, _NO_BAR, -1
+    for item in basket:
+        wanted &= ~max(trie.bit_of[item], 0)
     while True:
         for offer in trie.offers[trie.offer_bounds[node] : trie.offer_bounds[node + 1]]:
             if offer >= bar:
@@ -74,7 +78,11 @@ def choose_for_one(
                 child, stop, at = stack[top], stack[top + 1], stack[top + 2]
             elif trie.items[child] < basket[at]:
                 child = _first_at_least(trie.items, child + 1, stop, basket[at])
-            elif trie.items[child] > basket[at] or trie.best_below[child] >= bar:
+            elif (
+                trie.items[child] > basket[at]
+                or trie.best_below[child] >= bar
+                or not trie.bits_below[child] & wanted
+            ):
                 at += 1
             else:
                 break
