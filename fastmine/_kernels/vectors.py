@@ -9,7 +9,7 @@ from typing import Any
 from llvmlite import ir
 
 from fastmine._kernels.deferred import Vector, element_pointer, types
-from fastmine._kernels.intrinsics import I32, I64, call_llvm
+from fastmine._kernels.intrinsics import I1, I32, I64, call_llvm
 from fastmine._kernels.jit import intrinsic, step
 
 
@@ -137,6 +137,18 @@ def four_sums(typing: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         return reduce(add, [builder.shuffle_vector(sums, sums, half) for half in halves])
 
     return Vector(a.dtype if a.is_float else types.int64, 4)(a, b, c, d), emit
+
+
+@intrinsic
+def kept_lanes(typing: Any, vector: Any, bits: Any) -> Any:
+    """The lanes `i` for which bit `i` of a word is set, and zero in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        low = builder.trunc(values[1], ir.IntType(vector.lanes))
+        flags = builder.bitcast(low, ir.VectorType(I1, vector.lanes))
+        return builder.select(flags, values[0], ir.Constant(values[0].type, None))
+
+    return vector(vector, types.uint64), emit
 
 
 def _comparison(symbol: str) -> Any:

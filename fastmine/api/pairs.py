@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._log import Step
 from fastmine._threads import thread_count
@@ -53,9 +51,7 @@ def partners(
     settings = {"k": k, "rank_by": one_of("rank_by", rank_by, RULE_NUMBERS), "min_count": min_count}
     baskets, step = as_baskets(data, n_threads), Step("mine")
     origin, categories = _origin(baskets, settings, "across", across, n_threads)
-    finder = PairFinder(baskets)
-    every = np.ones(len(finder.sides), np.bool_)
-    rules = best_partners(finder, origin, k, rank_by, min_count, categories, every)
+    rules = best_partners(PairFinder(baskets), origin, k, rank_by, min_count, categories)
     step.done("%d partners found", len(rules))
     return Rules(showing(rules, origin, rank_by), origin)
 

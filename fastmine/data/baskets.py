@@ -83,11 +83,16 @@ class Baskets:
 
     def sum_by_item(self, values: NDArray[np.float64] | None = None) -> NDArray[Any]:
         """Each item's count, or the sum of its entries' `values`, with the baskets' weights."""
+        return self.sum_by(self.matrix.codes, self.n_items, values)
+
+    def sum_by(
+        self, keys: NDArray[np.int32], n_keys: int, values: NDArray[np.float64] | None = None
+    ) -> NDArray[Any]:
+        """The same for any key that each entry has."""
         if self.weights is None and values is None:
-            return occurrences(self.matrix.codes, self.n_items)
+            return occurrences(keys, n_keys)
         repeats = 1 if self.weights is None else self.weights.repeat(self.matrix.lengths)
-        amounts = repeats * (1 if values is None else values)
-        return np.bincount(self.matrix.codes, amounts, self.n_items)
+        return np.bincount(keys, repeats * (1 if values is None else values), n_keys)
 
     def take(self, rows: NDArray[np.integer] | slice) -> "Baskets":
         """The baskets at these positions, in that order. A group with none of them is dropped."""

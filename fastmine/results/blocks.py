@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.rows import sampled_length
-from fastmine.data.arrow import from_numpy, take
+from fastmine.data.arrow import allocate, from_numpy, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
@@ -219,6 +219,12 @@ def stacked_rules(sides: ItemsetBlock, blocks: list[RuleBlock]) -> RuleBlock:
     columns = (
         (one.antecedents, one.consequents, one.counts, *one.extras.values()) for one in blocks
     )
-    antecedents, consequents, counts, *extras = map(np.concatenate, zip(*columns, strict=True))
+    n_rules = sum(map(len, blocks))
+    antecedents, consequents, counts, *extras = (
+        np.concatenate(
+            parts, out=allocate(n_rules, np.result_type(*{part.dtype for part in parts}))
+        )
+        for parts in zip(*columns, strict=True)
+    )
     named = dict(zip(blocks[0].extras, extras, strict=True))
     return RuleBlock(sides, antecedents, consequents, counts, named)

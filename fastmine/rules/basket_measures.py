@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._threads import Pool
+from fastmine.data.matrix import dense_ranks
 from fastmine.errors import InputError
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
 from fastmine.results.ordering import Block
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.strata import Floats, SizeStrata, counter_of
-from fastmine.rules.subset_index import first_equal_rows
+from fastmine.rules.subset_index import uncounted_index
 
 
 def adjusted_lift(rules: RuleBlock, origin: Origin) -> Floats:
@@ -35,7 +36,7 @@ def customers(rows: Block, origin: Origin) -> NDArray[np.int64]:
     """The distinct customers with a basket that holds all of the row's items."""
     counter = _counter_with(origin, "customer", "customers")
     sets, set_of = distinct_itemsets(rows, origin)
-    return counter.purchases(sets).buyers[set_of]
+    return counter.buyers(sets)[set_of]
 
 
 ITEMSET_MEASURES: dict[str, Callable[[Any, Origin], NDArray[Any]]] = {
@@ -73,11 +74,20 @@ def distinct_itemsets(rows: Block, origin: Origin) -> tuple[ItemsetBlock, Any]:
     """The itemsets that rows are made of, each once, and an index of them by row."""
     if isinstance(rows, ItemsetBlock):
         return rows, slice(None)
-    wholes = rows.wholes()
+    rules = rows.compacted()
+    row_of, sides = rules.antecedents.copy(), rules.sides.items
+    starts, lengths = sides.offsets.take(rules.consequents), sides.lengths.take(rules.consequents)
     with Pool(origin.n_threads) as pool:
-        firsts = first_equal_rows(wholes, pool)
-    is_first = firsts == np.arange(len(firsts))
-    return wholes.take(np.flatnonzero(is_first)), (np.cumsum(is_first) - 1).take(firsts)
+        index = uncounted_index(rules.sides, pool)
+    for place in range(lengths.max(initial=0)):
+        some = np.flatnonzero(lengths > place) if place else slice(None)
+        grown = row_of[some]
+        index.toggle(grown, sides.codes.take(starts[some] + place), rules.consequents[some])
+        row_of[some] = grown
+    set_of = dense_ranks(row_of, len(index.sets))
+    used, counts = np.empty((2, set_of.max(initial=-1) + 1), np.int64)
+    used[set_of], counts[set_of] = row_of, rules.counts
+    return replace(index.sets.take(used), counts=counts), set_of
 
 
 def _counter_with(origin: Origin, option: str, field: str) -> SupportCounter:

@@ -1,6 +1,7 @@
 """The columns of rules and itemsets, as NumPy arrays and as Arrow record batches."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmine.data.arrow import allocate
 from fastmine.data.label_lists import LabelLists
+from fastmine.data.matrix import ItemMatrix
 from fastmine.results.blocks import Origin, RuleBlock
 from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, as_arrow, group_columns, supports
 from fastmine.rules.basket_measures import BASKET_MEASURES, ITEMSET_MEASURES
@@ -65,7 +67,7 @@ def rule_batch(
     rows = allocate(len(block), np.int64)
     for side_rows in (block.antecedents, block.consequents):
         rows[:] = side_rows
-        side = block.sides.items.take(rows)
+        side = _sides_at(block.sides.items, rows)
         columns.append(lists.build(side.offsets, side.codes))
         numbers.append(
             block.sides.counts.take(rows, out=allocate(len(rows), np.int64), mode="clip")
@@ -75,3 +77,18 @@ def rule_batch(
         numbers += [MEASURES[name](counts) for name in RULE_MEASURES]
     columns += map(as_arrow, [*numbers, *block.extras.values()])
     return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _sides_at(sides: ItemMatrix, rows: NDArray[np.int64]) -> ItemMatrix:
+    """No side is empty, so with as many items as sides all batches can share their offsets."""
+    if len(sides.codes) != len(sides) or len(rows) > _MEASURED_AT_ONCE:
+        return sides.take(rows)
+    codes = sides.codes.take(rows, out=allocate(len(rows), np.int32), mode="clip")
+    return ItemMatrix(_counting_up(len(rows).bit_length())[: len(rows) + 1], codes, sides.labels)
+
+
+@cache
+def _counting_up(n_bits: int) -> NDArray[np.int64]:
+    numbers = np.arange(1 << n_bits)
+    numbers.setflags(write=False)
+    return numbers

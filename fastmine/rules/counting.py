@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.counting import TILE, count_runs
-from fastmine._kernels.rules.tallies import Purchases, sum_values, tally_customers
+from fastmine._kernels.rules.tallies import Purchases, count_buyers, sum_values, tally_customers
 from fastmine._memory import check_memory
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
@@ -92,18 +92,26 @@ class SupportCounter:
         plan.run(add, walks_members=True)
         return plan.unsorted(sums)
 
+    def buyers(self, sets: ItemsetBlock) -> NDArray[np.int64]:
+        """The customers with a basket that holds each itemset."""
+        plan = self._plan(sets.items, sets.group_of, None, self._by_customer())
+        carries, buyers = np.zeros(len(sets), np.uint64), np.zeros(len(sets), np.int64)
+        plan.run(lambda *part: count_buyers(*part, self.data.customer_of, carries, buyers))
+        return plan.unsorted(buyers)
+
     def purchases(self, sets: ItemsetBlock, given: ItemMatrix | None = None) -> Purchases:
         """Sums over the customers. Each itemset starts with its `given` part, by default all."""
-        customer_of = self.data.customer_of
-        order = stable_order(customer_of)
-        order = order if self.group_of is None else reorder(order, self.group_of)
         given = sets.items if given is None else given
-        plan = self._plan(sets.items, sets.group_of, self.data.weights, order, given)
-        kinds = dict.fromkeys(Purchases._fields, "f8") | {"buyers": "i8", "customer": "i4"}
+        plan = self._plan(sets.items, sets.group_of, self.data.weights, self._by_customer(), given)
+        kinds = dict.fromkeys(Purchases._fields, "f8") | {"customer": "i4"}
         tally = Purchases(*(np.zeros(len(sets), kind) for kind in kinds.values()))
-        n_given = given.lengths.take(plan.order)
+        n_given, customer_of = given.lengths.take(plan.order), self.data.customer_of
         plan.run(lambda *part: tally_customers(*part, n_given, customer_of, tally), True)
         return Purchases(*map(plan.unsorted, tally))
+
+    def _by_customer(self) -> NDArray[np.int64]:
+        order = stable_order(self.data.customer_of)
+        return order if self.group_of is None else reorder(order, self.group_of)
 
     def _cells(self, stratum_of: Codes | None, n_strata: int) -> Codes:
         """A number for each basket's group and stratum together."""
@@ -155,11 +163,7 @@ def item_totals(data: Baskets, by_group: bool) -> tuple[ItemsetBlock, Codes]:
         rows = dense_ranks(groups * np.int64(data.n_items) + rows, len(data.groups) * data.n_items)
         label_of, group_of = np.empty((2, rows.max(initial=-1) + 1), np.int32)
         label_of[rows], group_of[rows] = data.matrix.codes, groups
-    if data.weights is None:
-        counts = occurrences(rows, len(label_of))
-    else:
-        weights = data.weights.repeat(data.matrix.lengths)
-        counts = np.bincount(rows, weights, len(label_of)).astype(np.int64)
+    counts = data.sum_by(rows, len(label_of)).astype(np.int64, copy=False)
     items = ItemMatrix(np.arange(len(label_of) + 1), label_of, data.labels)
     return ItemsetBlock(items, counts, group_of), rows
 

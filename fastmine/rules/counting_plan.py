@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,16 +20,17 @@ from fastmine._kernels.rules.counting import (
     list_holders,
     skip_holders,
 )
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
-from fastmine.data.matrix import ItemMatrix
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
 from fastmine.results.ordering import Rows, stable_order
 
 Codes = NDArray[np.int32]
 
 _BASKETS_AT_ONCE = 1 << 20
+_LEAST_LISTED = 1 << 16  # Entries that repay a thread
 # Costs are in about a nanosecond. A task is long enough to repay a thread, and short for Ctrl-C.
-_LEAST_TASK_COST, _MOST_TASK_COST = 500_000, 100_000_000
+_LEAST_TASK_COST, _MOST_TASK_COST = 300_000, 50_000_000
 _SHARE_HOLDING = 0.25  # A guess at how many of a pivot's baskets hold the rest of an itemset.
 
 
@@ -65,7 +66,8 @@ class CountingPlan:
         starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
         pivots, sizes = pivots[order[starts]], np.zeros_like(frequencies)
         sizes[pivots] = frequencies[pivots]
-        holders, bounds = holders_of(baskets, sizes, basket_order)
+        with Pool(n_threads) as pool:
+            holders, bounds = holders_of(baskets, sizes, pool, basket_order)
         weights = np.empty(0, np.int64) if weights is None else weights
         weight_bits = int(weights.max(initial=0)).bit_length()
         indexed = IndexedBaskets(baskets.offsets, baskets.codes, weights, weight_bits, holders)
@@ -114,9 +116,7 @@ class CountingPlan:
         costs = (lasts - firsts) * (mean_length + 5)
         costs += np.diff(self.items.offsets[bounds]) * per_entry
         reached = np.concatenate([[0], np.cumsum(costs)])
-        task_cost = np.clip(reached[-1] / (4 * n_threads), _LEAST_TASK_COST, _MOST_TASK_COST)
-        cuts = np.interp(np.arange(0, reached[-1], task_cost), reached, bounds).astype(np.int64)
-        return list(pairwise(dict.fromkeys([*cuts.tolist(), len(self.items)])))
+        return spans_by_cost(bounds, reached, n_threads)
 
     def _clipped(self, start: int, stop: int) -> PivotRuns:
         """The runs, cut down to the itemsets from `start` to `stop`."""
@@ -126,20 +126,42 @@ class CountingPlan:
         return PivotRuns(bounds, pivots[met], firsts[met], lasts[met])
 
 
+def spans_by_cost(rows: Rows, reached: NDArray[Any], n_threads: int) -> list[tuple[int, int]]:
+    """Tasks for the rows up to `rows[-1]`, given the cost that is `reached` at each of `rows`."""
+    total = float(reached[-1])
+    n_tasks = max(min(total // _LEAST_TASK_COST, 4 * n_threads), total // _MOST_TASK_COST, 1)
+    cuts = np.interp(np.arange(1, n_tasks) * (total / n_tasks), reached, rows).astype(np.int64)
+    return list(pairwise(dict.fromkeys([0, *cuts.tolist(), int(rows[-1])])))
+
+
 def holders_of(
-    baskets: ItemMatrix, sizes: NDArray[np.int64], order: Rows | None = None, n_spare: int = 1
+    baskets: ItemMatrix,
+    sizes: NDArray[np.int64],
+    pool: Pool,
+    order: Rows | None = None,
+    n_spare: int = 1,
 ) -> tuple[Codes, Rows]:
     """The baskets that hold each item, and the offsets of those lists.
 
     `sizes` has the number of each item's baskets, or 0 if they are not wanted. The lists are
     followed by `n_spare` valid numbers.
     """
-    bounds, is_wanted = np.append(0, np.cumsum(sizes)), sizes > 0
-    ends = np.where(is_wanted, bounds[:-1], bounds[-1])
+    offsets, codes, bounds, is_wanted = baskets.offsets, baskets.codes, offsets_of(sizes), sizes > 0
     holders = allocate(int(bounds[-1]) + n_spare, np.int32)
-    for first in range(0, len(baskets), _BASKETS_AT_ONCE):
-        last = min(first + _BASKETS_AT_ONCE, len(baskets))
-        some = np.arange(first, last) if order is None else order[first:last]
-        list_holders(baskets.offsets, baskets.codes, some, is_wanted, ends, holders)
+    n_parts = len(codes) // max(_LEAST_LISTED, 8 * len(sizes)) if order is None else 1
+    spans = even_spans(len(baskets), max(min(n_parts, pool.n_threads), 1))
+    # Each thread fills its own stretch of every list.
+    stretches = pool.map(
+        lambda span: occurrences(codes[offsets[span[0]] : offsets[span[1]]], len(sizes)), spans[:-1]
+    )
+
+    def fill(part: tuple[tuple[int, int], Rows]) -> None:
+        (start, stop), ends = part[0], np.positive(part[1], out=allocate(len(sizes), np.int64))
+        for first in range(start, stop, _BASKETS_AT_ONCE):
+            last = min(first + _BASKETS_AT_ONCE, stop)
+            some = np.arange(first, last) if order is None else order[first:last]
+            list_holders(offsets, codes, some, is_wanted, ends, holders)
+
+    pool.map(fill, zip(spans, accumulate(stretches, initial=bounds[:-1]), strict=True))
     holders[bounds[-1] :] = 0
     return holders, bounds

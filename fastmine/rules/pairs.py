@@ -1,13 +1,23 @@
 """The pairs of items that share baskets, listed item by item."""
 
 from collections.abc import Callable
-from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.partners import AHEAD, Found, Holdings, Wanted, find_partners
+from fastmine._kernels.rules.partners import (
+    AHEAD,
+    LANES,
+    LEAST_MET,
+    MOST_RANKED,
+    Found,
+    Holdings,
+    Ranking,
+    RowSpace,
+    Wanted,
+    find_partners,
+)
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
@@ -15,22 +25,21 @@ from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.errors import InputError
 from fastmine.results.blocks import RuleBlock
 from fastmine.rules.counting import item_totals
-from fastmine.rules.counting_plan import Codes, holders_of
+from fastmine.rules.counting_plan import Codes, holders_of, spans_by_cost
 
 Part = TypeVar("Part")
 
-# Costs are in about a nanosecond. A task is long enough to repay a thread, and short for Ctrl-C.
-_LEAST_TASK_COST, _MOST_TASK_COST = 500_000, 50_000_000
-_COST_OF_A_BASKET, _COST_OF_AN_ITEM = 15, 300
-_TASKS_OF_A_THREAD = 8
+_COST_OF_A_BASKET, _COST_OF_AN_ITEM = 10, 100  # In about a nanosecond, as an entry costs
+_SAMPLED = 1024  # Baskets and items, for an estimate of the cost
 _PAIRS_AT_ONCE = 1 << 18
 
 
 class Pairs(NamedTuple):
-    """The partners of the items from `first` on."""
+    """The partners of the items from `first` to `stop`."""
 
     first: int
-    found: Found
+    stop: int
+    rules: RuleBlock
 
 
 class PairFinder:
@@ -41,9 +50,10 @@ class PairFinder:
         self.sides, codes = item_totals(data, by_group=data.groups is not None)
         self._matrix = ItemMatrix(data.matrix.offsets, codes, data.labels)
         self._n_holders = counts = self.sides.counts
-        if data.weights is not None:
-            self._n_holders = occurrences(codes, len(counts))
-        self._code_bits = len(counts).bit_length()
+        self._code_bits = (len(counts) + LANES).bit_length()
+        if data.weights is None:
+            return
+        self._n_holders = occurrences(codes, len(counts))
         if int(counts.max(initial=0)).bit_length() + self._code_bits > 63:
             raise InputError(
                 f"With {len(counts):,} items, the weights of one item's baskets may add up to "
@@ -53,7 +63,7 @@ class PairFinder:
     def map(
         self,
         use: Callable[[Pairs], Part],
-        is_asked: NDArray[np.bool_],
+        is_asked: NDArray[np.bool_] | None,
         n_threads: int | None,
         *,
         min_count: int = 1,
@@ -61,67 +71,61 @@ class PairFinder:
         categories: Codes | None = None,
         divisors: NDArray[np.int64] | None = None,
     ) -> list[Part]:
-        """What `use` makes of all items' partners, part by part. It must not keep their arrays.
+        """What `use` makes of the partners of the items that are asked for, part by part.
 
-        Items that are not `is_asked` get none. `categories` is by label. With `k`, only that many
-        are listed, by falling count over their `divisors`.
+        `categories` is by label. With `k`, only that many are listed, by falling count over their
+        `divisors`.
         """
-        n_items, data = len(self.sides), self.data
-        sizes = self._n_holders * (is_asked & (self.sides.counts >= min_count))
-        holders, starts = holders_of(self._matrix, sizes, n_spare=2 * AHEAD)
-        weights = np.empty(0, np.int64) if data.weights is None else data.weights
-        holdings = Holdings(self._matrix.offsets, self._matrix.codes, weights, starts, holders)
-        label_of, lengths = self.sides.items.codes, self._matrix.lengths.astype(np.float64)
-        length_seen = max(
-            float((lengths * lengths).sum()) / max(data.n_entries, 1), 1
-        )  # By an entry
+        data, sizes = self.data, self._n_holders
+        if is_asked is not None:
+            sizes = sizes * is_asked
+        if min_count > 1:
+            sizes = sizes * (self.sides.counts >= min_count)
         wanted = Wanted(
-            min(min_count, data.total_weight + 1),
-            label_of if categories is None else categories.take(label_of),
-            np.empty(0) if divisors is None else divisors.astype(np.float64),
-            min(k, data.n_items),
-            self._code_bits,
-            data.n_items,
-            np.arange(n_items, dtype=np.int32),
-            int(n_items / length_seen / 2),
+            min(min_count, 1 << 63 - self._code_bits),
+            np.empty(0, np.int32) if categories is None else categories[self.sides.items.codes],
+            np.empty(0) if divisors is None else np.maximum(divisors, 1.0),
+            k,
+            k or data.n_items,
         )
-        counter_type = np.int32 if data.total_weight < 2**31 else np.int64
-        room = 2 * data.n_items + _PAIRS_AT_ONCE
+        weights = np.empty(0, np.int64) if data.weights is None else data.weights
 
         def on_span(span: tuple[int, int]) -> list[Part]:
-            (first, stop), parts = span, []
-            counter = np.zeros(n_items, counter_type)
-            keys, scores = allocate(room, np.int64), allocate(room, np.float64)
-            while first < stop and not pool.cancelled:
-                sizes = np.empty(stop - first, np.int64)
-                done = find_partners(holdings, first, wanted, counter, Found(keys, scores, sizes))
-                end = sizes[:done].sum()
-                parts.append(use(Pairs(first, Found(keys[:end], scores[:end], sizes[:done]))))
-                first += done
+            left, space, ranking, parts = np.array(span), self._row_space(), self.ranking(), []
+            room = min(wanted.most_partners * (span[1] - span[0]), data.n_items + _PAIRS_AT_ONCE)
+            while (first := int(left[0])) < span[1] and not pool.cancelled:
+                found = Found(*(allocate(room, kind) for kind in (np.int32, np.int32, np.int64)))
+                size = find_partners(holdings, left, wanted, space, ranking, found)
+                rules = RuleBlock(self.sides, *(column[:size] for column in found))
+                parts.append(use(Pairs(first, int(left[0]), rules)))
             return parts
 
         with Pool(n_threads) as pool:
-            spans = _spans(
-                sizes * (length_seen + _COST_OF_A_BASKET) + _COST_OF_AN_ITEM * (sizes > 0),
-                pool.n_threads,
-            )
+            holders, starts = holders_of(self._matrix, sizes, pool, n_spare=2 * AHEAD)
+            holdings = Holdings(self._matrix.offsets, self._matrix.codes, weights, starts, holders)
+            spans = self._spans(starts, pool.n_threads)
             return [part for parts in pool.map(on_span, spans) for part in parts]
 
     def most_partners(self) -> NDArray[np.int64]:
         """A quick bound for each item."""
         return self._n_holders * max(int(self._matrix.lengths.max(initial=0)) - 1, 0)
 
-    def as_rules(self, pairs: Pairs) -> RuleBlock:
-        first, (keys, _, sizes) = pairs
-        keys = keys[: sizes.sum()]
-        antecedents = np.arange(first, first + len(sizes), dtype=np.int32).repeat(sizes)
-        consequents = (~keys & (1 << self._code_bits) - 1).astype(np.int32)
-        return RuleBlock(self.sides, antecedents, consequents, keys >> self._code_bits)
+    def ranking(self) -> Ranking:
+        return Ranking(np.empty(MOST_RANKED, np.int64), np.empty(MOST_RANKED), self._code_bits)
 
+    def _row_space(self) -> RowSpace:
+        n_counters = -(-len(self.sides) // LANES) * LANES
+        counter = np.zeros(n_counters, np.int32 if self.data.total_weight < 2**31 else np.int64)
+        room = LEAST_MET + n_counters + MOST_RANKED
+        return RowSpace(counter, *(allocate(room, kind) for kind in (np.int32, np.int64, np.int32)))
 
-def _spans(costs: NDArray[np.float64], n_threads: int) -> list[tuple[int, int]]:
-    """Ranges of items of about equal cost."""
-    total = costs.sum()
-    cost = min(max(total / (_TASKS_OF_A_THREAD * n_threads), _LEAST_TASK_COST), _MOST_TASK_COST)
-    cuts = costs.cumsum().searchsorted(np.arange(cost, total - cost / 2, cost))
-    return list(pairwise(dict.fromkeys([0, *cuts.tolist(), len(costs)])))
+    def _spans(self, starts: NDArray[np.int64], n_threads: int) -> list[tuple[int, int]]:
+        offsets, step = self._matrix.offsets, len(self._matrix) // _SAMPLED + 1
+        lengths = (offsets[1::step] - offsets[:-1:step]).astype(np.float64)
+        length_seen = lengths @ lengths / max(lengths.sum(), 1)  # By an entry
+        items = np.append(
+            np.arange(0, len(self.sides), len(starts) // _SAMPLED + 1), len(self.sides)
+        )
+        reached = starts[items] * (length_seen + _COST_OF_A_BASKET)
+        reached += np.minimum(items, starts[items]) * _COST_OF_AN_ITEM
+        return spans_by_cost(items, reached, n_threads)

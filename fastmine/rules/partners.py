@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.partners import MOST_RANKED, keep_best
-from fastmine._memory import check_memory
+from fastmine._kernels.rules.partners import MOST_RANKED, Found, keep_best
+from fastmine._memory import needing
 from fastmine.results.blocks import Origin, RuleBlock, stacked_rules
 from fastmine.results.ordering import best_first, merits, places_in_runs, reorder
 from fastmine.rules.batches import rule_numbers
@@ -28,29 +29,41 @@ def best_partners(
     rank_by: str,
     min_count: int,
     categories: Codes | None,
-    is_asked: NDArray[np.bool_],
+    is_asked: NDArray[np.bool_] | None = None,
 ) -> RuleBlock:
     """Item by item, the `k` best rules with one item on each side, best first."""
-    n_rules = np.minimum(finder.most_partners(), min(k, finder.data.n_items))[is_asked].sum()
-    check_memory(_RULE_BYTES * n_rules, f"Keeping up to {n_rules:,} partners", "Lower k.")
-    options: dict[str, Any] = {"min_count": min_count, "categories": categories}
     k = min(k, max(finder.data.n_items, 1))
+
+    def closer() -> float:
+        bounds = np.minimum(finder.most_partners(), k)
+        return _RULE_BYTES * (bounds if is_asked is None else bounds[is_asked]).sum()
+
+    step = f"Keeping up to {k:,} partners of {len(finder.sides):,} items"
+    with needing(_RULE_BYTES * k * len(finder.sides), step, "Lower k.", closer=closer):
+        use, options = _choosing(finder, origin, k, rank_by)
+        options |= {"min_count": min_count, "categories": categories}
+        return stacked_rules(finder.sides, finder.map(use, is_asked, origin.n_threads, **options))
+
+
+def _choosing(
+    finder: PairFinder, origin: Origin, k: int, rank_by: str
+) -> tuple[Callable[[Pairs], RuleBlock], dict[str, Any]]:
+    """What picks the best of the pairs, and the options with which the search does that itself."""
     if rank_by in (*_BY_COUNT, "lift") and k <= MOST_RANKED:
-        options |= {"k": k, "divisors": finder.sides.counts if rank_by == "lift" else None}
-        parts = finder.map(finder.as_rules, is_asked, origin.n_threads, **options)
-        return stacked_rules(finder.sides, parts)
+        divisors = finder.sides.counts if rank_by == "lift" else None
+        return attrgetter("rules"), {"k": k, "divisors": divisors}
     measure = _measure(rank_by, finder, origin)
 
     def best(pairs: Pairs) -> RuleBlock:
-        scores = merits(rank_by, measure(rules := finder.as_rules(pairs)))
+        scores = merits(rank_by, measure(rules := pairs.rules))
         if k > MOST_RANKED:
             order = reorder(best_first(rules, scores), rules.antecedents)
             return rules.take(order[places_in_runs(rules.antecedents[order]) < k])
-        np.fmax(scores, -np.inf, out=pairs.found.scores)  # NaN goes last.
-        keep_best(pairs.found, k)
-        return finder.as_rules(pairs)
+        found = Found(rules.antecedents, rules.consequents, rules.counts)
+        scores = np.fmax(scores, -np.inf, dtype=np.float64)  # NaN goes last.
+        return rules.take(np.arange(keep_best(found, scores, k, finder.ranking())))
 
-    return stacked_rules(finder.sides, finder.map(best, is_asked, origin.n_threads, **options))
+    return best, {}
 
 
 def _measure(name: str, finder: PairFinder, origin: Origin) -> Callable[[RuleBlock], Any]:

@@ -63,9 +63,8 @@ def find_substitutes(
         return _lowest(rules, k)
 
     def on_pairs(pairs: Pairs) -> list[RuleBlock]:
-        met = finder.as_rules(pairs)
-        spans = candidates.spans(pairs.first, pairs.first + len(pairs.found.sizes))
-        return [significant(candidates.with_counts(met, *span)) for span in spans]
+        spans = candidates.spans(pairs.first, pairs.stop)
+        return [significant(candidates.with_counts(pairs.rules, *span)) for span in spans]
 
     parts = finder.map(on_pairs, candidates.sizes > 0, origin.n_threads)
     none = significant(stacked_rules(sides, []))

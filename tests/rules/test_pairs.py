@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from scipy.sparse import csr_matrix
 
 import fastmine as fm
 from fastmine._kernels.rules.partners import MOST_RANKED
-from fastmine.rules import pairs, substitutes
+from fastmine.rules import counting_plan, pairs, substitutes
 from tests.rules.shop import load, loyal_customers, order_lines, shuffled_baskets, with_customers
 
 AISLES = {f"i{item}": f"aisle {item % 3}" for item in range(11)}
@@ -30,7 +31,8 @@ def test_partners_are_the_best_pair_rules(baskets, k, min_count):
 )
 def test_partners_by_any_measure_in_groups_and_across(rank_by, columns, monkeypatch):
     monkeypatch.setattr(pairs, "_PAIRS_AT_ONCE", 1)
-    monkeypatch.setattr(pairs, "_LEAST_TASK_COST", 1)
+    monkeypatch.setattr(counting_plan, "_LEAST_TASK_COST", 1)
+    monkeypatch.setattr(counting_plan, "_LEAST_LISTED", 1)
     data = load(order_lines(0, n_items=40), **columns)
     for across in (None, AISLES):
         found = fm.partners(data, 3, rank_by=rank_by, across=across)
@@ -44,6 +46,30 @@ def test_more_partners_than_the_kernel_ranks():
     for k in (MOST_RANKED, MOST_RANKED + 1, 10**12):
         found = fm.partners(baskets, k, rank_by="lift").to_arrow()
         assert found.equals(by_way_of_all_pairs(baskets, k, "lift").to_arrow())
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("k", [3, 16, 40])
+def test_partners_in_a_large_catalogue_match_a_sparse_product(k, weighted):
+    """Rare items name their partners, common ones scan the counter, and one needs long keys."""
+    random, n_baskets, n_items = np.random.default_rng(k), 20_000, 70_000
+    rows = np.concatenate(
+        [random.integers(n_baskets, size=60_000), np.arange(n_baskets), [7] * 900]
+    )
+    items = [random.zipf(1.3, 60_000) % n_items, [5] * n_baskets, n_items - 1 - np.arange(900)]
+    matrix = csr_matrix((np.ones(len(rows), bool), (rows, np.concatenate(items)))).astype(int)
+    weights = random.integers(1, 4, n_baskets) if weighted else np.ones(n_baskets, int)
+    shared = (matrix.T @ matrix.multiply(weights[:, None])).tocoo()
+    a, c, counts = (
+        part[shared.row != shared.col] for part in (shared.row, shared.col, shared.data)
+    )
+    order = np.lexsort([c, -counts, a])
+    best = order[np.arange(len(a)) - a[order].searchsorted(a[order]) < k]
+    data = fm.Transactions.from_onehot(matrix, weights=weights if weighted else None)
+    found = fm.partners(data, k, n_threads=3).to_arrow()
+    assert np.array_equal(found["count"], counts[best])
+    for side, expected in (("antecedent", a), ("consequent", c)):
+        assert np.array_equal(found[side].combine_chunks().flatten(), expected[best])
 
 
 def test_partners_with_weights_past_32_bits():

@@ -65,8 +65,9 @@ def list_holders(
     for basket in baskets:
         for position in range(offsets[basket], offsets[basket + 1]):
             item = codes[position]
-            out[ends[item]] = basket  # Other items all write to one spare cell.
-            ends[item] += is_pivot[item]
+            # Other items all write to the last cell, which is spare.
+            out[len(out) - 1 + is_pivot[item] * (ends[item] - len(out) + 1)] = basket
+            ends[item] += 1
 
 
 @kernel

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit
+from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.rules.counting import (
     SCRATCH,
     SECOND_SCRATCH,
     TILE,
+    TILE_WORDS,
     CountingSpace,
     IndexedBaskets,
     PivotRuns,
@@ -18,8 +19,11 @@ from fastmine._kernels.rules.counting import (
     place_items,
     unplace_items,
 )
-from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Out
-from fastmine._kernels.vectors import store
+from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Out, Words
+from fastmine._kernels.vectors import kept_lanes, lane_sum, load, splat, store
+
+_LANES = 32
+_FEW_BITS = 3  # Of a word, which are quicker to visit than to mask
 
 
 class Purchases(NamedTuple):
@@ -27,7 +31,6 @@ class Purchases(NamedTuple):
     and y with all of it. The last three fields are of the customer who is being counted.
     """
 
-    buyers: Out[Int64s]  # With y > 0
     xx: Out[Float64s]
     xy: Out[Float64s]
     yy: Out[Float64s]
@@ -47,6 +50,25 @@ def _fill_values(
         weight = baskets.weights[basket] if len(baskets.weights) else 1
         for position in range(baskets.offsets[basket], baskets.offsets[basket + 1]):
             cells[place_of[baskets.codes[position]] * TILE + i] = weight * values[position]
+
+
+@step
+def _sum_cells(held: Words, items: Int32s, place_of: Int32s, cells: Float64s) -> float:
+    total, totals = 0.0, splat(0.0, _LANES)
+    for word in range(len(held)):
+        bits = held[word]
+        if popcount(bits) > _FEW_BITS:
+            for at in range(0, 64, _LANES):
+                values = splat(0.0, _LANES)
+                for item in items:
+                    values += load(cells, place_of[item] * TILE + 64 * word + at, _LANES)
+                totals += kept_lanes(values, bits >> np.uint64(at))
+            continue
+        while bits:
+            for item in items:
+                total += cells[place_of[item] * TILE + 64 * word + lowest_bit(bits)]
+            bits &= bits - np.uint64(1)
+    return total + lane_sum(totals)
 
 
 @kernel
@@ -72,17 +94,48 @@ def sum_values(
             fill_tile(baskets, first, last, space, n_places)
             _fill_values(baskets, values, baskets.holders[first:last], place_of, cells)
             for row in range(runs.bounds[r], runs.bounds[r + 1]):
-                items, total = codes[offsets[row] : offsets[row + 1]], 0.0
+                items = codes[offsets[row] : offsets[row + 1]]
                 store(bitsets, SCRATCH, holding(items, space))
+                held = bitsets[SCRATCH : SCRATCH + ((last - first + 63) >> 6)]
+                sums[row] += _sum_cells(held, items, place_of, cells)
+        unplace_items(offsets, codes, runs, r, place_of)
+
+
+@kernel
+def count_buyers(
+    baskets: IndexedBaskets,
+    offsets: Int64s,
+    codes: Int32s,
+    runs: PivotRuns,
+    space: CountingSpace,
+    customer_of: Int32s,
+    carries: Out[Words],
+    buyers: Out[Int64s],
+) -> None:
+    """Count each itemset's customers. Holders are in order of customer.
+
+    With ones under all but a customer's last basket, adding any of them carries into that last.
+    """
+    (place_of, bitsets), holders = space, baskets.holders
+    for r in range(len(runs.pivots)):
+        n_places = place_items(baskets, offsets, codes, runs, r, place_of)
+        for first in range(runs.firsts[r], runs.lasts[r], TILE):
+            last = min(first + TILE, runs.lasts[r])
+            fill_tile(baskets, first, last, space, n_places)
+            store(bitsets, SECOND_SCRATCH, splat(np.uint64(0), TILE_WORDS))
+            for i in range(min(last, runs.lasts[r] - 1) - first):
+                goes_on = customer_of[holders[first + i]] == customer_of[holders[first + i + 1]]
+                bitsets[SECOND_SCRATCH + (i >> 6)] |= np.uint64(goes_on) << np.uint64(i & 63)
+            for row in range(runs.bounds[r], runs.bounds[r + 1]):
+                store(bitsets, SCRATCH, holding(codes[offsets[row] : offsets[row + 1]], space))
+                carry, count = carries[row], 0
                 for word in range((last - first + 63) >> 6):
-                    bits = bitsets[SCRATCH + word]
-                    while bits:
-                        i, value = 64 * word + lowest_bit(bits), 0.0
-                        for item in items:
-                            value += cells[place_of[item] * TILE + i]
-                        total += value
-                        bits &= bits - np.uint64(1)
-                sums[row] += total
+                    held, ones = bitsets[SCRATCH + word], bitsets[SECOND_SCRATCH + word]
+                    added = (held & ones) + ones + carry
+                    count += popcount((added | held) & ~ones)
+                    carry = ((held | ~added) & ones) >> np.uint64(63)
+                carries[row] = carry
+                buyers[row] += count
         unplace_items(offsets, codes, runs, r, place_of)
 
 
@@ -90,7 +143,6 @@ def sum_values(
 def _close(tally: Purchases, row: int) -> None:
     """Add the customer who was being counted to the sums."""
     x, y = tally.x[row], tally.y[row]
-    tally.buyers[row] += y > 0
     tally.xx[row] += x * x
     tally.xy[row] += x * y
     tally.yy[row] += y * y
