@@ -30,7 +30,7 @@ Codes = NDArray[np.int32]
 _BASKETS_AT_ONCE = 1 << 20
 _LEAST_LISTED = 1 << 16  # Entries that repay a thread
 # Costs are in about a nanosecond. A task is long enough to repay a thread, and short for Ctrl-C.
-_LEAST_TASK_COST, _MOST_TASK_COST = 300_000, 50_000_000
+_LEAST_TASK_COST, _MOST_TASK_COST = 600_000, 50_000_000
 _SHARE_HOLDING = 0.25  # A guess at how many of a pivot's baskets hold the rest of an itemset.
 
 

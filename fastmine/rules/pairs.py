@@ -1,7 +1,7 @@
 """The pairs of items that share baskets, listed item by item."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,7 +96,7 @@ class PairFinder:
             while (first := int(left[0])) < span[1] and not pool.cancelled:
                 found = Found(*(allocate(room, kind) for kind in (np.int32, np.int32, np.int64)))
                 size = find_partners(holdings, left, wanted, space, ranking, found)
-                rules = RuleBlock(self.sides, *(column[:size] for column in found))
+                rules = RuleBlock(self.sides, *found).block(0, size)
                 parts.append(use(Pairs(first, int(left[0]), rules)))
             return parts
 
@@ -115,7 +115,7 @@ class PairFinder:
 
     def _row_space(self) -> RowSpace:
         n_counters = -(-len(self.sides) // LANES) * LANES
-        counter = np.zeros(n_counters, np.int32 if self.data.total_weight < 2**31 else np.int64)
+        counter: Any = np.zeros(n_counters, "i4" if self.data.total_weight < 2**31 else "i8")
         room = LEAST_MET + n_counters + MOST_RANKED
         return RowSpace(counter, *(allocate(room, kind) for kind in (np.int32, np.int64, np.int32)))
 
