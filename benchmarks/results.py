@@ -5,6 +5,7 @@ in CSV, so there it gets them as finished text. Only fastmine waits until a file
 """
 
 import argparse
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ import polars as pl
 import fastmine as fm
 from benchmarks.generate import DENSE, HEAVY_TAILED, SPARSE, Shape, generate
 from benchmarks.table import Table
-from benchmarks.timing import race
+from benchmarks.timing import Timing, race, take_turns, time_once
 
 
 def _baskets(n_baskets: int, shape: Shape, *, strings: bool) -> fm.Transactions:
@@ -39,33 +40,53 @@ CASES: dict[str, Callable[[], Any]] = {
 }
 
 
-def _jobs(result: Any, folder: Path) -> Iterator[tuple[str, Callable[[], Any], Callable[[], Any]]]:
+def _write(write: Callable[[Path], None], path: Path, *, sync: bool = False) -> Timing:
+    """Each run makes a new file, since freeing an old one can take as long as writing it."""
+
+    def run() -> None:
+        write(path)
+        if sync:
+            with path.open("ab") as file:
+                os.fsync(file)
+
+    path.unlink(missing_ok=True)
+    return time_once(run)
+
+
+def _races(result: Any, folder: Path) -> Iterator[tuple[str, dict[str, Timing]]]:
     frame, is_rules = result.to_polars().rechunk(), isinstance(result, fm.Rules)
     as_text = pl.col(pl.List(frame.dtypes[0].inner)).cast(pl.List(pl.String)).list.join('","')
     flat = frame.with_columns(as_text.str.replace("(.+)", '["$1"]'))
     writers = {"parquet": frame.write_parquet, "csv": flat.write_csv, "jsonl": frame.write_ndjson}
     for kind, write in writers.items():
-        ours, theirs = folder / f"ours.{kind}", folder / f"theirs.{kind}"
-        yield f"write {kind}", partial(result.write, ours), partial(write, theirs)
+        trials = {
+            "ours": partial(_write, result.write, folder / f"ours.{kind}"),
+            "polars": partial(_write, write, folder / f"theirs.{kind}"),
+            "synced": partial(_write, write, folder / f"theirs.{kind}", sync=True),
+        }
+        yield f"write {kind}", take_turns(trials, budget=0.5)
     by = "lift" if is_rules else "count"
-    yield "sort", lambda: result.sort(by).to_arrow(), partial(frame.sort, by, descending=True)
-    reopen = fm.read_rules if is_rules else fm.read_itemsets
-    stored = folder / "ours.parquet"
-    yield "read", partial(reopen, stored), partial(pl.read_parquet, stored)
+    theirs = partial(frame.sort, by, descending=True)
+    yield "sort", race({"ours": lambda: result.sort(by).to_arrow(), "polars": theirs}, budget=0.5)
+    reopen, path = fm.read_rules if is_rules else fm.read_itemsets, folder / "ours.parquet"
+    readers = {"ours": partial(reopen, path), "polars": partial(pl.read_parquet, path)}
+    yield "reopen", race(readers, budget=0.5)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    table = Table("Results, against Polars")
+    table = Table("Results, against Polars", ratios=("ratio", "if Polars syncs"))
     for case in parser.parse_args().cases or CASES:
         result = CASES[case]()
         with TemporaryDirectory() as folder:
-            for job, ours, theirs in _jobs(result, Path(folder)):
-                times = race({"ours": ours, "polars": theirs}, budget=0.5)
-                seconds, peer = times["ours"].seconds, times["polars"].seconds
-                row = {"case": case, "rows": len(result), "job": job, "ms": 1e3 * seconds}
-                table.rows.append(row | {"Polars ms": 1e3 * peer, "ratio": peer / seconds})
+            for job, times in _races(result, Path(folder)):
+                ms = {name: 1e3 * timing.seconds for name, timing in times.items()}
+                row = {"case": case, "rows": len(result), "job": job, "ms": ms["ours"]}
+                row |= {"Polars ms": ms["polars"], "ratio": ms["polars"] / ms["ours"]}
+                if "synced" in ms:
+                    row["if Polars syncs"] = ms["synced"] / ms["ours"]
+                table.rows.append(row)
     print(table)
 
 

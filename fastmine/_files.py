@@ -1,6 +1,7 @@
 """Writing a local file so that it is either whole or as it was."""
 
 import errno
+import io
 import os
 import re
 import shutil
@@ -8,13 +9,15 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from fastmine._signals import unwinding_on_termination
 from fastmine.errors import InputError
 
 FilePath = str | os.PathLike[str]
 PathOrFile = FilePath | IO[bytes]
+
+_EAGER_BYTES = 1 << 20
 
 
 @contextmanager
@@ -33,6 +36,20 @@ def replacing(path: FilePath) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
         with suppress(OSError):  # Windows cannot open a folder.
             _sync(target.parent, os.O_RDONLY)
+
+
+class EagerFile(io.FileIO):
+    """Starts large writes on their way to the disk, so that a later sync has less to wait for."""
+
+    _n_started = 0
+
+    def write(self, data: Any) -> int:
+        n_written = super().write(data)
+        if (end := self.tell()) - self._n_started >= _EAGER_BYTES and hasattr(os, "posix_fadvise"):
+            start, self._n_started = self._n_started, end
+            with suppress(OSError):  # Linux starts to write such pages, and keeps them cached.
+                os.posix_fadvise(self.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
+        return n_written
 
 
 def check_replaceable(path: FilePath) -> None:

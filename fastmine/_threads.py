@@ -8,10 +8,12 @@ parallel and Ctrl-C is served between two kernel calls.
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property, partial
 from itertools import count, takewhile
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
 from fastmine._cgroups import cpu_quota
@@ -131,11 +133,45 @@ class Pool:
         if errors := list(filter(None, [outcomes.get() for _ in range(n_helpers + 1)])):
             raise errors[0]
 
+    def imap(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
+        """As `map`, but only a few tasks ahead of the caller, who makes the tasks as they are due.
+
+        The tasks may come from another `imap` of this pool. Errors are raised in task order.
+        """
+        pending: deque[SimpleQueue[tuple[Any, BaseException | None]]] = deque()
+
+        def run(task: Task, outcome: SimpleQueue[tuple[Any, BaseException | None]]) -> None:
+            try:
+                outcome.put((None if self.cancelled else function(task), None))
+            except BaseException as error:
+                outcome.put((None, error))
+
+        def next_result() -> Result:
+            with suppress(Empty):
+                while pending[0].empty() and (job := self._jobs.get_nowait()):
+                    job()
+            result, error = pending.popleft().get()
+            if error is not None:
+                raise error
+            return result
+
+        for task in tasks:
+            pending.append(SimpleQueue())
+            self._jobs.put(partial(run, task, pending[-1]))
+            self._have_helpers(min(len(pending), self.n_threads) - 1)
+            if len(pending) >= 2 * self.n_threads - 1:
+                yield next_result()
+        while pending:
+            yield next_result()
+
     def start(self, job: Callable[[], None], *, copies: int) -> None:
         """Run `job` on `copies` helpers, without waiting for them."""
         for _ in range(copies):
             self._jobs.put(job)
-        while len(self._helpers) < copies:
+        self._have_helpers(copies)
+
+    def _have_helpers(self, n_helpers: int) -> None:
+        while len(self._helpers) < n_helpers:
             helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
             helper.start()
             self._helpers.append(helper)

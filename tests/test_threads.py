@@ -55,3 +55,19 @@ def test_an_error_ends_an_endless_feed(fails_in_making):
     tasks = (1 / (number - 9) if fails_in_making else number for number in itertools.count())
     with Pool(3) as pool, pytest.raises(ZeroDivisionError):
         pool.feed(lambda number: 1 / (number - 9), tasks)
+
+
+@pytest.mark.parametrize("n_threads", [1, 2, 5])
+def test_imap_keeps_the_order_and_stays_near_the_caller(n_threads):
+    made = []
+    with Pool(n_threads) as pool:
+        tasks = (made.append(number) or number for number in range(200))
+        for number, text in enumerate(pool.imap(str, pool.imap(abs, tasks))):
+            assert text == str(number)
+            assert len(made) <= number + 4 * n_threads
+    assert number == 199
+
+
+def test_imap_raises_the_error_of_the_earliest_task():
+    with Pool(4) as pool, pytest.raises(ValueError, match="'x'"):
+        list(pool.imap(int, "12xyz"))

@@ -90,16 +90,22 @@ def store_word(typing: Any, array: Any, index: Any, word: Any) -> Any:
     return types.none(array, types.int64, types.int64), emit
 
 
-@intrinsic
-def ints_at(typing: Any, address: Any, size: Any) -> Any:
-    """A read-only view of `size` 32-bit integers in memory that the caller keeps alive."""
-    view = types.Array(types.int32, 1, "C", readonly=True)
+def _view_at(name: str, bits: int) -> Any:
+    """An intrinsic for a read-only view of `size` integers that the caller keeps alive."""
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[0], I32.as_pointer())
-        return array_view(context, builder, view, pointer, values[1])
+    def typed(typing: Any, address: Any, size: Any) -> Any:
+        view = types.Array(getattr(types, name), 1, "C", readonly=True)
 
-    return view(types.int64, types.int64), emit
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer = builder.inttoptr(values[0], ir.IntType(bits).as_pointer())
+            return array_view(context, builder, view, pointer, values[1])
+
+        return view(types.int64, types.int64), emit
+
+    return intrinsic(typed)
+
+
+bytes_at, ints_at, longs_at = _view_at("uint8", 8), _view_at("int32", 32), _view_at("int64", 64)
 
 
 @intrinsic(prefer_literal=True)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
@@ -164,10 +165,15 @@ class ResultTable(ABC):
             >>> fm.frequent_itemsets([["tea", "jam"]], min_count=1).write("itemsets.csv")
         """
         from fastmine.io.writers import write_batches
+        from fastmine.io.writers.coded import CodedBatches
 
+        def with_labels(labels: pa.Array) -> Callable[[tuple[int, int]], pa.RecordBatch]:
+            return type(self)(self.rows, replace(self.origin, labels=labels))._batch_maker()
+
+        spans = list(self._tabulator.spans(self.rows)[0])
         write_batches(
             self.schema,
-            self.batches(),
+            CodedBatches(self.origin.labels, spans, with_labels),
             target,
             filesystem=filesystem,
             format=format,

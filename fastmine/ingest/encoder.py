@@ -67,6 +67,15 @@ class TagNumbers:
             self.number(block, np.empty(len(block), np.int32))
 
 
+def few_distinct(tags: NDArray[np.int64], limit: int) -> tuple[Any, NDArray[np.int32]] | None:
+    """The distinct tags and the code of each tag, unless there are more than `limit`."""
+    capacity = 1 << (limit - 1).bit_length()
+    table, codes = _empty_table(capacity, capacity, 0), arrow.allocate(len(tags), np.int32)
+    table = table._replace(tags=table.tags[:limit])
+    n_done, n_distinct = number_tags(table, 0, tags, codes, arrow.allocate(limit, np.int64))
+    return (table.tags[:n_distinct], codes) if n_done == len(tags) else None
+
+
 def _empty_table(capacity: int, window: int, window_start: int) -> TagTable:
     slots = np.zeros((4 if capacity > 1 << 16 else 8) * capacity, np.int64)
     tags = np.empty(min(capacity, MAX_BASKETS), np.int64)

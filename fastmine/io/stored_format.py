@@ -42,14 +42,14 @@ def table_writer(file: IO[bytes], schema: pa.Schema, format: str) -> Iterator[An
         with open_writer(file, schema, **options) as writer:
             yield writer
         return
-    sink = _Sealer(file)
+    sink = Sealer(file)
     with open_writer(sink, schema, **options) as writer:
         yield writer
         sink.hold_back()
     sink.seal()
 
 
-class _Sealer(io.RawIOBase):
+class Sealer(io.RawIOBase):
     """Passes bytes on to a file, except the last, among which the seal must go."""
 
     def __init__(self, file: IO[bytes]) -> None:

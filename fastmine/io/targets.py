@@ -10,7 +10,7 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from fastmine._checks import one_of
-from fastmine._files import PathOrFile, draft_name, replacing, writing_errors
+from fastmine._files import EagerFile, PathOrFile, draft_name, replacing, writing_errors
 from fastmine._filesystems import resolve
 from fastmine._memory import check_memory
 from fastmine._signals import unwinding_on_termination
@@ -63,7 +63,7 @@ def writing(target: PathOrFile, filesystem: Any = None) -> Iterator[IO[bytes]]:
     with ExitStack() as alone:
         enter = _waiting_drafts.get(alone).enter_context
         if filesystem is None:
-            opened = enter(replacing(path)).open("wb")
+            opened = io.BufferedWriter(EagerFile(enter(replacing(path)), "wb"))
         else:
             enter(writing_errors(name_of(target)))
             opened = filesystem.open_output_stream(enter(_uploading(filesystem, path)), None)

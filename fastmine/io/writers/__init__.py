@@ -11,14 +11,16 @@ from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.io.stored_format import table_writer
 from fastmine.io.targets import format_of, name_of, writing
+from fastmine.io.writers import parquet
+from fastmine.io.writers.coded import CodedBatches
 from fastmine.io.writers.excel import check_fits, write_workbook
-from fastmine.io.writers.text_formats import csv_header, csv_lines, fimi_lines, json_lines
+from fastmine.io.writers.text_formats import CsvLines, FimiLines, JsonLines, csv_header
 
 Batches = Iterable[pa.RecordBatch]
 
 FORMATS = ("parquet", "arrow", "csv", "jsonl", "dat", "xlsx")
 
-_LINES = {"csv": csv_lines, "jsonl": json_lines, "dat": fimi_lines}
+_LINES = {"csv": CsvLines, "jsonl": JsonLines, "dat": FimiLines}
 _FIMI_COLUMNS = (["items", "count"], ["antecedent", "consequent"])
 _LINES_AT_ONCE = 1 << 14
 _TEXT_BYTES = 1 << 21  # For each thread. Spelling them out takes several times as much.
@@ -57,6 +59,8 @@ def write_batches(
             n_rows = write_text(schema, batches, file, format, n_threads=n_threads)
         elif format == "xlsx":
             n_rows = write_workbook(schema, batches, file)
+        elif format == "parquet" and isinstance(batches, CodedBatches) and parquet.takes(schema):
+            n_rows = parquet.write_coded(schema, batches, file, n_threads)
         else:
             n_rows = _write_columns(schema, batches, file, format)
     step.done("%s: %d rows written", name_of(path), n_rows)
@@ -88,12 +92,16 @@ def write_text(
         )
     if format == "csv":
         stream.write(csv_header(schema))
-    n_rows = 0
     with Pool(n_threads) as pool:
-        for some in _gathered(_pieces(batches), 4 * _TEXT_BYTES * min(pool.n_threads, 8)):
-            for text in pool.map(_LINES[format], some):
-                stream.write(text.data)
-            n_rows += sum(map(len, some))
+        if isinstance(batches, CodedBatches):
+            lines, batch_of = _LINES[format](batches.labels, batches.n_rows), batches.coded()
+            texts = pool.imap(lambda span: lines(batch_of(span)), batches.cut(_LINES_AT_ONCE))
+        else:
+            texts = pool.imap(_LINES[format](), _pieces(batches))
+        n_rows = 0
+        for n_lines, text in texts:
+            stream.write(text.data)
+            n_rows += n_lines
     return n_rows
 
 

@@ -1,17 +1,18 @@
-"""Record batches as CSV, JSON Lines and FIMI text, made a column at a time by Arrow."""
+"""Record batches as CSV, JSON Lines and FIMI text."""
 
 import json
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_strings, is_list, lists_of, to_bytes, to_numpy, unnested
+from fastmine._kernels.text.lines import FINITE_FLOATS, FLOATS
+from fastmine.data.arrow import from_strings, is_list, plain, to_bytes
 from fastmine.data.label_lists import LabelLists
-from fastmine.data.matrix import ItemMatrix, offsets_of
+from fastmine.data.matrix import ItemMatrix
 from fastmine.data.spelling import as_text
+from fastmine.io.writers.lines import Lines, Parts, single_field
 
 Utf8 = NDArray[np.uint8]
 
@@ -21,30 +22,73 @@ _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 # Where spreadsheets split at semicolons, they ignore our quotes, and a cell can start inside one.
 _FORMULA_START = r'[\s"]*[=+\-@]'
 _NEEDS_JSON_ESCAPE = b'\\"' + bytes(range(32))  # The backslash must be replaced first.
+_json_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def csv_header(schema: pa.Schema) -> bytes:
     return (",".join(_csv_cells(from_strings(schema.names)).to_pylist()) + "\n").encode()
 
 
-def csv_lines(batch: pa.RecordBatch) -> Utf8:
+class JsonLines(Lines):
+    quote = '"'  # How a quotation mark is written
+
+    def parts(self, batch: pa.RecordBatch) -> Parts:
+        return [*self._object(batch.schema.names, batch.columns), "\n"]
+
+    def spell_listed(self, values: pa.Array) -> pa.Array:
+        """JSON has neither infinity nor NaN, so they become null."""
+        values = plain(values)
+        texts, null = as_text(values), _constant("null")
+        if pa.types.is_floating(values.type):
+            texts = pc.if_else(pc.is_finite(values), texts, null)
+        elif not _is_number(values.type):
+            texts = _joined(self.quote, _escaped(texts, self.quote), self.quote)
+        return pc.coalesce(texts, null) if texts.null_count else texts
+
+    def _value(self, values: pa.Array) -> Parts:
+        if pa.types.is_struct(values.type):
+            return self._object([field.name for field in values.type], values.flatten())
+        if is_list(values.type):
+            return ["[", self.list_field(values), "]"]
+        return [single_field(values, FINITE_FLOATS, self.spell_listed)]
+
+    def _object(self, names: list[str], columns: list[pa.Array]) -> Parts:
+        parts: Parts = []
+        for name, column in zip(names, columns, strict=True):
+            key = _json_text(name).replace('"', self.quote)
+            parts += [f"{',' if parts else '{'}{key}:", *self._value(column)]
+        return [*parts, "}"]
+
+
+class CsvLines(JsonLines):
     """Lists are JSON arrays. Their cells open with a bracket, so no label can start a formula."""
-    parts: list[pa.Array | str] = []
-    for column in batch.columns:
-        parts += [*_csv_parts(column), ","]
-    return _bytes(_joined(*parts[:-1], "\n"))
+
+    quote = '""'
+
+    def parts(self, batch: pa.RecordBatch) -> Parts:
+        parts: Parts = []
+        for column in batch.columns:
+            if pa.types.is_nested(column.type):
+                parts += ['"', *self._value(column), '"', ","]
+            else:
+                spell = as_text if _is_number(column.type) else _csv_cells
+                parts += [single_field(column, FLOATS, spell), ","]
+        return [*parts[:-1], "\n"]
 
 
-def json_lines(batch: pa.RecordBatch) -> Utf8:
-    return _bytes(_joined(*_json_object(batch.schema.names, batch.columns, '"'), "\n"))
-
-
-def fimi_lines(batch: pa.RecordBatch) -> Utf8:
+class FimiLines(Lines):
     """`a b c (12)` for an itemset, and `a b => c (12)` for a rule."""
-    parts: list[pa.Array | str] = []
-    for column in filter(lambda column: is_list(column.type), batch.columns):
-        parts += [_joined_lists(column, " ", _fimi_labels), " => "]
-    return _bytes(_joined(*parts[:-1], " (", as_text(batch["count"]), ")\n"))
+
+    separator = " "
+
+    def parts(self, batch: pa.RecordBatch) -> Parts:
+        parts: Parts = []
+        for column in filter(lambda column: is_list(column.type), batch.columns):
+            parts += [self.list_field(column), " => "]
+        return [*parts[:-1], " (", single_field(batch["count"], FLOATS, as_text), ")\n"]
+
+    def spell_listed(self, values: pa.Array) -> pa.Array:
+        return _quoted(as_text(values), ' \t"\r\n(>')
 
 
 def as_phrases(items: ItemMatrix) -> pa.Array:
@@ -52,21 +96,6 @@ def as_phrases(items: ItemMatrix) -> pa.Array:
     labels = as_text(items.labels)
     labels = pc.if_else(pc.match_substring_regex(labels, '^"|, '), _in_quotes(labels), labels)
     return pc.binary_join(LabelLists(labels).build(items.offsets, items.codes), _constant(", "))
-
-
-def _joined_lists(
-    lists: pa.Array, separator: str, spell: Callable[[pa.Array], pa.Array]
-) -> pa.Array:
-    """One text for each list: its values, spelled by `spell`, with `separator` between them."""
-    lengths, values = unnested(lists)
-    spelled = lists_of(offsets_of(lengths), spell(values))
-    return pc.binary_join(spelled, _constant(separator))
-
-
-def _csv_parts(values: pa.Array) -> list[pa.Array | str]:
-    if pa.types.is_nested(values.type):
-        return ['"', *_json_parts(values, '""'), '"']
-    return [as_text(values) if _is_number(values.type) else _csv_cells(values)]
 
 
 def _csv_cells(values: pa.Array) -> pa.Array:
@@ -77,10 +106,6 @@ def _csv_cells(values: pa.Array) -> pa.Array:
         texts = pc.if_else(is_formula, _joined("'", texts), texts)
         texts = pc.replace_substring_regex(texts, rf"([;\r\n])({_FORMULA_START})", r"\1'\2")
     return _quoted(texts, ',;\t"\r\n')
-
-
-def _fimi_labels(values: pa.Array) -> pa.Array:
-    return _quoted(as_text(values), ' \t"\r\n(>')
 
 
 def _quoted(texts: pa.Array, specials: str) -> pa.Array:
@@ -97,41 +122,7 @@ def _in_quotes(texts: pa.Array) -> pa.Array:
     return _joined('"', pc.replace_substring(texts, '"', '""'), '"')
 
 
-def _json_parts(values: pa.Array, quote: str) -> list[pa.Array | str]:
-    """The pieces of each value's JSON. `quote` is how a quotation mark is written."""
-    if pa.types.is_struct(values.type):
-        return _json_object([field.name for field in values.type], values.flatten(), quote)
-    if is_list(values.type):  # Of labels, so never empty and without nulls.
-        if _is_number(values.type.value_type):
-            return ["[", _joined_lists(values, ",", _json_numbers), "]"]
-        texts = _joined_lists(values, f"{quote},{quote}", lambda labels: _escaped(labels, quote))
-        return [f"[{quote}", texts, f"{quote}]"]
-    if _is_number(values.type):
-        return [_json_numbers(values)]
-    texts = pc.binary_join_element_wise(
-        *map(_constant, [quote, _escaped(values, quote), quote, ""])
-    )
-    return [pc.coalesce(texts, _constant("null"))]
-
-
-def _json_object(names: list[str], columns: list[pa.Array], quote: str) -> list[pa.Array | str]:
-    parts: list[pa.Array | str] = []
-    for name, column in zip(names, columns, strict=True):
-        key = json.dumps(name, ensure_ascii=False).replace('"', quote)
-        parts += [f"{',' if parts else '{'}{key}:", *_json_parts(column, quote)]
-    return [*parts, "}"]
-
-
-def _json_numbers(values: pa.Array) -> pa.Array:
-    """JSON has neither infinity nor NaN, so they become null."""
-    texts, null = as_text(values), _constant("null")
-    if pa.types.is_floating(values.type) and not np.isfinite(to_numpy(values)).all():
-        texts = pc.if_else(pc.is_finite(values), texts, null)
-    return pc.coalesce(texts, null) if texts.null_count else texts
-
-
-def _escaped(values: pa.Array, quote: str) -> pa.Array:
-    texts = as_text(values)
+def _escaped(texts: pa.Array, quote: str) -> pa.Array:
     data = _bytes(texts)
     present = set(data[(data < 32) | (data == ord('"')) | (data == ord("\\"))].tobytes())
     for character in (chr(byte) for byte in _NEEDS_JSON_ESCAPE if byte in present):
@@ -143,14 +134,8 @@ def _escaped(values: pa.Array, quote: str) -> pa.Array:
 
 
 def _joined(*parts: pa.Array | str) -> pa.Array:
-    """The parts end to end, row by row. A null is left out."""
-    merged: list[pa.Array | str] = []
-    for part in parts:
-        if merged and isinstance(part, str) and isinstance(merged[-1], str):
-            merged[-1] += part
-        else:
-            merged.append(part)
-    return pc.binary_join_element_wise(*map(_constant, [*merged, ""]), null_handling="replace")
+    """The parts end to end, row by row. A null stays null."""
+    return pc.binary_join_element_wise(*map(_constant, [*parts, ""]))
 
 
 def _constant(part: pa.Array | str) -> pa.Array | pa.Scalar:
