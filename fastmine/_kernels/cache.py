@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from fastmine._files import replacing
 from fastmine._kernels.targets import PLATFORM, Target, checks_bounds
-from fastmine.errors import InputError
+from fastmine.errors import FastmineError, InputError
 
 _KERNELS = Path(__file__).parent
 _SHIPPED = _KERNELS / "shipped"
@@ -34,10 +34,15 @@ class Source(NamedTuple):
 @cache
 def source_of(module: str) -> Source:
     """A hash of a module and of every kernel module that it draws on, and their names."""
-    if module in sys.modules:
-        text = _read_file(sys.modules[module].__file__)
-    else:
-        text = _read_file(f"{_KERNELS.joinpath(*module.split('.')[2:])}.py")
+    path = getattr(sys.modules.get(module), "__file__", None)
+    path = Path(path or _KERNELS.joinpath(*module.split(".")[2:])).with_suffix(".py")
+    try:
+        text = _read_file(str(path))
+    except OSError as error:
+        raise FastmineError(
+            f"Cannot read {path}. fastmine finds its kernels by their source, so a bundle or a "
+            "slimmed image must keep the package's .py files. Install it again with them."
+        ) from error
     imported = [source_of(name.decode()) for name in _IMPORTED_MODULE.findall(text)]
     digest = sha256(text + "".join(source.digest for source in imported).encode()).hexdigest()
     return Source(digest, frozenset([module]).union(*(source.modules for source in imported)))

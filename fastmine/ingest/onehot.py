@@ -36,6 +36,13 @@ Bits = NDArray[np.uint64]  # A row of words for each basket.
 _Ones = tuple[NDArray[np.int64], NDArray[np.int32], bool]  # Offsets, codes, and whether they rise.
 
 
+class NotZeroOrOne(InputError):
+    """A cell of a one-hot matrix holds something else."""
+
+    column: int
+    value: Any
+
+
 def is_matrix(data: Any) -> bool:
     """Whether `data` is for `from_onehot` rather than `from_lists`."""
     if isinstance(data, np.ndarray):
@@ -111,11 +118,13 @@ class _OneHotReader:
 
     def _refusal(self, column: int, value: Any) -> InputError:
         value = value.item() if isinstance(value, np.generic) else value
-        return InputError(
+        error = NotZeroOrOne(
             f"Column {self.names[column]!r} holds {value!r:.60}, but a one-hot cell is 0, 1, True "
             "or False. For counts, pass `matrix > 0`. For order lines, use Transactions.from_table "
             "with basket= and item=."
         )
+        error.column, error.value = column, value
+        return error
 
     def _ones(self, cells: NDArray[Any], column_of: Callable[[int], int]) -> NDArray[np.bool_]:
         """Where `cells` are 1. `column_of` turns a flat position into a column, for the error."""
@@ -205,7 +214,7 @@ class _OneHotReader:
         return bits
 
     def _read_pandas(self, frame: Any) -> _Ones:
-        kinds = set(frame.dtypes)
+        kinds = set(frame.dtypes.to_numpy())
         if len(kinds) == 1 and isinstance(next(iter(kinds)), np.dtype):
             return self._read_dense(frame.to_numpy())
         fills = [getattr(kind, "fill_value", None) for kind in kinds]

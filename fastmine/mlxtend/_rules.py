@@ -18,10 +18,11 @@ from fastmine.errors import FastmineError, InputError, TooManyResults
 from fastmine.mlxtend._frames import Frame, check_frame, pd
 from fastmine.mlxtend._objects import coded
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
+from fastmine.results.frames import frame_of
 from fastmine.results.ordering import reorder
 from fastmine.rules.measures import MEASURES, ROUNDING, Counts, Floats, reaches
 from fastmine.rules.splitting import Splitting, split_itemsets
-from fastmine.rules.subset_index import first_equal_rows
+from fastmine.rules.subset_index import SubsetIndex, first_equal_rows
 
 Metric = Literal[
     "antecedent support",
@@ -110,7 +111,7 @@ def association_rules(
     rules = _split(given, metric, least, support_only)
     n_bytes = (_RULE_BYTES + 8 * len(return_metrics)) * len(rules)
     check_memory(n_bytes, f"A frame of {len(rules):,} rules", "Raise min_threshold or min_support.")
-    rules = rules.take(_order(rules, len(given.itemsets)))
+    rules = rules.take(_order(rules))
 
     names = list(dict.fromkeys([*return_metrics, *(["support"] if support_only else [])]))
     values = _measured(
@@ -118,21 +119,20 @@ def association_rules(
     )
     if metric in names:  # A rule that meets the threshold exactly must not seem to fall short.
         np.maximum(column := values[names.index(metric)], least, out=column)
-    return pd.concat(
-        [_sides(rules, given), pd.DataFrame(values.T, columns=names, copy=False)], axis=1
-    )
+    return frame_of(pd, _sides(rules, given) | dict(zip(names, values, strict=True)))
 
 
 def _read(df: Any) -> _Given:
     objects = df["itemsets"].to_numpy(object)
     offsets, codes, labels = coded(objects.tolist())
-    are_plain = not any(isinstance(label, np.generic) for label in labels)
-    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if not (are_plain := not any(issubclass(kind, np.generic) for kind in set(map(type, labels)))):
+        labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     by_label = list(range(len(labels)))
     with suppress(TypeError):  # Mixed types stay in the order of their first sight.
         by_label = sorted(by_label, key=labels.__getitem__)
-    offsets, codes, _ = tidy(offsets, codes, np.argsort(by_label).astype(np.int32))
-    items = ItemMatrix(offsets, codes, arrow.from_numpy(np.arange(len(labels))))
+    (recode := np.empty(len(labels), np.int32))[by_label] = places = np.arange(len(labels))
+    offsets, codes, _ = tidy(offsets, codes, recode)
+    items = ItemMatrix(offsets, codes, arrow.from_numpy(places))
     itemsets = ItemsetBlock(items, df["support"].to_numpy(np.float64, copy=True))
     can_share = are_plain and set(map(type, objects)) == {frozenset}
     return _distinct(
@@ -143,6 +143,8 @@ def _read(df: Any) -> _Given:
 def _distinct(given: _Given) -> _Given:
     """A repeated itemset keeps its first row and its last support, as in a dict."""
     with Pool() as pool:
+        if SubsetIndex(given.itemsets, pool).tags_suffice:  # Then no two hashes are equal.
+            return given
         first = first_equal_rows(given.itemsets, pool)
     given.itemsets.counts[first] = given.itemsets.counts.copy()
     is_first = first == np.arange(len(first))
@@ -182,19 +184,12 @@ def _supports(rules: RuleBlock) -> Counts:
     return Counts(both, sides.take(rules.antecedents), sides.take(rules.consequents), 1.0)
 
 
-def _order(rules: RuleBlock, n_given: int) -> NDArray[np.int64]:
+def _order(rules: RuleBlock) -> NDArray[np.int64]:
     """By the row of the itemset that was split, and then from the longest antecedent down."""
-    items = rules.sides.items
-    keys = np.random.default_rng(0).integers(2**64, size=len(items.labels), dtype=np.uint64)
-    sums = np.diff(np.append(np.uint64(0), keys.take(items.codes)).cumsum()[items.offsets])
-    # The sums of two sides add up to that of their itemset. A clash could only change the order.
-    row_of = pd.factorize(
-        np.concatenate(
-            [sums[:n_given], sums.take(rules.antecedents) + sums.take(rules.consequents)]
-        )
-    )[0]
-    lengths = items.lengths
-    places = row_of[n_given:] * lengths.max(initial=0) + lengths.take(rules.consequents)
+    with Pool() as pool:  # A clash of hashes could only change the order.
+        wholes = SubsetIndex(rules.sides, pool).unions(rules.antecedents, rules.consequents)
+    lengths = rules.sides.items.lengths.take(rules.consequents)
+    places = wholes * np.int64(len(rules.sides.items.labels)) + lengths
     return reorder(np.arange(len(rules))[::-1], places)
 
 
@@ -203,7 +198,7 @@ def _blank_unless_support(name: str) -> Callable[[Counts], Any]:
 
 
 def _measured(rules: RuleBlock, metrics: list[Callable[[Counts], Floats]]) -> Floats:
-    """A row for each metric, which is how pandas lays out a frame."""
+    """A row for each metric."""
     values = np.empty((len(metrics), len(rules)))
 
     def measure_from(start: int) -> None:
@@ -217,10 +212,9 @@ def _measured(rules: RuleBlock, metrics: list[Callable[[Counts], Floats]]) -> Fl
     return values
 
 
-def _sides(rules: RuleBlock, given: _Given) -> Any:
+def _sides(rules: RuleBlock, given: _Given) -> dict[str, NDArray[np.object_]]:
     objects = given.objects
     if objects is None or len(objects) < len(rules.sides):
         rules = rules.compacted()
         objects = frozensets(rules.sides.items, given.labels)
-    sides = objects.take([rules.antecedents, rules.consequents])
-    return pd.DataFrame(sides.T, columns=["antecedents", "consequents"], dtype=object, copy=False)
+    return {"antecedents": objects[rules.antecedents], "consequents": objects[rules.consequents]}

@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._checks import MAX_RESULTS, whole_number
+from fastmine._checks import MAX_RESULTS, is_real, whole_number
 from fastmine.api.frequent import frequent_itemsets
-from fastmine.api.transactions import Transactions
 from fastmine.data import arrow
+from fastmine.data.baskets import Baskets
 from fastmine.data.containers import frozensets
 from fastmine.errors import InputError, TooManyResults
+from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.onehot import NotZeroOrOne, from_onehot
 from fastmine.mlxtend._frames import Frame, check_frame, pd
 from fastmine.mlxtend._rules import association_rules as association_rules
 from fastmine.results.blocks import ItemsetBlock, whole
+from fastmine.results.frames import frame_of
 from fastmine.results.ordering import best_first
 
 
@@ -109,17 +112,37 @@ def _is_never_missing(dtype: Any) -> bool:
     return dtype.kind in "biu" and isinstance(dtype, (np.dtype, pd.SparseDtype))
 
 
+def _read(df: Frame) -> Baskets:
+    """The baskets, with each column's position as its label."""
+    kinds = set(df.dtypes.to_numpy())
+    if not all(map(_is_never_missing, kinds)) and (missing := df.isna().any()).any():
+        raise InputError(
+            f"Column {missing.idxmax()!r} has missing values. NaN values are not permitted. "
+            "Use df.fillna(False) if they mean absent."
+        )
+    try:
+        if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype):
+            return from_onehot(df.to_numpy(), None, None, Cleaning())
+        positions = arrow.from_numpy(np.arange(df.shape[1], dtype=np.int32))
+        return from_onehot(df, positions, None, Cleaning())
+    except NotZeroOrOne as error:
+        raise InputError(
+            f"The allowed values for a DataFrame are True, False, 0, 1. Found value "
+            f"{error.value!r:.60} in column {df.columns.tolist()[error.column]!r}. "
+            "For counts, pass `df > 0`."
+        ) from None
+
+
 def _search(
     df: Frame, null_values: bool, min_support: float, max_len: int | None, verbose: int, **how: Any
 ) -> ItemsetBlock:
-    """The itemsets, with each column's position as its label."""
     check_frame(df, null_values)
-    if not all(map(_is_never_missing, df.dtypes)) and (missing := df.isna().any()).any():
+    baskets = _read(df)
+    if is_real(min_support) and not 0 < min_support <= 1:
         raise InputError(
-            f"Column {missing.idxmax()!r} has missing values (NaN). "
-            "Use df.fillna(False) if they mean absent."
+            "`min_support` must be a positive number within the interval `(0, 1]`. "
+            f"Got {min_support}."
         )
-    baskets = Transactions.from_onehot(df, arrow.from_numpy(np.arange(df.shape[1], dtype=np.int32)))
     longest = None if max_len in (None, 0, inf) else whole_number("max_len", max_len)
     try:
         found = frequent_itemsets(
@@ -139,4 +162,4 @@ def _frame(found: ItemsetBlock, df: Frame, use_colnames: bool, by_length: bool =
     found = found.take(best_first(uncounted, -found.items.lengths * by_length))
     labels = df.columns.tolist() if use_colnames else range(df.shape[1])
     columns = {"support": found.counts / len(df), "itemsets": frozensets(found.items, labels)}
-    return pd.DataFrame(columns, copy=False)
+    return frame_of(pd, columns)

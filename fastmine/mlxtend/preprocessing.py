@@ -124,9 +124,8 @@ class TransactionEncoder:
         return self
 
     def _encode(self, baskets: RawBaskets, sparse: bool, source: Any) -> Any:
-        columns = map(self.columns_mapping_.__getitem__, baskets.labels)
+        width, columns = len(self.columns_), map(self.columns_mapping_.__getitem__, baskets.labels)
         column_of = np.fromiter(columns, np.int32, len(baskets.labels))
-        width = len(self.columns_)
         if ((column_of < 0) | (column_of >= width)).any():
             raise IndexError("columns_mapping_ points outside columns_.")
         container = self._container or _configured_container()

@@ -45,6 +45,12 @@ class SubsetIndex:
         _, wanted = _request(self.sets, self._index, (rows, items, wholes))
         find_hashes(self._index.slots, wanted, rows)
 
+    def unions(self, rows: Codes, others: Codes) -> Codes:
+        """Without groups, the row that joins each of `rows` to a disjoint one of `others`."""
+        hashes, slots = self._index
+        find_hashes(slots, hashes.take(rows) ^ hashes.take(others), found := np.empty_like(rows))
+        return found
+
 
 class GrowingSubsetIndex:
     """Any itemsets. A subset that is missing is appended, with the count that `recount` gives."""
@@ -72,8 +78,8 @@ class GrowingSubsetIndex:
                 self._reserve_rows(self._index.hashes)
             elif len(wanted):
                 self._reserve_codes()
-        self.sets = self._stored()
         if self._size > n_known:
+            self.sets = self._stored()
             added = self.sets.block(n_known, self._size)
             added.counts[:] = self._recount(added.items, added.group_of)
 

@@ -1,5 +1,6 @@
 """Stored kernels, across processes: when they are used, and when they must not be."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -96,6 +97,13 @@ def test_shipped_code_is_read_from_a_zipped_package(wheel):
     archive = shutil.make_archive(wheel.folder / "package", "zip", wheel.folder, "fastmine")
     shutil.rmtree(wheel.folder / "fastmine")
     assert wheel.run(PYTHONPATH=archive) == ["13"]
+
+
+def test_an_install_without_its_sources_says_so(wheel):
+    compileall.compile_dir(wheel.kernels, legacy=True, quiet=1)
+    for source in wheel.kernels.rglob("*.py"):
+        source.unlink()
+    assert "FastmineError: Cannot read" in wheel.run()[-1]
 
 
 def test_old_code_is_not_stored_as_that_of_a_file_edited_since_its_import(install):

@@ -140,9 +140,12 @@ def test_an_exact_support_is_kept(name):
 def test_bad_searches_raise_value_error(shop, name, library):
     search = getattr(library, name)
     for support in (0, -1, 1.5):
-        with pytest.raises(ValueError, match="min_support"):
+        with pytest.raises(ValueError, match=rf"must be a positive .* Got {support}\."):
             search(shop, support)
-    for cell, message in ((2, "2"), (-1, "-1"), (np.nan, "NaN"), ("yes", "yes")):
+    for frame in (shop.astype(int), shop.astype(int).astype("Sparse[int]")):
+        with pytest.raises(ValueError, match=r"True, False, 0, 1\. Found value 3"):
+            search(3 * frame)
+    for cell, message in ((2, "value 2"), (-1, "-1"), (np.nan, "NaN values are"), ("yes", "yes")):
         with pytest.raises(ValueError, match=message):
             search(shop.assign(tea=[cell] + [1] * 40))
 
@@ -153,6 +156,8 @@ def test_what_is_not_supported_is_refused(shop):
             call(shop, null_values=True)
     with pytest.raises(InputError, match="pandas DataFrame"):
         ours.apriori([["milk"]])
+    with pytest.raises(InputError, match="value 2 in column 'tea'"):
+        ours.apriori(shop.astype(int).assign(tea=2))
     with pytest.raises(InputError, match="Column 'tea' has missing"):
         ours.apriori(shop.astype("boolean").assign(tea=pd.array([None] * 41, "boolean")))
 

@@ -12,6 +12,7 @@ from fastmine.data.matrix import ItemMatrix
 from fastmine.data.spelling import as_python, as_series, as_text
 from fastmine.io.writers.text_formats import as_phrases
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, used_labels
+from fastmine.results.frames import frame_of
 from fastmine.results.ordering import expanded_bytes, unsorted
 from fastmine.results.schemas import RULE_SIDES, group_columns
 
@@ -54,13 +55,12 @@ def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlo
     """A frame that owns its values, so that writing to it leaves `block` alone."""
     stored = [block.counts, *(one for one in block.extras.values() if isinstance(one, np.ndarray))]
 
-    def series(values: Any) -> Any:
+    def owned(values: Any) -> Any:
         if isinstance(values, pa.Array):
             return as_series(values)
-        is_stored = any(np.may_share_memory(values, one) for one in stored)
-        return pandas.Series(values.copy() if is_stored else values, dtype=values.dtype, copy=False)
+        return values.copy() if any(np.may_share_memory(values, one) for one in stored) else values
 
-    return pandas.DataFrame({name: series(columns.pop(name)) for name in list(columns)}, copy=False)
+    return frame_of(pandas, {name: owned(columns.pop(name)) for name in list(columns)})
 
 
 def _tuples(items: ItemMatrix) -> NDArray[np.object_]:
