@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._checks import one_of, whole_number
 from fastmine.api.table import ResultTable
+from fastmine.data import compute as pc
 from fastmine.data.arrow import from_numpy, plain
 from fastmine.data.baskets import positions_of
 from fastmine.data.names import as_names

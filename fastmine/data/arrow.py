@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import DTypeLike, NDArray
 
 from fastmine._memory import LARGE_BYTES, check_memory
+from fastmine.data import compute as pc
 from fastmine.data.extension_types import declared_type, meaning_of
 
 Mask = NDArray[np.bool_]
@@ -162,7 +162,7 @@ def from_values(values: Sequence[Any]) -> pa.Array:
 
 def take(array: Any, rows: NDArray[np.integer]) -> Any:
     """The rows of an array or table at these positions, with null for a negative one."""
-    return array.take(from_numpy(rows, rows >= 0 if len(rows) and rows.min() < 0 else None))
+    return pc.take(array, from_numpy(rows, rows >= 0 if len(rows) and rows.min() < 0 else None))
 
 
 def lists_of(
@@ -256,7 +256,7 @@ def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:
     if lists.null_count:
         lengths[to_mask(lists.is_null())] = 0
     if not is_view:
-        return lengths, lists.flatten()
+        return lengths, pc.list_flatten(lists)
     # PyArrow's own flattening and casting of list views can give the values of other rows.
     rows = (to_numpy(lists.offsets) - lengths.cumsum() + lengths).repeat(lengths)
     rows += np.arange(len(rows))

@@ -8,13 +8,12 @@ from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.encoding import Texts, copy_texts
 from fastmine._kernels.data.rows import number_flagged
 from fastmine._kernels.data.sorting import DIGITS, rank_texts
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.names import as_names, some_of
 from fastmine.data.spelling import as_text
 from fastmine.errors import InputError

@@ -1,7 +1,6 @@
 """Finding what the user named, and suggesting what they may have meant."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
 
@@ -22,6 +21,8 @@ def some_of(values: Sequence[Any], most: int = 5) -> str:
 
 def suggestion(wanted: Any, names: Iterable[Any]) -> str:
     """The sentence " Did you mean 'name'?" for the nearest name, or "" if none is near."""
+    from difflib import get_close_matches
+
     folded = _folded(wanted)[:200]
     by_folded = {_folded(name): name for name in names}
     candidates = [folded] if folded in by_folded else list(by_folded)[:_MOST_COMPARED]

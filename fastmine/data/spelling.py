@@ -4,9 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -22,7 +21,7 @@ def as_text(values: pa.Array) -> pa.Array:
     if pa.types.is_fixed_size_binary(values.type):
         values = values.cast(pa.large_binary())
     try:
-        return values.cast(pa.large_string())
+        return pc.cast(values, pa.large_string())
     except pa.ArrowInvalid:
         if pa.types.is_timestamp(values.type):  # In a zone that PyArrow does not know
             return values.cast(pa.timestamp(values.type.unit, "UTC")).cast(pa.large_string())

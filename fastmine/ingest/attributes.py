@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._checks import whole_number
 from fastmine._threads import Pool
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.baskets import Baskets
 from fastmine.data.names import find_column, some_of
 from fastmine.data.spelling import as_python

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.encoding import Texts
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.labels import is_blank, normalised, ranked
 from fastmine.errors import warn
 from fastmine.ingest.encoder import TextNumbers

@@ -4,9 +4,8 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.errors import warn
 
 _SAMPLE = 32

@@ -5,9 +5,8 @@ import re
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.matrix import offsets_of
 
 BRACKETS = "[]"  # As a separator: each cell is a list, as JSON, Python, R or SQL writes one.

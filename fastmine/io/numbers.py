@@ -8,10 +8,9 @@ from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.errors import InputError
 from fastmine.ingest.cells import MISSING_WORDS
 from fastmine.io.sample import Sample

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fastmine._memory import check_memory
 from fastmine._threads import Pool
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.labels import normalised
 from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError

@@ -7,10 +7,9 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.errors import InputError

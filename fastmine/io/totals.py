@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.matrix import offsets_of
 from fastmine.ingest.cells import kind_of
 from fastmine.io.account import Account

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.rows import sampled_length
-from fastmine.data.arrow import allocate, from_numpy, take
+from fastmine.data.arrow import allocate, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
@@ -65,7 +65,7 @@ def pick_unions(
 def used_labels(labels: pa.Array, *codes: NDArray[np.int32]) -> tuple[pa.Array, NDArray[np.int32]]:
     """The labels that any of the `codes` stand for, and each old code's place among them."""
     used = sum(occurrences(part, len(labels)) for part in codes) != 0
-    return labels.take(from_numpy(np.flatnonzero(used))), np.cumsum(used, dtype=np.int32) - 1
+    return take(labels, np.flatnonzero(used)), np.cumsum(used, dtype=np.int32) - 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """The first rows of a result, for a console or a notebook."""
 
-from html import escape
 from typing import Any
 
 import pyarrow as pa
@@ -20,6 +19,8 @@ def as_text(heading: str, table: pa.Table, n_rows: int) -> str:
 
 
 def as_html(heading: str, table: pa.Table, n_rows: int) -> str:
+    from html import escape
+
     def row(cells: list[str], tag: str) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._threads import even_spans
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.labels import as_labels, codes_in
 from fastmine.data.names import some_of
 from fastmine.data.spelling import as_python

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.keys import Alphabet, pack_codes
 from fastmine._memory import needing
+from fastmine.data import compute as pc
 from fastmine.data.arrow import allocate, from_bytes, to_mask, to_numpy
 from fastmine.data.labels import is_blank, ranked
 from fastmine.data.matrix import ItemMatrix, occurrences

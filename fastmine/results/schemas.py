@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine.data.arrow import allocate, from_numpy, plain
+from fastmine.data.arrow import allocate, from_numpy, plain, take
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.errors import InputError
@@ -63,7 +63,7 @@ def group_columns(groups: Groups | None, group_of: NDArray[np.int32] | None) -> 
     """The key of each row's group, as one array for each name in `by=`."""
     if groups is None or group_of is None:
         return []
-    return [plain(keys).take(from_numpy(group_of)) for keys in groups.keys.columns]
+    return [take(plain(keys), group_of) for keys in groups.keys.columns]
 
 
 def grouped_schema(groups: Groups | None, columns: dict[str, pa.DataType]) -> pa.Schema:
@@ -86,7 +86,7 @@ def _schema(holds: str, origin: Origin, lists: LabelLists, extras: Extras | None
         "groups": None if origin.groups is None else _encoded(_with_totals(origin.groups)),
     }
     if origin.popular is not None:
-        items = origin.labels.take(from_numpy(origin.popular.codes))
+        items = take(origin.labels, origin.popular.codes)
         popular = pa.table({"item": items, "group": from_numpy(origin.popular.group_of)})
         description["popular"] = _encoded(popular)
     schema = _plain_schema(holds, lists.type)

@@ -4,10 +4,10 @@ import json
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fastmine._kernels.text.lines import FINITE_FLOATS, FLOATS
+from fastmine.data import compute as pc
 from fastmine.data.arrow import from_strings, is_list, plain, to_bytes
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.matrix import ItemMatrix

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.labels import is_blank
 from fastmine.errors import InputError
 from fastmine.ingest.cells import MISSING_WORDS
