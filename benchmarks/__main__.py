@@ -7,7 +7,7 @@ import click
 
 from benchmarks.cases import CASES, SUITES
 from benchmarks.chart import draw_ratios
-from benchmarks.mining import against_itself, against_peers, mlxtend_layer, startup
+from benchmarks.mining import against_itself, against_peers, mlxtend_layer, small_calls, startup
 from benchmarks.mining.measure import WrongAnswer
 from fastmine.bench import machine
 from fastmine.bench.miners import PEERS, compile_mining_kernels
@@ -27,6 +27,7 @@ TABLES = {
         against_itself.threads,
         against_itself.scaling,
         against_itself.streaming,
+        small_calls.small,
         startup.startup,
         mlxtend_layer.mlxtend,
     )

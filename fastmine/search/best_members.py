@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine.results.blocks import ItemsetBlock, Tallies, stacked
+from fastmine.results.blocks import ItemsetBlock, Tallies, stacked, whole
 from fastmine.results.ordering import Rows, best_first, best_of_groups, places_in_runs
 from fastmine.search.families import Families
 
@@ -18,6 +18,7 @@ Cut = Callable[[ItemsetBlock], Rows]
 
 # Listing every member is quickest while their entries are within either of these.
 _SPARE_ENTRIES, _ENTRIES_PER_PLACE = 1 << 18, 64
+_FEW_ENTRIES = 1 << 12  # These are ranked sooner than their families are told apart.
 _INTS_PER_PLACE = 32  # Each run ranks the best so far again, so it should be much longer.
 
 
@@ -29,6 +30,8 @@ def best_members(
     def cut(block: ItemsetBlock) -> Rows:
         return (best_of_groups if per_group else best_first)(block, merit(block), n)
 
+    if found.n_entries <= _FEW_ENTRIES:
+        return (block := whole(found)).take(cut(block))
     best = found.block(0, 0)
     n_places = n * (1 + int(found.decoding.group_of.max(initial=0)) if per_group else 1)
     for run in found.runs(_INTS_PER_PLACE * n_places) if n else ():

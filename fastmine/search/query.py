@@ -65,8 +65,9 @@ class Query:
         least = self.min_count or 1
         if self.min_support is None:
             return np.array([least] * len(totals), np.int64)
-        counts = [max(count_for(self.min_support, total), least) for total in totals.tolist()]
-        return np.array(counts, np.int64)
+        sizes = totals.tolist()
+        count_of = {size: max(count_for(self.min_support, size), least) for size in set(sizes)}
+        return np.fromiter(map(count_of.get, sizes), np.int64, len(sizes))
 
     def settings(self) -> dict[str, Any]:
         return vars(self) | {"algorithm": self.chosen_algorithm}

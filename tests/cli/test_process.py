@@ -45,6 +45,16 @@ def test_rules_load_neither_numba_nor_pandas_nor_scipy(start, cli, options):
     assert not modules & {"numba", "pandas", "scipy", "matplotlib", "rich", "fsspec"}
 
 
+@pytest.mark.parametrize("output", ["", "-o rules.parquet"])
+def test_rules_of_a_plain_file_load_only_what_they_need(start, cli, output):
+    """Each of these costs a run some milliseconds, and `pyarrow.compute` over thirty."""
+    cli(line := f"rules baskets.csv --min-count 10 {output}")
+    modules = imported(start, line)
+    assert "fastmine.rules.mining" in modules
+    assert not modules & {"pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "html"}
+    assert not modules & {"fastmine.linear", "fastmine.bench", "fastmine.plots", "numpy.random"}
+
+
 @posix_only
 @pytest.mark.parametrize(
     ("name", "status"), [("INT", 130), ("TERM", 143), ("HUP", 129), ("KILL", -9)]

@@ -84,7 +84,9 @@ def test_packed_rows_act_as_those_written_out(baskets_of, is_grouped, n, rng):
         mock.patch.multiple(
             "fastmine.search.families", _TAKEN_AT_ONCE=8, _FEW_ENTRIES=0, _RUN_INTS=1
         ),
-        mock.patch.multiple("fastmine.search.best_members", _SPARE_ENTRIES=0, _ENTRIES_PER_PLACE=0),
+        mock.patch.multiple(
+            "fastmine.search.best_members", _FEW_ENTRIES=0, _SPARE_ENTRIES=0, _ENTRIES_PER_PLACE=0
+        ),
     ):
         for by in (None, "count", "support"):
             one, wanted = packed, rows

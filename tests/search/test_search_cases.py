@@ -105,7 +105,7 @@ def test_large_ties_are_cut_in_label_order(rows, lengths, top_k):
     options = {"min_count": 1, "min_length": lengths[0], "max_length": lengths[1]}
     expected = fm.frequent_itemsets(data, **options).sort().head(top_k, per_group=True)
     with mock.patch.multiple(
-        "fastmine.search.best_members", _SPARE_ENTRIES=0, _ENTRIES_PER_PLACE=0
+        "fastmine.search.best_members", _FEW_ENTRIES=0, _SPARE_ENTRIES=0, _ENTRIES_PER_PLACE=0
     ):
         assert fm.frequent_itemsets(data, top_k=top_k, **options).to_arrow() == expected.to_arrow()
 

@@ -17,6 +17,7 @@ from fastmine.results.ordering import expanded_bytes, unsorted
 from fastmine.results.schemas import RULE_SIDES, group_columns
 
 _TUPLE_BYTES, _TUPLE_ITEM_BYTES = 56, 12  # CPython's sizes, and a copy of the item's code
+_FEW_LABELS = 256
 
 
 def tuple_frame_bytes(rows: Any, n_columns: int) -> float:
@@ -69,7 +70,7 @@ def _tuples(items: ItemMatrix) -> NDArray[np.object_]:
 
 def _over_used_labels(items: ItemMatrix) -> ItemMatrix:
     """A few rows should not pay for converting a whole catalogue."""
-    if len(items.labels) <= len(items.codes) // 16:
+    if len(items.labels) <= max(len(items.codes) // 16, _FEW_LABELS):
         return items
     labels, recode = used_labels(items.labels, items.codes)
     return ItemMatrix(items.offsets, recode.take(items.codes), labels)
