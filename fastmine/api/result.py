@@ -16,6 +16,7 @@ from fastmine.data import compute as pc
 from fastmine.data.arrow import from_numpy, plain
 from fastmine.data.baskets import positions_of
 from fastmine.data.names import as_names
+from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.added_columns import as_added
@@ -33,7 +34,6 @@ from fastmine.results.ordering import (
     merits,
     merits_of_labels,
     places_in_runs,
-    stable_order,
     unsorted,
 )
 from fastmine.results.schemas import RULE_SIDES
@@ -218,7 +218,9 @@ class Result(ResultTable):
         with self._needing_whole("Sorting", 72 + 8 * len(names), 4):
             block = whole(unsorted(self.rows))
             scores = [self._scores(block, *key) for key in zip(names, directions, strict=True)]
-            return self._with_all(block.take(by_several(block, scores)), self.origin)
+            return self._with_all(
+                block.take(by_several(block, scores, self.n_threads)), self.origin
+            )
 
     def head(
         self,

@@ -9,8 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
-from fastmine.data.groups import Groups, group_order
+from fastmine.data.groups import Groups
 from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
 
 MAX_BASKETS = 2**31 - 2
@@ -122,7 +123,7 @@ class Baskets:
         """The baskets sorted by group, and their positions here unless they were sorted already."""
         if self.group_of is None or (self.group_of[:-1] <= self.group_of[1:]).all():
             return self, None
-        order = group_order(self.group_of)
+        order = stable_order(self.group_of)
         return self.take(order), order
 
 

@@ -19,10 +19,3 @@ class Groups:
 
     def __len__(self) -> int:
         return len(self.totals)
-
-
-def group_order(group_of: NDArray[np.int32]) -> NDArray[np.int64]:
-    """The rows sorted by group, and otherwise in their order."""
-    keyed = np.left_shift(group_of, 32, dtype=np.int64) | np.arange(len(group_of))
-    keyed.sort()
-    return keyed & 0xFFFFFFFF

@@ -14,10 +14,10 @@ from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
-from fastmine.data.groups import group_order
 from fastmine.data.labels import check_item_count
 from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
+from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError, warn
 from fastmine.ingest.assemble import as_numbers, assemble, whole_weights
 from fastmine.ingest.cleaning import Cleaning, chained
@@ -141,7 +141,7 @@ class BasketBuilder:
         n_groups = len(self._spelt.by)
         if n_groups:
             groups, group_of = sort_groups(dict(zip(self._spelt.by, keys, strict=False)))
-            rows = group_order(group_of)
+            rows = stable_order(group_of)
             order, group_of = order[rows], group_of[rows]
             keys = [(values, codes[rows]) for values, codes in keys[n_groups:]]
         ids = _as_ids(self._spelt.basket, keys) if keys else self._row_numbers(order, len(sizes))

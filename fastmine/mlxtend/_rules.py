@@ -14,12 +14,12 @@ from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.containers import frozensets
 from fastmine.data.matrix import ItemMatrix, tidy
+from fastmine.data.sorting import reorder
 from fastmine.errors import FastmineError, InputError, TooManyResults
 from fastmine.mlxtend._frames import Frame, check_frame, pd
 from fastmine.mlxtend._objects import coded
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
 from fastmine.results.frames import frame_of
-from fastmine.results.ordering import reorder
 from fastmine.rules.measures import MEASURES, ROUNDING, Counts, Floats, reaches
 from fastmine.rules.splitting import Splitting, split_itemsets
 from fastmine.rules.subset_index import SubsetIndex, first_equal_rows

@@ -1,28 +1,28 @@
-"""The order of `sort` and `top_k`: by score, then count, then group, then labels.
-
-Everything here is a radix sort whose passes are NumPy's vectorised sort of plain integers, each
-a digit of the key above the row's position. That is several times faster than an argsort.
-"""
+"""The order of `sort` and `top_k`: by score, then count, then group, then labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.rules.keys import Alphabet, pack_codes
+from fastmine._kernels.data.sorting import DIGITS
+from fastmine._kernels.rules.keys import Lists, Ranking, break_ties, break_ties_by_lists
 from fastmine._memory import needing
-from fastmine.data import compute as pc
-from fastmine.data.arrow import allocate, from_bytes, to_mask, to_numpy
+from fastmine._threads import Pool
+from fastmine.data.arrow import allocate
 from fastmine.data.labels import is_blank, ranked
-from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.data.matrix import ItemMatrix
+from fastmine.data.sorting import reorder
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, Tallies, whole
 
 Rows = NDArray[np.int64]
 Block = ItemsetBlock | RuleBlock
+Key = Any  # Unsigned numbers, or `Lists`
 
 KEEP_FEWER = (
     "Keep fewer rows with sort and head, top_k or a higher threshold, or write them to a file "
@@ -30,10 +30,10 @@ KEEP_FEWER = (
 )
 
 _LOWEST_IS_BEST = ("p_value", "fisher", "p_adjusted")
-_FEW_ROWS = 512  # Below this, an argsort is quicker than packing the keys.
-_LONG_ROW = 128  # Past this, comparing whole rows is quicker than a pass for every few items.
+_SPAN_ROWS = 1 << 15  # These are sorted within the cache.
 _RANKED_AT_ONCE = 1 << 19
-_SORTING_BYTES = 56  # For each row
+_EACH_ITS_OWN = np.empty(0, np.int32)
+_SORTING_BYTES = 64  # For each row
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class LazySort:
         n_bytes = expanded_bytes(self.unsorted) + _SORTING_BYTES * len(self)
         with needing(n_bytes, f"Sorting all {len(self):,} rows", KEEP_FEWER):
             block = whole(self.unsorted)
-            return block, best_first(block, self.merit(block))
+            return block, self._order(block)
 
     def block(self, start: int, stop: int) -> Block:
         block, order = self.ordered
@@ -84,7 +84,10 @@ class LazySort:
         if tallies.group_of is None and not tallies.extras:  # Every number rises with the count.
             return Tallies(np.sort(tallies.counts)[::-1])
         with needing(_SORTING_BYTES * len(self), f"Sorting all {len(self):,} rows", KEEP_FEWER):
-            return tallies.take(_by_numbers(np.arange(len(self)), tallies, self.merit(tallies)))
+            return tallies.take(self._order(tallies))
+
+    def _order(self, rows: Block | Tallies) -> Rows:
+        return by_several(rows, [self.merit(rows)], self.merit.origin.n_threads)
 
 
 def best_rows(block: Block, merit: Merit, n: int, *, per_group: bool) -> Block:
@@ -139,20 +142,16 @@ def is_best_highest(name: str, values: Any) -> bool:
 
 def label_ranks(items: ItemMatrix) -> NDArray[np.int64]:
     """The place of each row in label order. Equal rows share one."""
-    order = _lexicographic(items)
-    ordered = items.take(order)
-    rows = from_bytes(4 * ordered.offsets, ordered.codes, pa.large_binary())
-    ranks = np.zeros(len(items), np.int64)
-    ranks[order[1:]] = np.cumsum(to_mask(pc.not_equal(rows[1:], rows[:-1])))
+    order, ranks = np.arange(len(items)), np.empty(len(items), np.int64)
+    ranks[order] = _sort_in_place(order, [_lists(items)]).cumsum() - 1
     return ranks
 
 
-def by_several(block: Block, scores: list[NDArray[Any]]) -> Rows:
-    """The rows, highest first by each of `scores` in turn."""
-    order = best_first(block, scores[-1])
-    for earlier in reversed(scores[:-1]):
-        order = reorder(order, _falling(earlier))
-    return order
+def by_several(
+    block: Block | Tallies, scores: list[NDArray[Any]], n_threads: int | None = 1
+) -> Rows:
+    """The rows, highest first by each of `scores` in turn, and NaN last."""
+    return _sorted(_keys(block, scores), len(block), n_threads)
 
 
 def best_first(block: Block, scores: NDArray[Any], n: int | None = None) -> Rows:
@@ -160,14 +159,7 @@ def best_first(block: Block, scores: NDArray[Any], n: int | None = None) -> Rows
     if n is not None and n < len(block):
         rows = _contenders(_falling(scores), block.counts, n)
         return rows[best_first(block.take(rows), scores[rows])[:n]]
-    return _by_numbers(_label_order(block), block, scores)
-
-
-def _by_numbers(order: Rows, block: Block | Tallies, scores: NDArray[Any]) -> Rows:
-    if (group_of := block.group_of) is not None:
-        order = reorder(order, group_of)
-    order = reorder(order, _falling(block.counts))
-    return order if scores is block.counts else reorder(order, _falling(scores))
+    return by_several(block, [scores])
 
 
 def best_of_groups(block: Block, scores: NDArray[Any], n: int) -> Rows:
@@ -182,28 +174,6 @@ def places_in_runs(values: NDArray[np.integer]) -> Rows:
     """How many equal values come before each of these ascending, non-negative values."""
     sizes = np.bincount(values)
     return np.arange(len(values)) - (np.cumsum(sizes) - sizes)[values]
-
-
-def stable_order(keys: NDArray[np.integer]) -> Rows:
-    """The positions of these non-negative keys, in stably sorted order."""
-    if len(keys) < _FEW_ROWS:
-        return np.argsort(keys, kind="stable")
-    position_bits = len(keys).bit_length()
-    packed = np.left_shift(
-        keys, position_bits, out=allocate(len(keys), np.uint64), dtype=np.uint64, casting="unsafe"
-    )
-    packed |= np.arange(len(keys), dtype=np.uint64)
-    packed.sort()
-    packed &= (1 << position_bits) - 1
-    order = packed.view(np.int64)
-    if int(keys.max()) >> (64 - position_bits):
-        return reorder(order, keys >> (64 - position_bits))
-    return order
-
-
-def reorder(order: Rows, keys: NDArray[np.integer]) -> Rows:
-    """`order`, stably sorted by the non-negative `keys[order]`."""
-    return order.take(stable_order(keys.take(order)))
 
 
 def _falling(scores: NDArray[Any]) -> NDArray[np.uint64]:
@@ -227,32 +197,47 @@ def _contenders(keys: NDArray[np.uint64], counts: NDArray[np.int64], n: int) -> 
     return np.concatenate([certain, tied[counts[tied] >= least_count]])
 
 
-def _label_order(block: Block) -> Rows:
-    if isinstance(block, ItemsetBlock):
-        return _lexicographic(block.items)
-    block = block.compacted()
-    n_sides = len(block.sides)
-    rank = np.empty(n_sides, np.int64)
-    rank[_lexicographic(block.sides.items)] = np.arange(n_sides)
-    pairs = rank.take(block.antecedents) * n_sides + rank.take(block.consequents)
-    return stable_order(pairs)
+def _keys(block: Block | Tallies, scores: list[NDArray[Any]]) -> list[Key]:
+    """Those that give the order, the first one first. `Tallies` have no labels."""
+    numbers = scores if scores[-1] is block.counts else [*scores, block.counts]
+    keys: list[Key] = [_falling(one).view(np.int64) for one in numbers]
+    if (group_of := block.group_of) is not None:
+        keys.append(group_of.astype(np.int64))
+    if isinstance(block, RuleBlock):
+        keys += [_lists(block.sides.items, one) for one in (block.antecedents, block.consequents)]
+    return [*keys, _lists(block.items)] if isinstance(block, ItemsetBlock) else keys
 
 
-def _lexicographic(items: ItemMatrix) -> Rows:
-    """Sort by the last few positions first. A row joins once the positions reach its items."""
-    lengths = items.lengths
-    if (longest := lengths.max(initial=0)) > _LONG_ROW:
-        rows = from_bytes(4 * items.offsets, items.codes.astype(">i4"), pa.large_binary())
-        return to_numpy(pc.array_sort_indices(rows)).astype(np.int64)
-    is_used = occurrences(items.codes, len(items.labels)) > 0
-    digit_of = np.cumsum(is_used, dtype=np.int64)  # From 1, so that a prefix sorts first.
-    bits = int(digit_of.max(initial=1)).bit_length()
-    per_key = max(1, (63 - len(items).bit_length()) // bits)
-    keys = allocate(len(items), np.int64)
-    order = np.empty(0, np.int64)
-    for first in reversed(range(0, longest, per_key)):
-        rows = np.flatnonzero(lengths > first)
-        pack_codes(items.offsets, items.codes, Alphabet(digit_of, bits, per_key), rows, first, keys)
-        joining = rows.compress(lengths.take(rows) <= first + per_key)
-        order = reorder(np.concatenate([joining, order]), keys)
-    return order
+def _lists(items: ItemMatrix, list_of: NDArray[np.int32] = _EACH_ITS_OWN) -> Lists:
+    bits = max(len(items.labels), 1).bit_length()
+    return Lists(np.ascontiguousarray(list_of), items.offsets, items.codes, bits)
+
+
+def _sorted(keys: list[Key], n_rows: int, n_threads: int | None = 1) -> Rows:
+    """Many rows are first cut into spans by the leading bits of the first key, a number."""
+
+    def sort_span(span: tuple[int, int]) -> None:
+        _sort_in_place(rows[slice(*span)], keys)
+
+    if n_rows <= 2 * _SPAN_ROWS:
+        _sort_in_place(rows := np.arange(n_rows), keys)
+        return rows
+    leading = keys[0].view(np.uint64) - keys[0].view(np.uint64).min()
+    leading >>= np.uint64(max(int(leading.max()).bit_length() - 16, 0))
+    rows = np.argsort(leading.astype(np.uint16), kind="stable")
+    ends = np.bincount(leading.view(np.int64)).cumsum()
+    cuts = np.unique([0, *ends[ends.searchsorted(np.arange(0, n_rows, _SPAN_ROWS))], n_rows])
+    del leading
+    with Pool(n_threads) as pool:
+        pool.map(sort_span, sorted(pairwise(cuts), key=lambda span: span[0] - span[1]))
+    return rows
+
+
+def _sort_in_place(rows: Rows, keys: list[Key]) -> NDArray[np.bool_]:
+    """Gives where each run of rows with equal keys starts."""
+    is_first = np.zeros(len(rows) + 1, np.bool_)
+    is_first[0] = is_first[-1] = True
+    ranking = Ranking(rows, is_first, allocate(4 * len(rows) + DIGITS, np.int64))
+    for key in keys:
+        (break_ties_by_lists if isinstance(key, Lists) else break_ties)(ranking, key)
+    return is_first[:-1]

@@ -12,9 +12,10 @@ from fastmine._memory import check_memory
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, dense_ranks, occurrences, offsets_of
+from fastmine.data.sorting import reorder, stable_order
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.results.matching import groups_in_data, labels_for, positions_in
-from fastmine.results.ordering import Block, reorder, stable_order
+from fastmine.results.ordering import Block
 from fastmine.rules.counting_plan import Codes, CountingPlan
 
 _COVER_BYTES = 24  # For each 1, by columns, by rows and as a float.

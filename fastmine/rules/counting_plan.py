@@ -23,7 +23,8 @@ from fastmine._kernels.rules.counting import (
 from fastmine._threads import Pool, even_spans
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of
-from fastmine.results.ordering import Rows, stable_order
+from fastmine.data.sorting import stable_order
+from fastmine.results.ordering import Rows
 
 Codes = NDArray[np.int32]
 

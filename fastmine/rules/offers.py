@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from fastmine.data.arrow import take
 from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
+from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
 from fastmine.results.blocks import Origin, Popular, RuleBlock, used_labels
 from fastmine.results.matching import positions_in
 from fastmine.results.named_items import warn_of_unknown
-from fastmine.results.ordering import Rows, best_first, merits, stable_order
+from fastmine.results.ordering import Rows, best_first, merits
 from fastmine.rules.counting_plan import Codes
 
 NO_RULE = -1

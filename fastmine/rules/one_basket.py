@@ -8,9 +8,9 @@ import pyarrow as pa
 from fastmine._kernels.rules.offer_trie import OfferTrie, choose_for_one
 from fastmine.data.arrow import from_numpy
 from fastmine.data.matrix import dense_ranks, offsets_of
+from fastmine.data.sorting import stable_order
 from fastmine.data.spelling import as_python
 from fastmine.results.matching import positions_in
-from fastmine.results.ordering import stable_order
 from fastmine.rules.offers import RankedOffers
 from fastmine.rules.recommending import Recommender
 

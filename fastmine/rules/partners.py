@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.rules.partners import MOST_RANKED, Found, keep_best
 from fastmine._memory import needing
+from fastmine.data.sorting import reorder
 from fastmine.results.blocks import Origin, RuleBlock, stacked_rules
-from fastmine.results.ordering import best_first, merits, places_in_runs, reorder
+from fastmine.results.ordering import best_first, merits, places_in_runs
 from fastmine.rules.batches import rule_numbers
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder, Pairs

@@ -3,9 +3,10 @@
 import numpy as np
 
 from fastmine.data.labels import codes_in
+from fastmine.data.sorting import reorder
 from fastmine.results.blocks import Origin, Popular, RuleBlock
 from fastmine.results.matching import key_positions, labels_for, positions_in
-from fastmine.results.ordering import best_first, places_in_runs, reorder
+from fastmine.results.ordering import best_first, places_in_runs
 from fastmine.rules.counting import item_totals, single_items
 
 # What goes with rules that are stored or relabelled, for each group and for all together.

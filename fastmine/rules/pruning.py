@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from fastmine._kernels.rules.pruning import FIRST_SLOTS, Candidates, Trie, mark_improving
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
+from fastmine.data.sorting import stable_order
 from fastmine.results.blocks import RuleBlock
-from fastmine.results.ordering import stable_order
 
 _RULES_AT_ONCE = 1 << 15
 

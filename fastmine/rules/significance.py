@@ -10,8 +10,9 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine.data.sorting import reorder
 from fastmine.results.blocks import Origin, RuleBlock
-from fastmine.results.ordering import places_in_runs, reorder
+from fastmine.results.ordering import places_in_runs
 from fastmine.rules.basket_measures import without_habits
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.measures import counts_of, p_value

@@ -12,8 +12,9 @@ import numpy as np
 
 from fastmine._kernels.rules.stratified import Tables
 from fastmine.data.matrix import dense_ranks, offsets_of
+from fastmine.data.sorting import reorder
 from fastmine.results.blocks import Origin, RuleBlock, stacked_rules
-from fastmine.results.ordering import places_in_runs, reorder
+from fastmine.results.ordering import places_in_runs
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder, Pairs

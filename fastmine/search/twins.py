@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fastmine.data import arrow
 from fastmine.data.matrix import offsets_of
-from fastmine.results.ordering import places_in_runs, reorder, stable_order
+from fastmine.data.sorting import reorder, stable_order
+from fastmine.results.ordering import places_in_runs
 from fastmine.search.items import ItemCounts, Ranking
 from fastmine.search.query import Query
 

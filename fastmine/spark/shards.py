@@ -17,13 +17,13 @@ from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import codes_in
 from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
+from fastmine.data.sorting import reorder
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.order_lines import BasketBuilder
 from fastmine.results.blocks import BATCH_ROWS, ItemsetBlock, Origin, RuleBlock
 from fastmine.results.categories import category_codes
 from fastmine.results.matching import key_positions
-from fastmine.results.ordering import reorder
 from fastmine.results.schemas import group_columns
 from fastmine.rules.pairs import PairFinder
 from fastmine.rules.partners import best_partners

@@ -2,18 +2,22 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fastmine._kernels.data.encoding import Texts
+from fastmine._kernels.intrinsics import bit_length
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out
 
-DIGITS = 256
-_FEW_ROWS = 40  # These are inserted sooner than their digits are tallied.
+_DIGIT_BITS = 10
+DIGITS = 1 << _DIGIT_BITS
+_FEW_ROWS = 24  # These are inserted sooner than their digits are tallied.
 _KEY_BYTES = 7  # Of a text in one key. Its last four bits say how much of the text is left.
 _SETTLED = -1
 
 
 class Keyed(NamedTuple):
-    """Rows with non-negative keys, and as much room again."""
+    """Rows with keys, which count as unsigned, and as much room again."""
 
     keys: Int64s
     rows: Int64s
@@ -31,34 +35,55 @@ def keyed_in(space: Int64s, n_rows: int) -> Keyed:
 
 @step
 def sort_by_key(keyed: Keyed, start: int, stop: int) -> None:
-    """A radix sort, which skips the bytes in which all the keys agree."""
-    keys, rows, spare_keys, spare_rows, starts = keyed
-    if stop - start <= _FEW_ROWS:
-        for at in range(start + 1, stop):
-            key, row, place = keys[at], rows[at], at
-            while place > start and keys[place - 1] > key:
-                keys[place], rows[place] = keys[place - 1], rows[place - 1]
-                place -= 1
-            keys[place], rows[place] = key, row
-        return
-    differing = 0
-    for at in range(start, stop):
-        differing |= keys[at] ^ keys[start]
-    for shift in range(0, 64, 8):
-        if not (differing >> shift) & (DIGITS - 1):
+    """A radix sort from the highest digit. A range that waits has its end in `spare_rows`."""
+    end = stop
+    while start < stop:
+        if end - start <= _FEW_ROWS:
+            _insert(keyed, start, end)
+        elif not _distribute(keyed, start, end):
+            end = keyed.spare_rows[start]
             continue
-        for digit in range(DIGITS):
-            starts[digit] = 0
-        for at in range(start, stop):
-            spare_keys[at], spare_rows[at] = keys[at], rows[at]
-            starts[(keys[at] >> shift) & (DIGITS - 1)] += 1
-        place = start
-        for digit in range(DIGITS):
-            starts[digit], place = place, place + starts[digit]
-        for at in range(start, stop):
-            digit = (spare_keys[at] >> shift) & (DIGITS - 1)
-            keys[starts[digit]], rows[starts[digit]] = spare_keys[at], spare_rows[at]
-            starts[digit] += 1
+        start, end = end, keyed.spare_rows[min(end, stop - 1)]
+
+
+@step
+def _insert(keyed: Keyed, start: int, stop: int) -> None:
+    keys, rows = keyed.keys, keyed.rows
+    for at in range(start + 1, stop):
+        key, row, place = keys[at], rows[at], at
+        while place > start and np.uint64(keys[place - 1]) > np.uint64(key):
+            keys[place], rows[place] = keys[place - 1], rows[place - 1]
+            place -= 1
+        keys[place], rows[place] = key, row
+
+
+@step
+def _distribute(keyed: Keyed, start: int, stop: int) -> bool:
+    """Sort by the highest digit of each key's distance from the least. True if that is all."""
+    keys, rows, spare_keys, spare_rows, starts = keyed
+    least = greatest = np.uint64(keys[start])
+    for at in range(start, stop):
+        least, greatest = min(least, np.uint64(keys[at])), max(greatest, np.uint64(keys[at]))
+    if least == greatest:
+        return True
+    width = min(bit_length(np.uint64(stop - start)), _DIGIT_BITS)
+    shift = np.uint64(max(bit_length(greatest - least) - width, 0))
+    n_digits = np.int64((greatest - least) >> shift) + 1
+    for digit in range(n_digits):
+        starts[digit] = 0
+    for at in range(start, stop):
+        spare_keys[at], spare_rows[at] = keys[at], rows[at]
+        starts[np.int64((np.uint64(keys[at]) - least) >> shift)] += 1
+    place = start
+    for digit in range(n_digits):
+        starts[digit], place = place, place + starts[digit]
+    for at in range(start, stop):
+        bucket = np.int64((np.uint64(spare_keys[at]) - least) >> shift)
+        keys[starts[bucket]], rows[starts[bucket]] = spare_keys[at], spare_rows[at]
+        starts[bucket] += 1
+    for digit in range(n_digits):  # The last is never empty, and the next overwrites any that is.
+        spare_rows[start] = start = starts[digit]
+    return not shift
 
 
 @step
