@@ -65,7 +65,7 @@ def has_case_variants(labels: pa.Array) -> bool:
     offsets, data = arrow.to_bytes(labels)
     if not (text := data.tobytes()).isascii():
         offsets, data = arrow.to_bytes(pc.utf8_lower(labels))
-    elif text in (lowered := text.lower(), text.upper()):
+    elif text == (lowered := text.lower()) or text == text.upper():
         return False
     else:
         data = np.frombuffer(lowered, np.uint8)

@@ -23,6 +23,9 @@ _BLOCK_BASKETS = 1 << 20
 _BLOCK_ITEMS = 1 << 15  # A block stays in the cache from one step to the next.
 _CACHED_OBJECTS = 1 << 17
 _CACHE_WORDS = 1 << 17
+_SPARE_CODES = (
+    1 << 15
+)  # Passing over this many unused ints costs less than a hash table.
 _MAX_COPIES = 2**31 - 2
 
 Offsets = NDArray[np.int64]
@@ -93,7 +96,7 @@ def _are_many_objects(baskets: list[Any]) -> bool:
 
 def _read_small_ints(baskets: list[Any], rows: RawBaskets) -> pa.Array | None:
     """Each int is its own code, if a table of them all is not much larger than the data."""
-    n_codes, limit = 0, 2 * len(rows.codes) + 4096
+    n_codes, limit = 0, 2 * len(rows.codes) + _SPARE_CODES
     for block, codes in _blocks(baskets, rows, 4 * _BLOCK_ITEMS):
         n_needed = objects.read_small_ints(block, codes)
         if not 0 <= n_needed <= limit:

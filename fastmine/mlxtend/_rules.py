@@ -124,7 +124,7 @@ def association_rules(
 
 def _read(df: Any) -> _Given:
     objects = df["itemsets"].to_numpy(object)
-    offsets, codes, labels = coded(objects.tolist())
+    offsets, codes, labels = coded(collections := objects.tolist())
     if not (are_plain := not any(issubclass(kind, np.generic) for kind in set(map(type, labels)))):
         labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     by_label = list(range(len(labels)))
@@ -134,7 +134,7 @@ def _read(df: Any) -> _Given:
     offsets, codes, _ = tidy(offsets, codes, recode)
     items = ItemMatrix(offsets, codes, arrow.from_numpy(places))
     itemsets = ItemsetBlock(items, df["support"].to_numpy(np.float64, copy=True))
-    can_share = are_plain and set(map(type, objects)) == {frozenset}
+    can_share = are_plain and set(map(type, collections)) == {frozenset}
     return _distinct(
         _Given(itemsets, [labels[i] for i in by_label], objects if can_share else None)
     )

@@ -8,14 +8,8 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.data.sorting import DIGITS
 from fastmine._kernels.search.constants import NO_SLOT
-from fastmine._kernels.search.ranking import (
-    Items,
-    baskets_with,
-    count_frequent,
-    count_items,
-    rank_items,
-    separate_groups,
-)
+from fastmine._kernels.search.item_order import Items, list_frequent, rank_items
+from fastmine._kernels.search.ranking import baskets_with, count_items, separate_groups
 from fastmine._kernels.search.state import ItemRows
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
@@ -107,14 +101,13 @@ class ItemCounts:
         if len(left_out):
             counts = counts.copy()
             counts[left_out] = -1
-        items = Items(counts, self.code_of, self.group_of)
-        n = count_frequent(items, min_counts)
+        items, rank_of = Items(counts, self.code_of, self.group_of), allocate(len(counts), np.int32)
+        n = list_frequent(items, min_counts, rank_of)
         ranked = Items(np.empty(n, np.int64), np.empty(n, np.int32), np.empty(n, np.int32))
-        is_owner, rank_of = np.empty(n, np.bool_), allocate(len(counts), np.int32)
         required = _ANY_ITEM if choice.required is None else choice.required
-        space = allocate(4 * n + DIGITS, np.int64)
+        space, is_owner = allocate(4 * n + DIGITS, np.int64), np.empty(n, np.bool_)
         n_entries = rank_items(
-            items, min_counts, required, choice.codes_are_ranks, space, ranked, is_owner, rank_of
+            items, required, choice.codes_are_ranks, space, ranked, is_owner, rank_of
         )
         offsets, _, weights = self.baskets
         row_length = n_entries / ((weights.sum() if len(weights) else len(offsets) - 1) or 1)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine._kernels.search.apriori import Hashes, count_pairs, join_classes
 from fastmine._kernels.search.constants import DONE, PAGE_FULL, PAUSED
 from fastmine._memory import Growth
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.errors import TooManyResults
 from fastmine.search.families import Families
 from fastmine.search.traversal import Traversal, Watch
@@ -53,7 +53,8 @@ class Levelwise(Traversal):
     ) -> Iterator[None]:
         """Make each level from the last. Yields after each round, with no pool of its own open."""
         n_items, per_round, keys = len(self.ranking), _PIECES_PER_ROUND * self.n_threads, count()
-        level = np.array_split(self.schedule.owners, 4 * len(self.root.shards) - 3)
+        owners, n_pieces = self.schedule.owners, 4 * len(self.root.shards) - 3
+        level = [owners[start:stop] for start, stop in even_spans(len(owners), n_pieces)]
         n_pairs = min(n_items * n_items // 2, len(self.ranking.baskets.items))
         hashes, depth = Hashes(_item_hashes(n_items), _flags_for(0), _flags_for(n_pairs)), 0
         while level:

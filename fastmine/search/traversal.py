@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.search.constants import ALL
 from fastmine._kernels.search.expansion import Decoding
-from fastmine._kernels.search.ranking import list_owners
+from fastmine._kernels.search.item_order import list_owners
 from fastmine._kernels.search.schedule import LINE, NOTHING_OFFERED
 from fastmine._kernels.search.state import Goal, Schedule
 from fastmine._threads import Pool
