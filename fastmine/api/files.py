@@ -40,6 +40,7 @@ def read_transactions(
     header: bool | None = None,
     skip_rows: int | None = None,
     skip_columns: int | None = None,
+    bare_rows: Literal["keep", "skip"] | None = None,
     decimal: Literal[".", ","] | None = None,
     sheet: str | None = None,
     escape: Literal['"', "\\"] | None = None,
@@ -64,6 +65,7 @@ def read_transactions(
         header: Whether there is a row of column names.
         skip_rows: The number of lines above the header or the data.
         skip_columns: The number of columns before the items.
+        bare_rows: Whether a one-hot table's rows of bare separators are kept as empty baskets.
         decimal: The decimal mark.
         sheet: The name of a workbook's sheet.
         escape: What stands before a quote inside quotes: another quote, or a backslash.
@@ -82,10 +84,10 @@ def read_transactions(
     columns = ColumnRoles.named(
         "" if item is None else item, basket, by, quantity, weight, value, customer
     )
-    known = frozenset(map(str, known_items))
+    columns, known = replace(columns, item=item), frozenset(map(str, known_items))
     load = Load(
         TextOptions(sep, encoding, header, skip_rows, decimal, sheet, escape),
-        BasketOptions(layout, replace(columns, item=item), skip_columns, item_sep, bins, known),
+        BasketOptions(layout, columns, skip_columns, item_sep, bins, known, bare_rows),
         Cleaning(merge_case=merge_case, n_threads=n_threads),
     )
     step = Step("read")

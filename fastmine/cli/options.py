@@ -171,6 +171,11 @@ reading_options = bundle(
         help="Ids or counts before each line's items. Default: detected.",
     ),
     click.option(
+        "--bare-rows",
+        type=click.Choice(["keep", "skip"]),
+        help="A one-hot table's rows of bare separators. Default: detected.",
+    ),
+    click.option(
         "--item-sep",
         metavar="CHAR",
         callback=_separator,

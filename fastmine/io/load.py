@@ -16,8 +16,7 @@ from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.order_lines import BasketBuilder, share_out
 from fastmine.io.account import Account
-from fastmine.io.detect import Detector
-from fastmine.io.detect.outcome import Reading
+from fastmine.io.detect.outcome import Given, Reading
 from fastmine.io.detect.telling import review
 from fastmine.io.item_cells import split_items
 from fastmine.io.read_options import BasketOptions, TextOptions, position_of
@@ -51,7 +50,7 @@ class Load:
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
     _columns: ColumnRoles | None = None
-    _first: tuple[Detector, Reading] | None = None
+    _first: tuple[Given, Reading] | None = None
 
     @property
     def wanted(self) -> list[Any]:
@@ -64,8 +63,8 @@ class Load:
         assert self._columns is not None
         return self._columns
 
-    def note(self, detector: Detector, reading: Reading) -> None:
-        self._first, self.reading = self._first or (detector, reading), reading
+    def note(self, given: Given, reading: Reading) -> None:
+        self._first, self.reading = self._first or (given, reading), reading
 
     def locate(self, file: File, names: Sequence[str]) -> dict[str, int]:
         """The position among `names` of each wanted column, other than those that folders give."""

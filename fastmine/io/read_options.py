@@ -61,6 +61,7 @@ class BasketOptions:
     item_sep: str | Literal[False] | None = None
     bins: Any = None
     known_items: frozenset[str] = frozenset()
+    bare_rows: str | None = None
 
     def __post_init__(self) -> None:
         one_of("layout", self.layout, LAYOUTS)
@@ -72,6 +73,8 @@ class BasketOptions:
         sep = self.item_sep
         if not (sep is None or sep is False or (isinstance(sep, str) and sep)):
             raise InputError(f"item_sep must be a text, False or None, not {self.item_sep!r}.")
+        if self.bare_rows is not None:
+            one_of("bare_rows", self.bare_rows, ("keep", "skip"))
         if self.bins is not None and self.layout != "attributes":
             raise InputError("bins= needs layout='attributes'.")
         if self.layout == "long" and not (has_item and self.columns.basket):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from fastmine.io.text import EVERY_CELL, MAX_LINE_BYTES, Text, TextBlock, cleaned
@@ -40,6 +40,21 @@ class Sample:
         length, count = Counter(map(len, self.rows)).most_common(1)[0]
         extents = (extent(row) for row in self.rows if len(row) == length)
         return max(extents) if count >= 0.9 * len(self.rows) else 0
+
+    @property
+    def is_empty(self) -> bool:
+        return self.is_whole and not self.rows
+
+    @property
+    def but_last(self) -> "Sample":
+        return replace(self, rows=self.rows[:-1])
+
+    def line(self, at: int) -> str:
+        """A row as a message quotes it."""
+        return repr(self.sep.join(filter(None, self.rows[at]))[:60])
+
+    def gap_below(self, at: int) -> bool:
+        return at + 1 < len(self.rows) and self.lines[at + 1] > self.lines[at] + 1
 
     def column(self, at: int) -> list[str]:
         return [row[at] if at < len(row) else "" for row in self.rows]
@@ -94,6 +109,10 @@ def n_fixed_in_table(sep: str) -> int:
 def extent(row: Row) -> int:
     """The number of cells up to the last one that is not empty."""
     return next((at for at in range(len(row), 0, -1) if row[at - 1]), 0)
+
+
+def are_distinct(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def row_naming(names: Sequence[str], rows: list[Row]) -> int | None:

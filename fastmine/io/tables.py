@@ -18,12 +18,14 @@ from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.io import typed
 from fastmine.io.account import Account
-from fastmine.io.detect import Detector
-from fastmine.io.detect.columns import are_distinct, is_index
+from fastmine.io.detect import detect
+from fastmine.io.detect.columns import is_index
+from fastmine.io.detect.outcome import Given
 from fastmine.io.detect.telling import tell
 from fastmine.io.numbers import NumberReader
 from fastmine.io.opening import open_text
 from fastmine.io.read_options import TextOptions, position_of
+from fastmine.io.sample import are_distinct
 from fastmine.io.sources import File, open_files
 from fastmine.io.text_table import TextTable
 
@@ -177,10 +179,9 @@ class TableReader:
             return
         wanted = [name for name in self.wanted or self._names if name not in file.partitions]
         text, options = open_text(file, self.options, wanted, self.account)
-        detector = Detector(options, wanted)
-        reading = detector.read(text, file.suffix)
-        tell(detector, reading, self.account)
-        if not reading.is_empty:
+        reading = detect(text, file.suffix, Given(options, wanted))
+        tell(reading, self.account)
+        if not reading.sample.is_empty:
             yield from self._read_text(file, TextTable(text, reading, self.account))
 
     def _read_text(self, file: File, table: TextTable) -> Iterator[tuple[_Place, list[pa.Array]]]:

@@ -16,14 +16,14 @@ from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.cells import FALSE_WORDS, TRUE_WORDS, as_flag, flags_in
 from fastmine.io import spmf
-from fastmine.io.detect import Detector
-from fastmine.io.detect.columns import are_distinct, is_count
-from fastmine.io.detect.outcome import Reading
+from fastmine.io.detect import detect
+from fastmine.io.detect.columns import Column
+from fastmine.io.detect.outcome import Given, Reading
 from fastmine.io.detect.telling import tell
 from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.numbers import NumberReader
 from fastmine.io.opening import open_text
-from fastmine.io.sample import SAMPLE_BYTES
+from fastmine.io.sample import SAMPLE_BYTES, are_distinct
 from fastmine.io.sources import File, Stream
 from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.text_table import TextTable, skipped_rows, start_at_data
@@ -38,12 +38,12 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     if may_be_spmf and spmf.is_spmf(text.peek(SAMPLE_BYTES), has_dialects):
         yield from _spmf_pieces(text, file, load)
         return
-    detector = Detector(options, wanted, load.baskets, load.reading)
-    reading = detector.read(text, file.suffix)
-    tell(detector, reading, load.account)
-    if reading.is_empty:
+    given = Given(options, wanted, load.baskets, load.reading)
+    reading = detect(text, file.suffix, given)
+    tell(reading, load.account)
+    if reading.sample.is_empty:
         return
-    load.note(detector, reading)
+    load.note(given, reading)
     named = _NamedColumns(file, load, NumberReader.for_file(options.decimal, reading.sample))
     pieces = {"table": _table_pieces, "baskets": _line_pieces}.get(reading.layout, _matrix_pieces)
     yield from pieces(text, reading, named)
@@ -94,9 +94,7 @@ def _table_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterato
 def _line_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterator[Piece]:
     file, load, body, n_leading = named.file, named.load, reading.body, reading.n_leading
     positions = load.locate(file, body.names)
-    ids = [
-        at for at in range(n_leading) if are_distinct(body.column(at)) and not is_count(body, at)
-    ]
+    ids = [at for at in range(n_leading) if (c := Column(body, at)).is_distinct and not c.is_count]
     load.account.counts["leading columns skipped"] = n_leading - len(positions)
 
     def columns(block: TextBlock, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
@@ -185,9 +183,11 @@ def _matrix_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterat
     # Where a blank cell says no, a row of bare separators is a basket with nothing in it.
     cells = (cell for row in body.rows for cell in row[reading.n_leading :])
     first_no = next((cell for cell in cells if as_flag(cell) in ("", *FALSE_WORDS)), "")
-    for block, rows in table.blocks(
-        keeps_bare_rows=not (first_no or reading.n_leading or positions)
-    ):
+    if load.baskets.bare_rows or first_no or reading.n_leading or positions:
+        blocks = table.blocks(keeps_bare_rows=load.baskets.bare_rows == "keep")
+    else:
+        blocks = table.blocks_with_bare_rows()
+    for block, rows in blocks:
         if reading.n_leading:
             load.ids.append(_integers_or_strings(block, rows, 0))
         yield Piece(file, partial(columns, block, rows))

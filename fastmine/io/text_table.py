@@ -9,6 +9,7 @@ import numpy as np
 from fastmine.errors import InputError
 from fastmine.io.account import Account
 from fastmine.io.detect.outcome import Reading
+from fastmine.io.hints import doubt
 from fastmine.io.sample import Row, Sample, extent, n_fixed_in_table, take_sample
 from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.totals import Totals
@@ -26,13 +27,7 @@ class TextTable:
 
     def blocks(self, totals: Totals | None = None, keeps_bare_rows: bool = False) -> _Blocks:
         """Each block that has data, with the first cell of each of its data rows."""
-        blocks = self._blocks(totals or Totals(self._reading), keeps_bare_rows)
-        for block, rows in self._up_to_last_filled(blocks) if keeps_bare_rows else blocks:
-            self._check_widths(block, rows)
-            yield block, rows
-
-    def _blocks(self, totals: Totals, keeps_bare_rows: bool) -> _Blocks:
-        text, sep = self._text, self.body.sep
+        text, sep, totals = self._text, self.body.sep, totals or Totals(self._reading)
         start_at_data(text, self._reading, keeps_bare_rows)
         for block in text.blocks(sep, n_fixed_in_table(sep), keeps_bare_rows):
             unwanted = np.append(
@@ -41,26 +36,21 @@ class TextTable:
             )
             rows = np.delete(block.rows, unwanted) if len(unwanted) else block.rows
             if len(rows):
+                self._check_widths(block, rows)
                 yield block, rows
 
-    def _up_to_last_filled(self, blocks: _Blocks) -> _Blocks:
-        """Spreadsheets write bare separators below a table, for cells that were once in use."""
-        bare: list[tuple[TextBlock, Picks]] = []
-        for block, rows in blocks:
-            filled = np.flatnonzero(np.add.reduceat(block.lengths, block.rows))
-            end = np.searchsorted(rows, block.rows[filled[-1]], "right") if len(filled) else 0
-            if end:
-                yield from [*bare, (block, rows[:end])]
-                bare = []
-            if n_bare := len(rows) - end:  # They are all alike, so one block is enough to keep.
-                block, rows = bare[0] if bare else (block, rows[end:])
-                bare.append((block, np.full(n_bare, rows[0])))
-        self._account.skipped(
-            "blank rows skipped",
-            sum(len(rows) for _, rows in bare),
-            f"{self.name}: skipped the blank rows at its end. If they are baskets with no item, "
-            "put a 0 in the last.",
-        )
+    def blocks_with_bare_rows(self) -> _Blocks:
+        """At the end they are in doubt, as spreadsheets write them for cells once in use."""
+        ends_bare = False
+        for block, rows in self.blocks(keeps_bare_rows=True):
+            ends_bare = not any(block.row_at(rows[-1]))
+            yield block, rows
+        if ends_bare:
+            raise doubt(
+                f"{self.name} ends in bare separators. Delete them if a spreadsheet left them.",
+                ({"bare_rows": "keep"}, "every such row is an empty basket"),
+                ({"bare_rows": "skip"}, "none is, not even between other rows"),
+            )
 
     def _check_widths(self, block: TextBlock, rows: Picks) -> None:
         """Only empty cells may follow the last column."""

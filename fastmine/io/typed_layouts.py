@@ -17,8 +17,8 @@ from fastmine.ingest.cells import FALSE_WORDS, KEYS, TRUE_WORDS, as_flag, role_o
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.onehot import from_onehot
-from fastmine.io.detect import Detector
-from fastmine.io.detect.outcome import Reading
+from fastmine.io.detect import detect_columns
+from fastmine.io.detect.outcome import Given, Reading
 from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.read_options import MATRICES
 from fastmine.io.sample import SAMPLE_ROWS, Sample
@@ -116,8 +116,8 @@ def _item_sep(name: str, first: pa.RecordBatch, load: Load) -> str | None:
 def _reading(name: str, first: pa.RecordBatch, load: Load, **changes: Any) -> Reading:
     records = zip(*(column.to_pylist() for column in first[:SAMPLE_ROWS]), strict=True)
     rows = [["" if cell is None else str(cell) for cell in record] for record in records]
-    detector = Detector(load.text, [], replace(load.baskets, **changes), load.reading)
-    load.reading = detector.read_columns(Sample(name, [first.schema.names, *rows]))
+    given = Given(load.text, [], replace(load.baskets, **changes), load.reading)
+    load.reading = detect_columns(Sample(name, [first.schema.names, *rows]), given)
     return load.reading
 
 

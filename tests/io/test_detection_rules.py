@@ -108,7 +108,7 @@ def test_random_baskets_are_never_misread_and_seldom_refused():
 def any_file(chance):
     """Lines in one of many forms, some of them in no form at all, and options to read them."""
     rows, sep = random_baskets(chance.randrange(1 << 30))[:12], chance.choice(",;\t ")
-    form = chance.choice(["plain", "ids", "counts", "cells", "flags", "orders", "mixed"])
+    form = chance.choice(["plain", "ids", "counts", "cells", "flags", "ticks", "orders", "mixed"])
     if form == "orders":
         lines = [["order", "item"], *([n, item] for n, row in enumerate(rows) for item in row)]
         options = chance.choice([{"basket": "order", "item": "item"}, {"item": "item"}])
@@ -118,6 +118,7 @@ def any_file(chance):
         "counts": [[len(row), *row] for row in rows],
         "cells": [[n, "|".join(row)] for n, row in enumerate(rows, 1)],
         "flags": [["tea", "jam", "rye"], *(chance.choices("01", k=3) for _ in rows)],
+        "ticks": [["tea", "jam", "rye"], *(chance.choices(["", "", "x"], k=3) for _ in rows)],
         "mixed": [chance.sample(WORDS + AWKWARD, chance.randint(1, 3)) for _ in rows],
     }.get(form, rows)
     top = chance.choice(["", "", "", "items\n", "Sales report 2024\n", f"Item 1{sep}Item 2\n"])
@@ -126,7 +127,7 @@ def any_file(chance):
 
 def test_appending_a_row_never_changes_how_earlier_rows_are_read():
     n_compared = 0
-    for seed in range(100):
+    for seed in range(130):
         chance, before = random.Random(seed), None
         (lines, options), name = any_file(chance), chance.choice(["data.csv", "data.txt"])
         for n_lines in range(1, len(lines) + 1):

@@ -41,7 +41,7 @@ def test_a_first_basket_that_starts_like_a_comment(read):
 
 def test_years_that_repeat_before_the_items(read):
     content = "".join(f"{2020 + n % 3},{'tea,jam' if n % 2 else 'rye'}\n" for n in range(30))
-    with pytest.raises(fm.InputError, match="skip_columns=0 if it holds items"):
+    with pytest.raises(fm.InputError, match="skip_columns=0 if it is data"):
         read(content)
 
 
@@ -83,12 +83,21 @@ def test_a_row_with_no_tick_is_an_empty_basket(read, any_block_size):
     assert read("tea,jam,rye\n1,0,0\n,,\n0,1,1\n,,\n") == [["tea"], ["jam", "rye"]]
 
 
-def test_bare_rows_below_a_table_of_ticks_are_no_baskets(read, any_block_size):
+def test_bare_rows_below_a_table_of_ticks_are_refused(read, any_block_size):
     content = "tea,jam,rye\nYes,Yes,\n,,\nYes,,Yes\n" + ",,\n" * 9
-    baskets = [["jam", "tea"], [], ["rye", "tea"]]
-    with pytest.warns(fm.DataWarning, match="blank rows at its end.*put a 0 in the last"):
-        assert read(content + ",\n") == baskets
-    assert read(content + "0,,\n") == baskets + [[]] * 10
+    with pytest.raises(fm.InputError, match="ends in bare separators") as refusal:
+        read(content)
+    kept, skipped = (read(content, **hint) for hint in hints_in(refusal.value))
+    assert kept == [["jam", "tea"], [], ["rye", "tea"]] + [[]] * 9
+    assert skipped == [["jam", "tea"], ["rye", "tea"]]
+    assert read(content + ",Yes,\n") == [*kept, ["jam"]]
+
+
+def test_bare_rows_are_kept_on_request_in_any_onehot_table(read):
+    content = "id,tea,jam\n5,1,0\n,,\n6,0,1\n"
+    assert read(content, bare_rows="keep") == [["tea"], [], ["jam"]]
+    with pytest.raises(fm.InputError, match="bare_rows must be"):
+        read(content, bare_rows=True)
 
 
 def first_hint(read, content, name="data.csv"):
@@ -97,8 +106,9 @@ def first_hint(read, content, name="data.csv"):
     return read(content, name, **hints_in(refusal.value)[0])
 
 
-def test_a_few_ratings_are_no_baskets(read):
-    content = "1::701::2\n1::702::3\n2::701::5\n"
+@pytest.mark.parametrize("sep", ["::", ",", " "])
+def test_a_few_ratings_are_no_baskets(read, sep):
+    content = "1,701,2\n1,702,3\n2,701,5\n".replace(",", sep)
     assert first_hint(read, content, "ratings.dat") == [["701", "702"], ["701"]]
     assert read(content, "ratings.dat", skip_columns=0)[0] == ["1", "2", "701"]
 
@@ -108,6 +118,26 @@ def test_a_few_lines_from_ibms_generator(read, n_rows):
     baskets = [[str(40 + n + step) for step in range(1 + (n + 1) % 3)] for n in range(n_rows)]
     lines = (f"{n} {n} {len(items)} {' '.join(items)}\n" for n, items in enumerate(baskets, 1))
     assert read("".join(lines), "T10.data") == baskets
+
+
+@pytest.mark.parametrize("n_rows", range(1, 8))
+def test_ibms_lines_with_two_ids_are_never_silently_baskets(read, n_rows):
+    baskets = [[str(40 + n + step) for step in range(1 + (n + 1) % 3)] for n in range(n_rows)]
+    lines = (f"{1 + n // 2} {7 + n} {len(b)} {' '.join(b)}\n" for n, b in enumerate(baskets))
+    content = "".join(lines)
+    if n_rows < 5:
+        with pytest.raises(fm.InputError if n_rows > 1 else fm.DataWarning) as doubt:
+            read(content, "T10.data")
+        assert read(content, "T10.data", **hints_in(doubt.value)[0]) == baskets
+    else:
+        assert read(content, "T10.data") == baskets
+
+
+@pytest.mark.parametrize("ids", [[""] * 4, ["id,", "1,", "2,", "3,"]])
+def test_a_row_of_all_items_above_items_in_their_own_columns(read, ids):
+    rows = ["tea,jam,rye\n", "tea,,rye\n", ",jam,\n", "tea,jam,rye\n"]
+    found = first_hint(read, "".join(map(str.__add__, ids, rows)))
+    assert found == [["rye", "tea"], ["jam"], ["jam", "rye", "tea"]]
 
 
 @pytest.mark.parametrize("tick", ["Yes", "oui"])

@@ -327,7 +327,7 @@ def test_attributes(read):
 
 
 def test_the_cell_that_spoils_a_onehot_table_is_named(read):
-    with pytest.raises(fm.InputError, match="'#REF!' under 'eggs'"):
+    with pytest.raises(fm.InputError, match="line 7: column 'eggs' holds '#REF!'"):
         read(lines([FOODS, *ONEHOT[:5], [0, "#REF!", *[0] * 6], *ONEHOT[5:]]))
 
 

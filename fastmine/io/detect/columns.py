@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import groupby, pairwise
 
+from fastmine.data.names import some_of
 from fastmine.ingest.cells import (
     KEYS,
     as_flag,
@@ -14,121 +15,147 @@ from fastmine.ingest.cells import (
     role_of,
     usual_family,
 )
-from fastmine.io.detect.headings import first_slot
+from fastmine.io.detect.outcome import Sign
 from fastmine.io.detect.separators import are_mixed
-from fastmine.io.sample import COLUMNS_JUDGED, Row, Sample, extent
+from fastmine.io.hints import doubt
+from fastmine.io.sample import COLUMNS_JUDGED, Row, Sample, are_distinct, extent
 
 _MOST_LEADING = 3  # IBM's generator writes a customer, a basket and a count.
 _NARROW = 4  # Wider rows whose columns keep apart are items already, as in FIMI's chess.
 
 
-def are_flags(header: Row, rows: list[Row]) -> bool:
-    """Whether these are the rows of a one-hot table."""
-    flags, width = flags_in(rows), max(map(len, rows))
-    if not flags or width < 2:
+class Column:
+    """The evidence on a column that may stand before the items."""
+
+    def __init__(self, body: Sample, at: int) -> None:
+        self.cells = cells = body.column(at)
+        self.family, self.is_distinct = usual_family(cells), are_distinct(cells)
+        self.is_varied = len(cells) >= 5 and len(set(cells)) > 1
+        self.rises = _rises(cells)
+        # As 1, 2, 3 or T100, T200 do, and as years and skus would not.
+        self.numbers_rows = self.rises and (cells[0] in ("0", "1") or self.family != "number")
+        after = body.items(at + 1) if self.family or self.is_distinct else []
+        items = Counter(item for row in after for item in row)
+        n_counted = sum(cell == str(len(row)) for cell, row in zip(cells, after, strict=False))
+        self.is_count = bool(items) and n_counted >= 0.9 * len(cells)
+        # It holds numbers, dates or codes, and the cells after it do not.
+        n_alike = sum(family_of(item) == self.family for item in items)
+        self.stands_out = bool(self.family) and 10 * n_alike < len(items)
+        # The cells after it repeat, as items do, and none of them is among its own.
+        self.is_apart = 1 < len(items) < items.total() / 3 and items.keys().isdisjoint(cells)
+
+
+def signs_of_leading(body: Sample, n_named: int) -> list[Sign]:
+    """A sign for each column of ids, dates or counts before the items."""
+    if (slot := first_slot(body.header)) is not None:  # Ids under a slot would contradict it.
+        at = max(slot, n_named)
+        sign = min(_sign_of_ids(body, at, Column(body, at)), Sign.OPEN)
+        return [Sign.SURE] * at + [sign] * bool(sign)
+    if len(body.header) > 1:
+        *before, last = body.header
+        is_items = role_of(last) == "item" or names_baskets(last)
+        is_only = is_items and "item" not in map(role_of, before)
+        n_named = max(n_named, len(before) if is_only else has_named_ids(body))
+    signs = [Sign.SURE] * n_named
+    columns = [Column(body, at) for at in range(_MOST_LEADING)]
+    for at in range(n_named, _MOST_LEADING):
+        if columns[at].is_count and (sign := _sign_of_count(columns[at], columns[:at])):
+            return signs + [sign] * (at + 1 - n_named)  # No item stands before its count.
+    while (at := len(signs)) < _MOST_LEADING and (sign := _sign_of_ids(body, at, columns[at])):
+        signs.append(sign)
+        if sign is Sign.OPEN:
+            break
+    return signs
+
+
+def _sign_of_count(count: Column, ids: list[Column]) -> Sign:
+    """Among numbers, a few baskets may look like IBM's lines by chance, unless the ids agree."""
+    n_rows, is_ibm = len(count.cells), [one.family for one in ids] == ["number", "number"]
+    if count.is_varied or (count.stands_out and n_rows > 1 and {*count.cells} != {"1"}):
+        return Sign.SURE
+    if is_ibm and ids[0].cells == ids[1].cells:
+        return Sign.SURE
+    return Sign.NONE if not is_ibm else Sign.OPEN if n_rows > 1 else Sign.FAINT
+
+
+def _sign_of_ids(body: Sample, at: int, column: Column) -> Sign:
+    cells, n_rows = column.cells, len(column.cells)
+    if column.stands_out:
+        is_id = column.rises or column.family == "date" or (column.is_distinct and n_rows >= 6)
+        is_open = n_rows == 1 or column.is_varied
+    else:  # Among items of its kind, an id counts up by one, and they do not as in `1 2`, `2 3`.
+        following = [*filter(None, body.column(at + 1))]
+        is_id = n_rows >= 8 and _rises(cells, most=1) and not _rises(following)
+        is_open = n_rows >= 20 and column.is_distinct and column.is_apart
+    if is_id and n_rows > 1 and all(cells):
+        return Sign.SURE if body.header or column.numbers_rows else Sign.LIKELY
+    return Sign.OPEN if is_open else Sign.NONE
+
+
+def sign_of_row_names(body: Sample, are_counts: bool) -> Sign:
+    """Whether the first column of a matrix names its rows."""
+    column = Column(body, 0)
+    is_named = has_named_ids(body)
+    is_id = is_named or column.family != "number" or len(column.cells) > 4
+    if not (is_index(body) or (is_id and column.is_distinct and flags_in([column.cells]) is None)):
+        return Sign.NONE
+    is_sure = is_named or column.numbers_rows or (body.header and not are_counts)
+    return Sign.SURE if is_sure else Sign.LIKELY
+
+
+def refuse_joined_ids(body: Sample) -> None:
+    """Rows such as `T1: tea, jam` would have their first item hidden in a label of its own."""
+    for mark in ": ":
+        keys, _, items = zip(*(cell.partition(mark) for cell in body.column(0)), strict=True)
+        are_joined = len(keys) > 2 and all(as_flag(item.strip()) for item in items)
+        if are_joined and _rises([key.strip() for key in keys]):
+            apart = {"sep": mark, "skip_columns": 1, "item_sep": body.sep}
+            raise doubt(
+                f"{body.name} has rows that start with {some_of(body.column(0)[:3])}.",
+                (apart, f"each is an id and an item, and no label has {mark!r}"),
+                ({"skip_columns": 0}, "each is one item"),
+            )
+
+
+def are_flags(body: Sample, others: set[int]) -> bool:
+    """Whether all columns but the `others` are one-hot. Their reader names a rare stray cell."""
+    header = body.header
+    rows = [[cell for at, cell in enumerate(row) if at not in others] for row in body.rows]
+    cells, width = Counter(cell for row in rows for cell in row), max(map(len, rows))
+    strays = {cell for cell in cells if flags_in([[cell]]) is None}
+    flags = flags_in([[*cells.keys() - strays]])
+    if not flags or width < 2 or 20 * sum(cells[cell] for cell in strays) > len(rows):
         return False
     if header and flags <= {"0", "1", "true", "false"}:
         return not (role_of(header[0]) in KEYS and role_of(header[-1]) == "item")
     is_wide = min(map(len, rows)) == width > 2  # A row of three flags must have a gap or a repeat.
-    return any(map(_has_gap_or_repeat, rows)) and bool(header or is_wide)
-
-
-def has_row_names(body: Sample) -> bool:
-    """Whether the first column of a matrix names its rows."""
-    cells = body.column(0)
-    is_id = is_named_key(body, 0) or kind_of(cells[0]) != "number" or len(cells) > 4
-    return is_index(body) or (is_id and flags_in([cells]) is None and are_distinct(cells))
-
-
-def is_index(body: Sample) -> bool:
-    """Whether the first column is the nameless one that pandas and R write."""
-    return len(body.header) > 1 and body.header[0] in ("", "Unnamed: 0")
-
-
-def is_named_key(body: Sample, at: int) -> bool:
-    return role_of(body.names[at]) in KEYS
-
-
-def has_named_ids(body: Sample) -> bool:
-    return is_named_key(body, 0) and are_distinct(body.column(0))
-
-
-def count_leading(body: Sample, least: int) -> int:
-    """How many columns of ids, dates and counts come before the items: `least` or more."""
-    if (slot := first_slot(body.header)) is not None:
-        return max(slot, least)
-    if len(body.header) > 1:
-        *before, last = body.header
-        if "item" not in map(role_of, before) and (role_of(last) == "item" or names_baskets(last)):
-            least = max(least, len(before))
-        if is_index(body) or has_named_ids(body):
-            least = max(least, 1)
-    if _rises(body.column(0)) and _rises(body.column(1)) and is_count(body, 2):
-        return max(least, _MOST_LEADING)
-    while least < _MOST_LEADING and (is_count(body, least) or _is_id(body, least)):
-        least += 1
-    return least
-
-
-def is_count(body: Sample, at: int) -> bool:
-    """Whether a column says how many items follow it."""
-    cells, counts = body.column(at), [str(len(items)) for items in body.items(at + 1)]
-    if at == 2 and cells == counts and body.column(0) == body.column(1):
-        return True  # IBM's ids agree, as two items would not, so one row is enough.
-    if sum(map(str.__eq__, cells, counts)) < 0.9 * len(cells) or set(counts) <= {"1"}:
-        return False
-    return len(cells) > 1 and (_stands_out(body, at) or (len(cells) >= 5 and len(set(counts)) > 1))
-
-
-def is_row_number(body: Sample, at: int) -> bool:
-    """Whether a column rises as 1, 2, 3 or T100, T200 do, and as years and skus would not."""
-    cells = body.column(at)
-    return _rises(cells) and (cells[0] in ("0", "1") or usual_family(cells) not in (None, "number"))
-
-
-def may_be_id(body: Sample, at: int) -> bool:
-    """Whether a column is unlike the items after it, without being clearly an id."""
-    cells = body.column(at)
-    if _stands_out(body, at):
-        return len(cells) == 1 or (len(cells) >= 5 and len(set(cells)) > 1)
-    after = Counter(item for items in body.items(at + 1) for item in items)
-    is_apart = 1 < len(after) < after.total() / 3 and after.keys().isdisjoint(cells)
-    return len(cells) >= 20 and are_distinct(cells) and is_apart
-
-
-def mark_after_ids(body: Sample) -> str | None:
-    """What joins an id to the first item of each row, as in `T1: tea, jam`."""
-    for mark in ": ":
-        parts = [cell.partition(mark) for cell in body.column(0)]
-        are_joined = all(kind_of(item.strip()) != "missing" for *_, item in parts)
-        if are_joined and len(parts) > 2 and _rises([key.strip() for key, *_ in parts]):
-            return mark
-    return None
+    return any(map(has_gap_or_repeat, rows)) and bool(header or is_wide)
 
 
 def is_table(body: Sample, n_leading: int, insists: bool) -> bool:
     """Whether the columns after the leading ones are fields. The caller `insists` on baskets."""
-    rows, header, n_fields = body.items(n_leading), body.header, body.width - n_leading
-    is_named = len(header) > 1 and first_slot(header) is None
-    keys = [at for at in range(min(len(header), COLUMNS_JUDGED)) if is_named_key(body, at)]
+    rows, n_fields = body.items(n_leading), body.width - n_leading
+    is_named = len(body.header) > 1 and first_slot(body.header) is None
+    keys = [at for at, name in enumerate(body.header[:COLUMNS_JUDGED]) if role_of(name) in KEYS]
     if is_named and keys and not any(are_distinct(body.column(at)) for at in keys):
-        return bool(body.width) or len(header) == 2
+        return bool(body.width) or len(body.header) == 2
     if n_fields < 2:  # One item after each id is as likely one line of an order.
-        return bool(body.width and n_leading and (is_named or not header))
-    if not (insists or header) and (_marks_columns(body) or (not n_leading and _are_ratings(body))):
-        return True
+        return bool(body.width and n_leading and (is_named or not body.header))
+    if body.sep == "::" and len(rows) > 1 and usual_family(body.column(n_leading)) and not insists:
+        return True  # As MovieLens writes its ratings.
     if not is_named and len({*map(tuple, rows)}) < 3:
         return False
-    if differ_in_kind(body, n_leading) or (n_fields <= _NARROW and _stands_out(body, n_leading)):
+    is_narrow = n_fields <= _NARROW
+    if differ_in_kind(body, n_leading) or (is_narrow and Column(body, n_leading).stands_out):
         return True
     if insists:
         return is_named and _are_order_lines(rows)
     if 2 * sum(not are_distinct([*filter(as_flag, row)]) for row in rows) > len(rows):
         return True
     is_padded = len({*map(len, rows)}) > 1 and all(all(row[: extent(row)]) for row in body.rows)
-    if is_padded or is_named:
-        return is_named and not (is_padded and are_mixed(rows))
-    return n_fields <= _NARROW and _are_order_lines(rows)
+    if is_named:
+        return not (is_padded and are_mixed(rows))
+    return is_narrow and not is_padded and _are_order_lines(rows)
 
 
 def differ_in_kind(body: Sample, n_leading: int) -> bool:
@@ -144,57 +171,18 @@ def differ_in_kind(body: Sample, n_leading: int) -> bool:
     return len({kind(cells) for cells in columns if 2 * len(cells) > len(body.rows)} - {None}) > 1
 
 
-def are_distinct(cells: list[str]) -> bool:
-    return len(set(cells)) == len(cells)
-
-
-def _has_gap_or_repeat(row: Row) -> bool:
-    """A basket seldom has either."""
-    return len(set(row) - {""}) < extent(row)
-
-
-def _marks_columns(body: Sample) -> bool:
-    """Whether the first row could name the columns, and the others put marks under some."""
-    first, *others = body.rows
-    is_full = body.regularity == 1 and all(first[1 : body.width])
-    is_new = all(map({*filter(None, first)}.isdisjoint, others))
-    return is_full and is_new and any(map(_has_gap_or_repeat, others))
-
-
-def _are_ratings(body: Sample) -> bool:
-    """Whether the rows are written as those of MovieLens are, such as `1::701::2`."""
-    return body.sep == "::" and len(body.rows) > 1 and usual_family(body.column(0)) == "number"
-
-
-def _is_id(body: Sample, at: int) -> bool:
-    cells = body.column(at)
-    if len(cells) < 2 or not all(cells) or not (family := usual_family(cells)):
-        return False
-    if _stands_out(body, at):
-        return family == "date" or _rises(cells) or (are_distinct(cells) and len(cells) >= 6)
-    # Among items of its own kind, an id counts up by one, and they do not as in `1 2`, `2 3`.
-    numbers, following = _numbers(cells), [*filter(None, body.column(at + 1))]
-    is_counter = len(numbers) >= 8 and _rises(cells) and numbers[-1] - numbers[0] < len(cells)
-    return is_counter and not _rises(following)
-
-
-def _stands_out(body: Sample, at: int) -> bool:
-    """Whether a column holds numbers, dates or codes, and the cells after it do not."""
-    family = usual_family(body.column(at))
-    after = {item for items in body.items(at + 1) for item in items} if family else ()
-    return 10 * sum(family_of(item) == family for item in after) < len(after)
-
-
 def _are_order_lines(rows: list[Row]) -> bool:
-    """Whether keys come in runs, or some column has values that repeat there and only there."""
+    """Whether keys come in runs or differ in size from the rest, or a column keeps its values."""
     columns = [*map(list, zip(*rows, strict=False))]
     if len(columns) < 2 or "=" in rows[0][0]:
         return False
     are_numbers = usual_family(columns[0]) == "number"
     runs = [key for key, _ in groupby(columns[0])]
     is_grouped = len(rows) >= 8 and are_distinct(runs) and 2 < len(runs) <= 0.7 * len(rows)
-    if are_numbers and is_grouped and not all(map(_rises, rows)):
-        return True
+    digits = pairwise(sorted(map(len, cells)) for cells in columns)
+    differ_in_size = any(max(a[0] - b[-1], b[0] - a[-1]) > 1 for a, b in digits)
+    if are_numbers and (is_grouped or differ_in_size) and not all(map(_rises, rows)):
+        return True  # Sorted baskets would have both signs.
     may_collide = are_numbers and len(rows) >= 20  # Only among numbers can a key equal an item.
     for at, cells in enumerate(columns):
         own, others = set(cells), {cell for row in rows for cell in row[:at] + row[at + 1 :]}
@@ -205,10 +193,30 @@ def _are_order_lines(rows: list[Row]) -> bool:
     return False
 
 
-def _numbers(cells: list[str]) -> list[int]:
-    return [parts[1] for cell in cells if (parts := numbered(cell))]
+def first_slot(row: Row) -> int | None:
+    """Where a run such as `Item 1, Item 2, ...` starts, if it reaches the end of `row`."""
+    parts = [numbered(cell) for cell in row[: extent(row)]]
+    for at, first in enumerate(parts[:-1][:4]):
+        run = first and [(first[0], first[1] + step) for step in range(len(parts) - at)]
+        if first and first[1] < 2 and parts[at:] == run:
+            return at
+    return None
 
 
-def _rises(cells: list[str]) -> bool:
-    numbers = _numbers(cells)
-    return len(numbers) == len(cells) and all(a < b for a, b in pairwise(numbers))
+def has_named_ids(body: Sample) -> bool:
+    return is_index(body) or (role_of(body.names[0]) in KEYS and are_distinct(body.column(0)))
+
+
+def is_index(body: Sample) -> bool:
+    """Whether the first column is the nameless one that pandas and R write."""
+    return len(body.header) > 1 and body.header[0] in ("", "Unnamed: 0")
+
+
+def has_gap_or_repeat(row: Row) -> bool:
+    """A basket seldom has either."""
+    return len(set(row) - {""}) < extent(row)
+
+
+def _rises(cells: list[str], most: float = float("inf")) -> bool:
+    """Whether the cells are numbered, each above the one before, and by `most` at most."""
+    return all(a and b and 0 < b[1] - a[1] <= most for a, b in pairwise(map(numbered, cells)))

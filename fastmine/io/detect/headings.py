@@ -2,52 +2,44 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
 from itertools import takewhile
 
-from fastmine.data.names import some_of
-from fastmine.errors import InputError
-from fastmine.ingest.cells import (
-    as_flag,
-    family_of,
-    flags_in,
-    kind_of,
-    names_baskets,
-    numbered,
-    role_of,
-)
-from fastmine.io.detect.outcome import Reading
+from fastmine.ingest.cells import as_flag, family_of, flags_in, kind_of, names_baskets, role_of
+from fastmine.io.detect.columns import first_slot, has_gap_or_repeat
+from fastmine.io.detect.outcome import Given, Reading, Sign
 from fastmine.io.detect.separators import are_mixed
-from fastmine.io.hints import doubt
-from fastmine.io.read_options import TextOptions
-from fastmine.io.sample import COLUMNS_JUDGED, MAX_TITLE_ROWS, Row, Sample, extent, row_naming
+from fastmine.io.sample import (
+    COLUMNS_JUDGED,
+    MAX_TITLE_ROWS,
+    Row,
+    Sample,
+    are_distinct,
+    extent,
+    row_naming,
+)
 
 _MOST_BASKET_TITLES = 10
 _UNIT = re.compile(r"-*|[\[(].*[\])]")
 _PROSE = re.compile(r"[^\W\d]{3}.*[ :]|\d [^\W\d]{3}|^[#%]")
-_TITLE_MARKS = (
-    r"(?i)\b(report|export|exported|sales|orders|baskets|transactions|data|dataset)\b",
-    r"\b(19|20)\d\d\b|:( |$)",
-    r"^[#%]",
-    r"[^\W\d]",  # Above numbers, any letter.
-)
+_TITLE_WORDS = r"(?i)\b(report|export|exported|sales|orders|baskets|transactions|data|dataset)\b"
+_TITLE_MARKS = (_TITLE_WORDS, r"\b(19|20)\d\d\b|:( |$)", r"^[#%]", r"[^\W\d]")  # Or any letter.
 
 
-def table_heading(sample: Sample, given: TextOptions, names: Sequence[str]) -> Reading:
-    """A table below its heading, which is known by `names` or else by what its last rows hold."""
-    rows, shape, is_guess = sample.rows, _Shape(sample.rows), False
-    top = rows[: MAX_TITLE_ROWS if given.skip_rows is None else 1]
-    if given.header is False or (at := row_naming(names, top)) is None:
+def table_heading(sample: Sample, given: Given) -> Reading:
+    """A table below its heading, which is known by its names or else by what its last rows hold."""
+    rows, header, shape, is_guess = sample.rows, given.options.header, _Shape(sample.rows), False
+    top = rows[: MAX_TITLE_ROWS if given.options.skip_rows is None else 1]
+    if header is False or (at := row_naming(given.names, top)) is None:
         first = next((at for at, row in enumerate(top) if shape.fits(row)), 0)
         above = [at for at in range(first)[-3:] if shape.is_full(rows[at])]
-        if given.header is False:
-            return Reading(sample, 0 if above else first)
-        at = max(above, key=lambda at: (_n_names(rows[at]), -_gap_below(sample, at)), default=first)
+        at = max(above, key=lambda at: (_n_names(rows[at]), -sample.gap_below(at)), default=first)
         row, body = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
-        if not (given.header or _has_usual_names(row) or _names_flags(row, body)):
-            if not shape.may_be_header(row, body):
-                return Reading(sample, at)
-            is_guess = shape.fits(row) and not (_is_numbering(row) and _has_fractions(body))
+        is_sure = header or _has_usual_names(row) or _is_above_other_numbers(row, body)
+        if header is False or not (is_sure or shape.may_be_header(row, body)):
+            n_titles = 0 if header is False and above else at
+            sign = Sign.LIKELY if n_titles else Sign.NONE
+            return Reading(sample).weigh(sign, sample.line(0), "a title", n_titles=n_titles)
+        is_guess = not is_sure and shape.fits(row)
     has_units = len(rows) > at + 2 and shape.is_units(rows[at + 1])
     return Reading(sample, at, shape.unmarked(rows[at]), has_units, is_guess)
 
@@ -62,7 +54,7 @@ class _Shape:
         self.kinds: dict[int, str] = {}
         for at in range(min(self.width, COLUMNS_JUDGED)):
             kinds = Counter(kind_of(row[at]) for row in last if as_flag(row[at]))
-            for kind, count in kinds.items():
+            for kind, count in kinds.most_common(1):
                 if kind != "word" and 2 * count > kinds.total():
                     self.kinds[at] = kind
 
@@ -79,18 +71,15 @@ class _Shape:
         return 2 * sum(are_names) < len(are_names) if are_names else self.is_full(row)
 
     def may_be_header(self, row: Row, body: list[Row]) -> bool:
-        words = [(at, cell) for at, cell in enumerate(row) if cell and at not in self.kinds]
-        if any(other[at : at + 1] == [word] for at, word in words for other in body):
-            return False
+        words = {(at, cell) for at, cell in enumerate(row) if cell and at not in self.kinds}
         has_name = any(_is_name(row[at], kind) for at, kind in self.kinds.items() if at < len(row))
-        return has_name or not self.kinds or _is_numbering(row)
+        is_new = all(words.isdisjoint(enumerate(other)) for other in body)
+        return is_new and (has_name or not self.kinds or _is_numbering(row))
 
     def is_units(self, row: Row) -> bool:
-        return any(cell for at, cell in enumerate(row) if at in self.kinds) and all(
-            _UNIT.fullmatch(cell)
-            or (at in self.kinds and len(cell) <= 8 and kind_of(cell) == "word")
-            for at, cell in enumerate(row)
-        )
+        typed = {cell for at, cell in enumerate(row) if at in self.kinds}
+        short = {cell for cell in typed if len(cell) <= 8 and kind_of(cell) == "word"}
+        return any(typed) and all(cell in short or _UNIT.fullmatch(cell) for cell in row)
 
     def unmarked(self, row: Row) -> Row:
         """`row` without the mark that some programs put before a header."""
@@ -98,118 +87,114 @@ class _Shape:
         return row[1:] if is_marked else [re.sub(r"^# (?!of )", "", row[0]), *row[1:]]
 
 
-def basket_heading(
-    sample: Sample, given: TextOptions, names: Sequence[str], known: Collection[str]
-) -> Reading:
-    """Basket lines below their heading. A row with an item of later rows is always a basket."""
-    rows = sample.rows
-    signs: list[int] = []  # Of a title, in each row so far.
-    top = rows[: _MOST_BASKET_TITLES if given.skip_rows is None else 1]
-    if given.header is not False and (at := row_naming(names, top)) is not None:
+def basket_heading(sample: Sample, given: Given) -> Reading:
+    """Basket lines below their heading. A row with an item of later rows is seldom part of it."""
+    rows, header, is_open = sample.rows, given.options.header, given.options.skip_rows is None
+    top = rows[: _MOST_BASKET_TITLES if is_open else 1]
+    if header is not False and (at := row_naming(given.names, top)) is not None:
         return Reading(sample, at, rows[at])
+    signs: list[int] = []  # The number of signs of a title, in each row so far.
     for at, row in enumerate(top):
         body = [other for other in rows[at + 1 :] if other != row or len(row) == 1]
-        is_new = all(map({*filter(None, row)}.isdisjoint, (known, *body)))
-        if given.header is not False and (_are_slots(row, body) or (is_new and _heads(row, body))):
-            is_usual = first_slot(row) is not None or any(map(role_of, row))
-            if all(signs) or (is_usual and extent(row) > 1):
-                return Reading(sample, at, row, is_guess=not (given.header or is_usual))
-        signs.append(_title_signs(sample, at, known, given) if given.skip_rows is None else 0)
+        is_new = all(map({*filter(None, row)}.isdisjoint, (given.known_items, *body)))
+        sign = Sign.NONE if header is False else _sign_of_header(row, body, is_new)
+        if sign and (all(signs) or (sign is Sign.SURE and extent(row) > 1)):
+            sign = Sign.SURE if header else sign
+            return Reading(sample, at).weigh(sign, sample.line(at), "a header", header=row)
+        signs.append(_n_title_signs(sample, at, given) if is_open else 0)
         if not (signs[-1] or is_new):
             break
-    signs = [*takewhile(bool, signs)]
     # Any title may stand above a header, but directly above baskets it needs two signs.
-    if 1 in signs and given.header is None:
-        raise doubt(
-            f"{sample.name} starts with {line_of(sample, 0)}, unlike the other rows.",
-            ({"skip_rows": sample.lines[len(signs)] - 1}, "that is a title"),
-            ({"skip_rows": sample.lines[0] - 1, "header": False}, "it is a basket"),
-        )
-    n_titles = 0 if 1 in signs or len(signs) == len(rows) else len(signs)
-    return Reading(sample, n_titles, rows[n_titles] if given.header else None)
+    titles = [*takewhile(bool, signs)][: len(rows) - 1]
+    if header:
+        n_titles = 0 if 1 in titles else len(titles)
+        return Reading(sample, n_titles, rows[n_titles])
+    if header is None and not titles and _may_name_columns(sample, given):
+        return Reading(sample, header=rows[0], is_guess=True)
+    if header is None and is_open and not titles and _lists_all_items(rows):
+        return Reading(sample).weigh(Sign.OPEN, sample.line(0), "a heading", n_titles=1)
+    sign = Sign.OPEN if 1 in titles else Sign.LIKELY if titles else Sign.NONE
+    return Reading(sample).weigh(sign, sample.line(0), "a title", n_titles=len(titles))
 
 
-def has_lone_first_row(sample: Sample, known: Collection[str]) -> bool:
-    """Whether only the first row of a regular file has nothing in common with the others."""
-    (first, *others), cells = sample.rows, sample.cells
-    if len(others) < 5 or sample.regularity < 1 or len({*map(tuple, others)}) < 3:
-        return False
-    if len(others) < 12 and are_mixed(others):
-        return False
-    is_new = all(_is_name(cell) and cells[cell] == 1 for cell in first)
-    n_linked = sum(any(cells[cell] > 1 for cell in row) for row in others)
-    return is_new and {*first}.isdisjoint(known) and n_linked >= 0.95 * len(others)
+def refuse_guess(reading: Reading) -> None:
+    """Raise if the header of `reading` could as well be data."""
+    if reading.is_guess:
+        sample, at = reading.sample, reading.n_titles
+        Reading(sample, at).weigh(Sign.OPEN, sample.line(at), "a header", header=reading.header)
 
 
-def header_doubt(name: str, row: Row) -> InputError:
-    return doubt(
-        f"{name} starts with {some_of(row)}.",
-        ({"header": True}, "these name its columns"),
-        ({"header": False}, "they are data"),
-    )
+def _sign_of_header(row: Row, body: list[Row], is_new: bool) -> Sign:
+    """Slots and the usual names of columns are sure. A name above ids or dates is likely."""
+    is_regular, roles = {*map(len, body)} <= {len(row)}, {*map(role_of, row)} - {None}
+    if (slot := first_slot(row)) is not None and _are_slots(row, slot, body):
+        return Sign.SURE
+    if not is_new:
+        return Sign.NONE
+    if extent(row) == 1:
+        is_usual = names_baskets(row[0]) or row[0].lower() in ("item", "item(s)", "product")
+        return Sign.SURE if is_usual else Sign.NONE
+    if _has_usual_names(row) and (is_regular or "item" in roles):
+        return Sign.SURE
+    for at, cell in enumerate(row[: COLUMNS_JUDGED if is_regular else 1]):
+        if (not cell or _is_name(cell)) and len(body) >= (2 if is_regular else 5):
+            family, *others = {family_of(other[at]) for other in body}
+            if not others and family not in ("word", "missing", family_of(cell)):
+                return Sign.SURE if roles or slot is not None else Sign.LIKELY
+    return Sign.NONE
 
 
-def line_of(sample: Sample, at: int) -> str:
-    return repr(sample.sep.join(filter(None, sample.rows[at]))[:60])
-
-
-def first_slot(row: Row) -> int | None:
-    """Where a run such as `Item 1, Item 2, ...` starts, if it reaches the end of `row`."""
-    parts = [numbered(cell) for cell in row[: extent(row)]]
-    for at, first in enumerate(parts[:-1][:4]):
-        run = first and [(first[0], first[1] + step) for step in range(len(parts) - at)]
-        if first and first[1] < 2 and parts[at:] == run:
-            return at
-    return None
-
-
-def _are_slots(row: Row, body: list[Row]) -> bool:
-    """Whether such a run names columns, and is not a basket of numbered items."""
-    if (slot := first_slot(row)) is None:
-        return False
-    prefix, first = numbered(row[slot]) or ("", 0)
+def _are_slots(row: Row, slot: int, body: list[Row]) -> bool:
+    """Whether a run such as `Item 1, Item 2` names columns, and is not a basket of such items."""
+    stem, extents = row[slot].rstrip("01"), {*map(extent, body)}
     if not body:
-        return first == 1 and role_of(prefix) == "item"
-    extents, is_regular = {*map(extent, body)}, {*map(len, body)} == {len(row)}
+        return role_of(stem) == "item" and row[slot].endswith("1")
+    is_regular = {*map(len, body)} == {len(row)}
     others = {*row[:slot], *(cell for other in body for cell in other[slot:])}
     if family_of(row[slot]) in map(family_of, others):
         return _is_numbering(row) and is_regular and len(extents) > 1 and len(body) >= 5
-    return is_regular or (len(prefix) > 1 and max(extents) <= len(row) <= 8 * max(extents) + 2)
+    return is_regular or (len(stem) > 1 and max(extents) <= len(row) <= 8 * max(extents) + 2)
 
 
-def _heads(row: Row, body: list[Row]) -> bool:
-    """Whether `row` has the usual names of columns, or a name above numbers, dates or codes."""
-    is_regular = {*map(len, body)} <= {len(row)}
-    if extent(row) == 1:
-        return names_baskets(row[0]) or row[0].lower() in ("item", "item(s)", "product")
-    if _has_usual_names(row) and (is_regular or "item" in map(role_of, row)):
-        return True
-    return len(body) >= (2 if is_regular else 5) and any(
-        (not cell or _is_name(cell))
-        and len(families := {family_of(other[at]) for other in body}) == 1
-        and families.isdisjoint(("word", "missing", family_of(cell)))
-        for at, cell in enumerate(row[: COLUMNS_JUDGED if is_regular else 1])
-    )
-
-
-def _title_signs(sample: Sample, at: int, known: Collection[str], given: TextOptions) -> int:
+def _n_title_signs(sample: Sample, at: int, given: Given) -> int:
     """How many marks of a title a row has that the items lack. A comment has enough."""
     row = [*filter(None, sample.rows[at])]
     line, words = " ".join(row), {cell for cell in row if kind_of(cell) != "number"}
     below = [other for other in sample.rows[at + 1 :] if other[0] != "#"]
-    if not all(map(words.isdisjoint, (known, *below))):
+    if not all(map(words.isdisjoint, (given.known_items, *below))):
         return 0
     if re.match(r"# \D|#$", line):
         return 2
     is_full = len(row) == sample.width > 2  # As a header is.
-    if given.header is False or is_full or len(below) < 3 or not _PROSE.search(line):
+    if given.options.header is False or is_full or len(below) < 3 or not _PROSE.search(line):
         return 0
     items = {cell for other in below[len(below) // 3 :] for cell in other}
     marks = [mark for mark in _TITLE_MARKS if re.search(mark, line)]
     n_marks = sum(not any(re.search(mark, item) for item in items) for mark in marks)
     n_words, most_words = (max(len(cell.split()) for cell in cells) for cells in (row, items))
-    is_apart = _gap_below(sample, at) and not _gap_below(sample, at + 2)
+    is_apart = sample.gap_below(at) and not sample.gap_below(at + 2)
     return n_marks + (n_words > 2 * most_words) + (is_apart and (sample.sep == " " or not row[1:]))
+
+
+def _may_name_columns(sample: Sample, given: Given) -> bool:
+    """Whether a regular file's first row is new, above marks or above rows with much in common."""
+    (first, *others), cells = sample.rows, sample.cells
+    is_new = all(cells[cell] == 1 and cell not in given.known_items for cell in filter(None, first))
+    if not (is_new and sample.regularity == 1 and all(first[1 : sample.width])):
+        return False
+    are_many = len(others) >= (12 if are_mixed(others) else 5) and len({*map(tuple, others)}) > 2
+    n_linked = sum(any(cells[cell] > 1 for cell in row) for row in others)
+    is_lone = are_many and n_linked >= 0.95 * len(others) and all(map(_is_name, first))
+    is_free = given.baskets and given.baskets.skip_columns is None
+    return is_lone or bool(is_free and any(map(has_gap_or_repeat, others)))
+
+
+def _lists_all_items(rows: list[Row]) -> bool:
+    """Whether the others have gaps, and after any ids only copies of the full first row's cells."""
+    first, *others = rows
+    cells = {(at, cell) for row in others for at, cell in enumerate(row) if at and cell}
+    is_full = all(first[1 : extent(first)])
+    return is_full and cells <= {*enumerate(first)} and any("" in r[: extent(r)] for r in others)
 
 
 def _is_name(cell: str, above: str = "") -> bool:
@@ -222,16 +207,8 @@ def _n_names(row: Row) -> int:
     return len({cell for cell in row if _is_name(cell) and cell[-1] != ":"})
 
 
-def _gap_below(sample: Sample, at: int) -> bool:
-    return at + 1 < len(sample.rows) and sample.lines[at + 1] > sample.lines[at] + 1
-
-
 def _has_usual_names(row: Row) -> bool:
     return 2 * sum(bool(role_of(cell)) for cell in row[:COLUMNS_JUDGED]) > sum(map(bool, row))
-
-
-def _has_fractions(rows: list[Row]) -> bool:
-    return not all("".join(row).isdecimal() for row in rows)
 
 
 def _is_numbering(row: Row) -> bool:
@@ -240,10 +217,11 @@ def _is_numbering(row: Row) -> bool:
     return len(row) >= 3 and names == [*map(str, range(len(names)))]
 
 
-def _names_flags(row: Row, body: list[Row]) -> bool:
-    """Whether `row` has no repeats, and stands above cells of which nearly all are flags."""
-    if len(set(row)) < len(row) or flags_in([row[1:]]) is not None:
-        return False
+def _is_above_other_numbers(row: Row, body: list[Row]) -> bool:
+    """Even numbers name columns, if they count up above fractions or differ above flags."""
+    if _is_numbering(row) and not all("".join(other).isdecimal() for other in body):
+        return True
     cells = Counter(cell for other in body[-20:] for cell in other[len(row) > 2 : COLUMNS_JUDGED])
-    n_flags = sum(count for cell, count in cells.items() if flags_in([[cell]]) is not None)
-    return n_flags > 0.9 * cells.total() and any(flags_in([[cell]]) for cell in cells)
+    flags = [cell for cell in cells if flags_in([[cell]]) is not None]
+    are_flags = any(map(as_flag, flags)) and sum(cells[one] for one in flags) > 0.9 * cells.total()
+    return are_flags and are_distinct(row) and flags_in([row[1:]]) is None

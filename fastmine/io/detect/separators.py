@@ -2,67 +2,60 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable
 
-from fastmine.errors import InputError
 from fastmine.ingest.cells import kind_of, names_baskets
+from fastmine.io.detect.outcome import Given
 from fastmine.io.hints import doubt
 from fastmine.io.item_cells import BRACKETS, are_lists
-from fastmine.io.sample import Row, Sample
+from fastmine.io.sample import Row, Sample, row_naming
 
 PUNCTUATION = ("\t", ";", "|", ",")  # Rarest in ordinary text first, which settles a tie.
-SEPARATORS = (*PUNCTUATION, "::")
 _ITEM_SEPARATORS = (*PUNCTUATION, "\uff0c", "\u3001")  # With the commas of Chinese and Japanese.
+_IMPLIED_BY = {".csv": ",", ".xls": ",", ".tsv": "\t"}
 
 
-def find_sep(splits: dict[str, Sample], implied: str | None, known: Collection[str]) -> str:
-    """Which of `splits` is right. Among them is the `implied` one, or else commas and spaces."""
-    plain = splits[implied or ","]
-    spaced = splits.get(" ", plain)
-    marks = ("\t",) if implied == "\t" else SEPARATORS  # But a .csv is saved with any of them.
-    rivals = [one for sep, one in splits.items() if sep in marks and one.share_split]
-    rivals = [one for one in rivals if one.sep != "::" or one.share_split > 0.9]
+def find_split(split: Callable[[str], Sample], head: bytes, suffix: str, given: Given) -> Sample:
+    """The first rows, split as the caller's words or the file before show, or else as they look."""
+    if given.options.sep:
+        return split(given.options.sep)
+    before, names = [given.previous.sample.sep] if given.previous else [], given.names
+    marks = [sep for sep in (*PUNCTUATION, "::") if sep.encode() in head]
+    for sample in map(split, [*before, *marks] + [" "] * (len(names) > 1) if names else ()):
+        if (at := row_naming(names, sample.rows)) is not None and len(sample.rows[at]) > 1:
+            return sample
+    if given.baskets and "\t" not in marks and any(mark in head for mark in b"[{("):
+        lines = split("\t").column(0)  # The text has no tab, so each line is one cell.
+        if are_lists(lines[1:] or lines):
+            return split("\t")
+    implied = _IMPLIED_BY.get(suffix)
+    splits = (split(sep) for sep in marks if implied != "\t" or sep == "\t")  # A .csv has any.
+    rivals = [one for one in splits if one.share_split > (0.9 if one.sep == "::" else 0)]
+    if before and not rivals:
+        return split(before[0])
+    plain, known = split(implied or ","), given.known_items
+    spaced = plain if implied and rivals else split(" ")
+    usual = plain if implied or not spaced.share_split else spaced
+    best = max(plain, *rivals, usual, key=lambda one: sum(map(len, one.cells.keys() & known)))
+    if not known.isdisjoint(best.cells):
+        return best
+    return _settled(_likeliest(rivals, implied) if rivals else usual, usual, spaced, bool(implied))
 
-    def n_known(sample: Sample) -> int:
-        return sum(len(cell) for cell in sample.cells if cell in known)
 
-    if known and n_known(best := max(plain, *rivals, plain if implied else spaced, key=n_known)):
-        return best.sep
-    best = _likeliest(rivals, implied) if rivals else plain
-    return _under_extension(plain, best, spaced) if implied else _by_content(best, spaced)
-
-
-def _under_extension(implied: Sample, best: Sample, spaced: Sample) -> str:
-    if not best.share_split and _are_numbers(spaced):
-        raise _sep_doubt(spaced, implied.sep)
-    if best is implied or _is_common(best):
-        return best.sep
+def _settled(best: Sample, usual: Sample, spaced: Sample, is_implied: bool) -> Sample:
+    """A common mark outweighs the `usual` one, which is the extension's or else spaces."""
     is_one_label = len({tuple(row) for row in best.rows if len(row) > 1}) == 1
-    if implied.share_split or is_one_label or not _separates(best):
-        return implied.sep
-    raise _sep_doubt(best, implied.sep)
-
-
-def _by_content(best: Sample, spaced: Sample) -> str:
-    if not spaced.share_split:
-        return best.sep
-    if not best.share_split or (best.share_split < 0.5 and _are_numbers(spaced)):
-        return " "
-    are_decimals = all(kind_of(cell) == "number" for cell in spaced.cells if best.sep in cell)
-    if are_decimals and spaced.regularity > max(0.9, best.regularity):
-        return " "
-    if _is_common(best):
-        return best.sep
-    raise _sep_doubt(best, " ")
-
-
-def _sep_doubt(sample: Sample, other: str) -> InputError:
-    line = sample.sep.join(next(row for row in sample.rows if len(row) > 1))
-    return doubt(
-        f"{sample.name} has lines such as {line[:60]!r}.",
-        ({"sep": sample.sep}, "that is what separates their cells"),
-        ({"sep": other}, "it is part of a label"),
-    )
+    if spaced.sep == " " and spaced.share_split and _are_numbers(spaced, best):
+        best = spaced
+    elif best.share_split >= 0.5 or _recur_alone(best) or not (is_implied or spaced.share_split):
+        return best
+    elif is_implied and (usual.share_split or is_one_label or not _separates(best)):
+        return usual
+    if best.sep == usual.sep:
+        return best
+    line = best.line(next(at for at, row in enumerate(best.rows) if len(row) > 1))
+    hints = ({"sep": best.sep}, "that separates the cells"), ({"sep": usual.sep}, "labels have it")
+    raise doubt(f"{best.name} has lines such as {line}.", *hints)
 
 
 def find_item_sep(cells: list[str], column: str, is_given: bool = False) -> str | None:
@@ -88,15 +81,13 @@ def are_mixed(rows: list[Row]) -> bool:
 
 def _likeliest(rivals: list[Sample], implied: str | None) -> Sample:
     """Under a wrong separator, row after row has a new cell with the right one inside."""
-
-    def n_strays(sample: Sample) -> int:
-        others = "|".join(_unlike_prose(one.sep) for one in rivals if one is not sample)
-        strays = {c for c in sample.cells if re.search(others, c) and kind_of(c) != "number"}
-        return len({min(strays.intersection(row), default="") for row in sample.rows} - {""})
-
     if len(rivals) == 1:
         return rivals[0]
-    counts = {one.sep: n_strays(one) for one in rivals}
+    counts = {}
+    for sample in rivals:
+        others = "|".join(_unlike_prose(one.sep) for one in rivals if one is not sample)
+        strays = {c for c in sample.cells if re.search(others, c) and kind_of(c) != "number"}
+        counts[sample.sep] = len({min(strays & {*row}, default="") for row in sample.rows} - {""})
     close = [one for one in rivals if 2 * counts[one.sep] <= 3 * min(counts.values())]
     return min(close, key=lambda one: (one.regularity < 1, counts[one.sep], one.sep != implied))
 
@@ -110,10 +101,6 @@ def _separates(sample: Sample) -> bool:
     return any(re.search(_unlike_prose(sample.sep), sample.sep.join(row)) for row in sample.rows)
 
 
-def _is_common(sample: Sample) -> bool:
-    return sample.share_split >= 0.5 or _recur_alone(sample)
-
-
 def _recur_alone(sample: Sample) -> bool:
     """Whether the cells that a separator gives also fill whole rows."""
     alone = {row[0] for row in sample.rows if len(row) == 1}
@@ -121,7 +108,9 @@ def _recur_alone(sample: Sample) -> bool:
     return 3 * len(pieces & alone) >= len(pieces)
 
 
-def _are_numbers(spaced: Sample) -> bool:
-    """Whether the last rows, which are below any title, are numbers with spaces between them."""
-    rows = spaced.rows[1:][-3:] or spaced.rows
-    return bool(spaced.share_split) and all(kind_of(c) == "number" for row in rows for c in row)
+def _are_numbers(spaced: Sample, best: Sample) -> bool:
+    """Whether spaces divide numbers, and the `best` mark is only in a title or inside them."""
+    if spaced.regularity > max(0.9, best.regularity) and best.sep == "," and best.share_split:
+        return all(kind_of(cell) == "number" for cell in spaced.cells if "," in cell)
+    last = {kind_of(cell) for row in spaced.rows[1:][-3:] or spaced.rows for cell in row}
+    return last == {"number"} and best.share_split < 0.5
