@@ -23,9 +23,7 @@ _BLOCK_BASKETS = 1 << 20
 _BLOCK_ITEMS = 1 << 15  # A block stays in the cache from one step to the next.
 _CACHED_OBJECTS = 1 << 17
 _CACHE_WORDS = 1 << 17
-_SPARE_CODES = (
-    1 << 15
-)  # Passing over this many unused ints costs less than a hash table.
+_SPARE_CODES = 1 << 15  # Passing over this many unused ints costs less than a hash table.
 _MAX_COPIES = 2**31 - 2
 
 Offsets = NDArray[np.int64]

@@ -119,7 +119,7 @@ def association_rules(
     )
     if metric in names:  # A rule that meets the threshold exactly must not seem to fall short.
         np.maximum(column := values[names.index(metric)], least, out=column)
-    return frame_of(pd, _sides(rules, given) | dict(zip(names, values, strict=True)))
+    return frame_of(pd, ["antecedents", "consequents", *names], [*_sides(rules, given), values])
 
 
 def _read(df: Any) -> _Given:
@@ -198,7 +198,7 @@ def _blank_unless_support(name: str) -> Callable[[Counts], Any]:
 
 
 def _measured(rules: RuleBlock, metrics: list[Callable[[Counts], Floats]]) -> Floats:
-    """A row for each metric."""
+    """A row for each metric, which is how pandas lays out a frame."""
     values = np.empty((len(metrics), len(rules)))
 
     def measure_from(start: int) -> None:
@@ -212,9 +212,9 @@ def _measured(rules: RuleBlock, metrics: list[Callable[[Counts], Floats]]) -> Fl
     return values
 
 
-def _sides(rules: RuleBlock, given: _Given) -> dict[str, NDArray[np.object_]]:
+def _sides(rules: RuleBlock, given: _Given) -> tuple[NDArray[np.object_], NDArray[np.object_]]:
     objects = given.objects
     if objects is None or len(objects) < len(rules.sides):
         rules = rules.compacted()
         objects = frozensets(rules.sides.items, given.labels)
-    return {"antecedents": objects[rules.antecedents], "consequents": objects[rules.consequents]}
+    return objects[rules.antecedents], objects[rules.consequents]

@@ -161,5 +161,5 @@ def _frame(found: ItemsetBlock, df: Frame, use_colnames: bool, by_length: bool =
     uncounted = ItemsetBlock(found.items, np.zeros(len(found), np.int64))
     found = found.take(best_first(uncounted, -found.items.lengths * by_length))
     labels = df.columns.tolist() if use_colnames else range(df.shape[1])
-    columns = {"support": found.counts / len(df), "itemsets": frozensets(found.items, labels)}
-    return frame_of(pd, columns)
+    columns = [found.counts / len(df), frozensets(found.items, labels)]
+    return frame_of(pd, ["support", "itemsets"], columns)

@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 
-def frame_of(pandas: Any, columns: dict[str, Any]) -> Any:
-    """A frame that takes over these NumPy arrays or pandas series, which are equally long."""
+def frame_of(pandas: Any, names: list[str], parts: list[Any]) -> Any:
+    """A frame that takes over pandas series, NumPy vectors, or matrices with a row per column."""
     from_blocks = _block_constructor()
-    if not from_blocks or not all(isinstance(one, np.ndarray) for one in columns.values()):
-        return pandas.DataFrame(columns, copy=False)
-    places = np.arange(len(columns))
-    blocks = [(one[np.newaxis], places[at : at + 1]) for at, one in enumerate(columns.values())]
-    rows = pandas.RangeIndex(blocks[0][0].size)
-    return from_blocks(blocks, index=rows, columns=_names(pandas, tuple(columns)).view())
+    if not from_blocks or not all(isinstance(part, np.ndarray) for part in parts):
+        columns = (column for part in parts for column in (part if part.ndim == 2 else [part]))
+        return pandas.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
+    places, start, blocks = np.arange(len(names)), 0, []
+    for part in filter(len, map(np.atleast_2d, parts)):
+        blocks.append((part, places[start : (start := start + len(part))]))
+    rows = pandas.RangeIndex(parts[0].shape[-1])
+    return from_blocks(blocks, index=rows, columns=_names(pandas, tuple(names)).view())
 
 
 @cache

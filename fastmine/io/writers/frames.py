@@ -61,7 +61,8 @@ def as_frame(pandas: Any, columns: dict[str, Any], block: ItemsetBlock | RuleBlo
             return as_series(values)
         return values.copy() if any(np.may_share_memory(values, one) for one in stored) else values
 
-    return frame_of(pandas, {name: owned(columns.pop(name)) for name in list(columns)})
+    names = list(columns)
+    return frame_of(pandas, names, [owned(columns.pop(name)) for name in names])
 
 
 def _tuples(items: ItemMatrix) -> NDArray[np.object_]:
