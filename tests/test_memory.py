@@ -47,6 +47,12 @@ def test_an_allocation_that_fails_gets_the_same_advice():
         raise MemoryError
 
 
+def test_a_small_job_asks_nothing_about_memory(monkeypatch):
+    monkeypatch.setattr("fastmine._memory._stated_limit", pytest.fail)
+    rules = fm.association_rules([["tea", "jam"], ["tea"]], min_count=1, min_confidence=0.9)
+    assert len(rules.sort().head(1).to_arrow()) == 1
+
+
 def test_sizes_have_three_digits():
     assert list(map(size_text, [0, 999, 999_999, 4.256e9, 2e19])) == [
         *("0 B", "999 B", "1 MB", "4.26 GB", "20,000 PB")

@@ -37,6 +37,15 @@ def test_a_million_labels_in_rows_of_every_length(n_threads):
     assert np.array_equal(found, np.unique(pairs[codes >= 0]))
 
 
+def test_runs_of_rows_that_rise_already_move_up_behind_those_that_shrink():
+    rising, repeated = np.tile([0, 1, 2], 200_000), np.tile([2, -1, 2], 200_000)
+    codes = np.concatenate([rising, repeated, rising], dtype=np.int32)
+    loaded = assemble(np.arange(0, len(codes) + 1, 3), codes, pa.array([5, 6, 7]), Cleaning())
+    assert np.array_equal(loaded.matrix.lengths, np.repeat([3, 1, 3], 200_000))
+    assert np.array_equal(loaded.matrix.codes, np.concatenate([rising, [2] * 200_000, rising]))
+    assert loaded.cleaned == {"empty cells dropped": 200_000, "repeated items merged": 200_000}
+
+
 @given(st.lists(st.binary(max_size=9), min_size=1, max_size=6), st.integers(0, 99))
 def test_many_texts_are_put_in_byte_order(pieces, seed):
     pieces, random = [b"", b"\0", b"\xff", *pieces], np.random.default_rng(seed)

@@ -248,6 +248,14 @@ def test_one_hot_rows_given_as_lists_are_pointed_out():
         Transactions.from_lists([[0, 1, 1], [1, 0, 0], [1, 1, 0]])
 
 
+@pytest.mark.parametrize(
+    ("labels", "n_left"),
+    [("tea jam", 2), ("TEA JAM", 2), ("Tea jam", 2), ("TEA tea", 1), ("Äpfel äpfel Öl", 2)],
+)
+def test_case_is_merged_in_any_script(labels, n_left):
+    assert Transactions.from_lists([labels.split()], merge_case=True).n_items == n_left
+
+
 def test_labels_that_differ_only_by_case():
     baskets = [["Milk", "milk"], ["milk"], ["eggs"]]
     with pytest.warns(DataWarning, match="'Milk' and 'milk'.*merge_case") as caught:

@@ -111,6 +111,13 @@ def test_bad_columns_are_refused(columns, message):
         fm.eclat([["a"]], min_count=1).with_columns(**columns)
 
 
+def test_frames_share_neither_their_names_nor_their_values(result):
+    first, counts = result.to_pandas(), result["count"].tolist()
+    first.columns.name, first.loc[0, "count"] = "changed", -1
+    second = result.to_pandas()
+    assert (second.columns.name, second["count"].tolist()) == (None, counts)
+
+
 def test_a_reordered_series_is_refused(result):
     counts = result.to_pandas()["count"]
     assert result.with_columns(again=counts)["again"].tolist() == result["count"].tolist()
