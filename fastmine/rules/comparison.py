@@ -2,17 +2,14 @@
 
 import numpy as np
 
-from fastmine._kernels.rules.stratified import Margins, Tables, stratified_tails
+from fastmine._kernels.rules.stratified import Tables
 from fastmine._kernels.rules.tallies import Purchases
-from fastmine._threads import even_spans
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.significance import adjusted
-from fastmine.rules.strata import Floats
-
-_TESTS_AT_ONCE = 1 << 16
+from fastmine.rules.strata import Floats, tails
 
 
 def compared(rules: RuleBlock, origin: Origin, a: Baskets, b: Baskets) -> dict[str, Floats]:
@@ -28,7 +25,7 @@ def compared(rules: RuleBlock, origin: Origin, a: Baskets, b: Baskets) -> dict[s
         if a.customers is not None or b.customers is not None:
             bought = [_purchases(counter, rules) for counter in counters]
             design_effects = _design_effects(bought, hits.sum(0) / tries.sum(0), tries)
-    p_values = _two_sided(hits, tries, design_effects)
+    p_values = _two_sided(hits, tries, design_effects, origin.n_threads)
     return {
         "count_a": hits[0],
         "count_b": hits[1],
@@ -59,17 +56,14 @@ def _design_effects(bought: list[Purchases], pooled: Floats, tries: Floats) -> F
     return np.where(np.isfinite(effects) & (effects > 1 + 1e-9), effects, 1.0)
 
 
-def _two_sided(hits: Floats, tries: Floats, design_effects: Floats) -> Floats:
+def _two_sided(
+    hits: Floats, tries: Floats, design_effects: Floats, n_threads: int | None
+) -> Floats:
     """Twice the smaller tail of each table, which is Fisher's where the design effect is 1."""
-    tails, margins = np.empty((2, len(design_effects))), Margins(*np.empty((3, 1)))
-    for at in (
-        slice(*span) for span in even_spans(tails.shape[1], tails.size // _TESTS_AT_ONCE + 1)
-    ):
-        counts = np.concatenate(
-            [tries[0, at], hits[:, at].sum(0), tries[:, at].sum(0)], dtype=float
-        )
-        rows = np.arange(len(counts), dtype=np.int32).reshape(3, -1)
-        tables, seen = Tables(counts[:, None], *rows), hits[0, at].astype(float)
-        for is_lower, tail in zip((False, True), tails, strict=True):
-            stratified_tails(tables, seen, design_effects[at], is_lower, margins, tail[at])
-    return np.minimum(2 * tails.min(0), 1)
+    margins = np.concatenate([tries[0], hits.sum(0), tries.sum(0)], dtype=float)
+    tables = Tables(margins[:, None], *np.arange(len(margins), dtype=np.int32).reshape(3, -1))
+    upper, lower = (
+        tails(tables, hits[0].astype(float), design_effects, n_threads, is_lower=is_lower)
+        for is_lower in (False, True)
+    )
+    return np.minimum(2 * np.minimum(upper, lower), 1)

@@ -19,7 +19,7 @@ from fastmine.rules.batches import rule_numbers, showing
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.measures import as_counts, p_value
 from fastmine.rules.significance import adjusted, adjusting_counter, with_p_values
-from fastmine.rules.strata import SizeStrata
+from fastmine.rules.strata import SizeStrata, tails
 from fastmine.rules.subset_index import first_equal_rows, rows_without_each_item
 
 SHORTLIST_ROWS = 50
@@ -117,7 +117,7 @@ def _productive(
         wholes, whole_of = distinct_itemsets(shorter, origin)
         strata = SizeStrata(stacked([rules.sides.take(sides), wholes]), counter, pool.n_threads)
         tables = strata.tables(first, (len(sides) + whole_of).astype(np.int32), within)
-        p_values = strata.p_values(tables, *without_habits(longer, origin, counter))
+        p_values = tails(tables, *without_habits(longer, origin, counter), pool.n_threads)
     is_luck = adjusted(p_values, longer.group_of, "bonferroni") > alpha
     return np.setdiff1d(rows, places[is_luck])
 

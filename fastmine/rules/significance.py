@@ -16,7 +16,7 @@ from fastmine.results.ordering import places_in_runs
 from fastmine.rules.basket_measures import without_habits
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.measures import counts_of, p_value
-from fastmine.rules.strata import Floats, SizeStrata, counter_of
+from fastmine.rules.strata import Floats, SizeStrata, counter_of, tails
 
 Adjustment = Literal["holm", "bonferroni", "bh", "none"]
 ADJUSTMENTS = get_args(Adjustment)
@@ -53,7 +53,7 @@ def p_values_of(rules: RuleBlock, origin: Origin, test: str) -> Floats:
     rules = rules.compacted()
     strata = SizeStrata(rules.sides, counter, origin.n_threads)
     tables = strata.tables(rules.antecedents, rules.consequents)
-    return strata.p_values(tables, *without_habits(rules, origin, counter))
+    return tails(tables, *without_habits(rules, origin, counter), origin.n_threads)
 
 
 def _passed_over(rules: RuleBlock, origin: Origin, counter: SupportCounter) -> Any:
@@ -82,18 +82,21 @@ def adjusted(
     if method == "none":
         return p_values
     groups = np.zeros(len(p_values), np.int32) if group_of is None else group_of
-    n_tests = np.bincount(groups)[groups] + n_unseen
+    n_seen = np.bincount(groups).take(groups)
+    n_tests = n_seen + n_unseen
     bonferroni = p_values * n_tests
     if method == "bonferroni":
         return np.minimum(bonferroni, 1)
-    order = reorder(np.argsort(bonferroni), groups)
-    groups, n_smaller = groups[order], places_in_runs(groups[order])
+    rows = np.flatnonzero(bonferroni < n_seen)  # The others come to 1, whatever their place.
+    order = reorder(rows.take(np.argsort(bonferroni.take(rows))), groups)
+    groups = groups.take(order)
+    n_smaller = places_in_runs(groups)
     if method == "holm":
         values = _running_maximum(p_values[order] * (n_tests[order] - n_smaller), groups)
     else:
         scaled = bonferroni[order] / (n_smaller + 1)
         values = -_running_maximum(-scaled[::-1], -groups[::-1])[::-1]
-    unsorted = np.empty(len(order))
+    unsorted = np.ones(len(p_values))
     unsorted[order] = np.minimum(values, 1)
     return unsorted
 

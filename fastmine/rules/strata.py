@@ -5,11 +5,12 @@ item instead leaves less room for others. The two cancel where the variance of t
 their mean, so no class of sizes here is wider than that.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.rules.stratified import Margins, Tables, expect_counts, stratified_tails
 from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
@@ -58,27 +59,33 @@ class SizeStrata:
 
     def expected(self, first: Codes, second: Codes) -> Floats:
         """The count of each pair, were its two itemsets unrelated among baskets of like size."""
-        expected = np.empty(len(first))
-        self._in_parts(
-            self.tables(first, second), lambda some, at: expect_counts(some, expected[at])
-        )
+        tables, expected = self.tables(first, second), np.empty(len(first))
+        _in_parts(tables, lambda some, at: expect_counts(some, expected[at]), self._n_threads)
         return expected
 
-    def p_values(
-        self, tables: Tables, counts: Floats, design_effects: Floats, *, is_lower: bool = False
-    ) -> Floats:
-        p_values = np.empty(len(counts))
 
-        def test(some: Tables, at: slice) -> None:
-            margins = Margins(*np.empty((3, self.n_strata)))
-            stratified_tails(some, counts[at], design_effects[at], is_lower, margins, p_values[at])
+def tails(
+    tables: Tables,
+    counts: Floats,
+    design_effects: Floats,
+    n_threads: int | None,
+    *,
+    is_lower: bool = False,
+) -> Floats:
+    """The chance of each count or more (or fewer), were the sides independent in each stratum."""
+    p_values = np.empty(len(counts))
 
-        self._in_parts(tables, test)
-        return p_values
+    def test(some: Tables, at: slice) -> None:
+        margins = Margins(*np.empty((3, tables.counts.shape[1] + LANES)))
+        stratified_tails(some, counts[at], design_effects[at], is_lower, margins, p_values[at])
 
-    def _in_parts(self, tables: Tables, work: Any) -> None:
-        counts, *rows = tables
-        spans = even_spans(len(tables.first), len(tables.first) // _TESTS_AT_ONCE + 1)
-        parts = [slice(*span) for span in spans]
-        with Pool(self._n_threads) as pool:
-            pool.map(lambda at: work(Tables(counts, *(some[at] for some in rows)), at), parts)
+    _in_parts(tables, test, n_threads)
+    return p_values
+
+
+def _in_parts(tables: Tables, work: Callable[[Tables, slice], None], n_threads: int | None) -> None:
+    counts, *rows = tables
+    spans = even_spans(len(tables.first), len(tables.first) // _TESTS_AT_ONCE + 1)
+    parts = [slice(*span) for span in spans]
+    with Pool(n_threads) as pool:
+        pool.map(lambda at: work(Tables(counts, *(some[at] for some in rows)), at), parts)

@@ -18,7 +18,7 @@ from fastmine.results.ordering import places_in_runs
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder, Pairs
-from fastmine.rules.strata import Floats, SizeStrata
+from fastmine.rules.strata import Floats, SizeStrata, tails
 
 _LEAST_EXPECTED = 3.0  # Below this, never meeting has a chance of 5% or more.
 _CANDIDATES_AT_ONCE = 1 << 20
@@ -54,7 +54,7 @@ def find_substitutes(
         tables = Tables(counts, first, np.minimum(a, c), strata.tables(a, c).totals)
         # No customer has more baskets with both items than with either.
         effects = np.minimum(habits[a], habits[c])
-        p_values = strata.p_values(tables, rules.counts.astype(float), effects, is_lower=True)
+        p_values = tails(tables, rules.counts.astype(float), effects, n_threads=1, is_lower=True)
         extras = {
             "adjusted_lift": rules.counts / expected,
             "p_value": p_values,

@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import fastmine as fm
-from fastmine._kernels.rules.stratified import Margins, Tables, stratified_tails
+from fastmine._kernels.rules.stratified import Tables
+from fastmine.rules.strata import tails
 from tests.rules.shop import (
     holding,
     load,
@@ -22,7 +23,7 @@ from tests.rules.shop import (
 def test_the_tail_is_within_a_third_of_the_exact_one(largest, is_lower):
     random = np.random.default_rng(largest)
     for _ in range(25):
-        totals = random.integers(2, largest, random.integers(1, 8))
+        totals = random.integers(2, largest, random.integers(1, 11))
         a, c = random.binomial(totals, random.random((2, len(totals))) ** random.integers(1, 8))
         chances = np.ones(1)
         for margins in zip(totals, a, c, strict=True):
@@ -31,10 +32,9 @@ def test_the_tail_is_within_a_third_of_the_exact_one(largest, is_lower):
             )
         exact = chances.cumsum() if is_lower else chances[::-1].cumsum()[::-1]
         counts = np.flatnonzero((chances > 1e-15) & (exact > 1e-15))
-        rows, found = np.zeros(len(counts), np.int32), np.empty(len(counts))
+        rows = np.zeros(len(counts), np.int32)
         tables = Tables(np.array([a, c, totals], float), rows, rows + 1, rows + 2)
-        room = Margins(*np.empty((3, len(totals))))
-        stratified_tails(tables, counts * 1.0, np.ones(len(counts)), is_lower, room, found)
+        found = tails(tables, counts * 1.0, np.ones(len(counts)), 1, is_lower=is_lower)
         np.testing.assert_allclose(found, exact[counts], rtol=1e-9 if len(totals) == 1 else 1 / 3)
 
 
@@ -128,8 +128,8 @@ def test_compare_counts_and_tests_as_fisher_does():
             hits = len(holding(tries, row["consequent"]))
             assert (row[f"count_{side}"], row[f"confidence_{side}"]) == (hits, hits / len(tries))
             cells.append([hits, len(tries) - hits])
-        tails = (stats.fisher_exact(cells, side).pvalue for side in ("less", "greater"))
-        assert row["p_value"] == pytest.approx(min(2 * min(tails), 1))
+        sides = (stats.fisher_exact(cells, side).pvalue for side in ("less", "greater"))
+        assert row["p_value"] == pytest.approx(min(2 * min(sides), 1))
     assert table["p_adjusted"].to_pylist() == pytest.approx(
         stats.false_discovery_control(table["p_value"])
     )

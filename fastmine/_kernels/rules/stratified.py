@@ -6,15 +6,24 @@ Conditional Distributions" (1987), with his second correction for continuity.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.linear.floats import (
+    LANES,
+    every,
+    if_less,
+    lanes_at,
+    log_one_plus,
+    square_root,
+)
 from fastmine._kernels.rules.fisher import fisher_tail
 from fastmine._kernels.signatures import Float64s, Int32s, Matrix, Out
+from fastmine._kernels.vectors import lane_sum, store
 
 _MOST_STEPS = 60
 _LONGEST_STEP = 8.0
-_CLOSE_ENOUGH = 1e-7
+_CLOSE_ENOUGH = 1e-5  # The error after such a step of Newton's is about its square.
 _NEAR_THE_MEAN = 1e-2  # In standard deviations. There the saddlepoint's formula is 0 / 0.
 
 
@@ -28,7 +37,7 @@ class Tables(NamedTuple):
 
 
 class Margins(NamedTuple):
-    """Room for the strata of one test."""
+    """Room for the strata of one test, and for `LANES` empty ones after them."""
 
     first: Out[Float64s]
     second: Out[Float64s]
@@ -46,33 +55,35 @@ def expect_counts(tables: Tables, expected: Out[Float64s]) -> None:
 
 
 @step
-def _fitted(a: float, c: float, n: float, odds_ratio: float) -> tuple[float, float]:
-    """The first cell of the table with these margins and odds ratio, and the quadratic's slope."""
-    excess = odds_ratio - 1
-    slope = math.sqrt(n * n + 2 * excess * (a * (n - c) + c * (n - a)) + (excess * (a - c)) ** 2)
-    return 2 * odds_ratio * a * c / (n + excess * (a + c) + slope), slope
+def _fitted(margins: Margins, s: int, odds_ratio: float) -> tuple[Any, Any, Any, Any, Any]:
+    """Vectors of strata: their margins, the first cell at this odds ratio, and the slope of the
+    quadratic that gives it.
+    """
+    a, c, n = lanes_at(margins.first, s), lanes_at(margins.second, s), lanes_at(margins.totals, s)
+    excess = every(odds_ratio - 1)
+    apart = excess * (a - c)
+    slope = square_root(n * n + (excess + excess) * (a * (n - c) + c * (n - a)) + apart * apart)
+    return a, c, n, every(2 * odds_ratio) * a * c / (n + excess * (a + c) + slope), slope
 
 
 @step
 def _moments(margins: Margins, n_strata: int, odds_ratio: float) -> tuple[float, float]:
-    mean = variance = 0.0
-    for s in range(n_strata):
-        a, c = margins.first[s], margins.second[s]
-        both, slope = _fitted(a, c, margins.totals[s], odds_ratio)
-        mean += both
-        variance += odds_ratio * (a - both) * (c - both) / slope
-    return mean, variance
+    mean = variance = every(0.0)
+    for s in range(0, n_strata, LANES):
+        a, c, _, both, slope = _fitted(margins, s, odds_ratio)
+        mean, variance = mean + both, variance + (a - both) * (c - both) / slope
+    return lane_sum(mean), odds_ratio * lane_sum(variance)
 
 
 @step
 def _saddlepoint(margins: Margins, n_strata: int, seen: float, least: float, most: float) -> float:
     """The common log odds ratio that gives the mean `seen`, by Newton's method on its logit."""
-    wanted = math.log((seen - least) / (most - seen))
+    wanted = (seen - least) / (most - seen)
     log_odds, low, high = 0.0, 0.0, math.inf
     for _ in range(_MOST_STEPS):
         mean, variance = _moments(margins, n_strata, math.exp(log_odds))
         below, above = mean - least, most - mean
-        change = (wanted - math.log(below / above)) * below * above / (variance * (most - least))
+        change = math.log(wanted * above / below) * (below * above / (variance * (most - least)))
         if abs(change) < _CLOSE_ENOUGH:
             return log_odds + change
         low, high = (log_odds, high) if mean < seen else (low, log_odds)
@@ -83,8 +94,9 @@ def _saddlepoint(margins: Margins, n_strata: int, seen: float, least: float, mos
 
 
 @step
-def _surprise(fitted: float, expected: float) -> float:
-    return fitted * math.log(fitted / expected) if fitted > 0 else 0.0
+def _log_growth(cell: Any, gain: Any) -> Any:
+    """log((cell + gain) / cell), or 0 for an empty cell."""
+    return if_less(every(0.0), cell, log_one_plus(gain / cell), every(0.0))
 
 
 @step
@@ -97,19 +109,24 @@ def _upper_tail(margins: Margins, n_strata: int, seen: float, design_effect: flo
     if seen >= most:
         return 0.0
     log_odds = _saddlepoint(margins, n_strata, seen, least, most)
-    odds_ratio, deviance, variance, information = math.exp(log_odds), 0.0, 0.0, 1.0
-    for s in range(n_strata):
-        a, c, n = margins.first[s], margins.second[s], margins.totals[s]
-        both, slope = _fitted(a, c, n, odds_ratio)
-        deviance += _surprise(both, a * c / n) + _surprise(n - a - c + both, (n - a) * (n - c) / n)
-        deviance += _surprise(a - both, a * (n - c) / n) + _surprise(c - both, (n - a) * c / n)
-        variance += odds_ratio * (a - both) * (c - both) / slope
-        information *= (a - both) * (c - both) * slope * n / (a * c * (n - a) * (n - c))
-    score = log_odds * math.sqrt(variance / design_effect)
+    odds_ratio = math.exp(log_odds)
+    deviances = variances = log_information = every(0.0)
+    for s in range(0, n_strata, LANES):
+        a, c, n, both, slope = _fitted(margins, s, odds_ratio)
+        # From independence, the cells with both sides and neither gain what the others lose.
+        expected, only_a, only_c = a * c / n, a - both, c - both
+        gain, neither = both - expected, n - a - only_c
+        loss_a, loss_c = _log_growth(only_a, gain), _log_growth(only_c, gain)
+        deviances += both * _log_growth(expected, gain) - only_a * loss_a - only_c * loss_c
+        deviances += neither * _log_growth((n - a) * (n - c) / n, gain)
+        variances += only_a * only_c / slope
+        log_information += _log_growth(n, slope - n) - loss_a - loss_c
+    deviation = math.sqrt(odds_ratio * lane_sum(variances) / design_effect)
+    score = log_odds * deviation
     if score > _NEAR_THE_MEAN:
-        root = math.sqrt(2 * deviance / design_effect)
-        wald = 2 * math.sinh(log_odds / 2) * math.sqrt(information * variance / design_effect)
-        score = root + math.log(wald / root) / root
+        root = math.sqrt(2 * lane_sum(deviances) / design_effect)
+        wald = (odds_ratio - 1) / math.sqrt(odds_ratio) * deviation
+        score = root + (math.log(wald / root) + lane_sum(log_information) / 2) / root
     return math.erfc(score / math.sqrt(2.0)) / 2
 
 
@@ -132,10 +149,7 @@ def stratified_tails(
     margins: Margins,
     p: Out[Float64s],
 ) -> None:
-    """The chance of each count or more (or fewer), were the sides independent in each stratum.
-
-    A design effect is how many baskets are worth one independent basket.
-    """
+    """A design effect is how many baskets are worth one independent basket."""
     for i in range(len(p)):
         both, design_effect, n_strata = counts[i], design_effects[i], 0
         for s in range(tables.counts.shape[1]):
@@ -147,6 +161,9 @@ def stratified_tails(
                 n_strata += 1
             else:
                 both -= min(a, c)  # The margins leave no choice.
+        store(margins.first, n_strata, every(0.0))
+        store(margins.second, n_strata, every(0.0))
+        store(margins.totals, n_strata, every(1.0))
         if is_lower:
             both = _take_complement(margins, n_strata, both)
         seen = both - design_effect / 2
