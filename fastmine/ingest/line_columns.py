@@ -7,15 +7,19 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine.data import arrow
+from fastmine.data.labels import normalised
 from fastmine.errors import InputError, warn
 from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.key_columns import Codes
+from fastmine.ingest.numbers import NumberReader
 
 Floats = NDArray[np.float64]
 
 
-def line_values(column: pa.Array, lengths: NDArray[np.int64] | None, what: str) -> Floats:
+def line_values(
+    column: pa.Array, lengths: NDArray[np.int64] | None, what: str, currencies: set[str]
+) -> Floats:
     """A number for each item, or NaN. `lengths` is given where the items are in lists."""
     if lengths is not None:
         n_values, column = arrow.unnested(column) if arrow.is_list(column.type) else (None, column)
@@ -23,6 +27,16 @@ def line_values(column: pa.Array, lengths: NDArray[np.int64] | None, what: str) 
             raise InputError(f"{what} must hold a list with a number for each item of the basket.")
     if pa.types.is_temporal(column.type) or pa.types.is_boolean(column.type):
         raise InputError(f"{what} must hold numbers, not {column.type}.")
+    if arrow.is_text((column := arrow.plain(column)).type):
+        cells = normalised(column.cast(pa.large_string()))
+        reader = NumberReader(
+            None,
+            None,
+            currencies,
+            advice="Convert it to numbers.",
+            missing_words=("", "NaN", "nan"),
+        )
+        column = reader.judging(cells).read(cells, lambda _: what, must=True)
     values = as_numbers(column, what).astype(np.float64)
     if np.isinf(values).any():
         raise InputError(f"{what} must hold finite numbers, not {values[np.isinf(values)][0]}.")

@@ -64,6 +64,7 @@ class BasketBuilder:
         key_encoder = IdEncoder if cleaning.text else Encoder
         self._keys = [key_encoder(f"Column {name!r}") for name in (*columns.by, *columns.basket)]
         self._customers = key_encoder(f"Column {columns.customer!r}")
+        self._currencies: set[str] = set()
         self._combiner = Combiner(len(self._keys) + (not columns.basket))
         self._spelt = columns  # As the first batch spells them.
 
@@ -88,7 +89,8 @@ class BasketBuilder:
         if columns.customer is not None:
             customers = self._customers.encode(batch.column(columns.customer))
         if columns.value is not None:
-            values = line_values(batch.column(columns.value), lengths, f"Column {columns.value!r}")
+            what = f"Column {columns.value!r}"
+            values = line_values(batch.column(columns.value), lengths, what, self._currencies)
         if lengths is None:
             lengths, (baskets, weights, customers) = _as_runs([baskets, weights, customers])
         with self._lock:

@@ -43,6 +43,7 @@ class Load:
     text: TextOptions
     baskets: BasketOptions
     cleaning: Cleaning
+    currencies: set[str] = field(default_factory=set)  # Of `value=`, in any of the files
     # What the readers have found. Only the thread that is cutting a piece touches these.
     account: Account = field(default_factory=Account)
     n_pieces: int = 0

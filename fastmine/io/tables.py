@@ -16,13 +16,13 @@ from fastmine.data.labels import normalised
 from fastmine.data.names import as_names, some_of
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
+from fastmine.ingest.numbers import NumberReader
 from fastmine.io import typed
 from fastmine.io.account import Account
 from fastmine.io.detect import detect
 from fastmine.io.detect.columns import is_index
 from fastmine.io.detect.outcome import Given
 from fastmine.io.detect.telling import tell
-from fastmine.io.numbers import NumberReader
 from fastmine.io.opening import open_text
 from fastmine.io.read_options import TextOptions, position_of
 from fastmine.io.sample import are_distinct
@@ -185,7 +185,9 @@ class TableReader:
             yield from self._read_text(file, TextTable(text, reading, self.account))
 
     def _read_text(self, file: File, table: TextTable) -> Iterator[tuple[_Place, list[pa.Array]]]:
-        self._numbers = self._numbers or NumberReader.for_file(self.options.decimal, table.body)
+        self._numbers = self._numbers or NumberReader.for_file(
+            self.options.decimal, table.body.cells, table.body.sep
+        )
         is_indexed = not self.wanted and _has_row_numbers(table)
         names = self._choose(file, table.names[is_indexed:])
         position = {name: at for at, name in enumerate(table.names)}

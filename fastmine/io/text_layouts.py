@@ -15,13 +15,13 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.cells import FALSE_WORDS, TRUE_WORDS, as_flag, flags_in
+from fastmine.ingest.numbers import NumberReader
 from fastmine.io import spmf
 from fastmine.io.detect import detect
 from fastmine.io.detect.columns import Column
 from fastmine.io.detect.outcome import Given, Reading
 from fastmine.io.detect.telling import tell
 from fastmine.io.load import ITEMS, Load, Piece
-from fastmine.io.numbers import NumberReader
 from fastmine.io.opening import open_text
 from fastmine.io.sample import SAMPLE_BYTES, are_distinct
 from fastmine.io.sources import File, Stream
@@ -44,7 +44,8 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     if reading.sample.is_empty:
         return
     load.note(given, reading)
-    named = _NamedColumns(file, load, NumberReader.for_file(options.decimal, reading.sample))
+    numbers = NumberReader.for_file(options.decimal, reading.sample.cells, reading.sample.sep)
+    named = _NamedColumns(file, load, numbers)
     pieces = {"table": _table_pieces, "baskets": _line_pieces}.get(reading.layout, _matrix_pieces)
     yield from pieces(text, reading, named)
 
@@ -74,6 +75,8 @@ class _NamedColumns:
         # Whether a quantity is above zero does not depend on what 1,250 means.
         is_amount = name in (columns.weight, columns.value)
         numbers = self.numbers if is_amount else replace(self.numbers, usual=".")
+        if name == columns.value:
+            numbers = replace(numbers, currencies=self.load.currencies)
         return numbers.read(cells, place, must=True)
 
 

@@ -88,7 +88,7 @@ def test_aggregate_and_item_counts():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"revenue": ["1.5", "n/a"]}, "'revenue' must hold numbers.*n/a"),
+        ({"revenue": ["1.5", "n/a"]}, "'revenue' holds 'n/a' where numbers"),
         ({"revenue": [1, np.inf]}, "'revenue' must hold finite"),
         ({"card": ["ann", "bo"]}, "Basket 5 has two customers in column 'card': 'ann' and 'bo'"),
     ],

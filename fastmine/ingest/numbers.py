@@ -1,9 +1,9 @@
-"""Columns of text as numbers, with a decimal point or a decimal comma."""
+"""Columns of text as numbers, with a decimal point or comma, and for money a currency."""
 
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 import numpy as np
@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from fastmine.data import arrow, compute as pc
 from fastmine.errors import InputError
 from fastmine.ingest.cells import MISSING_WORDS
-from fastmine.io.sample import Sample
 
 _OTHER_MARK = {".": ",", ",": "."}
 _GROUPING = "'’ \u00a0\u202f"  # noqa: RUF001 - these are what other countries group digits with
@@ -27,6 +26,11 @@ _SPELLING = {
 _NUMBER_START = re.compile(r"[-+(\u2212]?[.,]?[0-9](?!x)")
 _OTHER_NEGATIVES = r"^(?:\x{2212}(.*)|\(([0-9.,]+)\)|([0-9.,]+)-)$"  # As accounts write them.
 _FORMULA_ERROR = r"^#[A-Z/0]+[!?]$"
+_CURRENCY = (
+    r"[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|CAD|AUD|NZD|INR|BRL|MXN|SEK|NOK|DKK|PLN|CZK|HUF|ZAR"
+    r"|kr\.?|zł|Kč|Ft|Rs\.?|Rp|元|円"
+)
+_GAP = r"[\s\p{Zs}]*"
 _PROBE = 100
 
 
@@ -44,19 +48,29 @@ class NumberReader:
     """Reads the numbers of one file, where `1,234` takes its meaning from the cells around it."""
 
     given: str | None  # The caller's decimal mark.
-    usual: str | None  # The one that the file suggests.
+    usual: str | None  # The one that the file suggests, or "either" if 1.234 is in doubt too.
+    currencies: set[str] | None = None  # For money, the one that all of the batches have shown.
+    advice: str = "Give decimal='.' or decimal=','."
+    missing_words: tuple[str, ...] = MISSING_WORDS
 
     @classmethod
-    def for_file(cls, given: str | None, sample: Sample) -> "NumberReader":
-        marks = {given} if given else marks_in(sample.cells)
+    def for_file(cls, given: str | None, cells: Collection[str], sep: str | None) -> "NumberReader":
+        marks = {given} if given else marks_in(cells)
         if len(marks) == 1:
             return cls(given, marks.pop())
-        return cls(None, "either" if sample.sep == ";" else None)
+        return cls(None, "either" if sep == ";" else None)
 
     def settled(self) -> "NumberReader":
         """For more rows of a file, which must not change the meaning of a `1.234` already read."""
         mark = self.usual or "."
         return self if mark == "either" else NumberReader(mark, mark)
+
+    def judging(self, cells: pa.Array) -> "NumberReader":
+        """For money, where three decimals are rare: with no known mark, the cells must show it."""
+        if self.usual in _OTHER_MARK:
+            return self
+        marks = marks_in(cells[:_PROBE].drop_null().to_pylist())
+        return replace(self, usual=marks.pop() if len(marks) == 1 else "either")
 
     def read(self, cells: pa.Array, place: Callable[[int], str], *, must: bool) -> pa.Array | None:
         """The numbers, or None for a column of other text. `place` names a row for an error.
@@ -65,11 +79,14 @@ class NumberReader:
         """
         probe = set(cells[:_PROBE].to_pylist()) - {None}
         n_numbers = sum(bool(_NUMBER_START.match(cell)) for cell in probe)
-        if not must and not n_numbers and len(probe - {*MISSING_WORDS}) > 1:
+        if not must and not n_numbers and len(probe - {*self.missing_words}) > 1:
             return None
         if n_numbers == len(probe) and (numbers := self._plain(cells, probe)) is not None:
             return numbers
-        is_missing = pc.is_in(cells, arrow.from_strings(MISSING_WORDS))
+        if self.currencies is not None and (currency := _first_currency(cells)):
+            amounts = _without_currency(cells, currency, self.currencies, place)
+            return replace(self.judging(amounts), currencies=None).read(amounts, place, must=must)
+        is_missing = pc.is_in(cells, arrow.from_strings(self.missing_words))
         cells = arrow.with_nulls(cells, arrow.to_mask(is_missing))
         if arrow.to_mask(pc.match_substring_regex(cells, _OTHER_NEGATIVES)).any():
             cells = pc.replace_substring_regex(cells, _OTHER_NEGATIVES, r"-\1\2\3")
@@ -105,9 +122,40 @@ class NumberReader:
         if len(rows):
             raise InputError(
                 f"{place(rows[0])} holds {cells[rows[0]].as_py()!r}, where the mark could start "
-                "the decimals or group the thousands. Give decimal='.' or decimal=','."
+                f"the decimals or group the thousands. {self.advice}"
             )
         return "."
+
+
+def _first_currency(cells: pa.Array) -> str | None:
+    """The first sign or code that stands before or after a number."""
+    pattern = (
+        rf"^[-+(]?(?P<before>{_CURRENCY}){_GAP}[-(.,0-9]|[0-9]{_GAP}(?P<after>{_CURRENCY})\)?$"
+    )
+    for some in (cells[:_PROBE], cells[_PROBE:].unique()):
+        if len(found := pc.extract_regex(some, pattern).drop_null()):
+            return "".join(found[0].as_py().values())
+    return None
+
+
+def _without_currency(
+    cells: pa.Array, currency: str, seen: set[str], place: Callable[[int], str]
+) -> pa.Array:
+    """The bare amounts. A dash after the sign is how accounts write zero."""
+    sign = re.escape(currency)
+    distinct = cells.dictionary_encode()
+    amounts = pc.replace_substring_regex(distinct.dictionary, rf"^{sign}{_GAP}-$", "0")
+    pattern = rf"^([-+(]?){sign}{_GAP}|{_GAP}{sign}(\)?)$"
+    amounts = pc.replace_substring_regex(amounts, pattern, r"\1\2")
+    other = _first_currency(amounts)
+    seen.update({currency, other or currency})
+    if len(seen) > 1:
+        row = int(arrow.to_mask(pc.match_substring(cells, other or currency)).argmax())
+        raise InputError(
+            f"{place(row)} holds {cells[row].as_py()!r:.60}, but amounts in "
+            f"{' and '.join(sorted(seen))} do not add up. Convert them to one currency."
+        )
+    return amounts.take(distinct.indices)
 
 
 def _misfits(cells: pa.Array, mark: str) -> NDArray[np.intp]:
