@@ -212,6 +212,12 @@ class RuleBlock:
         return RuleBlock(self.sides.take(kept), antecedents, consequents, self.counts, self.extras)
 
 
+def groups_of(rows: ItemsetBlock | RuleBlock) -> NDArray[np.int32]:
+    """The number of each row's group. Without groups, all rows are in group 0."""
+    group_of = rows.group_of
+    return np.zeros(len(rows), np.int32) if group_of is None else group_of
+
+
 def stacked_rules(sides: ItemsetBlock, blocks: list[RuleBlock]) -> RuleBlock:
     """The rules of blocks that have these sides and the same added measures, in order."""
     none = np.empty(0, np.int32)

@@ -21,6 +21,10 @@ _CHECKED_ROWS = 1000
 
 def evaluated(rows: Block, origin: Origin, data: Baskets, per_group: bool) -> tuple[Any, Origin]:
     """The rows with their counts in `data`, and their added columns as they were."""
+    try:
+        is_held_out = origin.settings.get("held_out") or not _are_counted_in(rows, origin, data)
+    except InputError:  # As many baskets in other groups are most likely the same ones.
+        is_held_out = False
     if per_group:
         if data.groups is None:
             raise InputError("per_group=True needs baskets in groups. Load them with by=.")
@@ -31,7 +35,8 @@ def evaluated(rows: Block, origin: Origin, data: Baskets, per_group: bool) -> tu
     counter = SupportCounter(origin, data)
     if origin.groups is not None and origin.groups is not data.groups:
         origin = replace(origin, groups=replace(origin.groups, totals=counter.totals()[:, 0]))
-    return replace(counter.recounted(rows), extras=rows.extras), origin.noting(evaluated=True)
+    origin = origin.noting(evaluated=True, held_out=is_held_out)
+    return replace(counter.recounted(rows), extras=rows.extras), origin
 
 
 def remeasured(rows: Block, origin: Origin, names: Iterable[str]) -> Block:
@@ -51,18 +56,22 @@ def remeasured(rows: Block, origin: Origin, names: Iterable[str]) -> Block:
 
 
 def with_source(rows: Any, origin: Origin, data: Baskets) -> Origin:
-    """The origin with these baskets, if some of the rows have the same counts in them."""
-    origin, sample = replace(origin, data=data), rows.block(0, min(len(rows), _CHECKED_ROWS))
-    is_same = data.total_weight == origin.n_transactions
-    if (
-        not is_same
-        or (SupportCounter(origin, data).recounted(sample).counts != sample.counts).any()
-    ):
+    """The origin with these baskets, if they are those that the rows were counted in."""
+    if not _are_counted_in(rows, origin, data):
         raise InputError(
             "data must be the baskets that this result was mined from, but its counts differ. "
             "To count it on other baskets, use evaluate."
         )
-    return origin
+    return replace(origin, data=data)
+
+
+def _are_counted_in(rows: Any, origin: Origin, data: Baskets) -> bool:
+    """Whether the baskets are as many, and some of the rows have the same counts in them."""
+    if data.total_weight != origin.n_transactions:
+        return False
+    sample = rows.block(0, min(len(rows), _CHECKED_ROWS))
+    counter = SupportCounter(replace(origin, data=data), data)
+    return bool((counter.recounted(sample).counts == sample.counts).all())
 
 
 def _without_groups(rows: Block, n_threads: int | None) -> Block:

@@ -3,30 +3,30 @@
 The test against shorter forms is that of Webb, "Discovering Significant Patterns" (2007).
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmine._memory import check_memory
 from fastmine._threads import Pool
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, offsets_of
-from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
+from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, groups_of, stacked
 from fastmine.results.ordering import KEEP_FEWER, Merit, Rows, best_first, best_of_groups
 from fastmine.rules.basket_measures import distinct_itemsets, without_habits
 from fastmine.rules.batches import rule_numbers, showing
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.measures import as_counts, p_value
-from fastmine.rules.significance import adjusted, adjusting_counter, with_p_values
+from fastmine.rules.significance import adjusted, adjusting_counter, frequent_items, with_p_values
 from fastmine.rules.strata import SizeStrata, tails
-from fastmine.rules.subset_index import first_equal_rows, rows_without_each_item
+from fastmine.rules.subset_index import first_equal_rows, without_each_item
 
 SHORTLIST_ROWS = 50
 _CANDIDATE_LENGTH = 3
 _CANDIDATES_OF_A_GROUP, _CANDIDATES_IN_ALL = 5000, 200_000
 _OUTLYING = 20  # Times the median length of a basket.
-_ENOUGH_APPEARANCES = 2
+_ENOUGH_APPEARANCES, _MOST_APPEARANCES = 2, 3
 _RULES_AT_ONCE = 1 << 10
 _COMPARISON_BYTES = 80
 
@@ -69,15 +69,23 @@ def without_outliers(baskets: Baskets) -> tuple[Baskets, int, int]:
 
 
 def shortlisted(
-    rules: RuleBlock, origin: Origin, n: int, rank_by: str, alpha: float, adjust: str, test: str
+    rules: RuleBlock,
+    origin: Origin,
+    n: int,
+    rank_by: str,
+    alpha: float,
+    adjust: str,
+    test: str,
+    passed: Rows | None = None,
 ) -> RuleBlock:
-    """Up to `n` rules of each group, best first."""
+    """Up to `n` rules of each group, best first. `passed` has the significant rows, if known."""
     with Pool(origin.n_threads) as pool:
         rows = np.arange(len(rules))
         if alpha < 1:
-            tested = with_p_values(rules, origin, test, adjust)
-            rows = np.flatnonzero(tested.extras["p_adjusted"] <= alpha)
-            rows = _productive(rules, rows, origin, alpha, adjusting_counter(origin, test), pool)
+            if passed is None:
+                tested = with_p_values(rules, origin, test, adjust)
+                passed = np.flatnonzero(tested.extras["p_adjusted"] <= alpha)
+            rows = np.setdiff1d(passed, _unproductive(rules, passed, origin, alpha, test, pool))
         confidences = rule_numbers(rules.take(rows), origin, "confidence")
         rows = rows[best_first(rules.take(rows), confidences)]
         wholes = rules.take(rows).wholes()
@@ -87,66 +95,84 @@ def shortlisted(
     return best.take(order[_varied(wholes.take(np.flatnonzero(is_first)[order]), n)])
 
 
-def _productive(
-    rules: RuleBlock,
-    rows: Rows,
-    origin: Origin,
-    alpha: float,
-    counter: SupportCounter | None,
-    pool: Pool,
+def _unproductive(
+    rules: RuleBlock, rows: Rows, origin: Origin, alpha: float, test: str, pool: Pool
 ) -> Rows:
-    """The `rows` that are significantly more confident than each rule that is an item shorter.
+    """The `rows` that are not significantly more confident than a rule that is an item shorter.
 
     Without this, the top places go to a real rule plus an item that was there by luck. The test is
     of the added item, among the baskets that hold the shorter antecedent.
     """
-    antecedents = rules.antecedents[rows]
-    n_shorter = rules.sides.items.lengths[antecedents]
-    step = f"Comparing {len(rows):,} rules with their shorter forms"
-    check_memory(_COMPARISON_BYTES * n_shorter.sum(), step, KEEP_FEWER)
-    places = rows.repeat(n_shorter)
-    found = _find(rules, rows_without_each_item(rules.sides, antecedents, pool), places)
-    places = places[found >= 0]
-    longer, shorter = rules.take(places), rules.take(found[found >= 0])
+    places, shorter = _shorter_forms(rules, rows, origin, pool)
+    longer, counter = rules.take(places), adjusting_counter(origin, test)
+    n_unseen: Any = 0.0
     if counter is None:
-        added, among = (rules.sides.counts.take(one.antecedents) for one in (longer, shorter))
+        if origin.data is not None:
+            shorter = SupportCounter(origin, origin.data).recounted(shorter)
+        added, among = (one.sides.counts.take(one.antecedents) for one in (longer, shorter))
         p_values = p_value(as_counts(longer.counts, added, shorter.counts, among), pool.n_threads)
     else:
         sides, both = np.unique([longer.antecedents, shorter.antecedents], return_inverse=True)
         first, within = both.astype(np.int32).reshape(2, -1)
         wholes, whole_of = distinct_itemsets(shorter, origin)
-        strata = SizeStrata(stacked([rules.sides.take(sides), wholes]), counter, pool.n_threads)
+        strata = SizeStrata(stacked([shorter.sides.take(sides), wholes]), counter, pool.n_threads)
         tables = strata.tables(first, (len(sides) + whole_of).astype(np.int32), within)
         p_values = tails(tables, *without_habits(longer, origin, counter), pool.n_threads)
-    is_luck = adjusted(p_values, longer.group_of, "bonferroni") > alpha
-    return np.setdiff1d(rows, places[is_luck])
+        if not origin.settings.get("held_out"):  # Any frequent item could have been the lucky one.
+            n_unseen = frequent_items(rules, origin, counter.data).take(groups_of(longer))
+    return places[adjusted(p_values, longer.group_of, "bonferroni", n_unseen) > alpha]
 
 
-def _find(rules: RuleBlock, antecedents: NDArray[np.int32], like: Rows) -> Rows:
-    """The rule with each antecedent and the consequent of the rule `like`, or -1."""
+def _shorter_forms(
+    rules: RuleBlock, rows: Rows, origin: Origin, pool: Pool
+) -> tuple[Rows, RuleBlock]:
+    """Each of `rows` less each item of its antecedent, and the row that it came from.
+
+    A threshold may have kept the shorter rule out of the table. The baskets can count it all the
+    same, and its counts here are then not yet its own. Without them it is left out.
+    """
+    lengths = rules.sides.items.lengths.take(rules.antecedents[rows])
+    rows, lengths = rows[lengths > 1], lengths[lengths > 1]
+    step = f"Comparing {len(rows):,} rules with their shorter forms"
+    check_memory(_COMPARISON_BYTES * lengths.sum(), step, KEEP_FEWER)
+    places = rows.repeat(lengths)
+    sides, antecedents = without_each_item(rules.sides, rules.antecedents[rows], pool)
+    if origin.data is not None:
+        return places, RuleBlock(
+            sides, antecedents, rules.consequents[places], rules.counts[places]
+        )
     keys = rules.antecedents.astype(np.int64) << 32 | rules.consequents
-    wanted = antecedents.astype(np.int64) << 32 | rules.consequents[like]
+    wanted = antecedents.astype(np.int64) << 32 | rules.consequents[places]
     order = keys.argsort()
     nearest = order.take(keys[order].searchsorted(wanted), mode="clip")
-    return np.where(keys[nearest] == wanted, nearest, -1)
+    is_found = keys[nearest] == wanted
+    return places[is_found], rules.take(nearest[is_found])
 
 
-def _varied(wholes: ItemsetBlock, n: int) -> list[int]:
-    """Skip a rule when better ones have covered its items, or one product range fills the list."""
-    groups = np.zeros(len(wholes), np.int32) if wholes.group_of is None else wholes.group_of
+def _varied(wholes: ItemsetBlock, n: int) -> Rows:
+    """Skip a rule when better ones have covered its items, or one product range fills the list.
+
+    Further rules of an item that already has a few, such as postage, take only the room left over.
+    """
     appearances = np.zeros(len(wholes.items.labels), np.int64)
-    starts = np.flatnonzero(np.diff(groups, prepend=-1)).tolist()
-    kept: list[int] = []
-    for start, stop in zip(starts, [*starts[1:], len(wholes)], strict=False):
-        room, n_before = n, len(kept)
+    is_kept = np.zeros(len(wholes), np.bool_)
+
+    def keep(start: int, stop: int, room: int, most_appearances: int) -> int:
         while room and start < stop:
-            some = wholes.items.slice(start, min(start + _RULES_AT_ONCE, stop))
-            fewest = np.minimum.reduceat(appearances[some.codes], some.offsets[:-1])
-            if not len(fresh := np.flatnonzero(fewest < _ENOUGH_APPEARANCES)):
-                start += len(some)
-                continue
-            appearances[some.slice(fresh[0], fresh[0] + 1).codes] += 1
-            kept.append(start + int(fresh[0]))
-            room, start = room - 1, kept[-1] + 1
-        appearances[wholes.items.take(np.array(kept[n_before:], np.int64)).codes] = 0
-    return kept
+            some = wholes.items.slice(start, end := min(start + _RULES_AT_ONCE, stop))
+            seen, starts = appearances[some.codes], some.offsets[:-1]
+            is_fresh = np.minimum.reduceat(seen, starts) < _ENOUGH_APPEARANCES
+            is_fresh &= np.maximum.reduceat(seen, starts) < most_appearances
+            if len(fresh := np.flatnonzero(is_fresh & ~is_kept[start:end])):
+                appearances[some.slice(fresh[0], fresh[0] + 1).codes] += 1
+                is_kept[start + fresh[0]] = True
+                room, end = room - 1, start + int(fresh[0]) + 1
+            start = end
+        return room
+
+    bounds = np.flatnonzero(np.diff(groups_of(wholes), prepend=-1, append=-1)).tolist()
+    for start, stop in pairwise(bounds):
+        room = keep(start, stop, n, _MOST_APPEARANCES)
+        keep(start, stop, room, len(wholes))
+        appearances[wholes.items.slice(start, stop).codes] = 0
+    return np.flatnonzero(is_kept)

@@ -10,11 +10,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine.data.baskets import Baskets
 from fastmine.data.sorting import reorder
-from fastmine.results.blocks import Origin, RuleBlock
+from fastmine.results.blocks import Origin, RuleBlock, groups_of
+from fastmine.results.matching import groups_in_data
 from fastmine.results.ordering import places_in_runs
 from fastmine.rules.basket_measures import without_habits
-from fastmine.rules.counting import SupportCounter
+from fastmine.rules.counting import SupportCounter, item_totals
 from fastmine.rules.measures import counts_of, p_value
 from fastmine.rules.strata import Floats, SizeStrata, counter_of, tails
 
@@ -28,9 +30,9 @@ _MOST_LOG_TESTS = 600  # Well inside the range of floats
 def with_p_values(rules: RuleBlock, origin: Origin, test: str, adjust: str) -> RuleBlock:
     """The rules with the columns `p_value` and `p_adjusted`."""
     counter, p_values = adjusting_counter(origin, test), p_values_of(rules, origin, test)
-    n_unseen = 0.0
-    if counter is not None and not origin.settings.get("evaluated"):
-        n_unseen = _passed_over(rules, origin, counter)
+    n_unseen: Any = 0.0
+    if len(rules) and counter is not None and not origin.settings.get("held_out"):
+        n_unseen = _passed_over(rules, origin, counter.data)
     columns = {
         "p_value": p_values,
         "p_adjusted": adjusted(p_values, rules.group_of, adjust, n_unseen),
@@ -56,23 +58,30 @@ def p_values_of(rules: RuleBlock, origin: Origin, test: str) -> Floats:
     return tails(tables, *without_habits(rules, origin, counter), origin.n_threads)
 
 
-def _passed_over(rules: RuleBlock, origin: Origin, counter: SupportCounter) -> Any:
+def _passed_over(rules: RuleBlock, origin: Origin, data: Baskets) -> Floats:
     """How many more rules of each one's shape the search could have found.
 
     A threshold keeps the lucky among them, so a correction for the table alone is too weak: Webb,
     "Layered Critical Values" (2008).
     """
-    if not len(rules):
-        return 0.0
-    n_frequent = int((counter.data.sum_by_item() >= max(rules.counts.min(), 1)).sum())
-    lengths, log_tests = rules.sides.items.lengths, 0.0
+    groups, lengths, log_tests = groups_of(rules), rules.sides.items.lengths, 0.0
+    n_frequent, sizes = frequent_items(rules, origin, data)[:, None], np.arange(lengths.max())
     for side, rows in (("antecedent", rules.antecedents), ("consequent", rules.consequents)):
-        n_items = min(len(origin.settings.get(side) or range(n_frequent)), n_frequent)
-        sizes = np.arange(lengths.max())
-        log_binomials = np.cumsum(np.log(np.maximum(n_items - sizes, 1) / (sizes + 1)))
-        log_tests += log_binomials.take(lengths.take(rows) - 1)
-    n_seen = len(rules) if rules.group_of is None else np.bincount(rules.group_of)[rules.group_of]
+        n_items = n_frequent.clip(0, len(origin.settings.get(side) or range(data.n_items)))
+        log_binomials = np.cumsum(np.log(np.maximum(n_items - sizes, 1) / (sizes + 1)), axis=1)
+        log_tests += log_binomials[groups, lengths.take(rows) - 1]
+    n_seen = np.bincount(groups).take(groups)
     return np.maximum(np.exp(np.minimum(log_tests, _MOST_LOG_TESTS)) - n_seen, 0)
+
+
+def frequent_items(rules: RuleBlock, origin: Origin, data: Baskets) -> NDArray[np.int64]:
+    """For each group, the number of its items that are as frequent as its rarest rule."""
+    in_data = np.arange(1) if origin.groups is None else groups_in_data(origin.groups, data)
+    rarest = np.full(len(data.groups or [0]) + 1, np.iinfo(np.int64).max)
+    np.minimum.at(rarest, in_data.take(groups_of(rules)), rules.counts)
+    items, _ = item_totals(data, by_group=origin.groups is not None)
+    is_frequent = items.counts >= rarest.clip(1).take(groups_of(items))
+    return np.bincount(groups_of(items)[is_frequent], minlength=len(rarest)).take(in_data)
 
 
 def adjusted(

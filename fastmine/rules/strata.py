@@ -14,7 +14,7 @@ from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.rules.stratified import Margins, Tables, expect_counts, stratified_tails
 from fastmine._threads import Pool, even_spans
 from fastmine.errors import InputError
-from fastmine.results.blocks import ItemsetBlock, Origin
+from fastmine.results.blocks import ItemsetBlock, Origin, groups_of
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.counting_plan import Codes
 
@@ -48,8 +48,7 @@ class SizeStrata:
         self.totals = counter.totals(self.stratum_of, self.n_strata)
         counts = counter.count_in_strata(sets, self.stratum_of, self.n_strata)
         self.counts = np.concatenate([counts, self.totals], dtype=np.float64)
-        groups = np.zeros(len(sets), np.int32) if sets.group_of is None else sets.group_of
-        self._totals_of = groups + np.int32(len(sets))
+        self._totals_of = groups_of(sets) + np.int32(len(sets))
         self._n_threads = n_threads
 
     def tables(self, first: Codes, second: Codes, among: Codes | None = None) -> Tables:

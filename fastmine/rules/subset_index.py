@@ -115,12 +115,12 @@ def uncounted_index(sets: ItemsetBlock, pool: Pool) -> GrowingSubsetIndex:
     return GrowingSubsetIndex(sets, lambda items, _: np.zeros(len(items)), np.inf, pool)
 
 
-def rows_without_each_item(sets: ItemsetBlock, rows: Codes, pool: Pool) -> Codes:
-    """For each item of each of `rows`, the row without it: past the end of `sets` if none is."""
-    items = sets.items.take(rows)
+def without_each_item(sets: ItemsetBlock, rows: Codes, pool: Pool) -> tuple[ItemsetBlock, Codes]:
+    """`sets` with the subsets that it lacks, and for each item of `rows`, the row without it."""
+    items, table = sets.items.take(rows), uncounted_index(sets, pool)
     parents = rows.repeat(items.lengths)
-    uncounted_index(sets, pool).toggle(parents, items.codes, parents.copy())
-    return parents
+    table.toggle(parents, items.codes, parents.copy())
+    return table.sets, parents
 
 
 def first_equal_rows(sets: ItemsetBlock, pool: Pool) -> Codes:

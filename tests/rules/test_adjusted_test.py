@@ -115,6 +115,43 @@ def test_a_groups_short_list_does_not_depend_on_other_groups():
     assert short_list(0) == short_list(300) != []
 
 
+def test_a_groups_correction_does_not_depend_on_other_groups():
+    alone, other = shuffled_baskets(3, 1500, 40), shuffled_baskets(4, 1500, 200)
+    alone[:, 20] |= alone[:, 3]
+
+    def tested(*stores):
+        store, orders, items = np.hstack(
+            [np.insert(one.nonzero(), 0, at, axis=0) for at, one in enumerate(stores)]
+        )
+        lines = {"order": orders, "sku": items, "store": store}
+        data = fm.Transactions.from_table(lines, basket="order", item="sku", by="store")
+        rules = fm.association_rules(data, min_count=8, max_length=2).significant().sort()
+        return rules.filter(rules["store"].to_numpy() == 0)["p_adjusted"].tolist()
+
+    assert tested(alone, other) == pytest.approx(tested(alone), abs=0)
+    assert tested(alone)
+
+
+def test_only_other_baskets_lift_the_correction_for_the_search():
+    lines = order_lines(5, 600, 30)
+    lines["month"] = lines["order"] % 3
+    by_store, by_month = (load(lines, by=by) for by in ("store", "month"))
+    rules = fm.association_rules(by_store, min_count=3, min_lift=3).sort()
+    again = rules.evaluate(load(lines, by="store"))
+    assert (
+        again.significant(1)["p_adjusted"].tolist() == rules.significant(1)["p_adjusted"].tolist()
+    )
+    assert not again.settings["held_out"]
+    assert not rules.evaluate(by_month, per_group=True).settings["held_out"]
+    held_out = rules.evaluate(load(order_lines(6, 600, 30), by="store")).significant(
+        1, "bonferroni"
+    )
+    assert held_out.settings["held_out"]
+    stores = held_out["store"].to_numpy()
+    expected = np.minimum(held_out["p_value"] * np.bincount(stores)[stores], 1)
+    assert held_out["p_adjusted"] == pytest.approx(expected)
+
+
 def test_compare_counts_and_tests_as_fisher_does():
     first, second = order_lines(7), order_lines(8)
     a, b = load(first, customer=None), load(second, customer=None)

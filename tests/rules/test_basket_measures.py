@@ -62,7 +62,7 @@ def test_each_ranks_shows_and_reopens(name):
     best = fm.association_rules(data, min_count=2, top_k=5, rank_by=name)
     expected = rules.with_measures(name).sort(name).head(5, per_group=True)
     assert best.to_arrow().to_pylist() == expected.to_arrow().to_pylist()
-    assert rules.sort(name).names() == rules.with_measures(name).sort(name).names()
+    assert rules.sort(name).to_arrow() == rules.with_measures(name).sort(name).to_arrow()
     for stored in (best, rules):
         stored.write(file := io.BytesIO(), format="parquet")
         reopened = fm.read_rules(io.BytesIO(file.getvalue()))
