@@ -194,7 +194,7 @@ class Result(ResultTable):
         """The rows in order of a column, or of several. Ties go by count, group and labels.
 
         Args:
-            by: Any measure or column.
+            by: Any measure or column. A measure that is taken from the baskets becomes a column.
             descending: For all of them, or for each. None means best first: the highest number,
                 but the lowest p-value, and labels in rising order. Empty cells always go last.
 
@@ -212,7 +212,9 @@ class Result(ResultTable):
             raise InputError(
                 "sort takes one column or more, and True or False for all or for each."
             )
-        if directions == [None] and self._is_tallied(names[0]):
+        if unmeasured := set(BASKET_MEASURES).intersection(names).difference(self.schema.names):
+            return self.with_measures(sorted(unmeasured, key=names.index)).sort(names, descending)
+        if directions == [None] and names[0] in self._number_names:
             merit = Merit(names[0], self._numbers_of, self.origin)
             return self._with_all(LazySort(unsorted(self.rows), merit), self.origin)
         with self._needing_whole("Sorting", 72 + 8 * len(names), 4):
@@ -294,7 +296,7 @@ class Result(ResultTable):
         kind: ChartKind | None = None,
         *,
         top: int = 20,
-        rank_by: str = "lift",
+        rank_by: str | None = None,
         group: Any = None,
         ax: "Axes | None" = None,
     ) -> "Axes":
@@ -355,13 +357,9 @@ class Result(ResultTable):
     def _sortable_names(self) -> Collection[str]:
         return dict.fromkeys([*self._number_names, *self.schema.names])
 
-    def _is_tallied(self, name: str) -> bool:
-        """Whether a column follows from `_tallies` without a pass over the baskets."""
-        return name in self._extras or (name in self._number_names and name not in BASKET_MEASURES)
-
     def _enough_for(self, name: str) -> Any:
         """As much of all the rows as that column needs. Only their labels order some ties."""
-        is_tallied = self._is_tallied(self._checked_column(name)) and name not in self._extras
+        is_tallied = self._checked_column(name) not in (*BASKET_MEASURES, *self._extras)
         return self._tallies() if is_tallied else whole(self.rows)
 
     def _scores(self, block: Any, name: str, descending: bool | None) -> NDArray[Any]:

@@ -20,7 +20,7 @@ def plot(
     kind: ChartKind | None = None,
     *,
     top: int = 20,
-    rank_by: str = "lift",
+    rank_by: str | None = None,
     group: Any = None,
     ax: "Axes | None" = None,
 ) -> "Axes":
@@ -29,7 +29,8 @@ def plot(
     Args:
         kind: "items"; or for rules also "scatter" (their default), "matrix" and "network".
         top: The most bars, matrix rows or network rules to draw.
-        rank_by: The measure that picks the rules for the matrix and the network.
+        rank_by: The measure that picks the rules for the matrix and the network. By default, lift,
+            or what a short list, partners or substitutes were chosen by.
         group: The key of the one group to draw: a value, or a tuple for several columns.
         ax: Axes to draw on. By default, those of a new pyplot figure.
 
@@ -45,7 +46,14 @@ def plot(
     import_extra("matplotlib", extra="plot")
     from fastmine.plots import charts
     from fastmine.plots.network import draw_network
-    from fastmine.plots.selecting import commonest_items, first_rules, group_number, in_group
+    from fastmine.plots.selecting import (
+        commonest_items,
+        first_rules,
+        group_number,
+        in_group,
+        own_ranking,
+        ranked,
+    )
 
     kinds = ("scatter", "items", "matrix", "network") if isinstance(result, Rules) else ("items",)
     chart = kinds[0] if kind is None else one_of("kind", kind, kinds)
@@ -53,7 +61,7 @@ def plot(
     if group is not None:
         result = in_group(result, group_number(result, group))
     draw_best = {"matrix": charts.draw_matrix, "network": draw_network}.get(chart)
-    result = result.sort(rank_by) if draw_best else result
+    result = ranked(result, rank_by or own_ranking(result)) if draw_best else result
     ax = new_axes() if ax is None else ax
     if not len(result):
         charts.draw_notice(ax, f"No {type(result).__name__.lower()}")

@@ -8,8 +8,8 @@ import pyarrow as pa
 from fastmine._text import figure, inert, percent
 from fastmine.api.rules import Rules
 from fastmine.data.spelling import as_python
-from fastmine.plots.selecting import group_names, groups_of_rows
-from fastmine.plots.standing import ROW, kind_of
+from fastmine.plots.selecting import group_names, groups_of_rows, kind_of
+from fastmine.plots.standing import ROW
 from fastmine.results.categories import CATEGORY_COLUMNS, beside_their_sides
 from fastmine.results.schemas import RULE_SIDES
 

@@ -16,10 +16,9 @@ from fastmine._text import inert
 from fastmine.api.rules import Rules
 from fastmine.io.targets import name_of, writing
 from fastmine.plots.page_columns import page_columns
-from fastmine.plots.selecting import group_sizes, groups_of_rows
-from fastmine.plots.standing import ROW, kind_of, ranked, standing_of
+from fastmine.plots.selecting import group_sizes, groups_of_rows, kind_of, own_ranking, ranked
+from fastmine.plots.standing import ROW, standing_of
 from fastmine.results.display import brief
-from fastmine.rules.basket_measures import BASKET_MEASURES
 
 _SCRIPTS = ("rules.js", "charts.js", "table.js", "report.js")
 _UNTOLD = ("max_results", "algorithm")  # Settings that do not shape the rules
@@ -35,7 +34,7 @@ def write_report(
     rank_by: str | None,
     max_rows: int,
 ) -> None:
-    """Write the short list and the best of the other rules, `max_rows` in all."""
+    """Write the short list, then the best that beat chance, then the others, `max_rows` in all."""
     step = Step("write")
     template, scripts = _template(), _scripts()
     max_rows = whole_number("max_rows", max_rows)
@@ -49,7 +48,7 @@ def write_report(
             kind=kind_of(rules),
             n_groups=len(group_sizes(rules)),
             settings=_settings(rules),
-            **(_contents(rules, rank_by or _own_ranking(rules), max_rows) if len(rules) else {}),
+            **(_contents(rules, rank_by or own_ranking(rules), max_rows) if len(rules) else {}),
         )
         file.write(page.encode(errors="replace"))
     step.done("%s: a report of %d rules written", name_of(path), len(rules))
@@ -86,24 +85,20 @@ def _settings(rules: Rules) -> dict[str, str]:
     }
 
 
-def _own_ranking(rules: Rules) -> str:
-    """What a short list, partners or substitutes were chosen by, or else lift."""
-    settings = rules.settings
-    by_kind = {"partners": settings.get("rank_by"), "substitutes": "adjusted_lift"}
-    name = settings.get("shortlist", "").removeprefix("best by ") or by_kind.get(kind_of(rules))
-    is_lost = name in BASKET_MEASURES and name not in rules.schema.names
-    return "lift" if is_lost or not name else name
-
-
 def _contents(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
     if rank_by not in rules.schema.names:
         rules = rules.with_measures(rank_by)
     rules = rules.with_columns(**{ROW: np.arange(len(rules))})
     standing = standing_of(rules, rank_by)
     is_listed = np.isin(rules[ROW], standing.listed)
-    listed = _fair_share(rules.filter(is_listed), rank_by, max_rows)
-    others = _fair_share(rules.filter(~is_listed), rank_by, max_rows - len(listed))
-    shown = ranked(rules[np.concatenate([listed[ROW], others[ROW]])], rank_by)
+    is_real = is_listed.copy()
+    if standing.passed is not None and kind_of(rules) == "rules":
+        is_real[standing.passed] = True
+    chosen = np.empty(0, np.int64)
+    for tier in (is_listed, is_real & ~is_listed, ~is_real):
+        best = _fair_share(rules.filter(tier), rank_by, max_rows - len(chosen))
+        chosen = np.concatenate([chosen, best[ROW]])
+    shown = ranked(rules[chosen], rank_by)
 
     if (baskets := rules.origin.data) is not None:
         needs = {"adjusted_lift": baskets, "value": baskets.values, "customers": baskets.customers}
@@ -116,7 +111,7 @@ def _contents(rules: Rules, rank_by: str, max_rows: int) -> dict[str, Any]:
     return {
         "standing": standing,
         "rank_by": rank_by,
-        "n_listed": len(listed),
+        "n_listed": int(is_listed[chosen].sum()),
         "n_shown": len(shown),
         "data": {
             "areSubstitutes": kind_of(rules) == "substitutes",

@@ -1,7 +1,7 @@
 """The small parts of a result that get drawn. Nothing here makes an object for every row."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,11 @@ from fastmine.data.names import some_of, suggestion
 from fastmine.data.spelling import as_python, rows_of
 from fastmine.errors import InputError
 from fastmine.results.blocks import whole
+from fastmine.rules.basket_measures import BASKET_MEASURES
 from fastmine.rules.counting import single_items
 
 AnyResult = TypeVar("AnyResult", bound=Result)
+Kind = Literal["rules", "partners", "substitutes"]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,28 @@ class Rule:
     consequent: list[Any]
     numbers: dict[str, float]  # Counts and measures, by column
     group: str  # Empty without groups
+
+
+def kind_of(rules: Result) -> Kind:
+    if "k" not in rules.settings:
+        return "rules"
+    return "partners" if "rank_by" in rules.settings else "substitutes"
+
+
+def ranked(rules: AnyResult, rank_by: str) -> AnyResult:
+    """Best first. For substitutes, that is the lowest lift."""
+    if kind_of(rules) == "substitutes" and rank_by in ("lift", "adjusted_lift"):
+        return rules.sort([rank_by, "p_value"], descending=False)
+    return rules.sort(rank_by)
+
+
+def own_ranking(rules: Result) -> str:
+    """What a short list, partners or substitutes were chosen by, or else lift."""
+    settings = rules.settings
+    by_kind = {"partners": settings.get("rank_by"), "substitutes": "adjusted_lift"}
+    name = settings.get("shortlist", "").removeprefix("best by ") or by_kind.get(kind_of(rules))
+    is_lost = name in BASKET_MEASURES and name not in rules.schema.names
+    return "lift" if is_lost or not name else name
 
 
 def first_rules(rules: Result, n: int) -> list[Rule]:

@@ -1,19 +1,18 @@
 """What a report may claim for its rules: which of them beat chance, and which are worth reading."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.api.rules import Rules
 from fastmine.errors import TooManyResults
-from fastmine.plots.selecting import first_rules
-from fastmine.rules.shortlist import SHORTLIST_ROWS
+from fastmine.plots.selecting import first_rules, kind_of, ranked
+from fastmine.results.blocks import whole
+from fastmine.rules.shortlist import SHORTLIST_ROWS, shortlisted
 
 ROW = "fastmine row"  # An added column, by which a part of the rules is found in the whole.
-
-Kind = Literal["rules", "partners", "substitutes"]
 
 
 @dataclass(frozen=True)
@@ -26,19 +25,6 @@ class Standing:
     is_earlier: bool = False  # Whether they were tested before the report
 
 
-def kind_of(rules: Rules) -> Kind:
-    if "k" not in rules.settings:
-        return "rules"
-    return "partners" if "rank_by" in rules.settings else "substitutes"
-
-
-def ranked(rules: Rules, rank_by: str) -> Rules:
-    """Best first. For substitutes, that is the lowest lift."""
-    if kind_of(rules) == "substitutes" and rank_by in ("lift", "adjusted_lift"):
-        return rules.sort([rank_by, "p_value"], descending=False)
-    return rules.sort(rank_by)
-
-
 def standing_of(rules: Rules, rank_by: str) -> Standing:
     """The standing of rules that have the column `ROW`. One that they came with is kept."""
     earlier, every = _earlier_test(rules), rules[ROW]
@@ -47,13 +33,17 @@ def standing_of(rules: Rules, rank_by: str) -> Standing:
     elif kind_of(rules) == "substitutes":
         listed = _each_pair_once(ranked(rules, rank_by))
     else:
-        test = dict(earlier)
+        test: dict[str, Any] = {"alpha": 0.05, "adjust": "holm", "test": "adjusted"} | earlier
         if rules.origin.data is None:
             test["test"] = "fisher"
         try:
-            listed = rules.shortlist(rank_by=rank_by, **test)[ROW]
+            passed = every if earlier else rules.significant(**test)[ROW]
+            best = shortlisted(
+                whole(rules.rows), rules.origin, SHORTLIST_ROWS, rank_by, **test, passed=passed
+            )
+            listed = best.extras[ROW]
             if not earlier:
-                return Standing(listed, rules.significant(**test)[ROW], **test)
+                return Standing(listed, passed, **test)
         except TooManyResults:  # The best rules can be shown in less memory than a test takes.
             listed = every[:0]
     return Standing(listed, every if earlier else None, **earlier, is_earlier=True)

@@ -1,5 +1,5 @@
 from io import BytesIO
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import matplotlib
@@ -69,6 +69,16 @@ def test_the_matrix_has_a_dot_for_each_rule(ax):
     rows, columns = texts(ax.get_yticklabels()), texts(ax.get_xticklabels())
     cells = [rows[int(y)] + columns[int(x)] for x, y in ax.collections[0].get_offsets()]
     assert cells == ["cd", "dc", "ab"]
+
+
+def test_substitutes_are_drawn_from_the_lowest_lift(ax):
+    meals = list(map(list, product("ab", "cd", "e", "fghijk")))
+    substitutes = fm.substitutes(
+        25 * meals + 9 * [list("abef")], within=dict(zip("abcd", "xxyy", strict=True))
+    )
+    substitutes.plot("matrix", top=2, ax=ax)
+    assert len(substitutes) == 4
+    assert sorted(texts(ax.get_yticklabels())) == ["c", "d"]
 
 
 def test_arrows_point_at_consequents(ax):

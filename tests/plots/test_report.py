@@ -3,7 +3,7 @@
 import datetime
 import os
 import shutil
-from itertools import product
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -261,6 +261,26 @@ def test_substitutes_lead_with_the_lowest_lift(show):
     assert "it seldom has" in visible(page, "th")
 
 
+def test_rules_that_beat_chance_get_room_before_luckier_ones(show):
+    rules = example_rules(min_count=3, max_length=3)
+    real, listed = rules.significant(), rules.shortlist()
+    page = show(rules, max_rows=len(listed) + 20)
+    click(page, "All in")
+    assert len(shown_rules(page)) == len(listed) + 20
+    assert set(shown_rules(page)) <= set(real.names())
+    assert not set(rules.sort("lift").head(20).names()) <= set(real.names())
+
+
+def test_tick_labels_stay_apart_and_colours_are_logarithmic(show):
+    baskets = 8 * [["a", "b"]] + 250 * [["c", "d"]] + 20_000 * [["e"]]
+    page = show(fm.association_rules(baskets, min_count=1))
+    marks(page, "scatter")
+    boxes = [tick.rect for tick in page.find_elements("css selector", "#scatter .xtick text")]
+    assert len(boxes) > 2
+    assert all(one["x"] + one["width"] < other["x"] for one, other in pairwise(boxes))
+    assert visible(page, "#scatter .cbaxis text") == ["100", "1,000"]
+
+
 def test_every_item_keeps_its_best_partners(show):
     partners = fm.partners(fm.read_transactions(EXAMPLES / "baskets.csv"))
     page = show(partners, max_rows=200)
@@ -272,7 +292,7 @@ def test_rules_that_are_too_many_to_test_are_shown_as_untested(monkeypatch, tmp_
     def refuse(*_, **__):
         raise fm.TooManyResults("Too many.")
 
-    monkeypatch.setattr(fm.Rules, "shortlist", refuse)
+    monkeypatch.setattr(fm.Rules, "significant", refuse)
     example_rules(min_count=45).report(tmp_path / "report.html")
     assert "too many to test" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

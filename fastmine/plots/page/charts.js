@@ -2,6 +2,7 @@
 "use strict";
 const MOST = { dots: 5000, bars: 10, nodes: 20, rows: 16, columns: 10 };
 const COLOURS = { ink: "#1f2933", grid: "#e9edf1", edge: "#a9b4bf", bar: "#2f7fb0" };
+const POWERS_OF_TEN = Array.from({ length: 13 }, (_, place) => 10 ** (place - 3));
 const SCALE = [[0, "#f6cf72"], [0.33, "#ee8a3c"], [0.66, "#c5352f"], [1, "#5c1140"]];
 
 /** Plotly reads tags and entities in every label. */
@@ -24,8 +25,7 @@ const labelAxis = (labels, more) => ({
   automargin: true, gridcolor: COLOURS.grid, ...more,
 });
 
-function isLogarithmic(column) {
-  const values = column.values.filter(Number.isFinite);
+function isLogarithmic(values) {
   const most = largest(values);
   return values.every((value) => value > 0) && values.some((value) => 30 * value < most);
 }
@@ -43,10 +43,12 @@ function draw(id, traces, layout) {
 
 function dots(rules, x, y, picked, size) {
   const most = largest(finite(named("count"), rules)) || 1;
-  const colorbar = { title: { text: strength.heading, side: "top" }, thickness: 10, len: 0.7, outlinewidth: 0 };
+  const isLog = isLogarithmic(finite(strength, rules)); // Or one vast lift leaves the others one colour.
+  const ticks = isLog ? { tickvals: POWERS_OF_TEN.map(Math.log10), ticktext: POWERS_OF_TEN.map((power) => power.toLocaleString("en")) } : {};
+  const colorbar = { title: { text: strength.heading, side: "top" }, thickness: 10, len: 0.7, outlinewidth: 0, ...ticks };
   const marker = {
     size: size ?? rules.map((rule) => 7 + 11 * Math.sqrt(named("count").values[rule] / most)),
-    color: rules.map((rule) => strength.values[rule]), colorscale: SCALE, reversescale: areSubstitutes,
+    color: rules.map((rule) => strength.values[rule]).map(isLog ? Math.log10 : Number), colorscale: SCALE, reversescale: areSubstitutes,
     colorbar, showscale: finite(strength, rules).length > 0,
     opacity: 0.9, line: { color: COLOURS.ink, width: rules.map((rule) => (rule === picked ? 3 : 0)) },
   };
@@ -75,11 +77,12 @@ function drawScatter(shown, axes, picked) {
   const rules = shown.slice(0, MOST.dots).reverse(); // The best are drawn on top.
   const [x, y] = axes.map(({ column }) => rules.map((rule) => column.values[rule]));
   const [xaxis, yaxis] = axes.map(({ column, range }) => {
-    const isLog = isLogarithmic(column);
+    const isLog = isLogarithmic(column.values.filter(Number.isFinite));
     return {
       title: { text: plain(column.heading) }, type: isLog ? "log" : "linear", automargin: true, zeroline: false,
       gridcolor: COLOURS.grid, tickformat: column.isShare ? ".3~p" : isPValue(column) ? ".1~e" : ",.4~r",
-      autorange: !range, range: range?.map((end) => (isLog ? Math.log10(end) : end)), nticks: 7,
+      autorange: !range, range: range?.map((end) => (isLog ? Math.log10(end) : end)),
+      nticks: isLog ? 3 : 7, // Given more, a log axis labels every digit, and the labels collide.
     };
   });
   byId("thinned").textContent = shown.length > rules.length ? `Only the first ${MOST.dots.toLocaleString("en")} rows are drawn.` : "";
