@@ -57,7 +57,8 @@ def itemsets(
             "Give --min-support, --min-count or --top-k. "
             "`fastmine describe FILE` shows how many itemsets each support gives."
         )
-    one_of("sort", output.get("sort", "count"), ("count", "support", "value", "customers"))
+    for name in output.get("sort", ()):
+        one_of("sort", name, ("count", "support", "value", "customers"))
     if count and "min_customers" in search:
         raise InputError("--count does not go with --min-customers, which needs every itemset.")
     if count and output.keys() - {"paths", "format"}:
@@ -109,7 +110,7 @@ def _wanted_rows(
     baskets: "Transactions", options: dict[str, Any], out: Output
 ) -> tuple["Itemsets", int]:
     """The itemsets and their number. If only the best are wanted, the rest are just counted."""
-    needs_all = "min_customers" in options or out.sort in ("value", "customers")
+    needs_all = "min_customers" in options or {"value", "customers"} & {*out.sort}
     if "top_k" in options or needs_all or (out.head is None and not out.is_table):
         found = fastmine.frequent_itemsets(baskets, **options)
         return found, len(found)

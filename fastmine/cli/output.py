@@ -61,7 +61,12 @@ def output_options(extensions: str, *more: Decorator) -> Decorator:
 
 def order_options(default: str) -> tuple[Decorator, ...]:
     return (
-        click.option("--sort", metavar="COLUMN", help="Put the best rows first."),
+        click.option(
+            "--sort",
+            metavar="COLUMN",
+            multiple=True,
+            help="Put the best rows first. Repeat it to break ties.",
+        ),
         click.option(
             "--head",
             type=click.IntRange(0),
@@ -75,7 +80,7 @@ def order_options(default: str) -> tuple[Decorator, ...]:
 class Output:
     paths: Sequence[str] = ()
     format: str | None = None
-    sort: str | None = None
+    sort: Sequence[str] = ()
     head: int | None = None
     per: Any = None
     relabel: str | None = None
@@ -94,6 +99,10 @@ class Output:
         """Whether each row can be written and forgotten."""
         changes_rows = self.sort or self.head is not None or self.relabel
         return not (changes_rows or self.is_table or len(self.paths) > 1)
+
+    def ranking(self, default: str) -> str:
+        """The column that "best" goes by."""
+        return self.sort[0] if self.sort else default
 
     def check(self, inputs: Iterable[str], *, reports: bool = False) -> None:
         """Refuse now what would fail, or do harm, once the work is done."""
@@ -140,7 +149,7 @@ class Output:
             for target, format in self._targets():
                 if (format or extension_of(target)) == "html":
                     title = {"title": self.title} if self.title else {}
-                    result.report(target, rank_by=self.sort or best_by, **title)
+                    result.report(target, rank_by=self.ranking(best_by), **title)
                 else:
                     result.write(target, format=format)
         for path in self.paths:
@@ -169,8 +178,8 @@ class Output:
     def _show(self, result: "Result", noun: str, best_by: str, *, total: int) -> None:
         from fastmine.data.spelling import columns_of
 
-        best_by = self.sort or best_by
-        shown = result.sort(best_by)
+        best_by = self.ranking(best_by)
+        shown = result.sort(self.sort or best_by)
         n_groups = len(result.origin.groups or [0])
         if self.head is None and not self.shows_all:
             share = max(SCREEN_ROWS // n_groups, _LEAST_FOR_A_GROUP)

@@ -1,5 +1,6 @@
 """`fastmine rules`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -146,7 +147,7 @@ def rules(
     test: dict[str, Any] = {
         name: refining[name] for name in ("alpha", "adjust", "test") if name in refining
     }
-    if out.sort == "p_adjusted" and not (
+    if "p_adjusted" in out.sort and not (
         has_threshold(search) and ("significant" in refining or test)
     ):
         raise InputError("--sort p_adjusted needs --significant and a threshold.")
@@ -164,7 +165,7 @@ def rules(
             kind="Note",
         )
     if is_shortlist := not has_threshold(search):
-        found = _shortlist(baskets, search, out.sort or best_by, out.head, test)
+        found = _shortlist(baskets, search, out.ranking(best_by), out.head, test)
     else:
         found = _mined(baskets, search)
         if not len(found):
@@ -232,11 +233,12 @@ def _shortlist(
     return best
 
 
-def _check_ranking(sort: str | None, rank_by: str | None) -> None:
+def _check_ranking(sort: Sequence[str], rank_by: str | None) -> None:
     """Catch a misspelt measure before the work, not after it."""
     from fastmine.rules.batches import RULE_NUMBERS
 
-    one_of("sort", sort or "lift", [*RULE_NUMBERS, "p_adjusted"])
+    for name in sort:
+        one_of("sort", name, [*RULE_NUMBERS, "p_adjusted"])
     one_of("rank_by", rank_by or "lift", RULE_NUMBERS)
 
 

@@ -44,6 +44,10 @@ def data(folder):
             ),
         ),
         (
+            "rules --min-count 5 --sort customers --sort lift",
+            lambda t: fm.association_rules(t, min_count=5).sort(["customers", "lift"]),
+        ),
+        (
             "partners -k 2 --rank-by lift --across aisles.csv",
             lambda t: fm.partners(t, 2, rank_by="lift", across=AISLES),
         ),
