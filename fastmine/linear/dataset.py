@@ -6,11 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from fastmine.errors import InputError
+from fastmine.linear.design.conversion import float32_columns
 from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, SparseDesign
-from fastmine.linear.design.products import column_sums
+from fastmine.linear.design.products import column_sums, row_products
 from fastmine.linear.design.targets import as_targets, as_weights, or_none
 
 _PILOT_ROWS = 7
+_RUN = 8  # Sampled rows come in runs, which share cache lines when the data is column-wise.
 _PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
 
 
@@ -19,6 +21,7 @@ class Dataset:
     design: Design
     targets: Floats  # Targets by rows. For classes, one row of codes.
     weights: Floats  # All positive. Empty: ones.
+    is_float32: Any = False  # For each column, whether it was given so.
 
     @classmethod
     def of(cls, design: Design, targets: Floats, weights: Floats) -> Self:
@@ -38,7 +41,9 @@ class Dataset:
         """For a regression. `design` was read from X, and `names` picks among y's columns."""
         targets = as_targets(y, X, design.n_rows, names).reshape(design.n_rows, -1)
         targets = np.ascontiguousarray(targets.T)
-        return cls.of(design, targets, as_weights(sample_weight, X, design.n_rows))
+        data = cls.of(design, targets, as_weights(sample_weight, X, design.n_rows))
+        data.is_float32 = float32_columns(X, design)
+        return data
 
     @classmethod
     def of_classes(
@@ -80,6 +85,13 @@ class Dataset:
         """A few rows from all over the data."""
         return (_PILOT_PLACES * self.design.n_rows).astype(np.int64)
 
+    def scattered_rows(self, share: float) -> Indices:
+        """A run of rows from each of many equal stretches."""
+        count = int(self.design.n_rows * share / _RUN)
+        length = self.design.n_rows / count
+        starts = np.arange(count) * length + golden_sequence(count) * (length - _RUN)
+        return (starts.astype(np.int64)[:, None] + np.arange(_RUN)).ravel()
+
     def roughly_centred(self, has_intercept: bool = True) -> Self:
         """The rows about a centre near enough to the mean for sums not to cancel.
 
@@ -108,10 +120,23 @@ class Dataset:
         mean = sums[:-1] / sums[-1]
         return mean, np.maximum(squares[:-1] / sums[-1] - mean**2, 0.0)
 
+    def row_products(self, column_weights: Floats = NO_FLOATS) -> Floats:
+        """The products of all pairs of rows."""
+        products = row_products(self.design, column_weights)
+        if not np.isfinite(products.trace()):
+            raise self.overflow_error()
+        return products
+
     def overflow_error(self) -> InputError:
         """Why a sum over the rows was not finite."""
         self.design.check_finite()
         return InputError("The data has values too large to square (over 1e150). Rescale them.")
+
+
+def golden_sequence(count: int) -> Floats:
+    """Numbers from 0 to 1, spread more evenly than random ones, that follow no period."""
+    multiples = np.arange(count) * 0.6180339887
+    return multiples - np.floor(multiples)
 
 
 def middle_values(lines: Floats) -> Floats:

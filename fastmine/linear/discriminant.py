@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fastmine._checks import number_between, one_of, whole_number
 from fastmine._threads import Pool
 from fastmine.errors import InputError, warn
+from fastmine.linear.covariance import WideCovariance, ledoit_wolf_covariance, shrunk
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.conversion import as_design, as_floats
 from fastmine.linear.design.labels import by_label
@@ -23,7 +24,6 @@ from fastmine.linear.moments import MAX_SCATTER_COLUMNS, ClassMoments
 from fastmine.linear.protocol import FrameOutput
 from fastmine.linear.roots import RootRows, precise_factor
 from fastmine.linear.solvers.choice import ALWAYS_MOMENTS
-from fastmine.linear.solvers.covariance import WideCovariance, ledoit_wolf_covariance, shrunk
 from fastmine.linear.solvers.factors import PseudoInverse, scales_of
 
 _Factor: TypeAlias = PseudoInverse | WideCovariance

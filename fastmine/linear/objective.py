@@ -20,6 +20,9 @@ from fastmine.linear.design.costs import DesignShape
 from fastmine.linear.design.matrices import NO_MATRIX, Design, Floats, Indices
 from fastmine.linear.design.products import Rows, column_sums, gram_matrices, loss_and_gradient
 
+_LEAST_SHARE, _MOST_SHARE, _ROWS_PER_COLUMN = 1 / 16, 1 / 4, 250  # Of a sample.
+_FEWEST_SAMPLED = 16_000  # Rows. With fewer, a pass costs little more than its call.
+
 
 def inner(left: Floats, right: Floats) -> float:
     return inner_product(left.ravel(), right.ravel())
@@ -95,6 +98,20 @@ class LocalDatafit:
     def take_rows(self, rows: Indices) -> "LocalDatafit":
         return LocalDatafit(self.data.take_rows(rows), self.loss)
 
+    @cached_property
+    def sample(self) -> "LocalDatafit | None":
+        """Enough rows for a log loss's Hessian to be within a few percent, unless that is many.
+
+        Sparse columns are too often missing from a sample.
+        """
+        if self.loss == SQUARED or self.shape.is_sparse or self.shape.n_rows < _FEWEST_SAMPLED:
+            return None
+        n_outputs = int(self.data.targets.max()) + 1 if self.loss == SOFTMAX else 1
+        share = _ROWS_PER_COLUMN * n_outputs**0.5 * (self.shape.n_columns + 1) / self.shape.n_rows
+        if share > _MOST_SHARE:
+            return None
+        return self.take_rows(self.data.scattered_rows(max(share, _LEAST_SHARE)))
+
 
 @dataclass(frozen=True)
 class SummedDatafit:
@@ -105,6 +122,7 @@ class SummedDatafit:
     shape: DesignShape
     weight: float
     pool: Pool = field(default_factory=lambda: Pool(1))
+    sample = None
 
     def evaluate(self, coef: Floats, slopes: Floats = NO_MATRIX) -> tuple[float, Floats]:
         sums = self.total(lambda part: np.append(*part.evaluate(coef)))
@@ -117,6 +135,12 @@ class SummedDatafit:
 
 Datafit: TypeAlias = LocalDatafit | SummedDatafit
 Data = TypeVar("Data", bound=Datafit)
+
+
+@lru_cache(4)
+def output_pairs(n_outputs: int) -> tuple[Indices, Indices]:
+    """The k and the l of each pair k >= l."""
+    return np.tril_indices(n_outputs)
 
 
 @lru_cache(4)
@@ -156,6 +180,11 @@ class Objective(Generic[Data]):
     def can_run_off(self) -> bool:
         """Whether separable classes would leave it with no optimum."""
         return not self.is_squared and not any(self.penalty)
+
+    @property
+    def sample(self) -> LocalDatafit | None:
+        """Rows that can stand for all in Newton's model. Only L2 answers for what they miss."""
+        return self.datafit.sample if self.penalty.is_smooth and self.penalty.l2 else None
 
     def on(self: "LocalObjective", design: Design) -> "LocalObjective":
         """The same objective, for the same rows with other columns."""

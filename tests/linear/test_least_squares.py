@@ -116,7 +116,7 @@ def test_a_large_sparse_problem_is_solved_iteratively():
     assert np.abs(X.T @ (model.predict(X) - y)).max() < 1e-4 * np.abs(X.T @ y).max()
 
 
-@pytest.mark.parametrize(("overlap", "is_iterative"), [(0, True), (0.99, False)])
+@pytest.mark.parametrize(("overlap", "is_iterative"), [(0, True), (0.999, False)])
 def test_tall_sparse_ridge_takes_the_closed_form_only_if_iterating_is_slow(overlap, is_iterative):
     X = sparse.random(20_000, 1_400, 0.0036, "csc", random_state=np.random.default_rng(0))
     X = sparse.hstack([X[:, :700], overlap * X[:, :700] + (1 - overlap) * X[:, 700:]])

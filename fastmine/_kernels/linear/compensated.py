@@ -17,6 +17,8 @@ from fastmine._kernels.linear.tiles import (
     fill_line,
     first_aligned,
     pack,
+    parts_per_turn,
+    prefetch_parts,
 )
 from fastmine._kernels.signatures import Float64s, Matrix, Out
 from fastmine._kernels.vectors import lane_sum, store
@@ -60,26 +62,31 @@ def dense_residuals(X: Dense, span: Span, job: Residuals, sums: Out[Matrix[Float
     tile = span.scratch[first_aligned(span.scratch) :]
     targets, weights = tile[size * line :], tile[(size + 1) * line :]
     zero = squares = every(0.0)
+    ahead = parts_per_turn(X, span, span.height // (2 * LANES))
     for at in range(0, span.height, LANES):
         store(tile, (size - 1) * line + at, every(1.0))
     for start in range(span.start, span.stop, span.height):
         pack(X, span, start, tile)
         fill_line(job.targets, 0.0, span, start, targets)
         fill_line(job.weights, 0.0, span, start, weights)
-        for at in range(0, span.height, LANES):
-            residual = lanes_at(targets, at), zero
+        for at in range(0, span.height, 2 * LANES):  # Two chains hide each other's latency.
+            prefetch_parts(X, span, start + span.height, at // (2 * LANES) * ahead, ahead)
+            one, other = (lanes_at(targets, at), zero), (lanes_at(targets, at + LANES), zero)
             for column in range(size):
-                values = lanes_at(tile, column * line + at)
-                residual = _add_product(residual, values, every(-job.coef[column]))
-            residual = _normalised(residual)
-            weighted = _times((zero, zero), residual, lanes_at(weights, at))
-            squares += weighted[0] * residual[0]
+                place, factor = column * line + at, every(-job.coef[column])
+                one = _add_product(one, lanes_at(tile, place), factor)
+                other = _add_product(other, lanes_at(tile, place + LANES), factor)
+            one, other = _normalised(one), _normalised(other)
+            first = _times((zero, zero), one, lanes_at(weights, at))
+            second = _times((zero, zero), other, lanes_at(weights, at + LANES))
+            squares += first[0] * one[0] + second[0] * other[0]
             for column in range(size):
-                place = 2 * LANES * column
-                total = lanes_at(sums, place), lanes_at(sums, place + LANES)
-                high, low = _times(total, weighted, lanes_at(tile, column * line + at))
-                store(sums, place, high)
-                store(sums, place + LANES, low)
+                place, parts = column * line + at, 2 * LANES * column
+                total = lanes_at(sums, parts), lanes_at(sums, parts + LANES)
+                total = _times(total, first, lanes_at(tile, place))
+                high, low = _times(total, second, lanes_at(tile, place + LANES))
+                store(sums, parts, high)
+                store(sums, parts + LANES, low)
     return lane_sum(squares)
 
 

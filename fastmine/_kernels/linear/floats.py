@@ -75,14 +75,15 @@ def transpose_square(typing: Any, base: Any, offsets: Any, single: Any, centre: 
     return result(types.int64, offsets, types.boolean, _floats()), emit
 
 
-@intrinsic
-def if_less(typing: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """`then` where `left < right`, else `otherwise`, for floats or vectors."""
-
+def _selection(symbol: str) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<", *values[:2]), *values[2:])
+        return builder.select(builder.fcmp_ordered(symbol, *values[:2]), *values[2:])
 
-    return left(left, left, left, left), emit
+    return intrinsic(lambda typing, left, right, then, otherwise: (left(*[left] * 4), emit))
+
+
+# `then` where `left < right`, or `left == right`, and else `otherwise`, for floats or vectors.
+if_less, if_equal = _selection("<"), _selection("==")
 
 
 @intrinsic

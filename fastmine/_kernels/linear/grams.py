@@ -5,6 +5,8 @@ The columns are those of X, then any extra ones, then a column of ones.
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.linear.floats import LANES, absolute, every, lanes_at
 from fastmine._kernels.linear.tiles import (
@@ -12,18 +14,22 @@ from fastmine._kernels.linear.tiles import (
     Dense,
     Span,
     Sparse,
-    dot_block,
+    add_multiple,
+    add_scaled,
+    add_to,
     fill_line,
     first_aligned,
+    four_at,
+    four_zeros,
     pack,
     parts_per_turn,
     prefetch_parts,
     round_up,
 )
 from fastmine._kernels.signatures import Float64s, Matrix, Out
-from fastmine._kernels.vectors import lane_sum, load, store
+from fastmine._kernels.vectors import four_sums, multiply_add, store
 
-_BAND = 192  # This many lines of a tile stay in the second-level cache.
+_BAND = 96  # This many lines of a tile stay in the second-level cache.
 
 
 TRIANGLE, SQUARES, MAGNITUDES = range(3)  # The last two come after each column's plain sum.
@@ -33,8 +39,9 @@ class Products(NamedTuple):
     size: int  # The number of columns, the ones included.
     task: int
     weights: Matrix[Float64s]  # A row for each result. An empty one: ones.
-    extras: Matrix[Float64s]  # Columns by rows.
-    extra_centre: Float64s
+    extras: Matrix[Float64s] = np.empty((0, 0))  # Columns by rows.
+    extra_centre: Float64s = np.empty(0)
+    shifts: Float64s = np.empty(0)  # What to take from the cells of each dense row, if anything.
 
 
 @kernel
@@ -48,6 +55,10 @@ def dense_products(X: Dense, span: Span, job: Products, out: Out[Matrix[Float64s
         store(tile, (job.size - 1) * line + at, every(1.0))
     for start in range(span.start, span.stop, span.height):
         pack(X, span, start, tile)
+        if len(job.shifts):
+            fill_line(job.shifts, 0.0, span, start, weights)
+            for column in range(width):
+                add_multiple(tile[column * line :], -1.0, weights, span.height)
         for extra in range(len(job.extras)):
             place = tile[(width + extra) * line :]
             fill_line(job.extras[extra], job.extra_centre[extra], span, start, place)
@@ -55,46 +66,73 @@ def dense_products(X: Dense, span: Span, job: Products, out: Out[Matrix[Float64s
             fill_line(job.weights[result], 0.0, span, start, weights)
             if job.task == TRIANGLE:
                 upcoming = span.stop if result else start + span.height
-                _add_triangle(X, span, upcoming, (tile, panel, weights), side, out[result])
+                _add_triangle(X, span, upcoming, (tile, panel, weights), job.size, out[result])
             else:
                 _add_diagonal(tile, weights, span.height, job.task, out[result])
 
 
 @step
 def _add_diagonal(tile: Any, weights: Any, height: int, task: int, out: Any) -> None:
-    size = len(out) // 2
-    for column in range(size):
-        sums = powers = every(0.0)
+    side, line = len(out) // 2, height + LINE_GAP
+    for column in range(0, side, 4):
+        sums = powers = four_zeros()
         for at in range(0, height, LANES):
-            values = lanes_at(tile, column * (height + LINE_GAP) + at)
-            weighted = values * lanes_at(weights, at)
-            sums += weighted
-            powers += weighted * values if task == SQUARES else absolute(weighted)
-        out[column] += lane_sum(sums)
-        out[size + column] += lane_sum(powers)
+            a, b, c, d = values = four_at(tile, column * line + at, line)
+            weight = lanes_at(weights, at)
+            sums = add_scaled(sums, weight, values)
+            if task == SQUARES:
+                powers = add_scaled(powers, weight, (a * a, b * b, c * c, d * d))
+            else:
+                sizes = absolute(a), absolute(b), absolute(c), absolute(d)
+                powers = add_scaled(powers, absolute(weight), sizes)
+        add_to(out, column, four_sums(*sums))
+        add_to(out, side + column, four_sums(*powers))
 
 
 @step
-def _add_triangle(X: Dense, span: Span, upcoming: int, lines: Any, side: int, out: Any) -> None:
+def _add_triangle(X: Dense, span: Span, upcoming: int, lines: Any, size: int, out: Any) -> None:
     tile, panel, weights = lines
     height, line = span.height, span.height + LINE_GAP
-    ahead, fetched = parts_per_turn(X, span, side * (side + 4) // 32), 0
-    for band in range(0, side, _BAND):
-        for row in range(band, side, 4):
-            for at in range(0, height, LANES):
-                weight = lanes_at(weights, at)
-                for lane in range(4):
-                    store(
-                        panel, lane * line + at, weight * lanes_at(tile, (row + lane) * line + at)
-                    )
-            for column in range(band, min(band + _BAND, row + 4), 4):
+    ahead, fetched, side = (
+        parts_per_turn(X, span, size * (size + 4) // 24 + 1),
+        0,
+        round_up(size, 4),
+    )
+    for band in range(0, size, _BAND):
+        for row in range(band, size, 3):
+            count = min(size - row, 3)
+            for lane in range(count):
+                for at in range(0, height, LANES):
+                    values = lanes_at(tile, (row + lane) * line + at)
+                    store(panel, lane * line + at, values * lanes_at(weights, at))
+            for column in range(band, min(band + _BAND, row + count), 4):
                 if upcoming < span.stop:
                     prefetch_parts(X, span, upcoming, fetched, ahead)
                     fetched += ahead
-                position = row * side + column
-                for products in dot_block(panel, tile[column * line :], line, height):
-                    store(out, position, load(out, position, 4) + products)
-                    position += side
+                products = _dot_three_by_four(panel, tile[column * line :], line, height)
+                for lane in range(3):
+                    if lane < count:
+                        add_to(out, (row + lane) * side + column, products[lane])
+
+
+@step
+def _dot_three_by_four(left: Any, right: Any, line: int, length: int) -> Any:
+    """Twelve sums, three factors and one more just fit in sixteen registers."""
+    a = b = c = d = every(0.0), every(0.0), every(0.0)
+    for at in range(0, length, LANES):
+        three = lanes_at(left, at), lanes_at(left, at + line), lanes_at(left, at + 2 * line)
+        a = _add_three(a, lanes_at(right, at), three)
+        b = _add_three(b, lanes_at(right, at + line), three)
+        c = _add_three(c, lanes_at(right, at + 2 * line), three)
+        d = _add_three(d, lanes_at(right, at + 3 * line), three)
+    first, second = four_sums(a[0], b[0], c[0], d[0]), four_sums(a[1], b[1], c[1], d[1])
+    return first, second, four_sums(a[2], b[2], c[2], d[2])
+
+
+@step
+def _add_three(sums: Any, factor: Any, vectors: Any) -> Any:
+    a, b = multiply_add(factor, vectors[0], sums[0]), multiply_add(factor, vectors[1], sums[1])
+    return a, b, multiply_add(factor, vectors[2], sums[2])
 
 
 @kernel
@@ -107,18 +145,20 @@ def sparse_products(X: Sparse, span: Span, job: Products, out: Out[Matrix[Float6
             if job.task == TRIANGLE:
                 _add_sparse_triangle(X, row, weight, job, out[result])
             else:
-                _add_sparse_diagonal(X, row, weight, job.task, out[result])
+                _add_sparse_diagonal(X, row, weight, job, out[result])
 
 
 @step
-def _add_sparse_diagonal(X: Sparse, row: int, weight: float, task: int, out: Any) -> None:
-    size = len(out) // 2
-    for entry in range(X.starts[row], X.stops[row]):
+def _add_sparse_diagonal(X: Sparse, row: int, weight: float, job: Products, out: Any) -> None:
+    side, is_squared = len(out) // 2, job.task == SQUARES
+    entry, stop = X.starts[row], X.stops[row]
+    while entry < stop:
         column, weighted = X.columns[entry], weight * X.values[entry]
+        out[side + column] += weighted * X.values[entry] if is_squared else abs(weighted)
         out[column] += weighted
-        out[size + column] += weighted * X.values[entry] if task == SQUARES else abs(weighted)
-    out[size - 1] += weight
-    out[2 * size - 1] += weight if task == SQUARES else abs(weight)
+        entry += 1
+    out[job.size - 1] += weight
+    out[side + job.size - 1] += weight if is_squared else abs(weight)
 
 
 @step

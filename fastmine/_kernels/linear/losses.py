@@ -11,6 +11,7 @@ from fastmine._kernels.linear.floats import (
     absolute,
     every,
     exp_of_negative,
+    if_equal,
     if_less,
     lanes_at,
     log_one_plus,
@@ -52,7 +53,7 @@ def _logistic(score: Any, target: Any) -> Any:
 
 @step
 def _if_own(target: Any, code: int, then: Any, otherwise: Any) -> Any:
-    return if_less(absolute(target - every(float(code))), every(0.5), then, otherwise)
+    return if_equal(target, every(float(code)), then, otherwise)
 
 
 @step

@@ -1,7 +1,8 @@
 """One read of the data for a model's scores, and for the columns' products with its slopes.
 
-Coefficients have a row for each column, then one for the intercept, then padding to a multiple
-of four rows. Several outputs are padded to a multiple of four as well.
+For dense data, the coefficients and the gradient have a row for each output, padded to a multiple
+of HEIGHT_STEP. For sparse data they have a row for each column, and several outputs are padded to
+a multiple of four. The intercept follows the last column.
 """
 
 from typing import Any, NamedTuple
@@ -16,21 +17,26 @@ from fastmine._kernels.linear.tiles import (
     Span,
     Sparse,
     add_scaled,
-    dot_block,
+    add_to,
+    dot_two_by_four,
     fill_line,
     first_aligned,
     four_at,
     four_zeros,
     pack,
+    pack_by_row,
     parts_per_turn,
     prefetch_parts,
+    round_up,
 )
 from fastmine._kernels.signatures import Float64s, Matrix, Out
-from fastmine._kernels.vectors import four_sums, lane_sum, load, multiply_add, splat, store
+from fastmine._kernels.vectors import lane_sum, load, multiply_add, splat, store
 
 # What a pass multiplies the columns with: nothing; the scores; the loss's slopes; slopes that are
 # given; the scores times softmax's Hessian; or the slopes that the scores, as moves, lead to.
 SCORES, UNCHANGED, SLOPES, GIVEN, CURVED, EXTRAPOLATED = range(6)
+
+_STRETCH = 256  # So much of several lines stays in the first-level cache.
 
 
 class Pass(NamedTuple):
@@ -46,74 +52,104 @@ class Pass(NamedTuple):
 
 
 @kernel
-def dense_pass(X: Dense, span: Span, job: Pass, gradient: Out[Matrix[Float64s]]) -> float:
-    """Give the span's loss, and add to the gradient."""
-    width, line = len(X.addresses), span.height + LINE_GAP
-    tile = span.scratch[first_aligned(span.scratch) :]
-    scores = tile[len(job.coef) * line :]
-    for at in range(0, span.height, LANES):
-        store(tile, width * line + at, every(1.0))
-    total = 0.0
+def dense_pass(
+    X: Dense, span: Span, job: Pass, gradient: Out[Matrix[Float64s]], is_by_row: bool
+) -> float:
+    """Give the span's loss, and add to the gradient. The tile's lines may be rows or columns."""
+    width, padded, line = len(X.addresses), job.coef.shape[1], span.height + LINE_GAP
+    size = (span.height, padded) if is_by_row else (round_up(width + 1, 4), span.height)
+    cells = span.scratch[first_aligned(span.scratch) :]
+    scores = cells[size[0] * (size[1] + LINE_GAP) :]
+    for at in range(span.height):
+        cells[at * (padded + LINE_GAP) + width if is_by_row else width * line + at] = 1.0
+    tile, by_row = (cells, size[0], size[1], job.n_outputs), (scores, line)
+    coef, sums, total = (flattened(job.coef), padded), (flattened(gradient), padded), 0.0
+    share = parts_per_turn(X, span, 1 if job.task in (SCORES, GIVEN) else 2)
     for start in range(span.start, span.stop, span.height):
-        pack(X, span, start, tile)
-        if job.task != GIVEN and job.n_outputs == 1:
-            _score_one(tile, job.coef, span.height, scores)
-        elif job.task != GIVEN:
-            _score_many(tile, job.coef, span.height, scores)
+        if is_by_row:
+            pack_by_row(X, span, start, cells, padded + LINE_GAP)
+        else:
+            pack(X, span, start, cells)
+        if job.task != GIVEN:
+            for at in range(0, job.n_outputs * line, LANES):
+                store(scores, at, every(0.0))
+            _multiply(tile, coef, by_row, is_by_row, (X, span, start + span.height, 0, share))
         total += _score_to_slope(job, span, start, scores)
         if job.task != SCORES:
-            ahead = parts_per_turn(X, span, len(gradient) // 4)
-            for column in range(0, width + 1, 4):
-                prefetch_parts(X, span, start + span.height, column // 4 * ahead, ahead)
-                _add_gradient(tile[column * line :], scores, span.height, gradient, column)
+            upcoming = X, span, start + span.height, share * (job.task != GIVEN), share
+            _multiply(tile, by_row, sums, not is_by_row, upcoming)
     return total
 
 
 @step
-def _score_one(tile: Any, coef: Any, height: int, scores: Any) -> None:
-    for at in range(0, height, HEIGHT_STEP):
-        sums = four_zeros()
-        for column in range(len(coef)):
-            values = four_at(tile, column * (height + LINE_GAP) + at, LANES)
-            sums = add_scaled(sums, every(coef[column, 0]), values)
-        _store_four(scores, at, sums)
+def _multiply(tile: Any, vectors: Any, results: Any, is_along: bool, upcoming: Any) -> None:
+    """Add to each output's results its vector's products with the lines, or its mix of them.
+
+    `vectors` and `results` are each an array and the distance between outputs. Meanwhile, the
+    `upcoming` parts of the next tile are loaded.
+    """
+    (_, n_lines, length, _), (X, span, start, first, count) = tile, upcoming
+    inner, outer, stride = (length, n_lines, 4) if is_along else (n_lines, length, HEIGHT_STEP)
+    n_turns = (inner + _STRETCH - 1) // _STRETCH * (outer // stride)
+    owed = 0
+    for low in range(0, inner, _STRETCH):
+        for at in range(0, outer, stride):
+            owed, due = owed + count, 0
+            while owed >= n_turns:
+                owed, due = owed - n_turns, due + 1
+            prefetch_parts(X, span, start, first, due)
+            first += due
+            if is_along:
+                _add_dots(tile, vectors, results, at, low, min(_STRETCH, inner - low))
+            else:
+                _add_mixes(tile, vectors, results, at, low, min(_STRETCH, inner - low))
 
 
 @step
-def _score_many(tile: Any, coef: Any, height: int, scores: Any) -> None:
-    line = height + LINE_GAP
-    for at in range(0, height, HEIGHT_STEP):
-        for output in range(0, coef.shape[1], 2):  # Eight sums fit any CPU's registers.
-            a = b = four_zeros()
-            for column in range(len(coef)):
-                values = four_at(tile, column * line + at, LANES)
-                a = add_scaled(a, every(coef[column, output]), values)
-                b = add_scaled(b, every(coef[column, output + 1]), values)
-            _store_four(scores, output * line + at, a)
-            _store_four(scores, (output + 1) * line + at, b)
+def _add_dots(tile: Any, vectors: Any, results: Any, first: int, low: int, count: int) -> None:
+    """For four lines from the `first`, over `count` cells."""
+    (cells, _, length, n_outputs), (values, gap), (sums, apart) = tile, vectors, results
+    line = length + LINE_GAP
+    lines = cells[first * line + low :], line
+    for output in range(0, n_outputs - 1, 2):  # Eight sums fit any CPU's registers.
+        a, b = dot_two_by_four((values[output * gap + low :], gap), lines, count)
+        add_to(sums, output * apart + first, a)
+        add_to(sums, (output + 1) * apart + first, b)
+    if n_outputs % 2:  # The compiler drops the sums that are not used.
+        a, _ = dot_two_by_four((values[(n_outputs - 1) * gap + low :], 0), lines, count)
+        add_to(sums, (n_outputs - 1) * apart + first, a)
 
 
 @step
-def _store_four(array: Any, index: int, vectors: Any) -> None:
+def _add_mixes(tile: Any, vectors: Any, results: Any, first: int, low: int, count: int) -> None:
+    """For four vectors of cells from the `first`, over `count` lines."""
+    (cells, _, length, n_outputs), (values, gap), (sums, apart) = tile, vectors, results
+    line = length + LINE_GAP
+    lines = cells[low * line + first :], line
+    for output in range(0, n_outputs - 1, 2):
+        a, b = _two_mixes((values[output * gap + low :], gap), lines, count)
+        _add_four(sums, output * apart + first, a)
+        _add_four(sums, (output + 1) * apart + first, b)
+    if n_outputs % 2:
+        a, _ = _two_mixes((values[(n_outputs - 1) * gap + low :], 0), lines, count)
+        _add_four(sums, (n_outputs - 1) * apart + first, a)
+
+
+@step
+def _two_mixes(factors: Any, lines: Any, count: int) -> Any:
+    (values, gap), (cells, line) = factors, lines
+    a = b = four_zeros()
+    for at in range(count):
+        four = four_at(cells, at * line, LANES)
+        a, b = add_scaled(a, every(values[at]), four), add_scaled(b, every(values[gap + at]), four)
+    return a, b
+
+
+@step
+def _add_four(array: Any, index: int, vectors: Any) -> None:
     for vector in vectors:
-        store(array, index, vector)
+        add_to(array, index, vector)
         index += LANES
-
-
-@step
-def _add_gradient(lines: Any, slopes: Any, height: int, gradient: Any, column: int) -> None:
-    line, n_outputs = height + LINE_GAP, gradient.shape[1]
-    if n_outputs == 1:
-        sums = four_zeros()
-        for at in range(0, height, LANES):
-            sums = add_scaled(sums, lanes_at(slopes, at), four_at(lines, at, line))
-        store(gradient, column, load(gradient, column, 4) + four_sums(*sums))
-        return
-    for output in range(0, n_outputs, 4):
-        position = column * n_outputs + output
-        for products in dot_block(lines, slopes[output * line :], line, height):
-            store(gradient, position, load(gradient, position, 4) + products)
-            position += n_outputs
 
 
 @step
@@ -121,7 +157,7 @@ def _score_to_slope(job: Pass, span: Span, start: int, scores: Any) -> float:
     """Do the task on a tile's scores, and weigh the results."""
     line = span.height + LINE_GAP
     shape, kept = (job.n_outputs, line), every(1.0 - job.damping)
-    targets = scores[job.coef.shape[1] * line :]
+    targets = scores[round_up(job.n_outputs, 4) * line :]
     weights, slopes = targets[line:], scores if job.task == GIVEN else targets[2 * line :]
     fill_line(job.targets, 0.0, span, start, targets)
     fill_line(job.weights, 0.0, span, start, weights)
@@ -140,7 +176,8 @@ def _score_to_slope(job: Pass, span: Span, start: int, scores: Any) -> float:
         results = job.per_row[output, start : min(start + span.height, span.stop)]
         for at in range(len(results)):
             results[at] = scores[output * line + at]
-    for output in range(job.n_outputs):
+    is_weighed = len(job.weights) > 0 or start + span.height > span.stop  # Padding weighs nothing.
+    for output in range(job.n_outputs if is_weighed else 0):
         for at in range(0, span.height, LANES):
             place = output * line + at
             store(scores, place, lanes_at(scores, place) * lanes_at(weights, at))
@@ -149,7 +186,7 @@ def _score_to_slope(job: Pass, span: Span, start: int, scores: Any) -> float:
 
 @kernel
 def sparse_pass(X: Sparse, span: Span, job: Pass, gradient: Out[Matrix[Float64s]]) -> float:
-    """As `dense_pass`. The intercept is the last row: there is no padding after it."""
+    """As `dense_pass`."""
     line, last = span.height + LINE_GAP, len(job.coef) - 1
     scores = span.scratch[first_aligned(span.scratch) :]
     coef, sums, total = flattened(job.coef), flattened(gradient), 0.0
@@ -172,6 +209,17 @@ def sparse_pass(X: Sparse, span: Span, job: Pass, gradient: Out[Matrix[Float64s]
             for at in range(count):
                 _add_sparse_row(X, start + at, scores[at:], line, gradient)
     return total
+
+
+@kernel
+def fill_curvatures(
+    slopes: Matrix[Float64s], kept: float, weights: Float64s, out: Out[Matrix[Float64s]]
+) -> None:
+    """The log loss's weighted second derivatives, for `kept` times the slopes."""
+    for output in range(len(slopes)):
+        for row in range(slopes.shape[1]):
+            error = kept * abs(slopes[output, row])
+            out[output, row] = (error - error * error) * (weights[row] if len(weights) else 1.0)
 
 
 class GramProduct(NamedTuple):

@@ -2,7 +2,8 @@
 
 A tile is a run of rows, copied while it is in the cache: centred, in float64, and with each
 column as one contiguous line, so that a vector holds several rows whatever the width. Every
-layout and precision therefore shares the same arithmetic.
+layout and precision therefore shares the same arithmetic. For a pass over wide row-wise data, the
+lines are the rows instead.
 """
 
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from fastmine._kernels.linear.floats import (
     transpose_square,
 )
 from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out
-from fastmine._kernels.vectors import four_sums, multiply_add, store
+from fastmine._kernels.vectors import four_sums, lanes_in, load, multiply_add, store
 
 HEIGHT_STEP = 4 * LANES  # A tile's height is a multiple of this.
 LINE_GAP = 8  # Keeps lines from sharing cache sets.
@@ -87,7 +88,7 @@ def pack(X: Dense, span: Span, start: int, tile: Any) -> None:
     for at in range(height):
         rows[at] = row_number(X, min(start + at, span.stop - 1)) * scale
     if X.layout == BY_ROW:
-        _pack_rows(X, rows, height, tile)
+        _pack_squares(X, rows, height, tile)
         return
     is_run = X.layout == BY_COLUMN and len(X.rows) == 0 and start + height <= span.stop
     for column in range(len(X.addresses)):
@@ -105,7 +106,7 @@ def pack(X: Dense, span: Span, start: int, tile: Any) -> None:
 
 
 @step
-def _pack_rows(X: Dense, offsets: Any, height: int, tile: Any) -> None:
+def _pack_squares(X: Dense, offsets: Any, height: int, tile: Any) -> None:
     width, line, single = len(X.addresses), height + LINE_GAP, X.single[0]
     for at in range(0, height, LANES):
         for first in range(0, width, LANES):
@@ -115,6 +116,18 @@ def _pack_rows(X: Dense, offsets: Any, height: int, tile: Any) -> None:
             for values in transpose_square(X.addresses[column], offsets[at:], single, centre):
                 store(tile, position, values)
                 position += line
+
+
+@step
+def pack_by_row(X: Dense, span: Span, start: int, tile: Any, line: int) -> None:
+    """As `pack`, but with each row of row-wise data as a line."""
+    last, single = len(X.addresses) - LANES, X.single[0]
+    for at in range(span.height):
+        address = X.addresses[0] + row_number(X, min(start + at, span.stop - 1)) * X.row_bytes
+        for first in range(0, last + LANES, LANES):
+            column = min(first, last)  # The last vector overlaps the one before.
+            values = read_lanes(address + column * (4 if single else 8), single)
+            store(tile, at * line + column, values - lanes_at(X.centre, column))
 
 
 @step
@@ -190,20 +203,27 @@ def add_scaled(sums: Any, factor: Any, vectors: Any) -> Any:
 
 
 @step
-def _dot_two_by_four(left: Any, right: Any, line: int, length: int) -> Any:
+def add_to(array: Any, index: int, vector: Any) -> None:
+    store(array, index, load(array, index, lanes_in(vector)) + vector)
+
+
+@step
+def dot_two_by_four(two: Any, four: Any, length: int) -> Any:
+    """Both are an array and the distance between its lines. Gives a vector for each of the two."""
+    (left, gap), (right, line) = two, four
     a = b = four_zeros()
     for at in range(0, length, LANES):
         vectors = four_at(right, at, line)
         a = add_scaled(a, lanes_at(left, at), vectors)
-        b = add_scaled(b, lanes_at(left, at + line), vectors)
+        b = add_scaled(b, lanes_at(left, at + gap), vectors)
     return four_sums(*a), four_sums(*b)
 
 
 @step
 def dot_block(left: Any, right: Any, line: int, length: int) -> Any:
     """The dot products of four lines with four lines, as one vector for each left line."""
-    upper = _dot_two_by_four(left, right, line, length)
-    return upper + _dot_two_by_four(left[2 * line :], right, line, length)
+    upper = dot_two_by_four((left, line), (right, line), length)
+    return upper + dot_two_by_four((left[2 * line :], line), (right, line), length)
 
 
 @step

@@ -5,7 +5,7 @@ Some messages hold phrases that scikit-learn's estimator checks look for.
 
 import sys
 from dataclasses import replace
-from itertools import starmap
+from itertools import compress, starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -100,6 +100,19 @@ def has_only_numbers(table: Any) -> bool:
     if is_instance(table, "polars", "DataFrame"):
         return all(dtype.is_numeric() or str(dtype) == "Boolean" for dtype in set(table.dtypes))
     return all(map(is_numeric, set(table.schema.types)))
+
+
+def float32_columns(X: Any, design: Design) -> NDArray[np.bool_]:
+    """Which columns of the design were float32 in X, which it was read from."""
+    X = X.clear().collect() if is_instance(X, "polars", "LazyFrame") else X
+    if not is_table(X):
+        return np.full(design.n_columns, getattr(X, "dtype", None) == np.float32)
+    kinds = X.schema.types if is_instance(X, "pyarrow", "Table") else X.dtypes
+    marks = [str(kind).lower() in ("float32", "float") for kind in kinds]
+    if not design.names:
+        return np.array(marks)
+    marked = set(compress(column_names(X, design.names) or [], marks))
+    return np.array([name in marked for name in design.names])
 
 
 def as_floats(values: Any, name: str) -> NDArray[Any]:

@@ -7,6 +7,7 @@ the cycles by the count that the constant multiplies.
 from typing import NamedTuple
 
 from fastmine._kernels.linear.floats import LANES
+from fastmine._threads import Pool
 
 CYCLES_PER_THREAD = 400_000  # Less work than this does not repay waking a thread.
 
@@ -41,3 +42,8 @@ class DesignShape(NamedTuple):
 
 def cholesky_cost(side: int) -> float:
     return _FACTORISING * side**3
+
+
+def pool_for(pool: Pool, cycles: float) -> Pool:
+    """For tasks of so many cycles each. Short ones would only wait for each other's Python."""
+    return pool if cycles > CYCLES_PER_THREAD else Pool(1)

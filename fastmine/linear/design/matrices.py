@@ -5,6 +5,7 @@ Choosing rows or columns of a dense one, or centring it, copies no cell.
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -55,9 +56,18 @@ class _Matrix:
         return self.n_rows * self.n_columns
 
     @property
+    def is_row_wise(self) -> bool:
+        """Whether it is dense, with each row's cells side by side."""
+        return isinstance(self, DenseDesign) and self.cells.layout == tiles.BY_ROW
+
+    @cached_property
     def shape(self) -> DesignShape:
         is_sparse = isinstance(self, SparseDesign)
         return DesignShape(self.n_rows, self.n_columns, self.n_entries, is_sparse)
+
+    def even_spans(self, count: int) -> list[tuple[int, int]]:
+        """So many runs of rows, with about as much work in each."""
+        return even_spans(self.n_rows, count)
 
     def block_spans(self, least_rows: int = 1) -> list[tuple[int, int]]:
         """Runs of rows that are small enough to copy."""
@@ -125,13 +135,19 @@ class DenseDesign(_Matrix):
     def centred_at(self, centre: Floats) -> Self:
         return self._viewing(self.n_rows, tiles.Dense(*self.cells[:-1], centre), self.names)
 
-    def transposed(self) -> Self:
-        """A copy of the centred cells with rows and columns swapped."""
-        return self.from_matrix(self.block(0, self.n_rows), self.pool)
+    def transposed(self) -> tuple[Self, Floats]:
+        """With rows and columns swapped, and what is still to be taken from each new row."""
+        if not self.is_row_wise:
+            return self.from_matrix(self.block(0, self.n_rows), self.pool), NO_FLOATS
+        old, centre = self.cells, np.zeros(self.n_rows)
+        rows = old.rows if len(old.rows) else np.arange(self.n_rows)
+        columns = old.addresses[0] + rows * old.row_bytes, np.full(self.n_rows, old.single[0])
+        cells = tiles.Dense(*columns, 0, tiles.BY_COLUMN, NO_INDICES, centre)
+        return self._viewing(self.n_columns, cells, None), self.centre
 
     def row_wise(self) -> Self:
         """The same design with each row's cells together, copied if they are far apart."""
-        if self.cells.layout == tiles.BY_ROW or np.ptp(self.cells.addresses) < 8 * LANES:
+        if self.is_row_wise or np.ptp(self.cells.addresses) < 8 * LANES:
             return self
         raw = self.centred_at(np.zeros(self.n_columns))
         matrix = np.empty((self.n_rows, self.n_columns), "f4" if self.cells.single.all() else "f8")
@@ -199,6 +215,10 @@ class SparseDesign(_Matrix):
     def compressed_columns(self) -> tiles.Sparse:
         return self._with_ones(self.by_column.indptr, self.by_column.indices, self.by_column.data)
 
+    def even_spans(self, count: int) -> list[tuple[int, int]]:
+        cuts = self.cells.starts.searchsorted(np.arange(1, count) * self.n_entries // count)
+        return list(pairwise([0, *cuts.tolist(), self.n_rows]))
+
     def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
         return replace(self.from_csr(matrix, self.pool), centre=centre, names=names)
 
@@ -227,8 +247,8 @@ class SparseDesign(_Matrix):
         shifts = type(self.source)(entries, shape=self.source.shape)
         return self._holding(self.source - shifts, centre, self.names)
 
-    def transposed(self) -> Self:
-        return self.from_csr(self.by_column.T, self.pool)
+    def transposed(self) -> tuple[Self, Floats]:
+        return self.from_csr(self.by_column.T, self.pool), NO_FLOATS
 
     def block(self, start: int, stop: int) -> Floats:
         return self.source[start:stop].toarray().T

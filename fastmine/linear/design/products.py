@@ -14,15 +14,17 @@ from fastmine._kernels.linear import compensated, grams, passes
 from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
-from fastmine._threads import Pool, even_spans
+from fastmine._threads import Pool
 from fastmine.linear.design.costs import CYCLES_PER_THREAD
 from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
 
 _CYCLES_PER_CALL = 200_000_000
+_CYCLES_PER_PASSING_THREAD = 250_000  # Less than for other work, as many passes share its start.
 _FLOATS_FOR_THREADS = 1 << 26  # Caps the threads' private sums.
 _CACHED_FLOATS, _MOST_HEIGHT = 3500, 256
 _PANEL = 300
-_SEVERAL_OUTPUTS_HEIGHT = 64  # At least, as their sums across a line cost as much as short ones.
+_NARROW = 40  # Shorter rows make poor lines of a tile.
+_LEAST_HEIGHT = 64  # With short lines, adding up a tile's sums takes most time.
 
 
 class Rows(NamedTuple):
@@ -39,31 +41,32 @@ class _Tiling(NamedTuple):
     height: int
     n_lines: int
     sums_shape: tuple[int, int]
+    cycles_per_thread: int = CYCLES_PER_THREAD
 
 
-def _run(design: Design, tiling: _Tiling, job: Any) -> list[tuple[float, Floats]]:
+def _run(design: Design, tiling: _Tiling, job: Any, *options: Any) -> list[tuple[float, Floats]]:
     """Each thread's total and sums. The spans are fixed, so that a fit can be repeated exactly."""
-    height = min(tiling.height, round_up(design.n_rows, HEIGHT_STEP))
-    rows_per_call = round_up(int(design.n_rows * _CYCLES_PER_CALL / tiling.cost) + 1, height)
+    (kernel, cost, height, n_lines, sums_shape, cycles_per_thread), n_rows = tiling, design.n_rows
+    n_threads, pool = int(cost // cycles_per_thread) or 1, design.pool
+    if n_threads > 1:
+        room = _FLOATS_FOR_THREADS // (sums_shape[0] * sums_shape[1] + 1)
+        n_threads = min(n_threads, pool.n_threads, n_rows // HEIGHT_STEP, room) or 1
+    n_tiles = -(-n_rows // (height * n_threads)) * n_threads
+    height = -(-n_rows // (n_tiles * HEIGHT_STEP)) * HEIGHT_STEP  # The last tile is nearly full.
+    rows_per_call = (int(n_rows * _CYCLES_PER_CALL / cost) // height + 1) * height
 
     def run_span(rows: tuple[int, int]) -> tuple[float, Floats]:
-        scratch = np.zeros(tiling.n_lines * (height + LINE_GAP) + 8)
-        total, sums, offsets = 0.0, np.zeros(tiling.sums_shape), np.empty(height, np.int64)
+        scratch = np.zeros(n_lines * (height + LINE_GAP) + 8)
+        total, sums, offsets = 0.0, np.zeros(sums_shape), np.empty(height, np.int64)
         for start in range(*rows, rows_per_call):
-            if not design.pool.cancelled:
+            if not pool.cancelled:
                 span = Span(start, min(start + rows_per_call, rows[1]), height, scratch, offsets)
-                total += tiling.kernel(design.cells, span, job, sums) or 0.0
+                total += kernel(design.cells, span, job, sums, *options) or 0.0
         return total, sums
 
-    n_threads = min(
-        design.pool.n_threads,
-        int(tiling.cost / CYCLES_PER_THREAD),
-        design.n_rows // HEIGHT_STEP,
-        _FLOATS_FOR_THREADS // (tiling.sums_shape[0] * tiling.sums_shape[1] + 1),
-    )
-    if n_threads <= 1:
-        return [run_span((0, design.n_rows))]
-    return design.pool.map(run_span, even_spans(design.n_rows, n_threads))
+    if n_threads == 1:
+        return [run_span((0, n_rows))]
+    return pool.map(run_span, design.even_spans(n_threads))
 
 
 def _added(parts: list[tuple[float, Floats]]) -> tuple[float, Floats]:
@@ -89,20 +92,24 @@ def _pass(
     damping: float = 0.0,
     per_row: Floats = NO_MATRIX,
 ) -> tuple[float, Floats]:
-    shape, (n_outputs, size) = design.shape, coef.shape
-    width = 1 if n_outputs == 1 else round_up(n_outputs, 4)
-    padded = np.zeros((size if shape.is_sparse else round_up(size, 4), width))
-    padded[:size, :n_outputs] = coef.T
-    n_lines = width + 3 + len(slopes) + (0 if shape.is_sparse else len(padded))
-    height = max(
-        _height(n_lines), _SEVERAL_OUTPUTS_HEIGHT * (n_outputs > 1 or task == passes.GIVEN)
-    )
-    kernel = passes.sparse_pass if shape.is_sparse else passes.dense_pass
+    (n_outputs, size), is_sparse = coef.shape, design.shape.is_sparse
+    n_lines, is_by_row = round_up(n_outputs, 4) + 3 + len(slopes), False
+    if is_sparse:
+        padded = np.zeros((size, 1 if n_outputs == 1 else round_up(n_outputs, 4)))
+    else:
+        padded = np.zeros((n_outputs, round_up(size, HEIGHT_STEP)))
+        is_by_row = design.is_row_wise and size > _NARROW
+        n_lines += padded.shape[1] + LINE_GAP * is_by_row
+    used = (padded.T if is_sparse else padded)[:n_outputs, :size]
+    used[:] = coef
+    height = max(_height(n_lines), min(n_outputs, _LEAST_HEIGHT) if is_by_row else _LEAST_HEIGHT)
+    kernel, options = (passes.sparse_pass, ()) if is_sparse else (passes.dense_pass, (is_by_row,))
     sums_shape = (0, 0) if task == passes.SCORES else padded.shape
-    tiling = _Tiling(kernel, shape.pass_cost(n_outputs), height, n_lines, sums_shape)
+    cost = design.shape.pass_cost(n_outputs)
+    tiling = _Tiling(kernel, cost, height, n_lines, sums_shape, _CYCLES_PER_PASSING_THREAD)
     job = passes.Pass(task, rows.loss, n_outputs, padded, *rows[1:], slopes, damping, per_row)
-    total, products = _added(_run(design, tiling, job))
-    return total, np.ascontiguousarray(products[:size, :n_outputs].T)
+    total, sums = _added(_run(design, tiling, job, *options))
+    return total, np.ascontiguousarray((sums.T if is_sparse else sums)[:n_outputs, :size])
 
 
 def with_intercepts(weights: Floats, intercepts: Any) -> Floats:
@@ -128,7 +135,7 @@ def loss_and_gradient(
 
 def combine_rows(design: Design, multiples: Floats, weights: Floats = NO_FLOATS) -> Floats:
     """For each row of `multiples`, its weighted products with the columns and ones."""
-    if not design.shape.is_sparse and design.n_columns > 2 * _PANEL:
+    if not (design.shape.is_sparse or design.is_row_wise) and design.n_columns > 2 * _PANEL:
         # Tiles of all the columns would be too short, or would overflow the cache.
         alone = replace(design, pool=Pool(1))
         panels = np.array_split(np.arange(design.n_columns), design.n_columns // _PANEL)
@@ -169,9 +176,10 @@ def _products(design: Design, job: grams.Products) -> Floats:
     n_lines = 0 if shape.is_sparse else side + 5
     if job.task == grams.TRIANGLE:
         cost = shape.pass_cost() + n_results * shape.gram_cost()
-        height, length = _MOST_HEIGHT, side**2
+        height, length = max(_height(side), _MOST_HEIGHT // (2 if side < 100 else 1)), side**2
     else:
-        cost, height, length = n_results * shape.pass_cost(), _height(side + 5), 2 * job.size
+        cost, length = n_results * shape.pass_cost(), 2 * side
+        height = max(_height(side + 5), _LEAST_HEIGHT)
     kernel = grams.sparse_products if shape.is_sparse else grams.dense_products
     return _added(_run(design, _Tiling(kernel, cost, height, n_lines, (n_results, length)), job))[1]
 
@@ -185,16 +193,26 @@ def moment_products(design: Design, weights: Floats, extras: Floats, centre: Flo
 
 def gram_matrices(design: Design, weights: Floats) -> Floats:
     """For each row of weights, the weighted products of the columns and ones."""
-    size, weights = design.n_columns + 1, np.atleast_2d(weights)
-    sums = _products(design, grams.Products(size, grams.TRIANGLE, weights, NO_MATRIX, NO_FLOATS))
-    grams.mirror(sums, size)
-    return sums.reshape(len(sums), round_up(size, 4), -1)[:, :size, :size]
+    weights = weights if weights.ndim == 2 else weights[None]
+    return _mirrored(design, grams.Products(design.n_columns + 1, grams.TRIANGLE, weights))
+
+
+def _mirrored(design: Design, job: grams.Products) -> Floats:
+    grams.mirror(sums := _products(design, job), job.size)
+    return sums.reshape(len(sums), round_up(job.size, 4), -1)[:, : job.size, : job.size]
+
+
+def row_products(design: Design, column_weights: Floats) -> Floats:
+    """The weighted products of all pairs of rows."""
+    lines, centre = design.transposed()
+    job = grams.Products(lines.n_columns + 1, grams.TRIANGLE, column_weights[None], shifts=centre)
+    return _mirrored(lines, job)[0, :-1, :-1]
 
 
 def column_sums(design: Design, weights: Floats, task: int = grams.SQUARES) -> Floats:
     """For each row of weights, the weighted sums and sums of squares of the columns and ones."""
-    job = grams.Products(design.n_columns + 1, task, np.atleast_2d(weights), NO_MATRIX, NO_FLOATS)
-    return _products(design, job).reshape(-1, 2, job.size)
+    job = grams.Products(design.n_columns + 1, task, np.atleast_2d(weights))
+    return _products(design, job).reshape(len(job.weights), 2, -1)[:, :, : job.size]
 
 
 def column_magnitudes(design: Design, multiples: Floats) -> Floats:

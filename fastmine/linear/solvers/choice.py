@@ -23,16 +23,13 @@ from fastmine.linear.objective import Datafit, LocalDatafit, Objective
 from fastmine.linear.solution import Solution, Stopping, Task, joined_paths
 from fastmine.linear.solvers import dual, gram_lasso, newton, row_space
 from fastmine.linear.solvers.direct import solve_direct
-from fastmine.linear.solvers.quadratic import scattered_rows
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
-_RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 60, 30, 500  # About what Newton's method takes.
+_RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 15, 30, 500  # Below these, moments pay.
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
 _FEWEST_WIDE_COLUMNS = 500
-# A fit to a share of the rows gives a start, if that leaves so many for each coefficient.
-_PILOT_SHARE, _PILOT_ROWS, _PILOT_STOPPING = 1 / 16, 50, Stopping(1e-4, 20)
-_FEWEST_PILOT_ROWS = 1_000
+_PILOT_STOPPING = Stopping(1e-4, 20)  # For a fit to a sample of the rows, which gives a start.
 _MOST_DUAL_ENTRIES = 20_000_000  # Past this, passes that threads can share are the better buy.
 
 
@@ -54,8 +51,9 @@ def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list
     is_dear = _moments_cost(shape) > _RIDGE_PASSES * len(data.targets)
     is_dear = is_dear if penalty.l2 else min(shape[:2]) > _CHEAP_SIDE
     if shape.is_sparse and is_dear and not is_direct:
-        # Iterations go on until they have cost as much as the closed form.
-        budget = int(min(_moments_cost(shape) / len(data.targets), cost + _PATH_PASSES)) + 1
+        # Iterations go on until they have cost about as much as the closed form.
+        closed_form = min(_moments_cost(shape) / len(data.targets), cost + _PATH_PASSES)
+        budget = int(closed_form) + 4 * _RIDGE_PASSES
         trial = task.stopping._replace(max_iter=task.stopping.max_iter or budget)
         solutions = _iterate(data, task._replace(stopping=trial))
         if task.stopping.max_iter or all(each.converged for each in solutions):
@@ -86,9 +84,8 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
         if _prefers_dual(shape, task) and len(plain) == 1:
             objective = Objective(datafit, task.penalties[0], task.fit_intercept)
             return [dual.logistic_by_rows(objective, plain, task.stopping)]
-    if isinstance(datafit, LocalDatafit) and _prefers_pilot(shape, task, plain.size):
-        sample = datafit.take_rows(scattered_rows(shape.n_rows, _PILOT_SHARE))
-        (pilot,) = solve_logistic(sample, task._replace(stopping=_PILOT_STOPPING), plain)
+    if _is_cold(task) and datafit.sample:
+        (pilot,) = solve_logistic(datafit.sample, task._replace(stopping=_PILOT_STOPPING), plain)
         task = task._replace(guesses=[pilot.coef] if pilot.converged else [])
     return newton.follow_path(datafit, task, plain)
 
@@ -109,8 +106,9 @@ def _moments_cost(shape: DesignShape) -> float:
     """In passes."""
     if shape.n_columns > MAX_SCATTER_COLUMNS:
         return np.inf
-    cycles = shape.gram_cost() + cholesky_cost(shape.n_columns)
-    return cycles / shape.pass_cost() * (shape.n_columns > ALWAYS_MOMENTS)
+    if shape.n_columns <= ALWAYS_MOMENTS:
+        return 0.0
+    return (shape.gram_cost() + cholesky_cost(shape.n_columns)) / shape.pass_cost()
 
 
 def _is_cold(task: Task) -> bool:
@@ -122,9 +120,3 @@ def _prefers_dual(shape: DesignShape, task: Task) -> bool:
     is_wide = shape.is_sparse and shape.n_columns > max(2 * shape.n_rows, _FEWEST_WIDE_COLUMNS)
     is_ridge = task.penalties[0].is_smooth and task.penalties[0].l2 > 0
     return is_wide and is_ridge and _is_cold(task) and shape.n_entries <= _MOST_DUAL_ENTRIES
-
-
-def _prefers_pilot(shape: DesignShape, task: Task, n_coefficients: int) -> bool:
-    """Sparse columns are too often missing from a sample."""
-    is_tall = shape.n_rows * _PILOT_SHARE > _PILOT_ROWS * n_coefficients + _FEWEST_PILOT_ROWS
-    return is_tall and not shape.is_sparse and _is_cold(task)

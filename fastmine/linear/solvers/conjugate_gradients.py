@@ -56,8 +56,8 @@ class ConjugateSteps:
         preconditioner.refresh(model, aim.has_failed)
         step = -preconditioner.solve(model.point.gradient)
         gain = -inner(step, model.point.gradient) / 2
-        if preconditioner.is_whole_hessian and not aim.has_failed:
-            is_final = preconditioner.is_exact and preconditioner.is_fresh
+        if preconditioner.is_near_hessian and not aim.has_failed:
+            is_final = preconditioner.is_hessian
             if is_final or gain > aim.allowed:  # Only the last step needs better than an estimate.
                 return Step(step, is_final)
         if gain <= 100 * aim.allowed:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import cholesky
+from fastmine._threads import Pool
+from fastmine.linear.design.costs import pool_for
 from fastmine.linear.design.matrices import Floats, Indices, round_up
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -101,6 +103,18 @@ class Cholesky:
         for start in range(0, len(padded), height):
             cholesky.substitute(self.triangle, padded[start : start + height], forward, backward)
         return padded[:, : self.size]
+
+
+def solve_each(factors: list[Cholesky], vectors: Floats, pool: Pool) -> Floats:
+    """Each row by a factor of its own."""
+    size, padded = vectors.shape[1], np.zeros((len(vectors), 1, factors[0].triangle.below.shape[1]))
+    padded[:, 0, :size] = vectors
+
+    def solve(at: int) -> None:
+        cholesky.substitute(factors[at].triangle, padded[at], True, True)
+
+    pool_for(pool, len(factors) * size**2).map(solve, range(len(factors)))
+    return padded[:, 0, :size]
 
 
 class PseudoInverse:

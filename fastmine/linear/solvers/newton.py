@@ -73,8 +73,10 @@ def follow_path(datafit: Datafit, task: Task, start: Floats) -> list[Solution]:
         starts = [*_next_guess(optima[1:], task.guesses, is_smooth), optima[-1]]
         while True:
             part = screen.restricted(objective, starts)
-            first = _first_point(part, list(map(screen.narrowed, starts)), loss)
-            solution, dual_slopes = _run(part, first, steps, task.stopping)
+            narrowed = list(map(screen.narrowed, starts))
+            solution, dual_slopes = _run(
+                part, _first_point(part, narrowed, loss), steps, task.stopping
+            )
             solution.coef = screen.widened(solution.coef)
             if not solution.converged or screen.holds(objective, dual_slopes):
                 break
@@ -112,7 +114,7 @@ def _feasible_point(objective: Objective, coef: Floats) -> Point:
         coef[:, :-1] = np.maximum(coef[:, :-1], 0.0)
     if len(coef) > 1 and not objective.penalty.l1:  # Softmax is blind to what all classes share.
         coef -= coef.mean(axis=0)
-    return objective.start_at(coef, with_slopes=True)
+    return objective.start_at(coef, with_slopes=not objective.sample)
 
 
 def _run(
@@ -125,13 +127,14 @@ def _run(
     floor, progress = least_gap(objective, tol), _Progress()
     damping = 0.0 if point.coef[:, :-1].any() else _MOST_DAMPING
     losses: list[float] = []
-    warning = None
+    warning, sample = None, objective.sample
     while warning is None:
         allowed = max(tol * point.value, floor)
-        model = Quadratic(objective, point, max(damping, _LEAST_DAMPING))
-        step = steps.step(model, Aim(allowed, max_iter - len(losses), progress.has_failed))
+        model = Quadratic(objective, point, max(damping, _LEAST_DAMPING), sample)
+        aimed = allowed * model.share  # A sample's slopes have further to move.
+        step = steps.step(model, Aim(aimed, max_iter - len(losses), progress.has_failed))
         slope = _slope_along(objective, point, step.direction)
-        is_flat, gap = -slope <= 2 * allowed, point.value  # No objective is below zero.
+        is_flat, gap = -slope <= 2 * aimed, point.value  # No objective is below zero.
         if is_flat and objective.can_run_off and has_run_off(model, allowed):
             losses, warning = [*losses, point.value], SEPARABLE
             break
@@ -140,7 +143,7 @@ def _run(
         if len(losses) >= max_iter and gap > allowed:
             warning = out_of_iterations(max_iter)
             break
-        before, (point, length) = point, _line_search(objective, point, step.direction, slope)
+        before, (point, length) = point, _line_search(model, step.direction, slope)
         losses += [before.value - gain for gain in step.gains]
         losses[max_iter - 1 :] = []
         losses.append(point.value)
@@ -152,6 +155,7 @@ def _run(
             warning = STUCK
         gain = max(before.value - point.value, 0.0) / max(point.value, 1e-300)
         progress.note_gain(gain)
+        sample = None if length < 1 or progress.is_slow else sample
         damping = min(
             4 * damping + 1e-3 if length < 1 else 3 * gain * min(100 * gain, 1), _MOST_DAMPING
         )
@@ -172,6 +176,11 @@ class _Progress:
         self._gains.append(gain)
         self.has_failed |= self._gains[-3] / 2 < gain < _SMALL_GAIN
 
+    @property
+    def is_slow(self) -> bool:
+        """Slower than a sample of the rows should make it."""
+        return self.has_failed or self._gains[-2] / 10 < self._gains[-1] < _SMALL_GAIN
+
     def has_stalled(self, point: Point, gap: float, allowed: float) -> bool:
         now = point.value, gap, inner(point.gradient, point.gradient)
         value, gap, steepness = self._lowest
@@ -190,13 +199,15 @@ def _slope_along(objective: Objective, point: Point, direction: Floats) -> float
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def _line_search(
-    objective: Objective, point: Point, direction: Floats, slope: float
-) -> tuple[Point, float]:
+def _line_search(model: Quadratic, direction: Floats, slope: float) -> tuple[Point, float]:
     """A lower point along the step, and the share of the step that leads there.
 
     Where rounding hides the change in the objective, its slope decides (Hager and Zhang, 2005).
     """
+    objective, point = model.objective, model.point
+
+    def at(length: float) -> Point:
+        return objective.at(point.coef + length * direction, with_slopes=not model.sample)
 
     def end_slope(trial: Point) -> float:
         if not objective.penalty.l1:
@@ -207,7 +218,7 @@ def _line_search(
 
     length = 1.0
     for _ in range(100 if slope < 0 else 0):
-        trial = objective.at(point.coef + length * direction, with_slopes=True)
+        trial = at(length)
         rise = trial.value - point.value
         if rise <= _ARMIJO * length * slope:
             break
@@ -220,7 +231,7 @@ def _line_search(
     # In the tail of the log loss, Newton's method moves a score by only one at a time.
     if length == 1 and objective.penalty.is_smooth and end_slope(trial) < _STEEP * slope:
         while length <= _LONGEST:
-            further = objective.at(point.coef + 2 * length * direction, with_slopes=True)
+            further = at(2 * length)
             is_falling = end_slope(further) < 0
             if is_falling or further.value < trial.value:
                 trial, length = further, 2 * length

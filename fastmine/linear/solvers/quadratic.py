@@ -3,6 +3,11 @@
 A row that is badly misfitted has a steep slope and almost no curvature, so Newton's step for it
 would be huge. The model's Hessian is therefore that of slopes shrunk by a share, the damping,
 which puts a floor under the curvature of just those rows.
+
+On tall data a sample of the rows may stand for them all in the Hessian. The gradient stays exact,
+and so does the duality gap, whose dual point then moves the slopes of the sample alone.
+
+Roosta-Khorasani and Mahoney, "Sub-sampled Newton methods" (2019).
 """
 
 from collections.abc import Callable, Sequence
@@ -12,22 +17,24 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SOFTMAX, SQUARED
+from fastmine._kernels.linear.passes import fill_curvatures
 from fastmine._kernels.linear.tiles import axpy
 from fastmine._threads import Pool
+from fastmine.linear.dataset import golden_sequence
 from fastmine.linear.design import products
+from fastmine.linear.design.costs import pool_for
 from fastmine.linear.design.matrices import Floats, Indices
-from fastmine.linear.objective import LocalDatafit, Objective, Point, inner
+from fastmine.linear.objective import LocalDatafit, Objective, Point, inner, output_pairs
 from fastmine.linear.solvers.factors import EPSILON, Cholesky
 
-# For each output, the intercept's row and the diagonal; a matrix for each output; or one for each
-# pair of outputs k >= l.
-Form: TypeAlias = Literal["diagonal", "blocks", "full"]
+# Each output's intercept row and diagonal, or a matrix for each pair of outputs k >= l.
+Form: TypeAlias = Literal["diagonal", "full"]
 
 _UNKNOWN = 1e200  # As good as infinite, yet zero times it is zero.
-_RUN = 8  # Sampled rows come in runs, which share cache lines when the data is column-wise.
-_GOLDEN_RATIO = 0.6180339887
 _MOST_PAIR_WEIGHTS = 1 << 22
+ROWS_PER_BLOCK_COLUMN = 30
 _NEGLIGIBLE_CURVATURE = 0.2  # Of the mean, in a block that is only to precondition.
 
 
@@ -82,43 +89,50 @@ class RowModel:
         """Each output's own weighted second derivative in each row. Empty: ones."""
         if self.datafit.loss == SQUARED:
             return self.datafit.data.weights[None]
-        errors = np.abs(self.slopes)
-        errors *= 1 - self.damping
-        errors -= errors * errors
-        return self.weighted(errors)
+        curvatures = np.empty_like(self.slopes)
+        fill_curvatures(self.slopes, 1 - self.damping, self.datafit.data.weights, curvatures)
+        return curvatures
 
     def probabilities(self) -> Floats:
         """Softmax's, as the Hessian takes them."""
         is_own = self.datafit.data.targets == np.arange(len(self.slopes))[:, None]
         return (1 - self.damping) * self.slopes + is_own
 
-    def hessian(self, form: Form, share: float) -> Floats:
+    def hessian(self, form: Form) -> Floats:
         (n_outputs, n_rows), design = self.slopes.shape, self.datafit.data.design
-        if share < 0.5 and n_rows * share > _RUN:
-            part = self.take_rows(scattered_rows(n_rows, share))
-            return part.hessian(form, 1.0) * (self.datafit.weight / part.datafit.weight)
         if form == "diagonal":
             return products.column_sums(design, self.curvatures)
-        if form == "blocks":
-            blocks = np.array(design.pool.map(self._block, self.curvatures))
-            at = np.arange(design.n_columns + 1)
-            blocks[:, at, at] = self.hessian("diagonal", 1.0)[:, 1]
-            return blocks
         if n_outputs == 1:
             return products.gram_matrices(design, self.curvatures)
         if n_rows * n_outputs**2 > _MOST_PAIR_WEIGHTS and n_rows > 1:
             halves = map(self.take_rows, np.array_split(np.arange(n_rows), 2))
-            return np.add(*[half.hessian(form, 1.0) for half in halves])
-        probabilities, (first, second) = self.probabilities(), np.tril_indices(n_outputs)
+            return np.add(*[half.hessian(form) for half in halves])
+        probabilities, (first, second) = self.probabilities(), output_pairs(n_outputs)
         weights = self.weighted(-probabilities)[first] * probabilities[second]
         weights[first == second] = self.curvatures
         return products.gram_matrices(design, weights)
 
-    def _block(self, curvatures: Floats) -> Floats:
-        """Most rows are far from a class's boundary, and add only to its diagonal."""
-        design = replace(self.datafit.data.design, pool=Pool(1))
-        rows = np.flatnonzero(curvatures >= _NEGLIGIBLE_CURVATURE * curvatures.mean())
-        return products.gram_matrices(design.take_rows(rows), curvatures[rows])[0]
+    def blocks(self, columns: Indices) -> Floats:
+        """Each output's own Hessian for its row of `columns`, which end with the intercept.
+
+        It leaves out the many rows that are far from the output's boundary, and samples the rest.
+        """
+        design, curvatures = self.datafit.data.design, self.curvatures
+        (n_outputs, size), most = columns.shape, ROWS_PER_BLOCK_COLUMN * columns.shape[1]
+        is_near = curvatures >= _NEGLIGIBLE_CURVATURE * curvatures.mean(axis=1, keepdims=True)
+        pool = pool_for(design.pool, min(most, design.n_rows / n_outputs) * size**2 / LANES**2)
+        design = replace(design, pool=Pool(1)) if n_outputs > 1 else design
+        blocks = np.empty((n_outputs, size, size))
+
+        def fill(output: int) -> None:
+            rows = is_near[output].nonzero()[0]
+            rows = rows[golden_sequence(len(rows)) < (share := min(most / len(rows), 1.0))]
+            part = design.take_rows(rows)
+            part = part.take_columns(columns[output, :-1]) if size <= part.n_columns else part
+            blocks[output] = products.gram_matrices(part, curvatures[output, rows] / share)[0]
+
+        pool.map(fill, range(n_outputs))
+        return blocks
 
     def intercept_hessian(self) -> Floats:
         own = self.curvatures.sum(axis=1) if self.curvatures.size else [self.datafit.weight]
@@ -159,14 +173,6 @@ class RowModel:
         return products.column_magnitudes(self.datafit.data.design, self.weighted(slopes))
 
 
-def scattered_rows(n_rows: int, share: float) -> Indices:
-    """A run of rows from each of many equal stretches, placed so as to follow no period."""
-    stretches = np.arange(int(n_rows * share / _RUN))
-    length = n_rows / len(stretches)
-    starts = stretches * length + (stretches * _GOLDEN_RATIO % 1) * (length - _RUN)
-    return (starts.astype(np.int64)[:, None] + np.arange(_RUN)).ravel()
-
-
 def relative_noise(n_rows: int) -> float:
     """How much rounding may change a sum over the rows, as a share of its terms' magnitudes."""
     return EPSILON * (32 + n_rows**0.5 / 2)
@@ -177,12 +183,20 @@ class Quadratic:
     """Without an intercept, the model is flat in that direction."""
 
     objective: Objective
-    point: Point  # With its slopes.
+    point: Point
     damping: float
+    sample: LocalDatafit | None = None  # The rows that give the Hessian, if not all.
 
     @cached_property
     def rows(self) -> RowModel:
-        return RowModel(self.objective.datafit, self.point.slopes, self.damping)
+        if len(self.point.slopes) and not self.sample:
+            return RowModel(self.objective.datafit, self.point.slopes, self.damping)
+        return RowModel.about(self.sample or self.objective.datafit, self.point.coef, self.damping)
+
+    @cached_property
+    def share(self) -> float:
+        """The sample's, of all the weight."""
+        return self.sample.weight / self.objective.datafit.weight if self.sample else 1.0
 
     @property
     def loss_gradient(self) -> Floats:
@@ -192,18 +206,18 @@ class Quadratic:
         return gradient
 
     def mean(self, measure: Callable[[RowModel], Floats]) -> Floats:
-        """A sum over all the rows, over their weight."""
+        """A sum over the model's rows, over their weight."""
         datafit, coef, damping = self.objective.datafit, self.point.coef, self.damping
         if isinstance(datafit, LocalDatafit):
             sums = measure(self.rows)
         else:
             sums = datafit.total(lambda part: measure(RowModel.about(part, coef, damping)))
-        sums *= 1 / datafit.weight
+        sums *= 1 / (datafit.weight * self.share)
         return sums
 
-    def hessian(self, form: Form, share: float = 1.0) -> Floats:
-        """The loss's, estimated from about `share` of the rows."""
-        sums = self.mean(lambda rows: rows.hessian(form, share))
+    def hessian(self, form: Form) -> Floats:
+        """The loss's."""
+        sums = self.mean(lambda rows: rows.hessian(form))
         if not self.objective.fit_intercept:
             sums[:, :, -1] = 0.0
             sums[:, 0 if form == "diagonal" else -1] = 0.0
@@ -230,15 +244,20 @@ class Quadratic:
         return Cholesky(hessian, hessian.diagonal().copy(), 1e-13)
 
     def dual_point(self, step: Floats) -> DualPoint:
-        has_l1, size = bool(self.objective.penalty.l1), step.size
-        sums = self.mean(lambda rows: rows.dual_sums(step, has_l1))
+        has_l1, size, share = bool(self.objective.penalty.l1), step.size, self.share
+        sums = self.mean(lambda rows: rows.dual_sums(step / share, has_l1)) * share
+        gradient = sums[:size].reshape(step.shape)
+        if self.sample:  # The other rows keep their slopes.
+            before = self.mean(lambda rows: rows.extrapolated(0 * step)[1]) * share
+            gradient += self.loss_gradient - before
         noise = relative_noise(self.objective.datafit.shape.n_rows) * sums[size + 2 :]
-        return DualPoint(sums[:size].reshape(step.shape), sums[size], sums[size + 1], noise)
+        return DualPoint(gradient, sums[size], sums[size + 1], noise)
 
     def noise_after(self, step: Floats | None) -> Floats:
-        """How far rounding may have moved the gradient of a dual point."""
-        magnitudes = self.mean(lambda rows: rows.magnitudes(step))
-        return relative_noise(self.objective.datafit.shape.n_rows) * magnitudes
+        """How far rounding in the model's rows may have moved the gradient of a dual point."""
+        share = self.share
+        magnitudes = self.mean(lambda rows: rows.magnitudes(step if step is None else step / share))
+        return relative_noise(self.objective.datafit.shape.n_rows) * share * magnitudes
 
     @cached_property
     def noise(self) -> Floats:

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.matrices import NO_FLOATS, DenseDesign, Floats
-from fastmine.linear.design.products import combine_rows, gram_matrices, scores, with_intercepts
+from fastmine.linear.design.matrices import DenseDesign, Floats
+from fastmine.linear.design.products import combine_rows, scores, with_intercepts
 from fastmine.linear.objective import LocalDatafit, LocalObjective, Point, inner, objectives
 from fastmine.linear.solution import Solution, Stopping, Task, joined
 from fastmine.linear.solvers import newton
@@ -21,17 +21,9 @@ _MAX_REFINEMENTS = 4
 _TRUSTED = 1e7  # Products of rows that are worse conditioned may have lost some detail.
 
 
-def row_products(data: Dataset, column_weights: Floats = NO_FLOATS) -> Floats:
-    """The products of all pairs of rows."""
-    products = gram_matrices(data.design.transposed(), column_weights)[0, :-1, :-1]
-    if not np.isfinite(products.trace()):
-        raise data.overflow_error()
-    return products
-
-
 def follow_path(datafit: LocalDatafit, task: Task, plain: Floats) -> list[Solution]:
     """Under an L2 penalty the optimum is a mix of the rows, so n coordinates can stand for all."""
-    design, products = datafit.data.design, np.ascontiguousarray(row_products(datafit.data))
+    design, products = datafit.data.design, np.ascontiguousarray(datafit.data.row_products())
     factor = Cholesky(products, products.diagonal().copy())
 
     def rotated(coef: Floats) -> Floats:
@@ -73,7 +65,7 @@ class RowKernel(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset, fit_intercept: bool) -> "RowKernel":
-        products, shares = row_products(data), data.shares()
+        products, shares = data.row_products(), data.shares()
         with_mean_row = np.einsum("ab,b->a", products, shares)
         if fit_intercept:
             # Centring makes the matrix singular. Adding a constant mends that, and changes nothing

@@ -25,7 +25,7 @@ def has_run_off(model: Quadratic, allowed: float) -> bool:
         return False
 
     def rank(least: float, threshold: float) -> int:
-        hessian = model.mean(lambda rows: _levelled(rows, least).hessian(form, 1.0))
+        hessian = model.mean(lambda rows: _levelled(rows, least).hessian(form))
         if form == "diagonal":
             return int(np.count_nonzero(hessian[:, 1]))
         matrix = full_hessian(hessian, len(coef))

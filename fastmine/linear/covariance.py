@@ -10,7 +10,6 @@ from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import combine_rows, scores
 from fastmine.linear.moments import ClassMoments, Moments, each_class
 from fastmine.linear.solvers.factors import scales_of
-from fastmine.linear.solvers.row_space import row_products
 
 
 def shrunk(covariance: Floats, share: float) -> Floats:
@@ -67,7 +66,7 @@ class WideCovariance:
         within = (codes[:, None] == codes) * shares
         within /= within.sum(axis=1)[:, None]
         centring = (np.eye(len(codes)) - within) * np.sqrt(shares)[:, None]
-        products = row_products(data, self._is_used / self._scales**2)
+        products = data.row_products(self._is_used / self._scales**2)
         values, vectors = np.linalg.eigh(centring @ products @ centring.T)
         kept = values > 1e-12 * values[-1]
         values, floor = values[kept], shrinkage * variances.mean()
