@@ -44,6 +44,7 @@ class Moments:
     log_weights: float = np.nan  # Their sum, for the likelihood when they are precisions.
     root: Floats | None = None
     names: list[str] | None = None  # Of the features.
+    is_float32: Any = False  # As in `Dataset`.
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -53,7 +54,7 @@ class Moments:
                 f"This needs a matrix of all pairs of columns, so takes at most "
                 f"{MAX_SCATTER_COLUMNS:,} columns, and X has {data.design.n_columns:,}."
             )
-        data = data.roughly_centred()
+        is_float32, data = data.is_float32, data.roughly_centred()
         target_centre = middle_values(data.targets.take(data.pilot_rows(), axis=1))
         moments, cancellation = cls._about(data, target_centre)
         if cancellation > _TOLERATED_CANCELLATION:
@@ -65,6 +66,7 @@ class Moments:
             data = data.with_design(design.centred_at(centre))
             moments, _ = cls._about(data, mean[design.n_columns :])
         moments.log_weights, moments.names = float(np.log(data.weights).sum()), data.design.names
+        moments.is_float32 = is_float32
         return moments
 
     @classmethod
@@ -125,14 +127,17 @@ class Moments:
         scatter = self.scatter + other.scatter + apart.T * apart
         n_rows, logs = self.n_rows + other.n_rows, self.log_weights + other.log_weights
         root = _stacked(self.root, other.root, apart, scatter, self._mean_squares)
-        sums = self.origin, offset, scatter, logs, root
-        return type(self)(self.n_features, n_rows, weight, *sums, names)
+        sums, is_float32 = (
+            (self.origin, offset, scatter, logs, root),
+            self.is_float32 | other.is_float32,
+        )
+        return type(self)(self.n_features, n_rows, weight, *sums, names, is_float32)
 
     def widened(self, places: Indices, names: list[str]) -> Self:
         """With the features at these places among others, which were zero in all the rows."""
         size = len(names) + len(self.origin) - self.n_features
         arrays = _widened(self, np.append(places, np.arange(len(names), size)), size)
-        return replace(self, n_features=len(names), names=names, **arrays)
+        return replace(self, n_features=len(names), names=names, is_float32=False, **arrays)
 
 
 @dataclass(eq=False)

@@ -22,6 +22,7 @@ WORST_CONDITION = 1e9  # Of a Gram matrix that is taken at its word.
 
 _DEPENDENT, _CORRELATED, _BARELY_KNOWN = 1e-7, 1e-2, 1e-11  # What is left of a column's square.
 _ROUNDING = 1e3 * EPSILON  # Of a sum. A cell is rounded only once, so its mean counts for less.
+_NEAR_ROUNDING, _SIGNIFICANT = 1e3, 4  # Times a column's own rounding; a t statistic.
 _MOST_ROUNDS = 24
 _MOST_IMAGE_CELLS = 1 << 23
 _MIXING = np.array([1.0, 2.3, 3.7, 5.1])
@@ -124,6 +125,30 @@ def precise_factor(gram: Floats, mean_squares: Any, rows_of: Callable[[], Rows |
             return Cholesky.of_lower(lower)
         directions = factor.residual_directions(doubtful) @ basis
     raise InputError("The columns of X are too nearly collinear to be told apart. Drop some.")
+
+
+def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky:
+    """The factor of features and targets, less what the features differ by only in rounding.
+
+    Each feature may be off by its part of `lengths`. A difference that predicts a target stays.
+    """
+    size, pivots = len(lengths), factor.pivots()
+    columns = np.flatnonzero((pivots[:size] > 0) & (pivots[:size] < _NEAR_ROUNDING * lengths))
+    if not len(columns):
+        return factor
+    root = factor.lower().T
+    errors = (root[size:, size:] ** 2).sum(axis=0) / max(n_rows - size, 1)
+    columns = columns[(root[columns, size:] ** 2 <= _SIGNIFICANT**2 * errors).all(axis=1)]
+    null = factor.residual_directions(columns)[:, :size]
+    limits = _roundings(null, lengths)
+    # Other columns fit a little of the rounding by chance, and have no part in the dependence.
+    null[np.abs(null) * factor.triangle.diagonal[:size] ** 0.5 <= 10 * limits[:, None]] = 0.0
+    null = null[null.any(axis=1) & (np.linalg.norm(null @ root[:, :size].T, axis=1) <= limits)]
+    if not len(used := np.flatnonzero(null.any(axis=0))):
+        return factor
+    basis = np.linalg.qr(null[:, used].T)[0]
+    root[:, used] -= root[:, used] @ basis @ basis.T
+    return precise_factor(root.T @ root, 0.0, lambda: RootRows(root))
 
 
 def _doubtful(factor: Cholesky) -> Indices:

@@ -55,7 +55,8 @@ def save_model(model: Any, path: PathOrFile, filesystem: Any, *, compact: bool) 
         "target_names": state.target_names,
     }
     if state.moments and not compact:
-        parts = (vars(state.moments) | {"names": None}).items()  # The model has those.
+        # The model has the names, and the next rows will have their types.
+        parts = (vars(state.moments) | {"names": None, "is_float32": None}).items()
         arrays |= {f"moments.{key}": value for key, value in parts if value is not None}
     if state.information and not compact:
         known = state.information()._asdict().items()

@@ -15,6 +15,7 @@ from scipy import sparse
 
 import fastmine as fm
 from fastmine._threads import Pool
+from fastmine.linear import objective
 from fastmine.linear.design.matrices import NO_FLOATS
 from fastmine.linear.sharded_fit import Chunk, fit_classifier
 from fastmine.linear.solvers import choice, preconditioners, proximal
@@ -51,6 +52,12 @@ def without_matrices(model, X, y, weights):
         patch.object(proximal, "MAX_HESSIAN_SIDE", 0),
     ):
         return model.fit(sparse.csr_array(X), y, weights)
+
+
+def by_samples(model, X, y, weights):
+    """As if there were rows enough for a quarter of them to give the Hessian."""
+    with patch.multiple(objective, _FEWEST_SAMPLED=N_ROWS, _ROWS_PER_COLUMN=0, _LEAST_SHARE=1 / 4):
+        return model.fit(X, y, weights)
 
 
 def widened(X):
@@ -96,6 +103,8 @@ def check_routes(model, problem, y, may_give_up=False):
     routes = [dense, without_matrices, in_chunks]
     if l1 or l2 or y.dtype.kind == "f":  # Or else width changes nothing but the Hessian's size.
         routes += [wide, wide_and_sparse]
+    if l2 and y.dtype.kind != "f":
+        routes += [by_samples]
     fits = {route.__name__: route(replace(model), X, y, weights) for route in routes}
     coefs = {
         name: np.c_[np.atleast_2d(fit.coef_)[:, : X.shape[1]], fit.intercept_]
@@ -115,6 +124,8 @@ def check_routes(model, problem, y, may_give_up=False):
 def test_every_route_reaches_the_optimum(kind, name, seed):
     model, n_classes = MODELS[name]
     problem, y = awkward(kind, seed, n_classes)
+    if name == "least squares":  # It leaves out the rounding of what it knows to be float32.
+        problem = problem._replace(X=problem.X.astype(np.float64))
     if problem.is_separable and name == "unpenalised logistic":
         model = replace(model, C=1e9)
     check_routes(model, problem, y, (kind.__name__, name) in MAY_GIVE_UP)

@@ -1,12 +1,14 @@
 """Full-sized data on which a plausible solver ends at a wrong answer, and claims the optimum."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn import datasets, linear_model, preprocessing
 
 import fastmine as fm
+from fastmine.linear.solvers import choice
 from tests.linear.problems import assert_same_fit, logistic_objective
 
 
@@ -105,6 +107,44 @@ def test_chunks_of_float32_parts_and_their_total_give_the_fit_of_all_rows(model)
     expected = model().fit(X, y).score(X, y)
     assert expected > 0.84
     assert in_chunks(model(), X, y).score(X, y) == pytest.approx(expected, abs=1e-7)
+
+
+@pytest.mark.parametrize("scale", [1, 1e9])
+@pytest.mark.parametrize(
+    "form", [np.asarray, sparse.csr_array, lambda X: pd.DataFrame(X).astype({3: float})]
+)
+def test_float32_parts_and_their_rounded_total_are_collinear(form, scale):
+    random = np.random.default_rng(0)
+    parts, other = scale * random.random((500, 2), np.float32), random.normal(size=500)
+    X = np.c_[parts, parts.sum(axis=1), other].astype(np.float32)
+    y = parts[:, 0] / scale + other + random.normal(size=500)
+    (a, b, c), model = fm.LinearRegression().fit(X[:, [0, 1, 3]], y).coef_, fm.LinearRegression()
+    shared = [(2 * a - b) / 3, (2 * b - a) / 3, (a + b) / 3, c]
+    assert model.fit(form(X), y).coef_ == pytest.approx(shared, rel=1e-5, abs=0)
+    assert np.isnan(model.summary()["p_value"]).tolist() == [False, True, True, True, False]
+
+
+def test_a_difference_at_float32s_last_digit_is_kept_if_it_predicts():
+    random = np.random.default_rng(0)
+    start, late = 2.0**23 + random.integers(0, 2**23 - 1, 500), random.random(500) < 0.3
+    X, y = np.c_[start, start + late].astype(np.float32), late + 0.1 * random.normal(size=500)
+    assert fm.LinearRegression().fit(X, y).coef_ == pytest.approx([-1, 1], abs=0.05)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_least_squares_on_uneven_fixed_effects_has_minimum_norm_in_few_iterations(
+    fit_intercept, monkeypatch
+):
+    random = np.random.default_rng(0)
+    sets = [one_hot((size ** random.random(4_000)).astype(int)) for size in (900, 90, 9)]
+    X, weights = sparse.hstack(sets, "csr"), random.uniform(0.5, 2, 4_000)
+    y = X @ random.normal(size=X.shape[1]) + random.normal(size=4_000)
+    exact = fm.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights)
+    monkeypatch.setattr(choice, "MAX_SCATTER_COLUMNS", 0)
+    model = fm.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights)
+    assert model.converged_
+    assert 1 < model.n_iter_ < 100
+    np.testing.assert_allclose(model.coef_, exact.coef_, atol=1e-4)
 
 
 @pytest.mark.parametrize("model", [fm.Ridge, fm.LinearRegression, lambda: fm.Lasso(1e-3)])

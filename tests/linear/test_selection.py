@@ -82,13 +82,15 @@ def test_the_lasso_and_elastic_net_match_scikit_learn(form, shape, name, options
     ],
 )
 def test_logistic_regression_matches_scikit_learn(n_classes, shape, options):
-    if "class_weight" in options and not version("scikit-learn").startswith(("1.8.", "1.9.")):
-        pytest.skip("From 1.10, scikit-learn gives other scores where classes have weights")
     X, y = classification(*shape, n_classes)
     options = options | {"Cs": [0.01, 0.3, 10], "l1_ratios": [0], "cv": 3}
     weights, exact = 1 + np.arange(len(y)) % 3, {"solver": "newton-cg", "tol": 1e-9}
     ours = fm.LogisticRegressionCV(**options).fit(X, y, weights)
     theirs = linear_model.LogisticRegressionCV(**options, **exact, use_legacy_attributes=False)
+    if "class_weight" in options and not version("scikit-learn").startswith(("1.8.", "1.9.")):
+        # From 1.10, its class weights count in the scores too, as our sample weights do.
+        balanced = weights * weights.sum() / (n_classes * np.bincount(y, weights)[y])
+        ours.set_params(class_weight=None).fit(X, y, balanced)
     np.testing.assert_allclose(ours.scores_, theirs.fit(X, y, weights).scores_, rtol=1e-4)
     assert ours.C_ == theirs.C_
     assert_same_fit(ours, theirs, 1e-4)

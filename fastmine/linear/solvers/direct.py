@@ -16,11 +16,12 @@ from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import precise_residuals, with_intercepts
 from fastmine.linear.information import of_least_squares
 from fastmine.linear.moments import Moments
-from fastmine.linear.roots import WORST_CONDITION, RootRows, precise_factor
+from fastmine.linear.roots import WORST_CONDITION, RootRows, precise_factor, without_rounding
 from fastmine.linear.solution import Solution
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, PseudoInverse
 
 _WELL_CONDITIONED = 1e3
+_FLOAT32_ROUNDING = 2.0**-24
 _MAX_REFINEMENTS = 12
 
 
@@ -51,6 +52,10 @@ class _NormalEquations:
         self._mean = moments.mean * fit_intercept
         self._ridge = l2 * moments.weight  # Added to the features' diagonal.
         self._joint = self._factorised(data)
+        if not l2 and np.any(moments.is_float32):
+            squares = moments.scatter.diagonal() + moments.weight * moments.mean**2
+            lengths = _FLOAT32_ROUNDING * np.sqrt(squares[:size]) * moments.is_float32
+            self._joint = without_rounding(self._joint, lengths, moments.n_rows)
         features = self._joint.leading(size)
         self.inverse, condition = PseudoInverse(features), features.condition()
         # About the relative error of a solution.
@@ -104,7 +109,7 @@ class _NormalEquations:
             coef[:-1] += step
             coef[-1] += shift - (step * mean).sum()
             length, sizes = np.abs(step * scales).max(), np.abs(coef[:-1] * scales)
-            needed = 10 * EPSILON * max(sizes.min(), 1e-6 * sizes.max())
+            needed = 10 * EPSILON * max(sizes.min(), 1e-4 * sizes.max())
             # The step is also a measure of the error that such solves leave.
             contraction = min(self._contraction, 100 * length / (sizes.max() or 1.0))
             if length * contraction <= needed or length > previous / 2:
