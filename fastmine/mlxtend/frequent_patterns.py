@@ -158,8 +158,8 @@ def _search(
 
 def _frame(found: ItemsetBlock, df: Frame, use_colnames: bool, by_length: bool = True) -> Frame:
     """The rows go `by_length`, the shortest first, and then by the positions of their columns."""
-    uncounted = ItemsetBlock(found.items, np.zeros(len(found), np.int64))
-    found = found.take(best_first(uncounted, -found.items.lengths * by_length))
+    scores = -found.items.lengths * by_length  # As counts too, so that no count breaks a tie.
+    found = found.take(best_first(ItemsetBlock(found.items, scores), scores))
     labels = df.columns.tolist() if use_colnames else range(df.shape[1])
     columns = [found.counts / len(df), frozensets(found.items, labels)]
     return frame_of(pd, ["support", "itemsets"], columns)
