@@ -44,6 +44,7 @@ def small(_cases: Sequence[Case]) -> Iterator[Table]:
         yield Table(f"{title} of one store: ratios by input form", rows, tuple(_FORMS))
     rows = [{"case": name} | _grouped_row(chain) for name, chain in chains.items()]
     yield Table(f"Itemsets of {_N_GROUPS} stores of 30 baskets, with by=", rows)
+    gc.unfreeze()
     chain = chains.get("groceries", chains["generated"])
     yield from mlxtend(
         [

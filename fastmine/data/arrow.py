@@ -35,10 +35,11 @@ _OFFSETS = {
 }
 _TEXTS = {pa.string().id, pa.large_string().id, pa.string_view().id}
 _NUMBERS = {
-    kind.id: np.dtype(code) for code in "bhiqBHIQefd" for kind in [pa.from_numpy_dtype(code)]
+    pa.from_numpy_dtype(dtype).id: dtype
+    for dtype in map(np.dtype, ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"))
 }
 _PLAIN_CLASSES = {pa.StringArray, pa.LargeStringArray, pa.Int32Array, pa.Int64Array}
-_from_buffers, _arrow_type = pa.Array.from_buffers, cache(pa.from_numpy_dtype)
+_arrow_type = cache(pa.from_numpy_dtype)
 
 # Below this, NumPy's allocator is quicker to call and reuses its memory too.
 _POOLED_BYTES, _POOLED_SIZE = 1 << 16, 1 << 13
@@ -56,7 +57,7 @@ def allocate(size: int, dtype: DTypeLike) -> NDArray[Any]:
 def from_numpy(values: NDArray[Any], valid: Mask | None = None) -> pa.Array:
     """A numeric array as an Arrow array, sharing its memory. It is null where not `valid`."""
     buffers = [_bits(valid), pa.py_buffer(np.ascontiguousarray(values))]
-    return _from_buffers(_arrow_type(values.dtype), len(values), buffers)
+    return pa.Array.from_buffers(_arrow_type(values.dtype), len(values), buffers)
 
 
 def to_numpy(array: pa.Array) -> NDArray[Any]:
@@ -69,7 +70,7 @@ def to_numpy(array: pa.Array) -> NDArray[Any]:
 
 def from_mask(mask: Mask) -> pa.Array:
     """A boolean array as an Arrow array."""
-    return _from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
+    return pa.Array.from_buffers(pa.bool_(), len(mask), [None, _bits(mask)])
 
 
 def _bits(mask: Mask | None) -> pa.Buffer | None:
@@ -117,7 +118,7 @@ def from_bytes(
     buffers = [_bits(valid), pa.py_buffer(data)]
     if width := _OFFSETS.get(kind.id):
         buffers.insert(1, pa.py_buffer(offsets.astype(width, copy=False)))
-    return _from_buffers(kind, len(offsets) - 1, buffers)
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers)
 
 
 def to_bytes(array: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
@@ -171,7 +172,7 @@ def lists_of(
     """The lists `values[offsets[i]:offsets[i + 1]]`, made without a pass to check them."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False))]
     kind = pa.large_list(values.type) if kind is None else kind
-    return _from_buffers(kind, len(offsets) - 1, buffers, children=[values])
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
 
 
 def from_codes(codes: NDArray[np.int32], values: pa.Array) -> pa.Array:

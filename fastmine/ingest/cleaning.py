@@ -69,7 +69,8 @@ def has_case_variants(labels: pa.Array) -> bool:
         return False
     else:
         data = np.frombuffer(lowered, np.uint8)
-    (numbers := TextNumbers()).number(Texts(offsets, data), np.empty(len(labels), np.int32))
+    numbers = TextNumbers()
+    numbers.number(Texts(offsets, data), np.empty(len(labels), np.int32))
     return len(numbers) < len(labels)
 
 

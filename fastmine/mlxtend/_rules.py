@@ -125,12 +125,14 @@ def association_rules(
 def _read(df: Any) -> _Given:
     objects = df["itemsets"].to_numpy(object)
     offsets, codes, labels = coded(collections := objects.tolist())
-    if not (are_plain := not any(issubclass(kind, np.generic) for kind in set(map(type, labels)))):
+    are_plain = not any(issubclass(kind, np.generic) for kind in set(map(type, labels)))
+    if not are_plain:
         labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
     by_label = list(range(len(labels)))
     with suppress(TypeError):  # Mixed types stay in the order of their first sight.
         by_label = sorted(by_label, key=labels.__getitem__)
-    (recode := np.empty(len(labels), np.int32))[by_label] = places = np.arange(len(labels))
+    recode, places = np.empty(len(labels), np.int32), np.arange(len(labels))
+    recode[by_label] = places
     offsets, codes, _ = tidy(offsets, codes, recode)
     items = ItemMatrix(offsets, codes, arrow.from_numpy(places))
     itemsets = ItemsetBlock(items, df["support"].to_numpy(np.float64, copy=True))

@@ -110,7 +110,7 @@ class _Splitter:
         self._longest = count_lengths(itemsets.items.offsets, n_of_length)
         self._first_sides = float(self._longest) * len(itemsets.items.codes)
         self._deepest = min(splitting.max_consequent or self._longest, self._longest - 1)
-        anything = np.frombuffer(b"\1" * n_labels, np.bool_)
+        anything = np.ones(n_labels, np.bool_)
         flags = (splitting.in_antecedent, splitting.in_consequent)
         self._allowed = Allowed(*[anything if one is None else one for one in flags])
         self._n_found: dict[int, int] = {}  # By task, so that no two threads update one number.
@@ -154,7 +154,7 @@ class _Splitter:
     ) -> Iterator[RuleBlock]:
         """Depth first, a block at a time, so that the splits in waiting take little memory."""
         wholes = np.arange(rows.start, rows.stop, dtype=np.int32)
-        (nothing := np.empty(len(rows), np.int32)).fill(-1)
+        nothing = np.full(len(rows), -1, np.int32)
         waiting = [(Splits(wholes, wholes, nothing, nothing), 1)]
         while waiting:
             parents, depth = waiting.pop()
