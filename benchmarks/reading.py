@@ -1,7 +1,8 @@
 """Reading speed: `python -m benchmarks.reading lines` or `python -m benchmarks.reading orders`.
 
 `lines` reads basket lines, beside `pyarrow.csv.read_csv` on a table of equal size. `orders` goes
-from a CSV file of order lines to itemsets, in a whole new process, beside Polars with pyfim.
+from a file of order lines to itemsets in a new process, beside Polars merely loading that file.
+With `--pyfim`, Polars also groups the lines and pyfim mines them, which checks the answer.
 """
 
 import argparse
@@ -11,21 +12,25 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import pyarrow.csv
+import pyarrow.parquet
 
 import fastmine
 from benchmarks.generate import DENSE, ORDERS, generate
 from benchmarks.table import Table
-from benchmarks.timing import race, time_once
+from benchmarks.timing import race
 
 LINE_FILES = {
     "numbers, spaces": (ORDERS, 1_000_000, {"sep": " "}),
     "names, commas": (ORDERS, 1_000_000, {"sep": ",", "strings": True}),
     "dense, spaces": (DENSE, 500_000, {"sep": " "}),
 }
+FORMATS = ("csv", "parquet")
 ORDER_FILES = {
     "grouped": {},
     "shuffled": {"shuffled": True},
@@ -33,30 +38,34 @@ ORDER_FILES = {
     "shuffled-strings": {"strings": True, "shuffled": True},
 }
 
-# Each takes the path and the minimum count, and answers with the number and sum of the counts.
+# What each imports off the clock, how it reads `path`, and how it then finds the answer: the number
+# and the sum of the counts.
 PIPELINES = {
-    "fastmine": """
-import fastmine, pyarrow.compute
-baskets = fastmine.read_transactions(path, basket="order_id", item="sku")
-read = perf_counter()
-found = fastmine.frequent_itemsets(baskets, min_count=min_count).to_arrow()
-answer = len(found), pyarrow.compute.sum(found["count"]).as_py()
-""",
-    "polars + pyfim": """
-import fim, polars
-baskets = polars.scan_csv(path).group_by("order_id").agg("sku").collect()["sku"].to_list()
-read = perf_counter()
-found = fim.fpgrowth(baskets, supp=-min_count, report="a")
-answer = len(found), sum(count for _, count in found)
-""",
+    "fastmine": (
+        "from fastmine import frequent_itemsets, read_transactions",
+        "baskets = read_transactions(path, basket='order_id', item='sku')",
+        "counts = frequent_itemsets(baskets, min_count=min_count).to_arrow()['count']",
+    ),
+    "polars": ("import polars", "getattr(polars, f'read_{format}')(path)", "counts = []"),
+    "pyfim": (
+        "import fim, polars",
+        "lines = getattr(polars, f'scan_{format}')(path).group_by('order_id').agg('sku').collect()",
+        "counts = [n for _, n in fim.fpgrowth(lines['sku'].to_list(), supp=-min_count)]",
+    ),
 }
 _PROCESS = """
 import json, sys
 from time import perf_counter
-path, min_count, start = sys.argv[1], int(sys.argv[2]), perf_counter()
-{pipeline}
 from fastmine.bench.machine import peak_bytes
-print(json.dumps([answer, read - start, peak_bytes()]))
+{}
+path, min_count = sys.argv[1], int(sys.argv[2])
+format, start = path.rpartition(".")[2], perf_counter()
+{}
+read, read_peak = perf_counter(), peak_bytes()
+{}
+end, peak = perf_counter(), peak_bytes()
+answer = len(counts), sum(int(str(count)) for count in counts)
+print(json.dumps([end - start, read - start, peak / 1e6, read_peak / 1e6, answer]))
 """
 
 baskets_of = cache(generate)
@@ -103,36 +112,41 @@ def _write_table(baskets: Callable, strings: bool, size: int, path: Path) -> Non
         file.truncate(file.tell())
 
 
-def run_process(pipeline: str, path: Path, min_count: int) -> tuple[list[int], float, int]:
-    """The answer, the seconds until the baskets were read, and the peak memory in bytes."""
-    command = [sys.executable, "-c", _PROCESS.format(pipeline=pipeline), path, str(min_count)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+class Run(NamedTuple):
+    seconds: float
+    reading_seconds: float
+    peak_mb: float
+    reading_peak_mb: float
+    answer: list[int]
 
 
-def order_row(folder: Path, case: str, options: argparse.Namespace) -> dict:
-    path = made(
-        folder / f"orders-{options.baskets}-{case}.csv",
-        lambda path: baskets_of(options.baskets, ORDERS).write_order_lines(
-            path, **ORDER_FILES[case]
-        ),
-    )
+def run_process(name: str, path: Path, min_count: int) -> Run:
+    command = [sys.executable, "-c", _PROCESS.format(*PIPELINES[name]), path, str(min_count)]
+    return Run(*json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+
+
+def order_row(folder: Path, case: str, format: str, options: argparse.Namespace) -> dict:
+    def write(path: Path) -> None:
+        baskets = baskets_of(options.baskets, ORDERS)
+        if format == "csv":
+            baskets.write_order_lines(path, **ORDER_FILES[case])
+        else:
+            pyarrow.parquet.write_table(baskets.to_order_lines(**ORDER_FILES[case]), path)
+
+    path = made(folder / f"orders-{options.baskets}-{case}.{format}", write)
     min_count = max(2, round(options.min_support * options.baskets))
-
-    def best(name: str, rounds: int):
-        run = partial(run_process, PIPELINES[name], path, min_count)
-        return min((time_once(run, tuple) for _ in range(rounds)), key=lambda run: run.seconds)
-
-    ours = best("fastmine", rounds=2)
-    answer, reading, peak = ours.answer
-    row = {"file": case, "MB": path.stat().st_size / 1e6, "itemsets": answer[0]}
-    row |= {"seconds": ours.seconds, "until read": reading, "peak MB": peak / 1e6}
-    if options.no_peer:
+    run = partial(run_process, path=path, min_count=min_count)
+    turns = [(run("polars"), run("fastmine")) for _ in range(options.rounds)]
+    loading, ours = map(min, zip(*turns, strict=True))
+    row = {"file": f"{case}.{format}", "MB": path.stat().st_size / 1e6, "seconds": ours.seconds}
+    row |= {"until read": ours.reading_seconds, "Polars' load": loading.seconds}
+    row |= {"times that": ours.seconds / loading.seconds, "peak MB": ours.peak_mb}
+    row |= {"MB until read": ours.reading_peak_mb, "Polars MB": loading.peak_mb}
+    if not options.pyfim:
         return row
-    peer = best("polars + pyfim", rounds=1)
-    if peer.answer[0] != answer:
-        raise SystemExit(f"The answers for {case} differ: {answer} and {peer.answer[0]}.")
-    row |= {"polars + pyfim": peer.seconds, "its peak MB": peer.answer[2] / 1e6}
-    return row | {"ratio": peer.seconds / ours.seconds}
+    if (peer := run("pyfim")).answer != ours.answer:
+        raise SystemExit(f"The answers for {case} differ: {ours.answer} and {peer.answer}.")
+    return row | {"Polars and pyfim": peer.seconds, "ratio": peer.seconds / ours.seconds}
 
 
 def main() -> None:
@@ -142,7 +156,9 @@ def main() -> None:
     parser.add_argument("--baskets", type=int, default=3_000_000, help="about 10 lines each")
     parser.add_argument("--min-support", type=float, default=0.0001)
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
-    parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pyfim", action="store_true")
     options = parser.parse_args()
     with nullcontext(options.folder) if options.folder else TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -150,8 +166,9 @@ def main() -> None:
         if options.job == "lines":
             print(Table("Basket lines", list(line_rows(folder))))
         else:
-            rows = [order_row(folder, case, options) for case in options.cases]
-            print(Table("Order lines to itemsets, whole process", rows))
+            files = product(options.formats, options.cases)
+            rows = [order_row(folder, case, format, options) for format, case in files]
+            print(Table("Order lines to itemsets", rows))
 
 
 if __name__ == "__main__":

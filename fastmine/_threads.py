@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property, partial
-from itertools import count, takewhile
+from itertools import count
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeVar
 
@@ -21,6 +21,8 @@ from fastmine._checks import whole_number
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_Outcome = SimpleQueue[tuple[Any, BaseException | None]]  # Gets a result or an error, once.
 
 MAX_THREADS = 256
 
@@ -104,43 +106,15 @@ class Pool:
             raise errors[0]
         return results
 
-    def feed(self, function: Callable[[Task], None], tasks: Iterable[Task]) -> None:
-        """As `map`, for tasks that the calling thread makes as they are needed.
-
-        It runs a task itself when enough are waiting to keep the helpers busy meanwhile.
-        """
-        waiting: SimpleQueue[Task | None] = SimpleQueue()
-        outcomes: SimpleQueue[BaseException | None] = SimpleQueue()
-        n_helpers = self.n_threads - 1
-
-        def take_tasks() -> None:
-            try:
-                while (task := waiting.get()) is not None and not self.cancelled:
-                    function(task)
-                outcomes.put(None)
-            except BaseException as error:
-                self.cancelled = True
-                outcomes.put(error)
-
-        self.start(take_tasks, copies=n_helpers)
-        try:
-            for task in takewhile(lambda _: not self.cancelled, tasks):
-                (waiting.put if waiting.qsize() < 2 * n_helpers else function)(task)
-        finally:
-            for _ in range(n_helpers + 1):
-                waiting.put(None)
-        take_tasks()
-        if errors := list(filter(None, [outcomes.get() for _ in range(n_helpers + 1)])):
-            raise errors[0]
-
     def imap(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterator[Result]:
         """As `map`, but only a few tasks ahead of the caller, who makes the tasks as they are due.
 
-        The tasks may come from another `imap` of this pool. Errors are raised in task order.
+        Errors are raised in order, those in making a task too. The tasks may come from another
+        `imap` of this pool.
         """
-        pending: deque[SimpleQueue[tuple[Any, BaseException | None]]] = deque()
+        pending: deque[_Outcome] = deque()
 
-        def run(task: Task, outcome: SimpleQueue[tuple[Any, BaseException | None]]) -> None:
+        def run(task: Task, outcome: _Outcome) -> None:
             try:
                 outcome.put((None if self.cancelled else function(task), None))
             except BaseException as error:
@@ -155,11 +129,19 @@ class Pool:
                 raise error
             return result
 
-        for task in tasks:
-            pending.append(SimpleQueue())
-            self._jobs.put(partial(run, task, pending[-1]))
-            self._have_helpers(min(len(pending), self.n_threads) - 1)
-            if len(pending) >= 2 * self.n_threads - 1:
+        def submitted() -> Iterator[_Outcome]:
+            try:
+                for task in tasks:
+                    self._jobs.put(partial(run, task, outcome := _Outcome()))
+                    self._have_helpers(min(len(pending), self.n_threads - 1))
+                    yield outcome
+            except Exception as error:
+                (outcome := _Outcome()).put((None, error))
+                yield outcome
+
+        for outcome in submitted():
+            pending.append(outcome)
+            if len(pending) >= self.n_threads * 3 // 2:
                 yield next_result()
         while pending:
             yield next_result()

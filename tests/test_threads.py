@@ -33,41 +33,24 @@ def test_the_number_of_threads(monkeypatch):
         thread_count()
 
 
-@pytest.mark.parametrize("n_threads", [1, 2, 5])
-def test_fed_tasks_are_made_by_the_caller_as_they_are_needed(n_threads):
-    done, makers, ahead = [], set(), []
-
-    def tasks():
-        for task in range(500):
-            makers.add(threading.current_thread())
-            ahead.append(task - len(done))
-            yield task
-
-    with Pool(n_threads) as pool:
-        pool.feed(done.append, tasks())
-    assert sorted(done) == list(range(500))
-    assert makers == {threading.current_thread()}
-    assert max(ahead) <= 3 * n_threads
-
-
 @pytest.mark.parametrize("fails_in_making", [False, True])
-def test_an_error_ends_an_endless_feed(fails_in_making):
+def test_an_error_ends_an_endless_imap(fails_in_making):
     tasks = (1 / (number - 9) if fails_in_making else number for number in itertools.count())
     with Pool(3) as pool, pytest.raises(ZeroDivisionError):
-        pool.feed(lambda number: 1 / (number - 9), tasks)
+        list(pool.imap(lambda number: 1 / (number - 9), tasks))
 
 
 @pytest.mark.parametrize("n_threads", [1, 2, 5])
 def test_imap_keeps_the_order_and_stays_near_the_caller(n_threads):
     made = []
     with Pool(n_threads) as pool:
-        tasks = (made.append(number) or number for number in range(200))
+        tasks = (made.append(threading.current_thread()) or number for number in range(200))
         for number, text in enumerate(pool.imap(str, pool.imap(abs, tasks))):
             assert text == str(number)
             assert len(made) <= number + 4 * n_threads
-    assert number == 199
+    assert made == 200 * [threading.current_thread()]
 
 
 def test_imap_raises_the_error_of_the_earliest_task():
     with Pool(4) as pool, pytest.raises(ValueError, match="'x'"):
-        list(pool.imap(int, "12xyz"))
+        list(pool.imap(int, (text.strip() for text in [*"12xy", None])))

@@ -247,7 +247,7 @@ def _kept(column: pa.Array, kept: Mask) -> pa.Array:
         fields = [_kept(field, kept) for field in column.flatten()]
         nulls = _kept(column.is_null(), kept)
         return pa.StructArray.from_arrays(fields, [one.name for one in column.type], mask=nulls)
-    return plain(column).filter(from_mask(kept))
+    return pc.take(plain(column), from_numpy(kept.nonzero()[0]))
 
 
 def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:

@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.lines import add_values
+from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_TOTAL_WEIGHT, Baskets, check_total_weight
 from fastmine.data.labels import check_item_count, is_blank, is_missing, normalised
@@ -14,6 +15,8 @@ from fastmine.data.matrix import ItemMatrix, occurrences, tidy
 from fastmine.data.names import check_is_ordered
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning, chained, has_case_variants
+
+_SHARED_ENTRIES = 1 << 20
 
 
 def assemble(
@@ -33,7 +36,7 @@ def assemble(
     and come in any order. Those that no row uses are dropped, unless `keep_unused`.
     There is one of `values` for each code, and those of a repeated item add up.
     """
-    uses = None if keep_unused else occurrences(codes, len(labels))
+    uses = None if keep_unused else _uses(codes, len(labels), cleaning.n_threads)
     labels, recode = cleaning.order(arrow.plain(labels), None if uses is None else uses > 0)
     check_item_count(len(labels))
     if (uses is not None or cleaning.merge_case) and has_case_variants(labels):
@@ -51,6 +54,14 @@ def assemble(
         line_values, values = values, np.zeros(len(tidy_codes))
         add_values(offsets, line_codes, line_values, tidy_offsets, tidy_codes, values)
     return Baskets(matrix, weights, ids, cleaned=dict(cleaning.counts), values=values)
+
+
+def _uses(codes: NDArray[np.int32], n_labels: int, n_threads: int | None) -> NDArray[np.int64]:
+    if (n_shares := len(codes) // max(_SHARED_ENTRIES, 32 * n_labels)) < 2:
+        return occurrences(codes, n_labels)
+    with Pool(n_threads) as pool:
+        shares = np.array_split(codes, min(n_shares, pool.n_threads))
+        return np.add.reduce(pool.map(lambda share: occurrences(share, n_labels), shares))
 
 
 def basket_weights(weights: Any, n_baskets: int) -> NDArray[np.int64]:

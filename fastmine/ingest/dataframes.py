@@ -6,13 +6,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from fastmine._threads import thread_count
+from fastmine._threads import Pool
 from fastmine.data.arrow import as_declared, data_positions, plain
 from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.order_lines import BasketBuilder, share_out
+from fastmine.ingest.order_lines import BasketBuilder
 
 BATCH_ROWS = 1 << 17  # A batch's temporaries stay in the cache.
 
@@ -136,16 +136,14 @@ def from_table(table: Any, columns: ColumnRoles, cleaning: Cleaning) -> Baskets:
     names = list(table) if isinstance(table, Mapping) else column_names(table)
     reader = open_table(table, None if names is None else columns.among(names).names)
     columns = columns.among(reader.schema.names)
-    builder, n_threads = BasketBuilder(columns, cleaning), thread_count(cleaning.n_threads)
-    numbered, n_rows = enumerate(small_batches(reader)), 0
-
-    def add(position: int, batch: pa.RecordBatch) -> None:
-        builder.add(batch.select(columns.names), position)
-
-    for position, batch in numbered:
-        add(position, batch)
+    builder, n_rows = BasketBuilder(columns, cleaning), 0
+    batches = (batch.select(columns.names) for batch in small_batches(reader))
+    for batch in batches:
+        builder.add(batch)
         if (n_rows := n_rows + len(batch)) >= BATCH_ROWS:  # A small table starts no thread.
-            share_out(numbered, add, n_threads)
+            with Pool(cleaning.n_threads) as pool:
+                for part in pool.imap(builder.encode, batches):
+                    builder.append(part)
     check_was_read(table, n_rows)
     if not n_rows:  # An empty result still has the columns' types.
         builder.add(pa.RecordBatch.from_pylist([], reader.schema))

@@ -1,6 +1,8 @@
 """Giving the distinct values of a column consecutive codes, batch by batch."""
 
 import threading
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,12 @@ from fastmine._kernels.data.encoding import (
     Texts,
     copy_texts,
     find_collisions,
+    look_up_tags,
+    mark_changes,
     number_tags,
     tag_texts,
 )
-from fastmine._kernels.data.gather import text_size
+from fastmine._kernels.data.gather import gather_4_bytes, text_size
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS
 from fastmine.data.extension_types import UUID, uuid_texts
@@ -26,11 +30,14 @@ _FIRST_CAPACITY = 256
 _WINDOW_PER_TAG = 8  # At this range, a window takes no more memory than hashing.
 _BLOCK = 1 << 20
 
+_OnNew = Callable[[NDArray[np.int64]], None]  # Takes the rows where new tags first appear.
+
 
 class TagNumbers:
-    """Codes for 64-bit tags, in order of first sight."""
+    """Codes for 64-bit tags, in order of first sight. Threads may share one."""
 
     def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._size = 0
         self._table = _empty_table(_FIRST_CAPACITY, _FIRST_CAPACITY, 0)
 
@@ -39,8 +46,24 @@ class TagNumbers:
         """The tag of each code."""
         return self._table.tags[: self._size]
 
-    def number(self, tags: NDArray[np.int64], codes: NDArray[np.int32]) -> NDArray[np.int64]:
-        """Fill `codes`, and give the rows where new tags first appear."""
+    def number(
+        self, tags: NDArray[np.int64], codes: NDArray[np.int32], on_new: _OnNew | None = None
+    ) -> None:
+        """Fill `codes`. Only for new tags do threads take turns, and `on_new` is part of a turn."""
+        rows, new_tags, new_codes = None, tags, codes
+        if self._size:
+            rows = arrow.allocate(len(tags), np.int64)
+            rows = rows[: look_up_tags(self._table, tags, codes, rows)]
+            new_tags, new_codes = tags.take(rows), arrow.allocate(len(rows), np.int32)
+        with self._lock:  # Even with none, since the turn that added a tag may not have ended.
+            firsts = self._add(new_tags, new_codes)
+            if on_new:
+                on_new(firsts if rows is None else rows.take(firsts))
+        if rows is not None:
+            codes[rows] = new_codes
+
+    def _add(self, tags: NDArray[np.int64], codes: NDArray[np.int32]) -> NDArray[np.int64]:
+        """Gives the rows where new tags first appear."""
         firsts, n_known, done = arrow.allocate(len(tags), np.int64), self._size, 0
         while done < len(tags):
             before, block = self._size, tags[done : done + _BLOCK]
@@ -64,7 +87,7 @@ class TagNumbers:
         self._size, self._table = 0, _empty_table(capacity, window, least)
         for start in range(0, len(known), _BLOCK):
             block = known[start : start + _BLOCK]
-            self.number(block, np.empty(len(block), np.int32))
+            self._add(block, np.empty(len(block), np.int32))
 
 
 def few_distinct(tags: NDArray[np.int64], limit: int) -> tuple[Any, NDArray[np.int32]] | None:
@@ -86,7 +109,6 @@ class TextNumbers:
     """Codes for byte strings, in order of first sight. Threads may share one."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._numbers = TagNumbers()
         self._offsets = np.zeros(_FIRST_CAPACITY, np.int64)
         self._data = np.empty(16 * _FIRST_CAPACITY, np.uint8)
@@ -104,9 +126,8 @@ class TextNumbers:
         """Fill `codes`."""
         tags = arrow.allocate(len(codes), np.int64)
         any_hashed = tag_texts(texts, seed, tags)
-        with self._lock:
-            self._store(texts, self._numbers.number(tags, codes))
-            known = self.texts
+        self._numbers.number(tags, codes, partial(self._store, texts))
+        known = Texts(self._offsets, self._data)
         if any_hashed and (n_collided := find_collisions(texts, codes, known, rows := tags)):
             # Another text owns their hash. Every later sight of them takes this same detour.
             rows = rows[:n_collided]
@@ -143,7 +164,7 @@ class Encoder:
         self._type = self._type_if_empty = pa.null()
         self._words, self._texts = TagNumbers(), TextNumbers()
         self._holds_uuids = False
-        self._last_dictionary: tuple[Any, ...] = (None, None, None)
+        self._last_dictionaries: dict[int, tuple[Any, ...]] = {}  # By thread
 
     def encode(self, column: pa.Array) -> NDArray[np.int32]:
         """The code of each value, or -1 for a null."""
@@ -156,13 +177,11 @@ class Encoder:
         if column.null_count or not len(column):
             codes[:], self._type_if_empty = -1, column.type
             if column.null_count < len(column):
-                codes[arrow.to_mask(column.is_valid())] = self.encode(column.drop_null())
+                codes[arrow.to_mask(column.is_valid())] = Encoder.encode(self, column.drop_null())
             return codes
         column = self._in_agreed_type(column)
         if _is_word(column.type):
-            words = _as_words(column)
-            with self._lock:
-                self._words.number(words, codes)
+            self._words.number(_as_words(column), codes)
         else:
             self._texts.number(Texts(*arrow.to_bytes(column)), codes)
         return codes
@@ -193,14 +212,18 @@ class Encoder:
         dictionary = column.dictionary
         addresses = [buffer.address for buffer in dictionary.buffers() if buffer]
         identity = (addresses, dictionary.offset, len(dictionary), dictionary.type)
-        last_identity, _, recode = self._last_dictionary
+        last_identity, _, recode = self._last_dictionaries.get(threading.get_ident(), (None,) * 3)
         if identity != last_identity:
             recode = np.append(self.encode(dictionary), np.int32(-1))
-            self._last_dictionary = identity, dictionary, recode  # Held, so no other reuses them.
+            # It is held, so that no other gets its addresses.
+            self._last_dictionaries[threading.get_ident()] = identity, dictionary, recode
         indices = arrow.to_numpy(column.indices)
         if column.indices.null_count:
             indices = np.where(arrow.to_mask(column.indices.is_null()), -1, indices.astype(np.intp))
-        return recode.take(indices.view(np.int64) if indices.dtype == np.uint64 else indices)
+        if indices.dtype != np.int32 or indices.view(np.uint32).max(initial=0) >= len(recode):
+            return recode.take(indices.view(np.int64) if indices.dtype == np.uint64 else indices)
+        gather_4_bytes(recode, indices, codes := arrow.allocate(len(indices), np.int32))
+        return codes
 
     def _in_agreed_type(self, column: pa.Array) -> pa.Array:
         """Batches may differ in the width of their integers or offsets, but in nothing else."""
@@ -227,19 +250,42 @@ class IdEncoder(Encoder):
 
     def __init__(self, what: str) -> None:
         super().__init__(what)
-        self._type_lock = threading.RLock()
+        self._changes, self._n_at_work = threading.Condition(), 0
 
     def encode(self, column: pa.Array) -> NDArray[np.int32]:
-        with self._type_lock:
-            if pa.types.is_integer(column.type):
-                if self._type != pa.large_string():
-                    return super().encode(column)
-                column = column.cast(pa.large_string())
-            elif arrow.is_text(column.type) and self._type != pa.large_string():
-                known = self.values().cast(pa.large_string())
-                self._type, self._words = pa.large_string(), TagNumbers()
-                super().encode(known)  # In the same order, so with the same codes.
-        return super().encode(column)
+        text = pa.large_string()
+        if isinstance(column, pa.DictionaryArray):  # Its values come here in their turn.
+            return super().encode(column)
+        with self._changes:
+            if arrow.is_text(column.type):
+                self._changes.wait_for(lambda: self._type == text or not self._n_at_work)
+                if self._type != text:
+                    known = self.values().cast(text)
+                    self._type, self._words = text, TagNumbers()
+                    super().encode(known)  # In the same order, so with the same codes.
+            is_spelt = self._type == text and pa.types.is_integer(column.type)
+            self._n_at_work += 1
+        try:
+            return super().encode(column.cast(text) if is_spelt else column)
+        finally:
+            with self._changes:
+                self._n_at_work -= 1
+                self._changes.notify_all()
+
+
+def mark_new_runs(column: pa.Array, is_first: NDArray[np.bool_]) -> None:
+    """Flag at least each value that would get another code than the one before it."""
+    column = getattr(column, "storage", column)
+    column = column.indices if isinstance(column, pa.DictionaryArray) else arrow.plain(column)
+    if column.null_count:
+        is_first[1:] |= np.diff(arrow.to_mask(column.is_null()))
+    if pa.types.is_nested(column.type) or column.null_count == len(column):
+        return  # The encoder will refuse the former.
+    if _is_word(column.type):
+        words = _as_words(column)
+        is_first[1:] |= words[1:] != words[:-1]
+    else:
+        mark_changes(Texts(*arrow.to_bytes(column)), is_first)
 
 
 def _is_word(kind: pa.DataType) -> bool:

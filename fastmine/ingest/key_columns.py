@@ -1,6 +1,5 @@
 """Keys of one or more columns, which tell baskets and groups apart."""
 
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -24,24 +23,23 @@ class Combiner:
     """One code for each distinct row of several columns of codes. Threads may share one."""
 
     def __init__(self, n_columns: int) -> None:
-        self._pairs = [(TagNumbers(), threading.Lock()) for _ in range(n_columns - 1)]
+        self._pairs = [TagNumbers() for _ in range(n_columns - 1)]
 
     def combine(self, columns: Sequence[Codes]) -> Codes:
         """The code of each row, or -1 if any of its cells is -1."""
         combined = columns[0]
-        for (numbers, lock), column in zip(self._pairs, columns[1:], strict=True):
+        for numbers, column in zip(self._pairs, columns[1:], strict=True):
             pairs = np.left_shift(combined, 32, dtype=np.int64)
             pairs |= column
             combined = arrow.allocate(len(pairs), np.int32)
-            with lock:
-                numbers.number(pairs, combined)
+            numbers.number(pairs, combined)
             combined[pairs < 0] = -1
         return combined
 
     def split(self, codes: Codes) -> list[Codes]:
         """The columns that gave these codes."""
         columns = []
-        for numbers, _ in reversed(self._pairs):
+        for numbers in reversed(self._pairs):
             pairs = numbers.tags[codes]
             columns.append(pairs.astype(np.int32))
             codes = (pairs >> 32).astype(np.int32)

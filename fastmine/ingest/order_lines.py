@@ -1,7 +1,7 @@
 """Baskets from the rows of a table, batch by batch."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,7 +22,7 @@ from fastmine.errors import InputError, warn
 from fastmine.ingest.assemble import as_numbers, assemble, whole_weights
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.encoder import Encoder, IdEncoder
+from fastmine.ingest.encoder import Encoder, IdEncoder, mark_new_runs, with_room
 from fastmine.ingest.key_columns import (
     Codes,
     Combiner,
@@ -33,32 +33,58 @@ from fastmine.ingest.key_columns import (
 )
 from fastmine.ingest.line_columns import customers_by_basket, line_values, without_gaps
 
-_SINGLE_LINES = np.empty(0, np.int64)
+_SINGLE_LINES = np.empty(0, np.int32)
+_SAMPLED_LINES = 1 << 10
+_RELEASED_BYTES = 1 << 25
 
 
 @dataclass
-class _Part:
+class Part:
     """One batch, as codes."""
 
-    position: Any
     runs: Runs
     weights: NDArray[np.float64] | None  # by run
     customers: Codes | None  # by run
     values: NDArray[np.float64] | None  # by line
     kept: NDArray[np.bool_] | None  # by row of the batch, where each row is a basket
+    columns: ColumnRoles  # As the batch spells them
+    n_dropped: int  # Lines, for their quantity
+    n_without_quantity: int
+
+
+class _Census:
+    """The lines of each basket by its code plus one, and the codes in order of first sight."""
+
+    def __init__(self) -> None:
+        self._sizes, self._order = np.zeros(1, np.int64), np.empty(1, np.int32)
+        self._n_places, self._n_seen = 1, 0  # The first place is for lines with no basket.
+
+    def count(self, runs: Runs) -> None:
+        if (n_places := int(runs.baskets.max(initial=0)) + 2) > self._n_places:
+            self._sizes = with_room(self._sizes, n_places)
+            self._order = with_room(self._order, n_places)
+            self._sizes[self._n_places : n_places], self._n_places = -1, n_places
+        self._n_seen = measure_baskets(*runs[:2], self._sizes, self._order, self._n_seen)
+
+    def close(self) -> tuple[NDArray[np.int64], Codes]:
+        """Give both, and start again."""
+        counted = self._sizes[: self._n_places], self._order[: self._n_seen]
+        _Census.__init__(self)
+        return counted
 
 
 class BasketBuilder:
-    """Takes record batches from any number of threads, and then gives their baskets.
+    """Takes record batches, and then gives their baskets in order of first sight.
 
-    It keeps 4 bytes for each line, and 4 more where the lines of a basket are scattered.
+    It keeps 2 or 4 bytes for each line, and 4 more where the lines of a basket are scattered.
     """
 
     def __init__(self, columns: ColumnRoles, cleaning: Cleaning) -> None:
         self._columns, self._cleaning = columns, cleaning
         self._lock = threading.Lock()
-        self._parts: list[_Part] = []
-        self._n_rows = self._n_bytes = self._n_without_quantity = 0
+        self._parts: list[Part] = []
+        self._census = _Census()
+        self._n_rows = self._n_lines = self._n_bytes = self._n_without_quantity = 0
         self._growth = Growth("Reading these baskets", "Take fewer rows, or use fastmine.spark.")
         self._items = Encoder(f"Column {columns.item!r}")
         key_encoder = IdEncoder if cleaning.text else Encoder
@@ -68,11 +94,11 @@ class BasketBuilder:
         self._combiner = Combiner(len(self._keys) + (not columns.basket))
         self._spelt = columns  # As the first batch spells them.
 
-    def add(self, batch: pa.RecordBatch, position: Any = None) -> None:
-        """Take a batch. Baskets come out in order of first sight, by the batches' `position`.
+    def add(self, batch: pa.RecordBatch) -> None:
+        self.append(self.encode(batch))
 
-        A position is anything that sorts. Give one for every batch, or add them in order.
-        """
+    def encode(self, batch: pa.RecordBatch) -> Part:
+        """Any number of threads may do this half of `add`, in any order."""
         columns = self._columns.among(batch.schema.names)
         kept, n_unknown = np.ones(len(batch), bool), 0
         if columns.quantity is not None:
@@ -80,29 +106,39 @@ class BasketBuilder:
             kept, n_unknown = amounts > 0, int(np.count_nonzero(amounts != amounts))
             batch = batch if kept.all() else arrow.filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
-        check_item_count(int(items.max(initial=-1)) + 1)
-        baskets, weights = self._encode_baskets(batch, columns), None
-        if columns.weight is not None:
-            weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
-            weights = weights.astype(np.float64)
-        customers = values = None
-        if columns.customer is not None:
-            customers = self._customers.encode(batch.column(columns.customer))
+        check_item_count(n_items := int(items.max(initial=-1)) + 1)
+        if n_items <= 1 << 16 and items.min(initial=0) >= 0:
+            items = _narrowed(items, np.uint16)
+        n_dropped, weights, customers, values = len(kept) - len(batch), None, None, None
         if columns.value is not None:
             what = f"Column {columns.value!r}"
             values = line_values(batch.column(columns.value), lengths, what, self._currencies)
         if lengths is None:
-            lengths, (baskets, weights, customers) = _as_runs([baskets, weights, customers])
-        with self._lock:
-            self._cleaning.note("lines dropped for their quantity", len(kept) - len(batch))
-            self._n_without_quantity += n_unknown
-            position = len(self._parts) if position is None else position
-            if all(position < part.position for part in self._parts):
-                self._spelt = columns
-            runs, rows_kept = Runs(baskets, lengths, items), None if columns.basket else kept
-            self._parts.append(_Part(position, runs, weights, customers, values, rows_kept))
-            self._n_bytes += sum(array.nbytes for array in runs) + 2 * getattr(values, "nbytes", 0)
-        self._growth.check(self._n_bytes, self._n_bytes)  # `finish` makes a copy.
+            keys = {*columns.by, *columns.basket, columns.weight, columns.customer} - {None}
+            lengths, batch = _as_runs(batch.select([*keys]))
+        elif lengths.max(initial=0) > MAX_BASKETS:
+            raise InputError(f"A list has more than {MAX_BASKETS:,} items, which is the limit.")
+        baskets = self._encode_baskets(batch, columns)
+        if columns.weight is not None:
+            weights = as_numbers(batch.column(columns.weight), f"Column {columns.weight!r}")
+            weights = weights.astype(np.float64)
+        if columns.customer is not None:
+            customers = self._customers.encode(batch.column(columns.customer))
+        runs = Runs(baskets, _narrowed(lengths, np.int32), items)
+        rows_kept = None if columns.basket else kept
+        return Part(runs, weights, customers, values, rows_kept, columns, n_dropped, n_unknown)
+
+    def append(self, part: Part) -> None:
+        """The half of `add` that one thread does, in the order of the batches."""
+        self._spelt = self._spelt if self._parts else part.columns
+        self._parts.append(part)
+        self._census.count(part.runs)
+        self._cleaning.note("lines dropped for their quantity", part.n_dropped)
+        self._n_without_quantity += part.n_without_quantity
+        self._n_lines += len(part.runs.items)
+        arrays = [*part.runs, part.values, part.values]
+        self._n_bytes += sum(array.nbytes for array in arrays if array is not None)
+        self._growth.check(self._n_bytes, self._n_bytes + 2 * self._n_lines)  # For `finish`
 
     def _encode_items(self, column: pa.Array) -> tuple[Codes, NDArray[np.int64] | None]:
         if arrow.is_list(column.type):
@@ -135,8 +171,7 @@ class BasketBuilder:
             warn(
                 f"Dropped the lines with no number in {self._spelt.quantity!r}: {n_lines:,} in all."
             )
-        self._parts.sort(key=lambda part: part.position)
-        sizes, order = self._measure()
+        sizes, order = self._census.close()
         keys, merged = self._clean_keys(order)
         if merged is not None:
             keys, order, sizes = self._merge(keys, merged, order)
@@ -152,20 +187,12 @@ class BasketBuilder:
         customers, labels = self._owners(order, len(sizes), ids), self._items.values()
         values = self._placed_values(sizes, order)
         offsets, codes = self._place(sizes, order, labels)
+        del sizes, order
         baskets = assemble(
             offsets, codes, labels, self._cleaning, weights=weights, ids=ids, values=values
         )
         baskets = replace(baskets, customers=customers)
         return with_groups(baskets, groups, group_of) if n_groups else baskets
-
-    def _measure(self) -> tuple[NDArray[np.int64], Codes]:
-        """The lines of each basket by its code plus one, and the codes in order of first sight."""
-        n_codes = max((int(part.runs.baskets.max(initial=0)) for part in self._parts), default=0)
-        sizes, order, n_seen = np.full(n_codes + 2, -1), np.empty(n_codes + 2, np.int32), 0
-        sizes[0] = 0  # Lines with no basket.
-        for part in self._parts:
-            n_seen = measure_baskets(part.runs, sizes, order, n_seen)
-        return sizes, order[:n_seen]
 
     def _clean_keys(self, order: Codes) -> tuple[list[tuple[pa.Array, Codes]], Codes | None]:
         """The values and codes of each key column, and new basket codes if cleaning changed any."""
@@ -193,7 +220,8 @@ class BasketBuilder:
         recode[order] = merged
         for part in self._parts:
             part.runs = part.runs._replace(baskets=recode[part.runs.baskets])
-        sizes, order = self._measure()
+            self._census.count(part.runs)
+        sizes, order = self._census.close()
         member = np.empty(len(sizes), np.int64)
         member[merged] = np.arange(len(merged))
         return [(values, codes[member[order]]) for values, codes in keys], order, sizes
@@ -260,9 +288,14 @@ class BasketBuilder:
         codes = np.empty(offsets[-1] + n_lost, np.int32)
         if not self._columns.basket:
             self._report_lost(self._n_rows - len(order))
-        self._parts.reverse()
-        while self._parts:
-            place_lines(self._parts.pop().runs, cursors, codes)
+        n_at_once = 1 + len(self._parts) * _RELEASED_BYTES // (self._n_bytes + 1)
+        # One thread puts the lines in the order that their values have.
+        with Pool(self._cleaning.n_threads if self._columns.value is None else 1) as pool:
+            while self._parts:
+                pool.map(lambda one: place_lines(one.runs, cursors, codes), self._parts[:n_at_once])
+                del self._parts[:n_at_once]
+                if self._n_bytes > _RELEASED_BYTES:  # So that `codes` grows as the parts go.
+                    pa.default_memory_pool().release_unused()
         if n_lost and self._columns.basket:
             lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
             self._cleaning.note("blank rows skipped", int((lost < 0).sum()))
@@ -276,15 +309,6 @@ class BasketBuilder:
             warn(f"Dropped the lines with an empty cell in {names}: {n_lines:,} in all.")
 
 
-def share_out(numbered: Iterator[Any], add: Callable[..., None], n_threads: int) -> None:
-    """Call `add(position, item)` for the rest of `numbered`, on several threads.
-
-    Only the calling thread reads `numbered`, since a database cursor may refuse any other.
-    """
-    with Pool(n_threads) as pool:
-        pool.feed(lambda pair: add(*pair), numbered)
-
-
 def _cursors(sizes: NDArray[np.int64], order: Codes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The offsets of the baskets in `order`, and `sizes` turned into where each one starts."""
     offsets = offsets_of(sizes[1:][order])
@@ -292,17 +316,24 @@ def _cursors(sizes: NDArray[np.int64], order: Codes) -> tuple[NDArray[np.int64],
     return offsets, sizes
 
 
-def _as_runs(columns: list[Any]) -> tuple[NDArray[np.int64], list[Any]]:
-    """The lengths of the runs of lines that agree, and a value for each, if that saves memory."""
-    baskets, *others = (column for column in columns if column is not None)
-    changes = np.ones(len(baskets) + 1, bool)
-    np.not_equal(baskets[1:], baskets[:-1], out=changes[1:-1])
-    for column in others:
-        changes[1:-1] |= column[1:] != column[:-1]
-    if 3 * np.count_nonzero(changes) > len(baskets):
-        return _SINGLE_LINES, columns
-    bounds = changes.nonzero()[0]
-    return np.diff(bounds), [None if one is None else one[bounds[:-1]] for one in columns]
+def _as_runs(keys: pa.RecordBatch) -> tuple[NDArray[Any], pa.RecordBatch]:
+    """The lengths of the runs of lines that agree, and a line of each, if that saves memory."""
+    if len(keys) <= _SAMPLED_LINES:
+        return _SINGLE_LINES, keys
+    for lines in (keys[:_SAMPLED_LINES], keys):
+        is_first = np.zeros(len(lines), bool)
+        is_first[0] = True
+        for column in lines.columns:
+            mark_new_runs(column, is_first)
+        if 3 * np.count_nonzero(is_first) > len(lines):
+            return _SINGLE_LINES, keys
+    return np.diff(is_first.nonzero()[0], append=len(keys)), arrow.filtered(keys, is_first)
+
+
+def _narrowed(numbers: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    narrow = arrow.allocate(len(numbers), dtype)
+    narrow[:] = numbers
+    return narrow
 
 
 def _as_ids(names: Sequence[str], keys: list[tuple[pa.Array, Codes]]) -> pa.Array:

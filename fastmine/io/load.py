@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, takewhile
 from typing import Any
 from unicodedata import normalize
 
 import pyarrow as pa
 
-from fastmine._threads import thread_count
+from fastmine._threads import Pool, thread_count
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError, warn
 from fastmine.ingest.cleaning import Cleaning
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.order_lines import BasketBuilder, share_out
+from fastmine.ingest.order_lines import BasketBuilder, Part
 from fastmine.io.account import Account
 from fastmine.io.detect.outcome import Given, Reading
 from fastmine.io.detect.telling import review
@@ -23,18 +24,20 @@ from fastmine.io.read_options import BasketOptions, TextOptions, position_of
 from fastmine.io.sources import File
 from fastmine.io.tables import constant_column
 
+Columns = dict[str, pa.Array]
+
 ITEMS = "(items)"  # The column that holds each row's items, where no column of the file does.
 
-_MOST_THREADS = 6  # Cutting pieces is a sixth of the work or more, so others would only wait.
-_MANY_PIECES = 64
+_MOST_THREADS = 12  # One thread takes the bytes in, so more would only wait.
+_MANY_ENTRIES = 1 << 22
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some rows of a file. Pieces are cut one at a time, and `columns` is called in parallel."""
+    """Some rows of a file. Pieces are cut one at a time, and `columns` is used in parallel."""
 
     file: File
-    columns: Callable[[], dict[str, pa.Array]]
+    columns: Callable[[], Columns] | Iterator[Columns]  # Of one batch, or of several
     item_sep: str | None = None  # What was found between the items in a cell.
 
 
@@ -46,12 +49,16 @@ class Load:
     currencies: set[str] = field(default_factory=set)  # Of `value=`, in any of the files
     # What the readers have found. Only the thread that is cutting a piece touches these.
     account: Account = field(default_factory=Account)
-    n_pieces: int = 0
     reading: Reading | None = None  # Of the last file that needed one.
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
     _columns: ColumnRoles | None = None
     _first: tuple[Given, Reading] | None = None
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The threads, while `build` lasts."""
+        return Pool(min(thread_count(self.cleaning.n_threads), _MOST_THREADS))
 
     @property
     def wanted(self) -> list[Any]:
@@ -84,16 +91,19 @@ class Load:
 
     def build(self, pieces: Iterator[Piece]) -> Baskets | None:
         """The baskets of all pieces, or None if no file had so much as a header."""
-        first = next(pieces, None)
-        if self._columns is None:
-            return None
-        builder = BasketBuilder(self.columns, self.cleaning)
-        if first is not None:
-            self._add_all(builder, chain([first], pieces))
+        with self.pool:
+            first = next(pieces, None)
+            if self._columns is None:
+                return None
+            builder = BasketBuilder(self.columns, self.cleaning)
+            pieces = chain([first] if first else [], pieces)
+            del first
+            for part in chain.from_iterable(self.pool.imap(partial(self._parts, builder), pieces)):
+                builder.append(part)
         for phrase, n in self.account.counts.items():
             self.cleaning.note(phrase, n)
         baskets = builder.finish()
-        if self.n_pieces > _MANY_PIECES:  # Or mining would add its memory to that of reading.
+        if baskets.n_entries > _MANY_ENTRIES:  # Or mining would add its memory to that of reading.
             pa.default_memory_pool().release_unused()
         baskets = self._completed(baskets)
         if self.cleaning.text and arrow.is_text(baskets.labels.type):
@@ -102,22 +112,18 @@ class Load:
             review(*self._first, baskets, self.account)
         return baskets
 
-    def _add_all(self, builder: BasketBuilder, pieces: Iterator[Piece]) -> None:
-        def add(position: int, piece: Piece) -> None:
-            batch = self._as_batch(piece)
+    def _parts(self, builder: BasketBuilder, piece: Piece) -> list[Part]:
+        parts, batches = [], [piece.columns()] if callable(piece.columns) else piece.columns
+        for columns in takewhile(lambda _: not self.pool.cancelled, batches):
+            batch = self._as_batch(piece, columns)
             try:
-                builder.add(batch, position)
+                parts.append(builder.encode(batch))
             except InputError as error:
                 raise InputError(f"{piece.file.name}: {error}") from error
+        return parts
 
-        numbered, n_threads = enumerate(pieces), thread_count(self.cleaning.n_threads)
-        for position, piece in numbered:
-            add(position, piece)
-            if position:  # A small file starts no thread.
-                share_out(numbered, add, min(n_threads, _MOST_THREADS))
-
-    def _as_batch(self, piece: Piece) -> pa.RecordBatch:
-        file, columns = piece.file, piece.columns()
+    def _as_batch(self, piece: Piece, columns: Columns) -> pa.RecordBatch:
+        file = piece.file
         n_rows = len(next(iter(columns.values())))
         for name in self.columns.names:
             if name not in columns:

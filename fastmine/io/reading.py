@@ -42,8 +42,4 @@ def read_baskets(source: Any, load: Load, filesystem: Any) -> Baskets:
 
 def _pieces(files: Iterable[File], load: Load) -> Iterator[Piece]:
     for file in files:
-        for piece in (
-            typed_pieces(file, load) if is_typed(file, load.text) else text_pieces(file, load)
-        ):
-            load.n_pieces += 1
-            yield piece
+        yield from (typed_pieces if is_typed(file, load.text) else text_pieces)(file, load)

@@ -3,10 +3,10 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 from unicodedata import normalize
 
@@ -20,7 +20,8 @@ from fastmine._kernels.text.convert import (
     pick_equal,
     pick_first_ending_in,
 )
-from fastmine._kernels.text.split import WINDOW, Cells, Dialect, split_cells
+from fastmine._kernels.text.split import WINDOW, Cells, Dialect, count_marks, split_cells
+from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
 from fastmine.io.quoting import Quoting
@@ -45,6 +46,7 @@ class TextBlock:
     n_lines: int
     n_bytes: int
     has_stray_quote: bool  # In the row after these.
+    is_plain: bool = False  # As the caller of `Text.blocks` has defined it
 
     @classmethod
     def split(
@@ -61,9 +63,10 @@ class TextBlock:
         packed = int.from_bytes(mark, "little")
         dialect = Dialect(packed, len(mark), n_fixed, keeps_bare_rows, has_escapes)
         size = len(text) - text.endswith(b"\r")  # Its LF may be yet to come.
-        padded = allocate(2 * (len(text) + 2 * WINDOW), np.uint8)
+        padded = allocate((1 + (b'"' in text)) * (len(text) + 2 * WINDOW), np.uint8)
         padded[: len(text)], padded[len(text) : len(text) + WINDOW] = np.frombuffer(text, "u1"), 0
-        starts, ends, rows, lines = allocate(4 * (size + 1), np.int32).reshape(4, -1)
+        n_marks = count_marks(padded, size, dialect)
+        starts, ends, rows, lines = allocate(4 * (n_marks + 1), np.int32).reshape(4, -1)
         cells = Cells(padded, starts, ends, rows, lines)
         n_rows, *counts = split_cells(cells, size, dialect)
         return cls(cells._replace(rows=rows[: n_rows + 1]), first_line, *counts)
@@ -147,7 +150,9 @@ class Text:
         self.quoting = Quoting(escape)
         self.line = 1  # The number of the first unread line.
         self.is_ascii = True  # So far.
+        self.pool = Pool(1)  # For `blocks`. A caller with more threads puts them here.
         self._unread: deque[bytes] = deque()
+        self._ahead: deque[bytes] = deque()  # An unfinished row, and the chunks that they have
         self._chunks = self._decoded(stream, encoding)
 
     def peek(self, size: int) -> bytes:
@@ -156,7 +161,10 @@ class Text:
         while held < size and (chunk := next(self._chunks, None)) is not None:
             self._unread.append(chunk)
             held += len(chunk)
-        return b"".join(self._unread)[:size]
+        starts = accumulate(map(len, self._unread), initial=0)
+        return b"".join(
+            one[: max(size - at, 0)] for one, at in zip(self._unread, starts, strict=False)
+        )
 
     def read(self) -> bytes:
         """All that is left."""
@@ -165,9 +173,13 @@ class Text:
 
     def skip(self, size: int) -> None:
         """Pass over bytes that `peek` has given."""
-        held = b"".join(self._unread)
-        self.line += held.count(b"\n", 0, size)
-        self._unread = deque([held[size:]])
+        while size:
+            chunk = self._unread.popleft()
+            if len(chunk) > size:
+                self.unread(chunk[size:])
+            passed = np.frombuffer(chunk, np.uint8)[:size]
+            self.line += int(np.count_nonzero(passed == ord("\n")))
+            size -= len(passed)
 
     def whole_lines(self) -> Iterator[tuple[int, bytes]]:
         """The rest in blocks of lines that end in LF, each with the number of its first line."""
@@ -194,21 +206,44 @@ class Text:
         self.unread(rest)
 
     def blocks(
-        self, sep: str, n_fixed: int = EVERY_CELL, keeps_bare_rows: bool = False
+        self,
+        sep: str,
+        n_fixed: int = EVERY_CELL,
+        keeps_bare_rows: bool = False,
+        is_plain: Callable[[TextBlock], bool] = lambda _: False,
     ) -> Iterator[TextBlock]:
-        rest = b""
-        while (chunk := self._next_chunk()) is not None:
-            text = rest + chunk
-            self.quoting.settle(text, sep, self.name, self.line)
-            has_escapes = self.quoting.escape == "\\"
-            block = TextBlock.split(text, sep, n_fixed, self.line, keeps_bare_rows, has_escapes)
+        """Threads split ahead, guessing that no quote spans a chunk's last line break.
+
+        They also ask `is_plain` of a block, which does not yet know its line.
+        """
+
+        def split(parts: tuple[bytes, bytes]) -> tuple[bytes, bytes, bool, TextBlock]:
+            text, has_escapes = b"".join(parts), self.quoting.escape == "\\"
+            block = TextBlock.split(text, sep, n_fixed, 0, keeps_bare_rows, has_escapes)
+            return parts[0], text, has_escapes, replace(block, is_plain=is_plain(block))
+
+        self._ahead = deque([rest := b""])
+        for guess, text, has_escapes, block in self.pool.imap(split, self._after_their_starts()):
+            rest, chunk = self._ahead.popleft(), self._ahead.popleft()
+            self.quoting.settle(text if guess == rest else rest + chunk, sep, self.name, self.line)
+            if guess != rest or has_escapes != (self.quoting.escape == "\\"):
+                _, text, _, block = split((rest, chunk))
+            block = replace(block, first_line=self.line)
             self.line += block.n_lines
             if block.has_stray_quote:
                 raise self._unclosed_quote()
-            rest = self._within_limit(text[block.n_bytes :])
+            self._ahead.appendleft(rest := self._within_limit(text[block.n_bytes :]))
             yield block
         if rest:
             raise self._unclosed_quote()
+
+    def _after_their_starts(self) -> Iterator[tuple[bytes, bytes]]:
+        """Each chunk, after the part of its first line that the one before it has."""
+        start = b""
+        for chunk in filter(None, iter(self._next_chunk, None)):
+            self._ahead.append(chunk)
+            yield start, chunk
+            start = chunk[chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1 :]
 
     def _next_chunk(self) -> bytes | None:
         return self._unread.popleft() if self._unread else next(self._chunks, None)
@@ -232,8 +267,10 @@ class Text:
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
         last, more = b"", True
         while more:
-            chunk = stream.read(BLOCK_BYTES)
-            more = len(chunk) == BLOCK_BYTES
+            # Threads take turns at the GIL for each block, so a long text has longer ones.
+            is_long = stream.n_taken() > 16 * BLOCK_BYTES
+            chunk = stream.read(size := BLOCK_BYTES * (3 if is_long else 1))
+            more = len(chunk) == size
             if not (is_utf8 and chunk.isascii() and not decoder.getstate()[0]):
                 self.is_ascii = False
                 try:
@@ -246,7 +283,7 @@ class Text:
 
     def _misfit(self, error: UnicodeError, encoding: str) -> InputError:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
-        line = self.line + sum(text.count(b"\n") for text in (*self._unread, before))
+        line = self.line + sum(text.count(b"\n") for text in (*self._ahead, *self._unread, before))
         return InputError(
             f"{self.name}, line {line}: the text is not {encoding}. Name the file's encoding with "
             "encoding=, such as cp1252, gbk or utf-16."

@@ -33,6 +33,7 @@ from fastmine.io.totals import Totals
 def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     wanted = [name for name in load.wanted if name not in file.partitions]
     text, options = open_text(file, load.text, wanted, load.account)
+    text.pool = load.pool
     has_dialects = options.sep in (None, " ") and load.baskets.item_sep is None
     may_be_spmf = not wanted and load.baskets.layout in ("auto", "baskets")
     if may_be_spmf and spmf.is_spmf(text.peek(SAMPLE_BYTES), has_dialects):

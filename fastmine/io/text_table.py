@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,10 @@ class TextTable:
         """Each block that has data, with the first cell of each of its data rows."""
         text, sep, totals = self._text, self.body.sep, totals or Totals(self._reading)
         start_at_data(text, self._reading, keeps_bare_rows)
-        for block in text.blocks(sep, n_fixed_in_table(sep), keeps_bare_rows):
-            unwanted = np.append(
-                skipped_rows(text, block, self.body.header, self._account),
-                totals.rows_in(block, self._account),
-            )
-            rows = np.delete(block.rows, unwanted) if len(unwanted) else block.rows
+        is_plain = partial(self._is_plain, totals)
+        for block in text.blocks(sep, n_fixed_in_table(sep), keeps_bare_rows, is_plain):
+            self._account.skipped("blank rows skipped", block.n_blank * block.is_plain)
+            rows = block.rows if block.is_plain else self._data_rows(totals, block, self._account)
             if len(rows):
                 self._check_widths(block, rows)
                 yield block, rows
@@ -52,12 +51,21 @@ class TextTable:
                 ({"bare_rows": "skip"}, "none is, not even between other rows"),
             )
 
+    def _data_rows(self, totals: Totals, block: TextBlock, account: Account) -> Picks:
+        skipped = skipped_rows(self._text, block, self.body.header, account)
+        unwanted = np.append(skipped, totals.rows_in(block, account))
+        return np.delete(block.rows, unwanted) if len(unwanted) else block.rows
+
+    def _is_plain(self, totals: Totals, block: TextBlock) -> bool:
+        """Whether all its rows are data of the right width, as any thread can find."""
+        is_even = bool((block.widths == len(self.names)).all())
+        return is_even and len(self._data_rows(totals, block, Account())) == len(block)
+
     def _check_widths(self, block: TextBlock, rows: Picks) -> None:
         """Only empty cells may follow the last column."""
-        width, widths = len(self.names), block.widths
-        if widths.min() == width == widths.max():
+        if block.is_plain:
             return
-        widths = widths[block.rows.searchsorted(rows)]
+        width, widths = len(self.names), block.widths[block.rows.searchsorted(rows)]
         filled = np.append(0, np.cumsum(block.lengths > 0))
         wrong = (widths < width) | (filled[rows + widths] > filled[rows + widths.clip(max=width)])
         if not wrong.any():

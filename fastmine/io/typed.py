@@ -1,8 +1,9 @@
 """Any file that carries its own types, as checked batches."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 import pyarrow as pa
 
@@ -19,13 +20,15 @@ from fastmine.io.read_options import TextOptions
 from fastmine.io.sources import File, reading
 from fastmine.io.text import Text
 
+_Batches = Iterable[pa.RecordBatch]
+
 _BINARY_FORMATS = {"parquet": open_parquet, "arrow": open_arrow}
 _TEXT_FORMATS = {"json": open_json, "arff": open_arff, "libsvm": open_libsvm}
 
 
 class TypedTable:
     def __init__(self, name: str, opened: Opened) -> None:
-        self.name, self.schema, self._read = name, *opened
+        self.name, self.schema, self._read, self._sections = name, *opened
 
     @cached_property
     def names(self) -> list[str]:
@@ -34,16 +37,27 @@ class TypedTable:
 
     def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, in one batch or more."""
+        return chain.from_iterable(self.sections(names))
+
+    def sections(
+        self, names: list[str], keys: Sequence[str] = ()
+    ) -> list[Iterator[pa.RecordBatch]]:
+        """Parts of `batches` that different threads may read. `keys` may come as dictionaries."""
         counts = Counter(self.schema.names)
         if repeated := [name for name in names if counts[name] > 1]:
             raise InputError(f"{self.name} has several columns called {repeated[0]!r}.")
         with reading(self.name):
             schema = pa.schema(map(self.schema.field, names))
-            yield from arrow.as_declared(self._checked(schema), schema)
+            sections = self._sections(names, [*keys]) if self._sections else [self._read(names)]
+        return [self._declared(section, schema) for section in sections]
 
-    def _checked(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    def _declared(self, section: _Batches, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        with reading(self.name):
+            yield from arrow.as_declared(self._checked(section, schema), schema)
+
+    def _checked(self, section: _Batches, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         names, is_empty = schema.names, True
-        for whole in self._read(names):
+        for whole in section:
             batch = whole.select(names)
             batch.validate(full=True)
             for start in range(0, len(batch), BATCH_ROWS):

@@ -58,12 +58,16 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
 
     needed = list(dict.fromkeys([*named.values(), *others]))
     load.account.found(file.name, file.format)
-    for number, batch in enumerate(table.batches(needed)):
+    keys = [*named.values()] if load.columns.basket and not others else []
+    first, *later = table.sections(needed, keys)
+    for number, batch in enumerate(first):
         if others and not number:
             items_of, item_sep = _item_reader(file.name, batch.select(others), load)
         elif not number and (item := named.get(load.columns.item)):
             item_sep = _item_sep(file.name, batch.select([item]), load)
         yield Piece(file, partial(columns, batch, items_of), item_sep)
+    for section in later:
+        yield Piece(file, map(partial(columns, items_of=items_of), section), item_sep)
 
 
 def _with_flags(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -56,8 +56,8 @@ def test_lines_from_text_match_a_dict_of_sets(lines, basket, by, quantity, batch
 
     builder = BasketBuilder(ColumnRoles.named("item", basket, by, quantity), Cleaning(text=True))
     batches = pa.Table.from_pylist(lines, SCHEMA).to_batches(batch_rows)
-    for position, batch in reversed(list(enumerate(batches))):
-        builder.add(batch, position)
+    for part in reversed([builder.encode(batch) for batch in reversed(batches)]):
+        builder.append(part)
     loaded = builder.finish()
 
     assert rows_of(loaded) == as_sets(expected[key] for key in keys)

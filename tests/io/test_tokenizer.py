@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from fastmine import InputError
+from fastmine._threads import Pool
 from fastmine.io import text as text_module
 from fastmine.io.sources import Stream
 from fastmine.io.text import EVERY_CELL, Text, TextBlock
@@ -17,8 +18,9 @@ BLANKS = " \t\n\v\f\r\x1a"
 
 def tokenized(content, block_bytes, sep=",", n_fixed=EVERY_CELL, encoding="utf-8"):
     """Each row with the number of its first line."""
-    with patch.object(text_module, "BLOCK_BYTES", block_bytes):
+    with patch.object(text_module, "BLOCK_BYTES", block_bytes), Pool(1 + len(content) % 3) as pool:
         text = Text(Stream("f", io.BytesIO(content.encode(encoding))), encoding)
+        text.pool = pool
         return [
             (int(line), row)
             for block in text.blocks(sep, n_fixed)

@@ -12,7 +12,7 @@ from llvmlite import ir
 from fastmine._kernels.deferred import types
 from fastmine._kernels.intrinsics import I64, load_word, prefetch
 from fastmine._kernels.jit import intrinsic, kernel, step
-from fastmine._kernels.signatures import Bytes, Int32s, Int64s, Out
+from fastmine._kernels.signatures import Bools, Bytes, Int32s, Int64s, Out
 
 _ODD = 0x2545F4914F6CDD1D
 _AHEAD = 24  # Rows between asking for a cache line and needing it.
@@ -53,6 +53,23 @@ def _home(slots: Int64s, tag: int) -> int:
     return (scramble(scramble(tag)) * 2) & (len(slots) - 1)
 
 
+@step
+def _slot_of(slots: Int64s, tag: int) -> int:
+    """Where the tag is, or would go."""
+    slot = _home(slots, tag)
+    while slots[slot] != tag and slots[slot + 1]:
+        slot = (slot + 2) & (len(slots) - 1)
+    return slot
+
+
+@step
+def _prefetch_entry(table: TagTable, tag: int) -> None:
+    if len(table.window):
+        prefetch(table.window, tag - table.window_start)
+    else:
+        prefetch(table.slots, _home(table.slots, tag))
+
+
 @kernel
 def number_tags(
     table: TagTable, n_known: int, tags: Int64s, codes: Out[Int32s], firsts: Out[Int64s]
@@ -64,18 +81,13 @@ def number_tags(
     slots, window, n_codes = table.slots, table.window, n_known
     for i in range(len(tags)):
         if n_codes > _CACHED_KEYS and i + _AHEAD < len(tags):
-            if len(window):
-                prefetch(window, tags[i + _AHEAD] - table.window_start)
-            else:
-                prefetch(slots, _home(slots, tags[i + _AHEAD]))
+            _prefetch_entry(table, tags[i + _AHEAD])
         tag, slot = tags[i], -1
         place = np.uint64(tag - table.window_start)
         if place < np.uint64(len(window)):
             entry = window[place]
         else:
-            slot = _home(slots, tag)
-            while slots[slot] != tag and slots[slot + 1]:
-                slot = (slot + 2) & (len(slots) - 1)
+            slot = _slot_of(slots, tag)
             entry = slots[slot + 1]
         if not entry:
             if n_codes == len(table.tags):
@@ -88,6 +100,30 @@ def number_tags(
                 slots[slot], slots[slot + 1] = tag, entry
         codes[i] = entry - 1
     return len(tags), n_codes
+
+
+@kernel
+def look_up_tags(table: TagTable, tags: Int64s, codes: Out[Int32s], missed: Out[Int64s]) -> int:
+    """Give each known tag its code, and list the other rows. Gives their number.
+
+    Another thread may be adding tags. A slot that it has half filled has the entry 0 or the tag 0.
+    """
+    slots, window, n_missed = table.slots, table.window, 0
+    for i in range(len(tags)):
+        if len(table.tags) > _CACHED_KEYS and i + _AHEAD < len(tags):
+            _prefetch_entry(table, tags[i + _AHEAD])
+        tag = tags[i]
+        place = np.uint64(tag - table.window_start)
+        if place < np.uint64(len(window)):
+            entry = window[place]
+        else:
+            slot = _slot_of(slots, tag)
+            entry = slots[slot + 1] if slots[slot] == tag != 0 else 0
+        codes[i] = entry - 1
+        if not entry:
+            missed[n_missed] = i
+            n_missed += 1
+    return n_missed
 
 
 @step
@@ -128,6 +164,29 @@ def copy_texts(texts: Texts, rows: Int64s, ends: Out[Int64s], data: Out[Bytes]) 
         ends[i + 1] = end + stop - start
 
 
+@step
+def _differ(texts: Texts, row: int, others: Texts, other_row: int) -> bool:
+    start, other = texts.offsets[row], others.offsets[other_row]
+    length = texts.offsets[row + 1] - start
+    if length != others.offsets[other_row + 1] - other:
+        return True
+    if length < 8:
+        return _short_tag(texts.data, start, length) != _short_tag(others.data, other, length)
+    last = length - 8
+    difference = load_word(texts.data, start) ^ load_word(others.data, other)
+    while last > 0:
+        difference |= load_word(texts.data, start + last) ^ load_word(others.data, other + last)
+        last -= 8
+    return difference != 0
+
+
+@kernel
+def mark_changes(texts: Texts, is_first: Out[Bools]) -> None:
+    """Flag each text that differs from the one before it."""
+    for row in range(1, len(texts.offsets) - 1):
+        is_first[row] |= _differ(texts, row, texts, row - 1)
+
+
 @kernel
 def find_collisions(texts: Texts, codes: Int32s, known: Texts, rows: Out[Int64s]) -> int:
     """List the rows whose text differs from the known text with their code."""
@@ -136,17 +195,7 @@ def find_collisions(texts: Texts, codes: Int32s, known: Texts, rows: Out[Int64s]
         if len(known.offsets) > _CACHED_KEYS and i + 2 * _AHEAD < len(codes):
             prefetch(known.offsets, codes[i + 2 * _AHEAD])
             prefetch(known.data, known.offsets[codes[i + _AHEAD]])
-        start, other = texts.offsets[i], known.offsets[codes[i]]
-        length = texts.offsets[i + 1] - start
-        difference = length ^ (known.offsets[codes[i] + 1] - other)
-        if length >= 8 and not difference:
-            last = length - 8
-            difference = load_word(texts.data, start + last) ^ load_word(known.data, other + last)
-            while last > 0:
-                last = max(last - 8, 0)
-                ours = load_word(texts.data, start + last)
-                difference |= ours ^ load_word(known.data, other + last)
-        if difference:
+        if _differ(texts, i, known, codes[i]):
             rows[n_rows] = i
             n_rows += 1
     return n_rows

@@ -6,7 +6,10 @@ by basket are indexed by its code plus one, because lines with no basket have th
 
 from typing import NamedTuple
 
-from fastmine._kernels.intrinsics import prefetch
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmine._kernels.intrinsics import fetch_add, prefetch
 from fastmine._kernels.jit import kernel
 from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Out
 
@@ -15,17 +18,18 @@ _AHEAD = 24  # Runs between asking for a cache line and needing it.
 
 class Runs(NamedTuple):
     baskets: Int32s
-    lengths: Int64s
-    items: Int32s
+    lengths: Int32s
+    items: Int32s | NDArray[np.uint16]
 
 
 @kernel
-def measure_baskets(runs: Runs, sizes: Out[Int64s], order: Out[Int32s], n_seen: int) -> int:
+def measure_baskets(
+    baskets: Int32s, lengths: Int32s, sizes: Out[Int64s], order: Out[Int32s], n_seen: int
+) -> int:
     """Add up the lines of each basket, and append new baskets to the `n_seen` in `order`.
 
     A size is -1 until its basket is seen. Gives the number of baskets seen.
     """
-    baskets, lengths = runs.baskets, runs.lengths
     for r in range(len(baskets)):
         if r + _AHEAD < len(baskets):
             prefetch(sizes, baskets[r + _AHEAD] + 1)
@@ -39,21 +43,22 @@ def measure_baskets(runs: Runs, sizes: Out[Int64s], order: Out[Int32s], n_seen: 
 
 @kernel
 def place_lines(runs: Runs, cursors: Out[Int64s], codes: Out[Int32s]) -> None:
-    """Append each run's items to its basket, at that basket's cursor in `codes`."""
+    """Append each run's items to its basket, at that basket's cursor in `codes`.
+
+    Threads may share both, which leaves the order within a basket to chance.
+    """
     baskets, lengths, line = runs.baskets, runs.lengths, 0
     for r in range(len(baskets)):
         if r + 2 * _AHEAD < len(baskets):
             prefetch(cursors, baskets[r + 2 * _AHEAD] + 1)
             prefetch(codes, cursors[baskets[r + _AHEAD] + 1])
-        cursor = cursors[baskets[r] + 1]
         if len(lengths):
-            length = lengths[r]
-            for i in range(length):
+            cursor = fetch_add(cursors, baskets[r] + 1, lengths[r])
+            for i in range(lengths[r]):
                 codes[cursor + i] = runs.items[line + i]
+            line += lengths[r]
         else:
-            length, codes[cursor] = 1, runs.items[line]
-        cursors[baskets[r] + 1] = cursor + length
-        line += length
+            codes[fetch_add(cursors, baskets[r] + 1, 1)] = runs.items[r]
 
 
 @kernel

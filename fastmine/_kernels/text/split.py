@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import load_word, lowest_bit
+from fastmine._kernels.intrinsics import load_word, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Out
 from fastmine._kernels.vectors import lanes_equal, load, splat
@@ -84,6 +84,15 @@ def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, in
                 n_lines += 1 + quoted_lines
                 n_bytes, n_cells, quoted_lines, filled = start, row, 0, 0
     return n_rows, n_blank, n_lines, n_bytes, False
+
+
+@kernel
+def count_marks(text: Bytes, size: int, dialect: Dialect) -> int:
+    """No fewer than there are cells in `text[:size]`."""
+    n_marks, sep = 0, dialect.sep & 255
+    for window in range(0, size, WINDOW):
+        n_marks += popcount(_marks(text, window, sep, TAB if dialect.sep == SPACE else sep))
+    return n_marks
 
 
 @step

@@ -14,6 +14,9 @@ _FEWEST_ROWS = 1 << 10
 class Opened(NamedTuple):
     schema: pa.Schema
     read: Callable[[list[str]], Iterable[pa.RecordBatch]]  # At least the columns of these names.
+    # The same batches, in sections that different threads may read. The columns of the second list
+    # may come as dictionaries.
+    sections: Callable[[list[str], list[str]], list[Iterable[pa.RecordBatch]]] | None = None
 
 
 def batch_rows(n_columns: int) -> int:

@@ -1,8 +1,9 @@
 """Parquet, in batches of bounded size and with its logical types."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from itertools import chain, pairwise, starmap
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -17,32 +18,53 @@ if TYPE_CHECKING:
 
 _READ_BYTES = 1 << 16  # Without a buffer, a row group's whole column is read at once.
 _BATCH_BYTES = 1 << 26
+_SECTION_ROWS = 1 << 18
+_CODED_ROWS = 1 << 20  # PyArrow makes the dictionary again for each batch.
 _SPARK_KEY = b"org.apache.spark.version"
 
 
 def open_parquet(file: File) -> Opened:
-    open_in = partial(_open, file.random_access())
+    open_in = partial(_open, source := file.random_access())
     parquet = open_in("us")
     leaves = list(zip(parquet.reader.column_paths, parquet.schema, strict=True))
     uuids = {path[0] for path, leaf in leaves if leaf.logical_type.type == "UUID"}
     int96s = {path[0] for path, leaf in leaves if leaf.physical_type == "INT96"}
     is_from_spark = _SPARK_KEY in (parquet.metadata.metadata or {})  # Which has no nanoseconds.
 
-    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+    def sections(names: list[str], keys: list[str]) -> list[Iterable[pa.RecordBatch]]:
         times = [] if is_from_spark else [name for name in names if name in int96s]
         is_finer = times and _has_nanoseconds(file.name, parquet, open_in("ns"), times)
-        return _batches(open_in("ns") if is_finer else parquet, names)
+        texts = [name for name in keys if _is_plain_text(schema.field(name))]
+
+        def section(groups: range) -> Iterator[pa.RecordBatch]:
+            own, coded = parquet, _coded_columns(parquet.metadata, groups, texts)
+            if is_finer or coded or groups.start:
+                own = open_in("ns" if is_finer else "us", parquet.metadata, coded)
+            most_rows = _CODED_ROWS if coded else batch_rows(len(names))
+            yield from _batches(own, names, groups, most_rows)
+
+        # A file that goes through Python has one position, which readers would fight over.
+        if not isinstance(source, pa.OSFile | pa.BufferReader):
+            return [section(range(parquet.num_row_groups))]
+        return list(map(section, _bundles(parquet.metadata)))
+
+    def read(names: list[str]) -> Iterator[pa.RecordBatch]:
+        return chain.from_iterable(sections(names, []))
 
     schema = parquet.schema_arrow
     fields = [_as_uuids(field) if field.name in uuids else field for field in schema]
-    return Opened(pa.schema(fields, schema.metadata), read)
+    return Opened(pa.schema(fields, schema.metadata), read, sections)
 
 
-def _open(source: pa.NativeFile, int96_unit: str) -> "ParquetFile":
+def _open(
+    source: pa.NativeFile, int96_unit: str, metadata: Any = None, coded: list[str] | None = None
+) -> "ParquetFile":
     from pyarrow.parquet import ParquetFile
 
     return ParquetFile(
         source,
+        metadata=metadata,
+        read_dictionary=coded,
         buffer_size=_READ_BYTES,
         pre_buffer=False,
         coerce_int96_timestamp_unit=int96_unit,
@@ -50,11 +72,39 @@ def _open(source: pa.NativeFile, int96_unit: str) -> "ParquetFile":
     )
 
 
-def _batches(parquet: "ParquetFile", names: list[str]) -> Iterator[pa.RecordBatch]:
-    for number in range(parquet.num_row_groups):  # Nested columns cannot span two of them.
+def _bundles(metadata: Any) -> list[range]:
+    """The row groups, in runs that are worth a reader of their own. Only a lone run has no rows."""
+    starts, n_rows = [0], 0
+    for number in range(metadata.num_row_groups):
+        size = metadata.row_group(number).num_rows
+        if size and n_rows >= _SECTION_ROWS:
+            starts.append(number)
+            n_rows = 0
+        n_rows += size
+    return list(starmap(range, pairwise([*starts, metadata.num_row_groups])))
+
+
+def _is_plain_text(field: pa.Field) -> bool:
+    return field.type in (pa.string(), pa.large_string()) and not field.metadata
+
+
+def _coded_columns(metadata: Any, groups: range, texts: list[str]) -> list[str]:
+    """Those that are mostly stored as codes: a text that is written out takes over four bytes."""
+    if not texts or not groups:
+        return []
+    group = metadata.row_group(groups.start)
+    chunks = map(group.column, range(group.num_columns))
+    sizes = {one.path_in_schema: one.total_uncompressed_size for one in chunks}
+    return [name for name in texts if sizes[name] < 4 * group.num_rows]
+
+
+def _batches(
+    parquet: "ParquetFile", names: list[str], groups: range, most_rows: int
+) -> Iterator[pa.RecordBatch]:
+    for number in groups:  # Nested columns cannot span two of them.
         group = parquet.metadata.row_group(number)
         n_fitting = 1 + _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
-        n_rows = min(batch_rows(len(names)), n_fitting)
+        n_rows = min(most_rows, n_fitting)
         yield from parquet.iter_batches(n_rows, [number], names, use_threads=False)
 
 
@@ -63,7 +113,8 @@ def _has_nanoseconds(
 ) -> bool:
     """Whether INT96 times need nanoseconds, in which all but the years 1678 to 2261 wrap around."""
     is_fine = is_far = False
-    for batches in zip(_batches(coarse, times), _batches(fine, times), strict=True):
+    choice = times, range(fine.num_row_groups), batch_rows(len(times))
+    for batches in zip(_batches(coarse, *choice), _batches(fine, *choice), strict=True):
         for pair in zip(*batches, strict=True):
             columns = [arrow.leaves(column).drop_null() for column in pair]
             if pa.types.is_timestamp(columns[0].type):
