@@ -2,8 +2,10 @@
 
 import os
 from base64 import b64decode
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,29 +14,37 @@ from numpy.typing import NDArray
 
 from fastmine._files import PathOrFile
 from fastmine._filesystems import resolve
+from fastmine._kernels.rules.stored import note_counts
 from fastmine._memory import check_memory
 from fastmine._threads import Pool
-from fastmine.data.arrow import is_list, plain, to_numpy
+from fastmine.data.arrow import allocate, plain, to_numpy
 from fastmine.data.baskets import MAX_TOTAL_WEIGHT
 from fastmine.data.groups import Groups
-from fastmine.data.labels import check_label_type, is_blank, ranked
+from fastmine.data.labels import is_blank, ranked
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
-from fastmine.ingest.assemble import assemble
-from fastmine.ingest.cleaning import Cleaning
-from fastmine.ingest.lists import read_lists
+from fastmine.ingest.key_columns import Codes, Combiner
 from fastmine.io.sources import open_files, reading, require
 from fastmine.io.stored_format import check_seal, description_in
+from fastmine.io.stored_lists import ItemsetLists, RuleLists
 from fastmine.io.targets import name_of, read_back
 from fastmine.results.added_columns import as_added
-from fastmine.results.blocks import Extras, ItemsetBlock, Origin, Popular, RuleBlock, pick_unions
+from fastmine.results.blocks import (
+    BATCH_ROWS,
+    Extras,
+    ItemsetBlock,
+    Origin,
+    Popular,
+    RuleBlock,
+)
 from fastmine.results.from_tables import implied_origin
 from fastmine.results.matching import key_positions
 from fastmine.results.schemas import ITEMSET_NUMBERS, RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.batches import RULE_NUMBERS
-from fastmine.rules.subset_index import first_equal_rows
 
-_CHECKING_BYTES = 256  # For each row, beyond the table
+Part = Callable[[list[str]], pa.Table]  # Reads these columns of some rows.
+
+_CHECKING_BYTES = 160  # For each row, beyond the table
 _NO_ROOM = "Store fewer rows, or query the file with a tool that streams it, such as DuckDB."
 _COLUMNS = {
     "itemsets": ("items", *ITEMSET_NUMBERS),
@@ -45,8 +55,9 @@ _COLUMNS = {
 def reopen_itemsets(source: PathOrFile, filesystem: Any) -> tuple[ItemsetBlock, Origin]:
     """Reopen a Parquet or Arrow file that `Itemsets.write` made, or Spark's folder."""
     with reading(name_of(source)):
-        table, description = _open(source, filesystem, "itemsets")
-        items = _item_matrix(table, ["items"])
+        lists = ItemsetLists()
+        table, description = _read(source, filesystem, "itemsets", lists.coded)
+        items = lists.matrix(table["items"])
         origin, group_of = _origin(table, description, items.labels)
         counts = _counts(table, "count", origin.totals(group_of))
         require(counts.all() or origin.settings.get("evaluated"), "an itemset has the count 0")
@@ -56,8 +67,9 @@ def reopen_itemsets(source: PathOrFile, filesystem: Any) -> tuple[ItemsetBlock, 
 def reopen_rules(source: PathOrFile, filesystem: Any) -> tuple[RuleBlock, Origin]:
     """Reopen a Parquet or Arrow file that `Rules.write` made, or Spark's folder."""
     with reading(name_of(source)):
-        table, description = _open(source, filesystem, "rules")
-        items = _item_matrix(table, RULE_SIDES)
+        lists = RuleLists()
+        table, description = _read(source, filesystem, "rules", lists.coded)
+        items, rows = lists.sides([table[name] for name in RULE_SIDES])
         origin, group_of = _origin(table, description, items.labels)
         if "popular" in description:
             origin = _with_popular(origin, _decoded(description["popular"]))
@@ -66,29 +78,93 @@ def reopen_rules(source: PathOrFile, filesystem: Any) -> tuple[RuleBlock, Origin
         counts, *of_sides = (_counts(table, name, totals) for name in RULE_COUNTS)
         possible = (counts <= np.minimum(*of_sides)) & (np.add(*of_sides) - counts <= totals)
         require(possible.all(), "a rule's counts contradict each other")
-        group_of = None if group_of is None else np.tile(group_of, 2)
-        sides = ItemsetBlock(items, np.concatenate(of_sides), group_of)
-        extras = _columns_after(table, "lift")
-        return RuleBlock(sides, *_side_rows(sides), counts, extras).compacted(), origin
+        sides = ItemsetBlock(items, allocate(len(items), np.int64))
+        if group_of is not None:
+            sides, rows = _in_groups(items, rows, group_of)
+        sides.counts.fill(-1)
+        for of_side, its_counts in zip(rows, of_sides, strict=True):
+            is_agreed = note_counts(of_side, its_counts, sides.counts)
+            require(is_agreed, "an itemset has two different counts")
+        return RuleBlock(sides, rows[0], rows[1], counts, _columns_after(table, "lift")), origin
 
 
-def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Table, dict[str, Any]]:
-    if _is_folder(source, filesystem):
-        return _plain(name_of(source), _in_parts(source, filesystem), holds)
-    name, file = name_of(source), pa.BufferReader(read_back(source, filesystem))
-    is_sealed = check_seal(file)
-    if (signature := file.read_at(4, 0)) == b"PAR1":
-        from pyarrow.parquet import ParquetFile
+def _in_groups(
+    items: ItemMatrix, rows: list[Codes], group_of: Codes
+) -> tuple[ItemsetBlock, list[Codes]]:
+    """A side for each itemset and group that the rules have, and the rules' rows of those."""
+    pairs = Combiner(2)
+    rows = [pairs.combine([group_of, of_side]) for of_side in rows]
+    n_sides = int(max(of_side.max(initial=-1) for of_side in rows)) + 1
+    groups, itemsets = pairs.split(np.arange(n_sides, dtype=np.int32))
+    return ItemsetBlock(items.take(itemsets), np.empty(n_sides, np.int64), groups), rows
 
-        table = _unpacked(ParquetFile(file, page_checksum_verification=not is_sealed), name)
-    elif signature == b"ARRO":
-        table = pa.ipc.open_file(file).read_all()
-        check_memory(_CHECKING_BYTES * len(table), f"Reading {name}", _NO_ROOM, held=file.size())
+
+def _read(
+    source: PathOrFile, filesystem: Any, holds: str, coded: Callable[[pa.Table], pa.Table]
+) -> tuple[pa.Table, dict[str, Any]]:
+    """The rows, whose lists are `coded` a part at a time on all threads, and their description."""
+    name = name_of(source)
+    schema, n_rows, parts = _open(source, filesystem, holds)
+    if (description := description_in(name, schema, holds)) is None:
+        names, description = _plain(name, schema.names, holds)
     else:
-        raise InputError(f"{name}: only {holds} saved as .parquet or .arrow can be reopened.")
-    table.validate(full=True)
-    description = description_in(name, table.schema, holds)
-    return _plain(name, table, holds) if description is None else (table, description)
+        names = schema.names
+    # Measures follow from the counts. Without a description, they tell the number of baskets.
+    unused = () if "by" in description else {*RULE_MEASURES} & {*_COLUMNS[holds]}
+
+    def read(part: Part) -> pa.Table:
+        table = part([one for one in names if one not in unused])
+        table.validate(full=True)
+        if part is parts[0]:  # A file can be a thousandth of the size of its rows.
+            n_bytes = table.nbytes * len(parts) + _CHECKING_BYTES * n_rows
+            check_memory(n_bytes, f"Reading {name}", _NO_ROOM)
+        return coded(table)
+
+    with Pool() as pool:
+        table = pa.concat_tables(pool.map(read, parts))
+    nothing = pa.nulls(len(table))
+    return pa.table([nothing if one in unused else table[one] for one in names], names), description
+
+
+def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Schema, int, list[Part]]:
+    """The schema, the number of rows, and one part or more."""
+    if _is_folder(source, filesystem):
+        return _cut(_in_parts(source, filesystem).replace_schema_metadata())
+    content = pa.py_buffer(read_back(source, filesystem))
+    is_sealed = check_seal(file := pa.BufferReader(content))
+    if (signature := file.read_at(4, 0)) == b"PAR1":
+        return _row_groups(content, has_page_checks=not is_sealed)
+    if signature == b"ARRO":
+        return _cut(pa.ipc.open_file(file).read_all())
+    raise InputError(
+        f"{name_of(source)}: only {holds} saved as .parquet or .arrow can be reopened."
+    )
+
+
+def _cut(table: pa.Table) -> tuple[pa.Schema, int, list[Part]]:
+    table.validate()
+    batches = table.to_batches(BATCH_ROWS)
+    parts = [pa.Table.from_batches([batch]) for batch in batches] or [table]
+    return table.schema, len(table), [part.select for part in parts]
+
+
+def _row_groups(content: pa.Buffer, *, has_page_checks: bool) -> tuple[pa.Schema, int, list[Part]]:
+    from pyarrow.parquet import ParquetFile
+
+    def read(groups: list[int], names: list[str]) -> pa.Table:
+        own = ParquetFile(
+            pa.BufferReader(content),
+            metadata=file.metadata,
+            read_dictionary=labels,
+            page_checksum_verification=has_page_checks,
+        )
+        return own.read_row_groups(groups, names, use_threads=False).select(names)
+
+    file = ParquetFile(pa.BufferReader(content))
+    leaves = [leaf for leaf in file.schema if leaf.max_repetition_level]
+    labels = [leaf.path for leaf in leaves if leaf.logical_type.type == "STRING"]
+    groups = [[number] for number in range(file.num_row_groups)] or [[]]
+    return file.schema_arrow, file.metadata.num_rows, [partial(read, one) for one in groups]
 
 
 def _is_folder(source: PathOrFile, filesystem: Any) -> bool:
@@ -112,25 +188,13 @@ def _in_parts(folder: PathOrFile, filesystem: Any) -> pa.Table:
     return table.select([*keys, *table.drop_columns(keys).column_names])
 
 
-def _plain(name: str, table: pa.Table, holds: str) -> tuple[pa.Table, dict[str, Any]]:
-    """A table that has the right columns, but no description."""
-    if missing := [column for column in _COLUMNS[holds] if column not in table.column_names]:
+def _plain(name: str, names: list[str], holds: str) -> tuple[list[str], dict[str, Any]]:
+    """The order of the columns of a table that has no description, and what stands in for it."""
+    if missing := [column for column in _COLUMNS[holds] if column not in names]:
         raise InputError(f"{name} has no column {missing[0]!r}, so it does not hold {holds}.")
-    by = table.column_names[: min(map(table.column_names.index, _COLUMNS[holds]))]
-    others = table.drop_columns([*by, *_COLUMNS[holds]]).column_names
-    return table.select([*by, *_COLUMNS[holds], *others]), {"by": by}
-
-
-def _unpacked(file: Any, name: str) -> pa.Table:
-    """The table of a Parquet file, which can be a thousandth of its size. A row group tells."""
-    table, n_groups = file.read_row_groups(range(min(file.num_row_groups, 1))), file.num_row_groups
-    n_bytes = table.nbytes * n_groups + _CHECKING_BYTES * file.metadata.num_rows
-    check_memory(n_bytes, f"Reading {name}", _NO_ROOM)
-    return (
-        pa.concat_tables([table, file.read_row_groups(range(1, n_groups))])
-        if n_groups > 1
-        else table
-    )
+    by = names[: min(map(names.index, _COLUMNS[holds]))]
+    others = [column for column in names[len(by) :] if column not in _COLUMNS[holds]]
+    return [*by, *_COLUMNS[holds], *others], {"by": by}
 
 
 def _origin(
@@ -172,19 +236,6 @@ def _with_popular(origin: Origin, popular: pa.Table) -> Origin:
     return replace(origin, labels=labels, popular=Popular(codes[: len(items)], group_of))
 
 
-def _item_matrix(table: pa.Table, names: Any) -> ItemMatrix:
-    """The rows of these list columns, one column after another."""
-    lists = [chunk for name in names for chunk in table[name].chunks or [plain(table[name])]]
-    require(all(is_list(chunk.type) for chunk in lists), "the items are not in lists")
-    offsets, codes, labels = read_lists(lists)
-    labels = labels if len(codes) else plain(lists[0].flatten())
-    check_label_type(labels.type, "A stored list")
-    items = assemble(offsets, codes, labels, Cleaning(), keep_unused=True).matrix
-    is_whole = len(items.codes) == offsets[-1] and items.lengths.all()
-    require(is_whole, "a list of items is empty, or has a null or a repeat")
-    return items
-
-
 def _columns_after(table: pa.Table, last: str) -> Extras:
     added = table.column_names[table.column_names.index(last) + 1 :]
     extras = {name: as_added(name, table[name], len(table)) for name in added}
@@ -203,14 +254,3 @@ def _counts(table: pa.Table, name: str, totals: Any) -> NDArray[np.int64]:
     counts = _numbers(table, name, pa.int64())
     require(((counts >= 0) & (counts <= totals)).all(), f"{name} is not a number of its baskets")
     return counts
-
-
-def _side_rows(sides: ItemsetBlock) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
-    """The first half of `sides` and the second, each as the first row with the same items."""
-    with Pool() as pool:
-        rows = first_equal_rows(sides, pool)
-    require((sides.counts[rows] == sides.counts).all(), "an itemset has two different counts")
-    antecedents, consequents = np.split(rows, 2)
-    wholes = pick_unions(sides.items, antecedents, consequents)
-    require(len(wholes.codes) == len(sides.items.codes), "a rule has an item on both sides")
-    return antecedents, consequents

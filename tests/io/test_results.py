@@ -221,7 +221,7 @@ def test_wrong_paths_are_explained(tmp_path, rules):
     [
         ({"antecedent": []}, "empty"),
         ({"antecedent": None}, "x.parquet"),
-        ({"antecedent": ["c", "c"]}, "repeat"),
+        ({"antecedent": ["z", "z"]}, "repeat"),
         ({"antecedent": ["c", None]}, "null"),
         ({"antecedent": ["y", "z"], "consequent": ["z"]}, "both sides"),
         ({"count": -1}, "count"),
@@ -285,3 +285,16 @@ def test_a_table_with_no_description_reopens_unless_it_mixes_results(tmp_path):
     pq.write_table(pa.concat_tables(parts).replace_schema_metadata(), tmp_path / "both.parquet")
     with pytest.raises(fm.InputError, match="different numbers of baskets"):
         fm.read_itemsets(tmp_path / "both.parquet")
+
+
+def test_sides_whose_items_come_in_any_order_are_one_itemset(tmp_path):
+    rules = fm.association_rules(random_baskets(100, 8, 5), min_count=2)
+    rows = rules.to_arrow().to_pylist()
+    for row in rows[::2]:
+        row["antecedent"].reverse()
+    pq.write_table(pa.Table.from_pylist(rows, rules.schema), tmp_path / "x.parquet", 50)
+    reopened = fm.read_rules(tmp_path / "x.parquet")
+    assert reopened.to_arrow() == rules.to_arrow()
+    assert (
+        reopened.head(1, per="antecedent").to_arrow() == rules.head(1, per="antecedent").to_arrow()
+    )
