@@ -31,6 +31,7 @@ from fastmine.ingest.dataframes import (
 _BLOCK_CELLS = 1 << 19
 _SLAB_CELLS = 1 << 17
 _SPAN_ENTRIES = 1 << 19
+_FEW_CELLS = 1 << 21  # pandas fills these in sooner than it lists the entries of sparse columns.
 
 Bits = NDArray[np.uint64]  # A row of words for each basket.
 _Ones = tuple[NDArray[np.int64], NDArray[np.int32], bool]  # Offsets, codes, and whether they rise.
@@ -73,6 +74,18 @@ def from_onehot(matrix: Any, labels: Any, weights: Any, cleaning: Cleaning) -> B
         )
     weights = None if weights is None else basket_weights(weights, len(offsets) - 1)
     return Baskets(ItemMatrix(offsets, codes, labels), weights, ids, cleaned=dict(cleaning.counts))
+
+
+def uniform_matrix(frame: Any, kinds: set[Any]) -> Any:
+    """A pandas frame as one NumPy or SciPy matrix, if the `kinds` of its columns allow it."""
+    if len(kinds) != 1:
+        return None
+    (kind,) = kinds
+    if isinstance(kind, np.dtype):
+        return frame.to_numpy()
+    if is_missing(fill := getattr(kind, "fill_value", None)) or fill != 0:
+        return None
+    return frame.to_numpy() if frame.size <= _FEW_CELLS else frame.sparse.to_coo()
 
 
 def _column_labels(given: Any, columns: Sequence[Any]) -> tuple[pa.Array, bool]:
@@ -214,12 +227,9 @@ class _OneHotReader:
         return bits
 
     def _read_pandas(self, frame: Any) -> _Ones:
-        kinds = set(frame.dtypes.to_numpy())
-        if len(kinds) == 1 and isinstance(next(iter(kinds)), np.dtype):
-            return self._read_dense(frame.to_numpy())
-        fills = [getattr(kind, "fill_value", None) for kind in kinds]
-        if len(kinds) == 1 and not is_missing(fills[0]) and fills[0] == 0:
-            return self._read_sparse(frame.sparse.to_coo())
+        if (matrix := uniform_matrix(frame, set(frame.dtypes.to_numpy()))) is not None:
+            is_dense = isinstance(matrix, np.ndarray)
+            return self._read_dense(matrix) if is_dense else self._read_sparse(matrix)
         bits = _blank_bits(frame.shape[1], len(frame))
         for position, (_, column) in enumerate(frame.items()):
             is_nullable = column.dtype.kind in "biuf" and not isinstance(column.dtype, np.dtype)

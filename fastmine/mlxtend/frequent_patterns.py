@@ -12,7 +12,7 @@ from fastmine.data.baskets import Baskets
 from fastmine.data.containers import frozensets
 from fastmine.errors import InputError, TooManyResults
 from fastmine.ingest.cleaning import Cleaning
-from fastmine.ingest.onehot import NotZeroOrOne, from_onehot
+from fastmine.ingest.onehot import NotZeroOrOne, from_onehot, uniform_matrix
 from fastmine.mlxtend._frames import Frame, check_frame, pd
 from fastmine.mlxtend._rules import association_rules as association_rules
 from fastmine.results.blocks import ItemsetBlock, whole
@@ -121,8 +121,8 @@ def _read(df: Frame) -> Baskets:
             "Use df.fillna(False) if they mean absent."
         )
     try:
-        if len(kinds) == 1 and isinstance(kinds.pop(), np.dtype):
-            return from_onehot(df.to_numpy(), None, None, Cleaning())
+        if (matrix := uniform_matrix(df, kinds)) is not None:
+            return from_onehot(matrix, None, None, Cleaning())
         positions = arrow.from_numpy(np.arange(df.shape[1], dtype=np.int32))
         return from_onehot(df, positions, None, Cleaning())
     except NotZeroOrOne as error:

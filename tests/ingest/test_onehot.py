@@ -145,3 +145,9 @@ def test_changing_the_input_afterwards_changes_nothing():
     loaded = Transactions.from_onehot(matrix, pa.array(labels))
     matrix.indices[:] = matrix.indptr[:] = labels[:] = 99
     assert rows_of(loaded) == [[5], [6]]
+
+
+def test_a_sparse_frame_too_large_to_fill_in():
+    cells = sp.csr_matrix(np.random.default_rng(0).random((50_000, 50)) < 0.001)
+    frame = pd.DataFrame(cells.toarray()).astype("Sparse[bool]")
+    assert np.array_equal(Transactions.from_onehot(frame).matrix.codes, cells.indices)
