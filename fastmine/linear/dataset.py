@@ -12,7 +12,7 @@ from fastmine.linear.design.products import column_sums, row_products
 from fastmine.linear.design.targets import as_targets, as_weights, or_none
 
 _PILOT_ROWS = 7
-_RUN = 8  # Sampled rows come in runs, which share cache lines when the data is column-wise.
+_FEWEST_RUNS, _LONGEST_RUN = 256, 32  # Sampled rows come in runs, which are quicker to read.
 _PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
 
 
@@ -87,10 +87,11 @@ class Dataset:
 
     def scattered_rows(self, share: float) -> Indices:
         """A run of rows from each of many equal stretches."""
-        count = int(self.design.n_rows * share / _RUN)
-        length = self.design.n_rows / count
-        starts = np.arange(count) * length + golden_sequence(count) * (length - _RUN)
-        return (starts.astype(np.int64)[:, None] + np.arange(_RUN)).ravel()
+        wanted = int(self.design.n_rows * share)
+        run = min(wanted // _FEWEST_RUNS + 1, _LONGEST_RUN)
+        length = self.design.n_rows / (count := wanted // run)
+        starts = np.arange(count) * length + golden_sequence(count) * (length - run)
+        return (starts.astype(np.int64)[:, None] + np.arange(run)).ravel()
 
     def roughly_centred(self, has_intercept: bool = True) -> Self:
         """The rows about a centre near enough to the mean for sums not to cancel.

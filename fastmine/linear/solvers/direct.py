@@ -109,7 +109,9 @@ class _NormalEquations:
             coef[:-1] += step
             coef[-1] += shift - (step * mean).sum()
             length, sizes = np.abs(step * scales).max(), np.abs(coef[:-1] * scales)
-            needed = 10 * EPSILON * max(sizes.min(), 1e-4 * sizes.max())
+            needed = 10 * EPSILON * max(sizes.min(), 1e-6 * sizes.max())
+            if self._ridge:  # As accurate as an answer that is not doubted at all.
+                needed = _WELL_CONDITIONED * EPSILON * sizes.max()
             # The step is also a measure of the error that such solves leave.
             contraction = min(self._contraction, 100 * length / (sizes.max() or 1.0))
             if length * contraction <= needed or length > previous / 2:

@@ -21,8 +21,8 @@ MAX_HESSIAN_SIDE = 6_000
 _MOST_CELLS = MAX_HESSIAN_SIDE**2
 _RIDGE = 1e-11  # Keeps collinear columns, and the softmax's spare direction, solvable.
 _LIGHT = 0.3  # Of the L2 penalty: a column that curves less needs no place in a block.
-# Deflation takes so many columns, with so many entries in a row, and variances this far apart.
-_MOST_DEFLATED, _DEFLATED_PER_ROW, _WIDEST_DEFLATION = 300, 8, 1e6
+_MOST_DEFLATED, _DEFLATED_PER_ROW = 300, 8  # Columns, and their entries in an average row.
+_UNEVEN, _WIDEST_DEFLATION = 8, 1e6  # Ratios of variances: from what pays to what is safe.
 # Cycles, as in `design.costs`: for an iteration, each coefficient, and each cell of a Hessian.
 _CALL_CYCLES, _COEFFICIENT_CYCLES, _CELL_CYCLES = 150_000, 10, 10
 _STEP_BUDGET = 3  # In iterations: about the least that a step takes.
@@ -72,7 +72,9 @@ class _Even(_Diagonal):
         super().__init__(model, True)
         inverse, means = self._inverse[0, :-1], self._means[0, :-1]
         order = np.argsort(inverse)[np.count_nonzero(inverse == 0) :]  # The heaviest first.
-        self._columns = _gram_columns(model.rows.datafit.data, order[:-1][:most_deflated], means)
+        heavy = order[:-1][:most_deflated]
+        is_uneven = len(heavy) and inverse[order[len(heavy)]] > _UNEVEN * inverse[order[0]]
+        self._columns = _gram_columns(model.rows.datafit.data, heavy, means) if is_uneven else None
         heavy = order[: self._columns.n_rows - 1 if self._columns else 0]
         if len(order):  # The heavy columns are brought down to the next.
             inverse[:] = min(inverse[order[len(heavy)]], _WIDEST_DEFLATION * inverse[order[0]])
@@ -101,7 +103,7 @@ def _gram_columns(data: Dataset, wanted: Indices, means: Floats) -> SparseDesign
     """As rows: the first of them that hold no more entries than sparse data does, then `means`."""
     from scipy import sparse
 
-    if not (isinstance(design := data.design, SparseDesign) and len(wanted)):
+    if not isinstance(design := data.design, SparseDesign):
         return None
 
     def first(lines: Any, n_entries: int) -> Any:
