@@ -77,14 +77,36 @@ def test_the_path_runs_from_all_zeros_through_each_optimum(n, p, density):
         np.testing.assert_allclose([*coef, intercept], [*model.coef_, model.intercept_], atol=1e-5)
 
 
-@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def violations(X, y, coefs, intercepts, alphas, loss):
+    """How far each fit's slopes are from proving it optimal, as a share of its penalty."""
+    scores = coefs @ X.T + intercepts[:, None]
+    slopes = ((scores if loss == "squared" else expit(scores)) - y) @ X / len(y) / alphas[:, None]
+    return np.where(coefs, np.abs(slopes + np.sign(coefs)), np.abs(slopes) - 1).max(axis=1)
+
+
+@pytest.mark.parametrize("form", [np.array, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize("loss", ["squared", "log"])
-def test_a_path_that_leaves_out_columns_misses_none(form, loss):
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_a_path_that_leaves_out_columns_misses_none(form, loss, fit_intercept):
     X, y = regression(120, 13_000 if form is sparse.csr_array else 1_000, density=0.1)
     X[:, 20:] += X[:, :1]
+    X[:, 1] += 50 * fit_intercept
     y = y if loss == "squared" else 1.0 * (y > np.median(y))
-    path = fm.regularization_path(form(X), y, loss=loss, alphas=6, min_ratio=0.02)
-    scores = path.coefs @ X.T + path.intercepts[:, None]
-    slopes = ((scores if loss == "squared" else expit(scores)) - y) @ X / len(y)
+    options = {"alphas": 14, "min_ratio": 0.02, "fit_intercept": fit_intercept}
+    path = fm.regularization_path(form(X), y, loss=loss, **options)
     assert path.converged.all()
-    np.testing.assert_allclose(np.abs(slopes).max(axis=1), path.alphas, rtol=1e-4)
+    assert violations(X, y, path.coefs, path.intercepts, path.alphas, loss).max() < 1e-4
+
+
+@pytest.mark.parametrize("loss", ["squared", "log"])
+def test_two_threads_sweep_to_the_optimum_and_repeat_it_exactly(loss):
+    random = np.random.default_rng(0)
+    X = sparse.csr_array(1.0 * (random.random((4_000, 2_500)) < 8 / np.arange(20, 2_520) + 0.008))
+    y = X @ random.normal(size=2_500) + random.normal(size=4_000)
+    y, alpha = y if loss == "squared" else 1.0 * (y > np.median(y)), np.array([1e-4])
+    first, second = (
+        fm.regularization_path(X, y, loss=loss, alphas=alpha, n_threads=2) for _ in range(2)
+    )
+    assert first.converged.all()
+    assert violations(X, y, first.coefs, first.intercepts, alpha, loss).max() < 1e-3
+    np.testing.assert_array_equal(first.coefs, second.coefs)

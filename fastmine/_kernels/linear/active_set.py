@@ -49,25 +49,27 @@ def improve(
     """
     work, is_solved = 0, False
     while True:
-        worst, n_used = 0.0, 0
+        worst, in_use, n_used = 0.0, 0.0, 0
         for at in range(len(point.values)):
-            worst = max(worst, violation(point, at, slopes[at]))
+            excess = violation(point, at, slopes[at])
+            worst, in_use = max(worst, excess), max(in_use, excess * (point.values[at] != 0.0))
             n_used += point.values[at] != 0.0
         if worst <= goal or is_solved:
             return worst
         # Sweeps go on until they have cost as much as bringing the factor up to date.
         if work == 0 or work < min((n_used**3 - support.size[0] ** 3) // 6, _PRODUCTS_PER_CALL):
             work += _SWEEP_SLOWNESS * len(slopes) * (n_used + 1)
-            _sweep(hessian, slopes, point)
+            if in_use <= goal or n_used != support.size[0]:
+                _sweep(hessian, slopes, point, support.is_member)
         else:
             _solve(hessian, slopes, point, support)
             is_solved = True
 
 
 @step
-def _sweep(hessian: Any, slopes: Any, point: Coordinates) -> None:
+def _sweep(hessian: Any, slopes: Any, point: Coordinates, is_member: Any) -> None:
     for at in range(len(point.values)):
-        if violation(point, at, slopes[at]) > 0.0:
+        if not is_member[at] and violation(point, at, slopes[at]) > 0.0:
             best = best_value(point, at, slopes[at])
             add_multiple(slopes, best - point.values[at], hessian[at], len(slopes))
             point.values[at] = best

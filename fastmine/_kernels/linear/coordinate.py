@@ -3,13 +3,18 @@
 The Hessian is `A.T @ A - B.T @ B`, for two sparse matrices with a column for each coordinate.
 """
 
+from math import inf
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import soft_threshold
+from fastmine._kernels.linear.floats import copy_sign, soft_threshold
 from fastmine._kernels.linear.passes import add_sparse, sparse_dot
 from fastmine._kernels.linear.tiles import Sparse
 from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Matrix, Out
+
+RUN = 8  # Coordinates are visited in runs, which share cache lines.
+_RIDGE = 1e-11  # Of the curvatures. A search goes no further than rounding lets it see.
+_MOST_MOMENTUM, _MOST_SWEEP = 2, 20  # Greater multiples would magnify their images' errors.
 
 
 class Coordinates(NamedTuple):
@@ -24,7 +29,7 @@ class Coordinates(NamedTuple):
 class Columns(NamedTuple):
     """Each coordinate's entries in A, and from its split on, those in B, whose rows follow A's."""
 
-    offsets: Out[Int64s]
+    offsets: Int64s
     splits: Out[Int64s]
     rows: Out[Int32s]
     values: Out[Float64s]
@@ -41,7 +46,19 @@ class Scales(NamedTuple):
     columns: Int64s
     outputs: Int64s
     own: Matrix[Float64s]  # Outputs by rows.
-    shared: Matrix[Float64s]
+    shared: Matrix[Float64s]  # With one output, just the intercept of unit curvature.
+
+
+class Moves(NamedTuple):
+    """An image is A and B times some moves of the coordinates."""
+
+    first_slopes: Float64s
+    n_added: int  # The rows of A.
+    image: Out[Float64s]  # Of all moves so far.
+    swept: Out[Float64s]  # The last sweep's moves.
+    old_image: Out[Float64s]  # Without those.
+    momentum: Out[Float64s]  # All moves of the round before.
+    momentum_image: Out[Float64s]
 
 
 @step
@@ -66,28 +83,27 @@ def violation(point: Coordinates, at: int, slope: float) -> float:
 
 
 @kernel
-def scale_columns(X: Sparse, scales: Scales, out: Columns) -> None:
-    """Fill `out` from the columns of the data."""
-    (n_outputs, n_rows), count = scales.own.shape, 0
-    for at in range(len(scales.columns)):
-        column, output = scales.columns[at], scales.outputs[at]
+def scale_columns(X: Sparse, scales: Scales, out: Columns, coordinates: Int64s) -> None:
+    """Fill some of `out` from the columns of the data."""
+    n_outputs, n_rows = scales.own.shape
+    for at in coordinates:
+        column, output, first = scales.columns[at], scales.outputs[at], out.offsets[at]
         own, shared = scales.own[output], scales.shared[output]
-        length, squares, overlap, coupling = X.stops[column] - X.starts[column], 0.0, 0.0, 0.0
-        for entry in range(X.starts[column], X.stops[column]):
-            row, value = X.columns[entry], X.values[entry]
-            out.rows[count], out.values[count] = output * n_rows + row, value * own[row]
-            squares += (value * own[row]) ** 2
-            overlap += value * shared[row]
-            if n_outputs > 1:
-                out.rows[count + length] = n_outputs * n_rows + row
-                out.values[count + length] = value * shared[row]
-                coupling += (value * shared[row]) ** 2
-            count += 1
-        out.splits[at] = count
+        rows, values = X.columns[X.starts[column] : X.stops[column]], X.values[X.starts[column] :]
+        split, squares, overlap, coupling = first + len(rows), 0.0, 0.0, 0.0
+        for entry in range(len(rows)):
+            row, value = rows[entry], values[entry] * own[rows[entry]]
+            out.rows[first + entry], out.values[first + entry] = output * n_rows + row, value
+            squares += value * value
+            overlap += value * own[row]
         if n_outputs == 1:
-            out.rows[count], out.values[count], coupling = n_rows, overlap, overlap**2
-        count += 1 if n_outputs == 1 else length
-        out.offsets[at + 1], out.curvatures[at] = count, max(squares - coupling, 1e-14 * squares)
+            out.rows[split], out.values[split] = n_rows, overlap * shared[0]
+            coupling = (overlap * shared[0]) ** 2
+        for entry in range(len(rows) if n_outputs > 1 else 0):
+            row, value = rows[entry], values[entry] * shared[rows[entry]]
+            out.rows[split + entry], out.values[split + entry] = n_outputs * n_rows + row, value
+            coupling += value * value
+        out.splits[at], out.curvatures[at] = split, max(squares - coupling, 1e-14 * squares)
 
 
 @step
@@ -102,96 +118,171 @@ def _parts(X: Columns) -> tuple[Sparse, Sparse, Sparse]:
 
 
 @step
-def _slope(X: Columns, first_slopes: Any, image: Any, at: int) -> float:
-    added, taken, _ = _parts(X)
-    return first_slopes[at] + sparse_dot(added, at, image) - sparse_dot(taken, at, image)
+def _slope(X: Columns, moves: Moves, at: int) -> float:
+    (added, taken, _), image = _parts(X), moves.image
+    return moves.first_slopes[at] + sparse_dot(added, at, image) - sparse_dot(taken, at, image)
+
+
+@step
+def _add_column(image: Any, factor: float, X: Columns, at: int) -> None:
+    add_sparse(image, factor, _parts(X)[2], at)
 
 
 @kernel
 def sweep(
     X: Columns,
-    first_slopes: Float64s,
-    image: Out[Float64s],
+    moves: Moves,
     point: Coordinates,
-    goal: float,
-    iterates: Out[Matrix[Float64s]],
-) -> float:
-    """Minimise along each coordinate in turn, once for each row of `iterates`, which is filled.
+    runs: Int64s,
+    relaxation: float,
+    may_shrink: bool,
+    found: Out[Float64s],
+) -> None:
+    """Move each coordinate of the runs that share of the way to its optimum, or else to zero.
 
-    `image` is A and B times the moves since the slopes were `first_slopes`. Gives the last sweep's
-    worst violation, and stops early if that meets `goal`. Sweeps after the first pass over zeros,
-    unless the rest have settled.
+    It finds about the gain, the worst violation other than by a value that ought to shrink, and
+    the sum of all violations times their values.
     """
-    everything, worst = True, 0.0
-    for turn in range(len(iterates)):
-        worst = 0.0
-        for at in range(len(point.values)):
-            if everything or point.values[at] != 0.0:
-                slope = _slope(X, first_slopes, image, at)
-                excess = violation(point, at, slope)
-                worst = max(worst, excess)
-                if excess > 0.0:
-                    best = best_value(point, at, slope)
-                    add_sparse(image, best - point.values[at], _parts(X)[2], at)
-                    point.values[at] = best
-            iterates[turn, at] = point.values[at]
-        if worst <= goal and everything:
-            return worst
-        everything = worst <= goal
-    return max(worst, 2 * goal)
+    gain = worst = slack = 0.0
+    for run in runs:
+        for at in range(RUN * run, min(RUN * run + RUN, len(point.values))):
+            slope, value, moves.swept[at] = _slope(X, moves, at), point.values[at], 0.0
+            excess = violation(point, at, slope)
+            if excess > 0.0:
+                best = best_value(point, at, slope)
+                shrinks = point.l1[at] > 0.0 and 0.0 <= best * value < value * value
+                worst, slack = max(worst, 0.0 if shrinks else excess), slack + excess * abs(value)
+                if may_shrink or not shrinks:
+                    move = (best - value) * (relaxation if best != 0.0 else 1.0)
+                    _add_column(moves.image, move, X, at)
+                    point.values[at], moves.swept[at] = value + move, move
+                    gain += abs(move) * excess / 2
+    found[0], found[1], found[2] = gain, worst, slack
 
 
-@kernel
-def add_image(X: Columns, moves: Float64s, image: Out[Float64s]) -> None:
-    """Add A and B times the moves."""
-    for at in range(len(moves)):
-        if moves[at] != 0.0:
-            add_sparse(image, moves[at], _parts(X)[2], at)
+@step(reassociate=True)
+def _products(image: Any, old_image: Any, momentum_image: Any) -> Any:
+    """Of the images of the sweep and the momentum: with that of all moves, and with each other."""
+    a = b = aa = ab = bb = 0.0
+    for row in range(len(image)):
+        first, second = image[row] - old_image[row], momentum_image[row]
+        a, b = a + image[row] * first, b + image[row] * second
+        aa, ab, bb = aa + first * first, ab + first * second, bb + second * second
+    return a, b, aa, ab, bb
+
+
+@step(reassociate=True)
+def _plane(moves: Moves, point: Coordinates) -> Any:
+    """The slopes along the sweep and the momentum, and their Hessian, while no sign changes."""
+    _, split, image, swept, old_image, momentum, momentum_image = moves
+    added = _products(image[:split], old_image, momentum_image)
+    taken = _products(image[split:], old_image[split:], momentum_image[split:])
+    a, b = added[0] - taken[0], added[1] - taken[1]
+    aa, ab, bb = added[2] - taken[2], added[3] - taken[3], added[4] - taken[4]
+    for at in range(len(swept)):
+        value, first, second = point.values[at], swept[at], momentum[at]
+        slope = moves.first_slopes[at] + copy_sign(point.l1[at], value) + point.l2[at] * value
+        own = point.l2[at] + _RIDGE * point.curvatures[at]
+        a, b = a + slope * first, b + slope * second
+        aa, ab, bb = aa + own * first * first, ab + own * first * second, bb + own * second * second
+    return a, b, aa, ab, bb
+
+
+@kernel(reassociate=True)
+def accelerate(X: Columns, moves: Moves, point: Coordinates) -> float:
+    """Go on to the best point in the plane of the sweep and the momentum, and give the gain.
+
+    Zeros stay, and no sign flips.
+    """
+    values, (_, _, image, swept, old_image, momentum, momentum_image) = point.values, moves
+    for at in range(len(values)):
+        if values[at] == 0.0 and (swept[at] != 0.0 or momentum[at] != 0.0):
+            _add_column(old_image, swept[at], X, at)
+            _add_column(momentum_image, -momentum[at], X, at)
+            swept[at] = momentum[at] = 0.0
+    a, b, aa, ab, bb = _plane(moves, point)
+    inverse = 1 / (bb * (1 + 1e-9)) if bb > 0.0 else 0.0
+    rest = aa - ab * ab * inverse
+    first = (ab * b * inverse - a) / rest if rest > 0.0 else 0.0
+    second = -(b + ab * first) * inverse
+    length, gain = 1.0, -(a * first + b * second) / 2
+    is_changed = is_far = abs(first) > _MOST_SWEEP or abs(second) > _MOST_MOMENTUM
+    for row in range(len(image)):
+        combined = first * (image[row] - old_image[row]) + second * momentum_image[row]
+        momentum_image[row] = 0.0 if is_far else combined
+    for at in range(len(values)):
+        move = momentum[at] = first * swept[at] + second * momentum[at]
+        if (values[at] + move) * values[at] < 0.0 and (point.positive or point.l1[at] > 0.0):
+            momentum[at], is_changed = -values[at], True
+        if is_far or momentum[at] != move:
+            _add_column(momentum_image, momentum[at] - (0.0 if is_far else move), X, at)
+    if is_changed:
+        _, b, _, _, bb = _plane(moves, point)
+        length = min(-b / bb, 1.0) if b < 0.0 < bb else 0.0
+        gain = -length * (b + length * bb / 2)
+    for at in range(len(values)):
+        values[at] += length * momentum[at]
+        momentum[at] = swept[at] + length * momentum[at]
+    for row in range(len(image)):
+        reached = image[row] + length * momentum_image[row]
+        momentum_image[row] = reached - old_image[row]
+        image[row] = old_image[row] = reached
+    return gain
+
+
+@kernel(reassociate=True)
+def log_loss_error(image: Float64s, roots: Float64s, goal: float) -> float:
+    """About what another model would gain after these moves, given the curvatures' roots.
+
+    It is infinite if a score has moved so far that the model expects a negative probability.
+    """
+    total, n_far = 0.0, 0
+    for row in range(len(roots)):
+        square = image[row] * image[row]
+        total += square * square / (roots[row] * roots[row] + 1e-300)
+        n_far += (abs(image[row]) - roots[row]) * roots[row] > goal
+    return inf if n_far else total / 4
 
 
 class Block(NamedTuple):
-    """Some coordinates, with room for their entries row by row, and for their own quadratic."""
+    """Some coordinates, with room to chain their entries row by row. Links count from one."""
 
     coordinates: Int64s
-    starts: Out[Int64s]  # Zero at first, with one to spare.
-    stops: Out[Int64s]
+    heads: Out[Int32s]  # Zero at first.
+    links: Out[Int32s]
     members: Out[Int32s]
     values: Out[Float64s]
-
-
-@kernel
-def count_pairs(X: Columns, block: Block) -> int:
-    """Find each row's room, and give the number of products that the block's Hessian takes."""
-    pairs = 0
-    for at in block.coordinates:
-        for entry in range(X.offsets[at], X.offsets[at + 1]):
-            block.starts[X.rows[entry] + 1] += 1
-            pairs += block.starts[X.rows[entry] + 1]
-    for row in range(len(block.stops)):
-        block.stops[row] = block.starts[row]
-        block.starts[row + 1] += block.starts[row]
-    return pairs
+    most_pairs: int
 
 
 @kernel
 def block_quadratic(
-    X: Columns,
-    first_slopes: Float64s,
-    image: Float64s,
-    block: Block,
-    hessian: Out[Matrix[Float64s]],
-    slopes: Out[Float64s],
-) -> None:
-    """Fill the block's Hessian, which is zero at first, and its slopes."""
+    X: Columns, moves: Moves, block: Block, hessian: Out[Matrix[Float64s]], slopes: Out[Float64s]
+) -> int:
+    """Fill the Hessian, which is zero at first, and the slopes. Give the number that fit."""
+    count = n_pairs = 0
     for member in range(len(block.coordinates)):
         at, products = block.coordinates[member], hessian[member]
-        slopes[member] = _slope(X, first_slopes, image, at)
+        if n_pairs > block.most_pairs or count + X.offsets[at + 1] - X.offsets[at] >= len(
+            block.links
+        ):
+            return member
+        slopes[member] = _slope(X, moves, at)
         for entry in range(X.offsets[at], X.offsets[at + 1]):
-            row, value = X.rows[entry], X.values[entry]
-            block.members[block.stops[row]], block.values[block.stops[row]] = member, value
-            block.stops[row] += 1
-            so_far = Sparse(block.starts, block.stops, block.members, block.values)
-            add_sparse(products, value if entry < X.splits[at] else -value, so_far, row)
+            row, value, count = X.rows[entry], X.values[entry], count + 1
+            link, block.heads[row] = block.heads[row], count
+            block.links[count], block.members[count], block.values[count] = link, member, value
+            value = value if entry < X.splits[at] else -value
+            while link:
+                products[block.members[link]] += value * block.values[link]
+                link, n_pairs = block.links[link], n_pairs + 1
         products[member] = X.curvatures[at]
         for other in range(member):
             hessian[other, member] = products[other]
+    return len(block.coordinates)
+
+
+@kernel
+def add_image(X: Columns, coordinates: Int64s, moves: Float64s, image: Out[Float64s]) -> None:
+    for member in range(len(moves)):
+        _add_column(image, moves[member], X, coordinates[member])

@@ -111,8 +111,7 @@ def extrapolate(
     """Replace moves of the scores by the slopes that the quadratic model expects after them.
 
     They are held to what probabilities allow, which makes them a dual point. The result bounds
-    the loss's part in its duality gap: the chi-squared divergence, which is above the relative
-    entropy.
+    the loss's part in its duality gap, the relative entropy.
     """
     zero, one, tiny = every(0.0), every(1.0), every(1e-300)
     if loss == SQUARED:
@@ -124,7 +123,7 @@ def extrapolate(
         new = old + kept * old * (one - kept * old) * sign * lanes_at(moves, 0)
         new = if_less(new, zero, zero, if_less(one, new, one, new))
         store(moves, 0, sign * new)
-        return (new - old) * (new - old) / (old * (one - old + every(1e-16)) + tiny)
+        return _entropy(old + tiny, new - old) + _entropy(one - old + every(1e-16), old - new)
     curve_softmax(moves, slopes, shape, target, kept)
     others = divergence = zero
     for code in range(shape[0]):
@@ -137,5 +136,13 @@ def extrapolate(
         old = lanes_at(slopes, code * shape[1])
         change = lanes_at(moves, code * shape[1]) - old
         probability = _if_own(target, code, absolute(one + old) + every(1e-16), old + tiny)
-        divergence += change * change / probability
+        divergence += _entropy(probability, change)
     return divergence
+
+
+@step
+def _entropy(probability: Any, change: Any) -> Any:
+    """One class's part in a relative entropy: `(1 + t) log(1 + t) - t`, bounded from above."""
+    t, one = change / probability, every(1.0)
+    factor = every(1 / 2) + t * (t * every(1 / 3) - every(1 / 6))
+    return change * t * if_less(factor, one, factor, one)

@@ -74,12 +74,16 @@ class _Matrix:
         height = max(_BLOCK_CELLS // self.n_columns, least_rows)
         return [(at, min(at + height, self.n_rows)) for at in range(0, self.n_rows, height)]
 
-    def _with_ones(self, offsets: Any, rows: Any, values: Floats) -> tiles.Sparse:
-        count, all_rows = int(offsets[-1]), np.arange(self.n_rows, dtype=np.int32)
-        offsets = np.append(offsets, count + self.n_rows).astype(np.int64)
-        rows = np.concatenate([rows[:count], all_rows], dtype=np.int32)
-        values = np.concatenate([values[:count], np.ones(self.n_rows)])
-        return tiles.Sparse(offsets[:-1], offsets[1:], rows, values)
+    def _compressed(self, offsets: Any, rows: Any, values: Floats, with_ones: bool) -> tiles.Sparse:
+        if with_ones:
+            count, all_rows = int(offsets[-1]), np.arange(self.n_rows, dtype=np.int32)
+            offsets, rows = (
+                np.append(offsets.astype(np.int64), count + self.n_rows),
+                np.append(rows[:count], all_rows),
+            )
+            values = np.append(values[:count], np.ones(self.n_rows))
+        offsets = offsets.astype(np.int64)
+        return tiles.Sparse(offsets[:-1], offsets[1:], np.asarray(rows, np.int32), values)
 
     def _cell_error(self, value: float, row: int, column: int) -> InputError:
         name = repr(self.names[column]) if self.names else column
@@ -170,13 +174,13 @@ class DenseDesign(_Matrix):
     def column_counts(self) -> Indices:
         return np.full(self.n_columns, self.n_rows)
 
-    def compressed_columns(self) -> tiles.Sparse:
-        """A copy of each centred column's cells other than zero, and then a column of ones."""
+    def compressed_columns(self, with_ones: bool) -> tiles.Sparse:
+        """A copy of each centred column's cells other than zero, and perhaps a column of ones."""
         block = self.block(0, self.n_rows)
         is_entry = block != 0
         offsets = np.append(0, np.count_nonzero(is_entry, axis=1).cumsum())
         rows = np.broadcast_to(np.arange(self.n_rows, dtype=np.int32), block.shape)
-        return self._with_ones(offsets, rows[is_entry], block[is_entry])
+        return self._compressed(offsets, rows[is_entry], block[is_entry], with_ones)
 
     def check_finite(self) -> None:
         """Refuse the first cell that is NaN or infinite."""
@@ -212,8 +216,9 @@ class SparseDesign(_Matrix):
     def column_counts(self) -> Indices:
         return np.diff(self.by_column.indptr)
 
-    def compressed_columns(self) -> tiles.Sparse:
-        return self._with_ones(self.by_column.indptr, self.by_column.indices, self.by_column.data)
+    def compressed_columns(self, with_ones: bool) -> tiles.Sparse:
+        matrix = self.by_column
+        return self._compressed(matrix.indptr, matrix.indices, matrix.data, with_ones)
 
     def even_spans(self, count: int) -> list[tuple[int, int]]:
         cuts = self.cells.starts.searchsorted(np.arange(1, count) * self.n_entries // count)

@@ -95,5 +95,7 @@ def gap_of(
     limits = np.maximum(np.abs(targets), l1)
     ratios = np.divide(limits, strongest, out=np.ones_like(pulls), where=strongest > limits)
     scale = ratios.min(axis=-1)
-    for_rows = np.minimum((1 - scale) * loss, divergence + 2 * (1 - scale) ** 2 * pearson)
-    return divergence + for_rows + for_columns(scale[..., None] * pulls, doubt)
+    # The rows' part is convex in the scale, and its root obeys a triangle inequality.
+    by_roots = (divergence**0.5 + (1 - scale) * np.abs(pearson) ** 0.5) ** 2
+    for_rows = np.minimum(divergence + (1 - scale) * loss, by_roots)
+    return for_rows + for_columns(scale[..., None] * pulls, doubt)

@@ -3,7 +3,8 @@
 | Loss    | Penalty | Data                               | Method                              |
 |---------|---------|------------------------------------|-------------------------------------|
 | squared | smooth  | affordable Gram matrix             | the closed form, on columns or rows |
-| squared | L1      | affordable Gram matrix, or a path  | active sets on that matrix          |
+| squared | L1      | affordable Gram matrix             | active sets on that matrix          |
+| any     | L1      | a path in small steps              | the others, on a few columns        |
 | any     | L2      | far more columns than rows         | one unknown for each row            |
 | any     | any     | any                                | Newton's method                     |
 
@@ -21,7 +22,7 @@ from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
 from fastmine.linear.objective import Datafit, LocalDatafit, Objective
 from fastmine.linear.solution import Solution, Stopping, Task, joined_paths
-from fastmine.linear.solvers import dual, gram_lasso, newton, row_space
+from fastmine.linear.solvers import dual, gram_lasso, newton, row_space, screening
 from fastmine.linear.solvers.direct import solve_direct
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
@@ -39,10 +40,8 @@ def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list
     if not penalty.is_smooth:
         if prefers_moments(shape, len(task.penalties)):
             return solve_moments(Moments.of(data), task, data)
-        if len(task.penalties) > 1 and not shape.is_sparse:
-            return joined_paths(
-                [gram_lasso.from_dense_rows(one, task) for one in data.each_target()]
-            )
+        if screening.is_worthwhile(shape.n_entries, task.penalties):
+            return newton.solve_squared(data, task, screening.follow_path)
         return _iterate(data, task)
 
     cost = min(_moments_cost(shape), _moments_cost(shape.transposed())) / len(data.targets)
@@ -87,6 +86,10 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
     if _is_cold(task) and datafit.sample:
         (pilot,) = solve_logistic(datafit.sample, task._replace(stopping=_PILOT_STOPPING), plain)
         task = task._replace(guesses=[pilot.coef] if pilot.converged else [])
+    if isinstance(datafit, LocalDatafit) and screening.is_worthwhile(
+        shape.n_entries, task.penalties
+    ):
+        return screening.follow_path(datafit, task, plain)
     return newton.follow_path(datafit, task, plain)
 
 

@@ -5,7 +5,7 @@ Dembo, Eisenstat and Steihaug, "Inexact Newton methods" (1982).
 Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions" (2014).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import log
 
 import numpy as np
@@ -25,8 +25,7 @@ from fastmine.linear.solution import (
 from fastmine.linear.solvers.certificate import SMOOTH_TOL, duality_gap, least_gap, tolerance
 from fastmine.linear.solvers.conjugate_gradients import ConjugateSteps
 from fastmine.linear.solvers.proximal import ProximalSteps
-from fastmine.linear.solvers.quadratic import Aim, Quadratic
-from fastmine.linear.solvers.screening import Screen
+from fastmine.linear.solvers.quadratic import Aim, Quadratic, relative_noise
 from fastmine.linear.solvers.separation import has_run_off
 
 STUCK = (
@@ -38,6 +37,7 @@ _MOST_STEPS, _MOST_INNER_ITERATIONS = 500, 20_000
 _ARMIJO = 1e-4  # The share of the promised decrease that a step must bring.
 _ROUNDED = 1e-6  # Of the objective: so small a rise may come from scores that cancel.
 _STEEP = 0.25  # A step that leaves this share of the slope is too short.
+_MOST_HALVINGS, _WALL = 50, 0.5
 _LONGEST = 100  # Multiple of a step.
 _MOST_DAMPING, _LEAST_DAMPING = 0.3, 1e-9
 _SMALL_GAIN = 1e-3  # Of the objective.
@@ -49,7 +49,13 @@ def minimise(objective: Objective, start: Floats, stopping: Stopping) -> Solutio
     return follow_path(objective.datafit, task, start)[0]
 
 
-def solve_squared(data: Dataset, task: Task) -> list[Solution]:
+def follow_path(datafit: Datafit, task: Task, start: Floats) -> list[Solution]:
+    return [solution for solution, _ in each_optimum(datafit, task, start)]
+
+
+def solve_squared(
+    data: Dataset, task: Task, follow: Callable[..., list[Solution]] = follow_path
+) -> list[Solution]:
     """For every target."""
     data, paths = data.roughly_centred(task.fit_intercept), []
     if not any(task.penalties[0]):  # Only steps from zero lead to the minimum norm.
@@ -57,43 +63,32 @@ def solve_squared(data: Dataset, task: Task) -> list[Solution]:
     for at, one in enumerate(data.each_target()):
         own_task = task.centred_at(data.design.centre, slice(at, at + 1))
         plain = one.intercept_only(task.fit_intercept)
-        paths.append(follow_path(LocalDatafit(one, SQUARED), own_task, plain))
+        paths.append(follow(LocalDatafit(one, SQUARED), own_task, plain))
     return [solution.uncentred(data.design.centre) for solution in joined_paths(paths)]
 
 
-def follow_path(datafit: Datafit, task: Task, start: Floats) -> list[Solution]:
-    """Each solve starts from a guess, or from the optimum before if that is better."""
+def each_optimum(datafit: Datafit, task: Task, start: Floats) -> Iterator[tuple[Solution, Floats]]:
+    """With its rows' slopes. Each starts from a guess, or from the one before if that is better."""
     objectives = [Objective(datafit, penalty, task.fit_intercept) for penalty in task.penalties]
-    is_smooth, optima, solutions = task.penalties[0].is_smooth, [start], []
+    is_smooth, optima = task.penalties[0].is_smooth, [start]
     # What these learn under one penalty speeds up the next.
     steps = ConjugateSteps(objectives[0], len(start)) if is_smooth else ProximalSteps()
-    screen = Screen(objectives, start)
     loss = None if objectives[0].is_squared else log(max(len(start), 2))  # Of even odds.
     for objective in objectives:
-        starts = [*_next_guess(optima[1:], task.guesses, is_smooth), optima[-1]]
-        while True:
-            part = screen.restricted(objective, starts)
-            narrowed = list(map(screen.narrowed, starts))
-            solution, dual_slopes = _run(
-                part, _first_point(part, narrowed, loss), steps, task.stopping
-            )
-            solution.coef = screen.widened(solution.coef)
-            if not solution.converged or screen.holds(objective, dual_slopes):
-                break
-            starts = [solution.coef]
-        solutions.append(solution)
-        optima.append(solution.coef.copy())
-        if len(solutions) < len(objectives):
-            loss = solution.losses[-1] - objective.penalty.at(solution.coef)
-    return solutions
+        starts = [*next_guess(optima, task.guesses, is_smooth), optima[-1]]
+        first = _first_point(objective, starts, loss)
+        solution, point = _run(objective, first, steps, task.stopping)
+        optima.append(point.coef.copy())
+        loss = point.loss
+        yield solution, point.slopes
 
 
-def _next_guess(optima: list[Floats], guesses: Sequence[Floats], is_smooth: bool) -> list[Floats]:
+def next_guess(optima: list[Floats], guesses: Sequence[Floats], is_smooth: bool) -> list[Floats]:
     """A path moves much as another fit's did, or else much as it last moved itself."""
-    if not optima:
+    if len(optima) == 1:
         return list(guesses[:1])
-    before, after = guesses[len(optima) - 1 :][:2] or [optima[-2:][0], optima[-1]]
-    guess = optima[-1] + (after - before)
+    before, after = guesses[len(optima) - 2 :][:2] if len(guesses) > 1 else optima[-2:]
+    guess = optima[-1] + (after - before) * before[:, :-1].any()
     return [guess if is_smooth else np.where(guess * optima[-1] > 0, guess, 0.0)]
 
 
@@ -119,8 +114,7 @@ def _feasible_point(objective: Objective, coef: Floats) -> Point:
 
 def _run(
     objective: Objective, point: Point, steps: ConjugateSteps | ProximalSteps, stopping: Stopping
-) -> tuple[Solution, Callable[[], Floats]]:
-    """The solution, and a call that gives the rows' slopes behind its duality gap."""
+) -> tuple[Solution, Point]:
     is_linear = objective.is_squared and objective.penalty.is_smooth  # One step does all the work.
     max_iter = stopping.max_iter or (_MOST_INNER_ITERATIONS if is_linear else _MOST_STEPS)
     tol = min(tolerance(objective.penalty, stopping), SMOOTH_TOL if objective.can_run_off else 1)
@@ -138,16 +132,19 @@ def _run(
         if is_flat and objective.can_run_off and has_run_off(model, allowed):
             losses, warning = [*losses, point.value], SEPARABLE
             break
-        if is_flat and step.is_final:
-            gap, progress.has_failed = duality_gap(model, step.direction, allowed), True
-        if len(losses) >= max_iter and gap > allowed:
-            warning = out_of_iterations(max_iter)
-            break
         before, (point, length) = point, _line_search(model, step.direction, slope)
+        is_near = length == 1 and -slope < 2 * step.reach
+        if step.is_final and (is_flat or is_near):
+            fall = _sure_fall(objective, before, point, slope) if is_near else 0.0
+            gap = duality_gap(model, step.direction, allowed + fall) - fall
+            progress.has_failed |= is_flat and fall < allowed / 10
+        if len(losses) >= max_iter and gap > allowed:
+            point, warning = before, out_of_iterations(max_iter)
+            break
         losses += [before.value - gain for gain in step.gains]
         losses[max_iter - 1 :] = []
         losses.append(point.value)
-        if gap <= allowed:  # The last step has still added digits to the coefficients.
+        if gap <= allowed:
             break
         if objective.is_separated(point):
             warning = SEPARABLE
@@ -159,8 +156,7 @@ def _run(
         damping = min(
             4 * damping + 1e-3 if length < 1 else 3 * gain * min(100 * gain, 1), _MOST_DAMPING
         )
-    solution = Solution(point.coef, losses, warning is None, warning)
-    return solution, lambda: model.rows.extrapolated(step.direction)[2]
+    return Solution(point.coef, losses, warning is None, warning), point
 
 
 class _Progress:
@@ -190,6 +186,13 @@ class _Progress:
         return self._idle_steps >= _PATIENCE
 
 
+def _sure_fall(objective: Objective, before: Point, after: Point, slope: float) -> float:
+    """How much of the duality gap a whole step has closed. The slopes must bear the values out."""
+    by_slopes = -slope - inner(after.gradient - before.gradient, after.coef - before.coef) / 2
+    noise = relative_noise(objective.datafit.shape.n_rows) * before.value
+    return max(min(before.value - after.value, by_slopes) - noise, 0.0)
+
+
 def _slope_along(objective: Objective, point: Point, direction: Floats) -> float:
     """With the L1 penalty's mean slope over the whole step."""
     slope = inner(point.gradient, direction)
@@ -216,18 +219,32 @@ def _line_search(model: Quadratic, direction: Floats, slope: float) -> tuple[Poi
         growth = np.where(signs, signs * moves, -np.abs(moves)).sum()
         return inner(trial.gradient, direction) + objective.penalty.l1 * float(growth)
 
-    length = 1.0
-    for _ in range(100 if slope < 0 else 0):
-        trial = at(length)
+    def is_lower(trial: Point, length: float) -> bool:
         rise = trial.value - point.value
         if rise <= _ARMIJO * length * slope:
+            return True
+        return rise <= _ROUNDED * point.value and end_slope(trial) <= -0.8 * slope
+
+    length = too_long = 1.0
+    for _ in range(100 if slope < 0 else 0):
+        trial = at(length)
+        if is_lower(trial, length):
             break
-        if rise <= _ROUNDED * point.value and end_slope(trial) <= -0.8 * slope:
-            break
+        rise = trial.value - point.value
         best = -slope * length / (2 * (rise - slope * length))  # The lowest point of a parabola.
-        length *= min(best, 0.5) if best > 0.1 else 0.1
+        length, too_long = length * (min(best, 0.5) if best > 0.1 else 0.1), length
     else:
         return point, 0.0
+    # A row that is all but certain can be a wall, which the next model sees only from its foot.
+    for _ in range(_MOST_HALVINGS * (length < 1)):
+        if end_slope(trial) > _WALL * slope:
+            break
+        middle = (length + too_long) / 2
+        further = at(middle)
+        if is_lower(further, middle):
+            trial, length = further, middle
+        else:
+            too_long = middle
     # In the tail of the log loss, Newton's method moves a score by only one at a time.
     if length == 1 and objective.penalty.is_smooth and end_slope(trial) < _STEEP * slope:
         while length <= _LONGEST:

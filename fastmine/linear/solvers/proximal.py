@@ -11,14 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear.coordinate import Coordinates
-from fastmine._kernels.linear.tiles import Sparse
 from fastmine.errors import InputError
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
-from fastmine.linear.design.matrices import Design, Floats, Indices
-from fastmine.linear.objective import LocalDatafit, full_hessian
+from fastmine.linear.design.matrices import Floats, Indices
+from fastmine.linear.objective import LocalDatafit, Point, full_hessian
 from fastmine.linear.solvers.active_set import padded, settle
 from fastmine.linear.solvers.conjugate_gradients import iterations
-from fastmine.linear.solvers.coordinate_descent import ColumnModel
+from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome
 from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE, Preconditioner
 from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
@@ -26,13 +25,15 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _FIRST_COORDINATES = 100
 _ROWS_PER_SPARSE_COLUMN = 8  # Rare columns cost little, so tall sparse data starts with more.
-_NEARLY = 0.95  # A zero whose slope is this share of the penalty may soon be wanted.
-_FORCING = 0.1  # The most of the worst violation that a step leaves to the next model.
-_USUAL_ROUNDS, _MOST_ROUNDS, _MOST_POLISHING = 2, 10, 100
+_NEARLY = 0.95  # A zero whose slope may swing to this share of the penalty may soon be wanted.
+_COLD_SWEEPS, _WARM_SWEEPS, _MANY_SWEEPS = 12, 60, 120  # Early steps can be rough.
+_MOST_POLISHING = 100
+_NARROW = 500  # Sparse columns. Copying out some of so few costs more than it saves.
 _NEAR_NOISE = 1e-10
-_SHUFFLE = 2_654_435_761  # Sweeps are slowest in an order that keeps like columns together.
-# Cycles, as in `design.costs`: to set up a descent, for an entry in a round, for a Hessian's cell.
-_DESCENT_CYCLES, _ENTRY_CYCLES, _CELL_CYCLES = 1_000_000, 30, 20
+_REACH = 100  # Times the gap allowed. Newton's method ends far nearer than that after such a gain.
+_QUICK_PASS = 50_000  # Cycles. Under this, one more step adds digits to the weights for little.
+# Cycles, as in `design.costs`: to set up a descent, for an entry in a sweep, for a Hessian's cell.
+_DESCENT_CYCLES, _ENTRY_CYCLES, _CELL_CYCLES = 1_000_000, 5, 20
 
 
 def _sufficient_violation(model: Quadratic, aim: Aim) -> float:
@@ -48,74 +49,86 @@ def _sufficient_violation(model: Quadratic, aim: Aim) -> float:
 
 class ProximalSteps:
     def __init__(self) -> None:
-        self._columns: tuple[Design, Sparse] | None = None
-        self._n_rounds = _USUAL_ROUNDS  # That coordinate descent is expected to take.
-        self._value = np.inf  # Before the last step.
+        self._columns: ColumnModel | None = None
+        self._n_sweeps = 0  # That coordinate descent is expected to take for a step.
+        self._last: Point | None = None
 
     def step(self, model: Quadratic, aim: Aim) -> Step:
         objective, point = model.objective, model.point
-        chosen, worst, is_complete = _working_set(model)
-        final = _sufficient_violation(model, aim)
-        gain, self._value = abs(self._value - point.value), point.value
-        is_last = (objective.is_squared and is_complete) or gain <= aim.allowed
-        forcing = 0.0 if is_last else min(_FORCING, (gain / (point.value or 1.0)) ** 0.25)
-        goal = max(forcing * worst, final)
-        is_near_noise = goal <= _NEAR_NOISE * max(worst, objective.penalty.l1) or aim.has_failed
-        noise = model.noise / 4 if is_near_noise else np.zeros_like(point.coef)
+        if self._last is None:
+            self._n_sweeps = _WARM_SWEEPS if point.coef[:, :-1].any() else _COLD_SWEEPS
+        gain = abs(self._last.value - point.value) if self._last else np.inf
+        chosen, worst, is_complete = _working_set(model, (self._last or point).gradient)
+        self._last = point
+        is_dear = objective.datafit.shape.pass_cost() > _QUICK_PASS
+        reach = is_complete * aim.allowed * (_REACH if is_dear else 1)
+        is_last = (
+            (objective.is_squared and is_complete) or gain <= aim.allowed / 100 or aim.has_failed
+        )
+        goal = Goal(
+            _sufficient_violation(model, aim), aim.allowed / 4, np.inf if is_last else reach
+        )
+        is_near_noise = goal.violation <= _NEAR_NOISE * max(worst, objective.penalty.l1)
+        noise = model.noise / 4 if is_near_noise or aim.has_failed else np.zeros_like(point.coef)
         direction, columns = np.zeros_like(point.coef), np.flatnonzero(chosen.any(axis=0))
-        if _prefers_hessian(model, chosen, columns, self._n_rounds):
-            goal, is_met = final, self._by_hessian(model, columns, noise, final, direction)
+        if _prefers_hessian(model, chosen, columns, self._n_sweeps):
+            outcome = _by_hessian(model, columns, noise, goal.violation, direction)
         else:
-            is_met = self._by_columns(model, chosen, noise, goal, direction)
+            outcome = self._by_columns(model, chosen, noise, goal, direction)
         if len(direction) > 1 and not objective.penalty.l2:
             _shift_to_medians(point.coef, direction)
-        if aim.has_failed or not is_met:
-            return Step(_polished(model, direction, final), True)
-        return Step(direction, goal == final)
-
-    def _by_hessian(
-        self, model: Quadratic, columns: Indices, noise: Floats, goal: float, direction: Floats
-    ) -> bool:
-        coef, objective = model.point.coef[:, columns], model.objective
-        gradient, n_outputs = model.loss_gradient[:, columns], len(coef)
-        if len(columns) == direction.shape[1]:
-            blocks = model.hessian("full")
-        else:
-            design = objective.datafit.data.design.take_columns(columns[:-1])
-            blocks = replace(model, objective=objective.on(design)).hessian("full")
-        hessian, slopes = full_hessian(blocks, n_outputs), gradient.ravel()
-        outputs, at = np.divmod(np.arange(coef.size - 1), len(columns))
-        # The last intercept follows the rest, as if they were centred. Softmax has it to spare.
-        weight = (hessian[-1, -1] if n_outputs == 1 else 0.0) or np.inf
-        means, drift = hessian[-1, :-1] / weight, slopes[-1] / weight
-        slopes = slopes[:-1] - drift * hessian[-1, :-1]
-        hessian = hessian[:-1, :-1] - np.outer(means, hessian[-1, :-1])
-        places = outputs, columns[at]
-        point = _coordinates(model, places, np.maximum(hessian.diagonal(), 0.0), noise)
-        is_done = settle(padded(hessian), padded(slopes), point, goal)
-        direction[places] = point.values - model.point.coef[places]
-        direction[-1, -1] = -drift - (means * direction[places]).sum()
-        return is_done
+        if aim.has_failed or outcome == "missed":
+            return Step(_polished(model, direction, goal.violation), True)
+        return Step(direction, outcome == "met", reach=goal.reach if is_dear else 0.0)
 
     def _by_columns(
-        self, model: Quadratic, chosen: Mask, noise: Floats, goal: float, direction: Floats
-    ) -> bool:
-        design = model.objective.datafit.data.design
-        if not self._columns or self._columns[0] is not design:
-            self._columns = design, design.compressed_columns()
+        self, model: Quadratic, chosen: Mask, noise: Floats, goal: Goal, direction: Floats
+    ) -> Outcome:
         is_coupled = len(chosen) > 1
+        self._columns = part = self._columns or ColumnModel(
+            model.rows.datafit.data.design, len(chosen)
+        )
         chosen[:, -1] = is_coupled and model.objective.fit_intercept
-        outputs, columns = np.nonzero(chosen)
-        order = np.argsort((columns.astype(np.uint32) * np.uint32(_SHUFFLE)) >> 16, kind="stable")
-        places = outputs[order], columns[order]
-        part = ColumnModel(model, self._columns[1], *places)
-        point = _coordinates(model, places, part.curvatures, noise)
-        if not (is_done := part.settle(point, goal, _MOST_ROUNDS)):
-            self._n_rounds = 2 * _MOST_ROUNDS
+        columns, outputs = np.divmod(np.flatnonzero(chosen.T), len(chosen))
+        places = outputs, columns
+        point = _coordinates(model, places, part.load(model, *places), noise)
+        if (outcome := part.settle(point, goal)) == "missed":
+            self._n_sweeps = _MANY_SWEEPS
         direction[places] = point.values - model.point.coef[places]
         if not is_coupled:
             direction[0, -1] = part.intercept_step()
-        return is_done
+        return outcome
+
+
+def _by_hessian(
+    model: Quadratic, columns: Indices, noise: Floats, goal: float, direction: Floats
+) -> Outcome:
+    coef, objective = model.point.coef[:, columns], model.objective
+    gradient, n_outputs = model.loss_gradient[:, columns], len(coef)
+    is_narrow = direction.shape[1] <= min(
+        3 * len(columns), _NARROW * objective.datafit.shape.is_sparse
+    )
+    if len(columns) == direction.shape[1]:
+        blocks = model.hessian("full")
+    elif is_narrow:
+        blocks = model.hessian("full")[:, columns][:, :, columns]
+    else:
+        design = objective.datafit.data.design.take_columns(columns[:-1])
+        blocks = replace(model, objective=objective.on(design)).hessian("full")
+    hessian, slopes = full_hessian(blocks, n_outputs), gradient.ravel()
+    outputs, at = np.divmod(np.arange(coef.size - 1), len(columns))
+    # The last intercept follows the rest, as if they were centred. Softmax has it to spare.
+    weight = (hessian[-1, -1] if n_outputs == 1 else 0.0) or np.inf
+    means, drift = hessian[-1, :-1] / weight, slopes[-1] / weight
+    slopes = slopes[:-1] - drift * hessian[-1, :-1]
+    centred = np.outer(-means, padded(hessian[-1, :-1]))
+    centred[:, : len(means)] += hessian[:-1, :-1]
+    places = outputs, columns[at]
+    point = _coordinates(model, places, np.maximum(centred.diagonal(), 0.0), noise)
+    is_done = settle(centred, padded(slopes), point, goal)
+    direction[places] = point.values - model.point.coef[places]
+    direction[-1, -1] = -drift - (means * direction[places]).sum()
+    return "met" if is_done else "missed"
 
 
 def _shift_to_medians(coef: Floats, step: Floats) -> None:
@@ -158,7 +171,7 @@ def _coordinates(
     return Coordinates(coef[places], *penalties, curvatures, noise[places])
 
 
-def _working_set(model: Quadratic) -> tuple[Mask, float, bool]:
+def _working_set(model: Quadratic, last_gradient: Floats) -> tuple[Mask, float, bool]:
     """The support, the intercepts and the steepest zeros; the worst violation of optimality; and
     whether every violator is in the set.
     """
@@ -173,7 +186,8 @@ def _working_set(model: Quadratic) -> tuple[Mask, float, bool]:
     room = max(
         len(used), _FIRST_COORDINATES, shape.n_rows // _ROWS_PER_SPARSE_COLUMN * shape.is_sparse
     )
-    wanted, is_complete = np.flatnonzero(pulls >= min(_NEARLY * l1, steepest)), True
+    swings = np.abs(gradient - last_gradient)
+    wanted, is_complete = np.flatnonzero(pulls + swings >= min(_NEARLY * l1, steepest)), True
     if len(wanted) > room:
         wanted = wanted[np.argpartition(pulls.flat[wanted], -room)[-room:]]
         is_complete = pulls.flat[wanted[0]] <= l1
@@ -184,7 +198,7 @@ def _working_set(model: Quadratic) -> tuple[Mask, float, bool]:
     return chosen, max(float(in_support), steepest - l1), is_complete
 
 
-def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices, n_rounds: int) -> bool:
+def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices, n_sweeps: int) -> bool:
     datafit, n_outputs = model.objective.datafit, len(chosen)
     side, shape = n_outputs * len(columns), datafit.shape
     if not isinstance(datafit, LocalDatafit):
@@ -198,6 +212,5 @@ def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices, n_rounds:
     n_entries = int(chosen[:, columns[:-1]].sum(axis=0) @ counts) * min(n_outputs, 2)
     cost = part.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + 2 * cholesky_cost(int(chosen.sum()))
     cost += shape.pass_cost() * shape.is_sparse
-    return (
-        side <= MAX_HESSIAN_SIDE and cost < _DESCENT_CYCLES + _ENTRY_CYCLES * n_rounds * n_entries
-    )
+    descent_cost = _DESCENT_CYCLES + _ENTRY_CYCLES * n_sweeps * n_entries
+    return side <= MAX_HESSIAN_SIDE and cost < descent_cost

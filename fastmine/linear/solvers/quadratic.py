@@ -52,6 +52,7 @@ class Step(NamedTuple):
     direction: Floats
     is_final: bool  # Whether it is accurate enough to give a tight duality gap.
     gains: Sequence[float] = ()  # After all its inner iterations but the last, if they count.
+    reach: float = 0.0  # After less gain than this, the gap at its end is worth a try.
 
 
 class DualPoint(NamedTuple):
