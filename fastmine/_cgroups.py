@@ -11,6 +11,7 @@ _MEMORY_FILES = [
     ("memory.max", "memory.current", ""),
     ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
 ]
+_NO_LIMIT = 1 << 62  # Version 1 writes nearly 2**63 for none.
 
 
 def cpu_quota() -> float:
@@ -29,13 +30,14 @@ def memory_left() -> float:
     left = [math.inf]
     for folder in _folders("memory"):
         for limit_name, usage_name, prefix in _MEMORY_FILES:
-            match _words(folder / limit_name) + _words(folder / usage_name):
-                case limit, usage if limit.isdecimal():
+            match _words(folder / limit_name):
+                case [limit] if limit.isdecimal() and int(limit) < _NO_LIMIT:
+                    usage = sum(map(int, _words(folder / usage_name)))
                     words = _words(folder / "memory.stat")
                     sizes = dict(zip(words[::2], map(int, words[1::2]), strict=True))
                     # Cached files count as used, but give way.
                     cached = (sizes.get(f"{prefix}{age}_file", 0) for age in ("active", "inactive"))
-                    left.append(int(limit) - int(usage) + sum(cached))
+                    left.append(int(limit) - usage + sum(cached))
     return min(left)
 
 

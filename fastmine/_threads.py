@@ -60,6 +60,7 @@ class Pool:
         self.cancelled = False  # Long tasks read this between kernel calls, and return.
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         self._helpers: list[threading.Thread] = []
+        self._n_wanted, self._starting = 0, threading.Lock()
 
     @cached_property
     def n_threads(self) -> int:
@@ -70,7 +71,8 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.cancelled = True
+        with self._starting:
+            self.cancelled = True
         for _helper in self._helpers:
             self._jobs.put(None)
         for helper in self._helpers:
@@ -153,12 +155,21 @@ class Pool:
         self._have_helpers(copies)
 
     def _have_helpers(self, n_helpers: int) -> None:
-        while len(self._helpers) < n_helpers:
-            helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
-            helper.start()
-            self._helpers.append(helper)
+        self._n_wanted = max(self._n_wanted, n_helpers)
+        self._add_helper()
+
+    def _add_helper(self) -> None:
+        with self._starting:
+            if len(self._helpers) < self._n_wanted and not self.cancelled:
+                helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
+                helper.start()
+                self._helpers.append(helper)
 
     def _serve(self) -> None:
+        # Each helper starts the next while jobs wait, so a short call on many cores starts few.
+        if self._jobs.qsize() > 1:
+            with suppress(RuntimeError):  # If the system has no more threads, these will do.
+                self._add_helper()
         while job := self._jobs.get():
             job()
             del job  # An idle helper must not keep the job's arrays alive.

@@ -151,6 +151,29 @@ def kept_lanes(typing: Any, vector: Any, bits: Any) -> Any:
     return vector(vector, types.uint64), emit
 
 
+@intrinsic
+def lanes_where(typing: Any, word: Any, vector: Any) -> Any:
+    """Lane `i` of a vector of integers where bit `i` of the word is set, and otherwise 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.trunc(values[0], ir.IntType(vector.lanes))
+        flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), vector.lanes))
+        return builder.select(flags, values[1], ir.Constant(values[1].type, None))
+
+    return vector(types.uint64, vector), emit
+
+
+@intrinsic
+def widened(typing: Any, vector: Any) -> Any:
+    """A vector of signed integers, with 64 bits to a lane."""
+    wide = Vector(types.int64, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sext(values[0], context.get_value_type(wide))
+
+    return wide(vector), emit
+
+
 def _comparison(symbol: str) -> Any:
     """An intrinsic that gives a word whose bit `i` compares lane `i` of two signed vectors."""
 

@@ -80,11 +80,11 @@ class ResultTable(ABC):
             >>> itemsets.to_arrow().column_names
             ['items', 'count', 'support']
         """
-        # Enough chunks to share out, but each costs the threads some turns at the GIL.
-        n_rows = len(self.rows)
-        n_batches = max(min(2 * (n_rows // BATCH_ROWS), 8), n_rows // (4 * BATCH_ROWS), 1)
-        make = self._batch_maker()
+        n_rows, make = len(self.rows), self._batch_maker()
         with self._needing_tables("An Arrow table of", 1.2), Pool(self.n_threads) as pool:
+            n_batches = n_rows // BATCH_ROWS or 1
+            if n_batches > 1:  # As many for each thread, and few: each takes turns at the GIL.
+                n_batches = min(n_batches, pool.n_threads * (n_batches // (8 * pool.n_threads) + 1))
             return pa.Table.from_batches(pool.map(make, even_spans(n_rows, n_batches)))
 
     def batches(self) -> Iterator[pa.RecordBatch]:

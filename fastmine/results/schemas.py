@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._kernels.data.rows import divide_counts
 from fastmine.data.arrow import allocate, from_numpy, plain, take
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
@@ -55,8 +56,11 @@ def as_arrow(column: Any) -> pa.Array:
 
 
 def supports(block: ItemsetBlock | Tallies, origin: Origin) -> NDArray[np.float64]:
-    totals = origin.totals(block.group_of)
-    return np.divide(block.counts, totals, out=allocate(len(block), np.float64))
+    totals, shares = origin.totals(block.group_of), allocate(len(block), np.float64)
+    if origin.groups is not None:
+        return np.divide(block.counts, totals, out=shares)
+    divide_counts(np.ascontiguousarray(block.counts), int(totals), shares)
+    return shares
 
 
 def group_columns(groups: Groups | None, group_of: NDArray[np.int32] | None) -> list[pa.Array]:

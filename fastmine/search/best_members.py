@@ -33,7 +33,7 @@ def best_members(
     if found.n_entries <= _FEW_ENTRIES:
         return (block := whole(found)).take(cut(block))
     best = found.block(0, 0)
-    n_places = n * (1 + int(found.decoding.group_of.max(initial=0)) if per_group else 1)
+    n_places = n * (1 + int(found.segments["group"].max(initial=0)) if per_group else 1)
     for run in found.runs(_INTS_PER_PLACE * n_places) if n else ():
         singles, counts, groups = run.singles()
         sizes = np.minimum(singles["n_rows"], n)

@@ -22,13 +22,17 @@ class DepthFirst(Traversal):
         return max(min(started), 0) / max(len(self.schedule.owners), 1) if started else 1.0
 
     def run(self, pool: Pool, watch: Watch) -> None:
-        def finish(searcher: Searcher) -> None:
+        def finish(index: int) -> None:
+            if index and first.is_done:  # A thread that comes this late would find nothing to do.
+                return
+            searcher = self.add_searcher(index) if index else first
             while not (searcher.is_done or pool.cancelled):
                 self._advance(searcher)
                 watch(self)
 
+        first = self.add_searcher(0)
         if not self._is_quickly_done():
-            pool.map(finish, self.start_searchers(self.n_threads))
+            pool.map(finish, range(self.n_threads))
         watch(self)
 
     def stream(self, watch: Watch) -> Iterator[Families]:

@@ -121,9 +121,9 @@ class Families:
     def singles(self) -> tuple[NDArray[Any], NDArray[np.int64], NDArray[np.int64]]:
         """A segment for each family, with its count and its group."""
         most = int(self.segments["n_ints"].sum()) // (HEADER + 1)
-        singles, facts = allocate(most, Segment.dtype), np.empty((2, most), np.int64)
-        size = split_segments(self.segments, self.decoding, singles, facts)
-        return singles[:size], facts[0, :size], facts[1, :size]
+        singles, counts = allocate(most, Segment.dtype), allocate(most, np.int64)
+        size = split_segments(self.segments, self.decoding, singles, counts)
+        return singles[:size], counts[:size], singles["group"][:size].copy()
 
     def _blank_block(self, n_rows: int, most_codes: int) -> ItemsetArrays:
         return ItemsetArrays(

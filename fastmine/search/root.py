@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.bits import WORD_LANES
+from fastmine._kernels.data.bits import LINE_WORDS, WORD_LANES
 from fastmine._kernels.search import narrow_tree
+from fastmine._kernels.search.bitmap import build_bitmap, columns_for, lists_size
 from fastmine._kernels.search.constants import ALL, LANES, MAXIMAL
-from fastmine._kernels.search.cost_model import prefers_tidsets
-from fastmine._kernels.search.fptree import build_tree, tree_size
+from fastmine._kernels.search.cost_model import root_form
+from fastmine._kernels.search.fptree import build_tree, supports_size, tree_size
 from fastmine._kernels.search.masks import blocks_for, lay_out, mask_shard, table_size
 from fastmine._kernels.search.occurrences import build_occurrences, occurrences_size
 from fastmine._kernels.search.opening import open_root
@@ -33,8 +34,11 @@ def build_root(ranking: Ranking, goal: Goal, algorithm: str, pool: Pool) -> Root
     if algorithm == "fpgrowth":
         is_narrow = goal.kind != MAXIMAL and n_items <= narrow_tree.MAX_SLOTS
         return builder.narrow_trees() if is_narrow else builder.trees(goal.kind != ALL)
-    is_dense = prefers_tidsets(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length)
-    return builder.tidsets() if is_dense else builder.occurrences()
+    may_be_bitmap = algorithm == "eclat" and not len(ranking.baskets.weights)
+    form = root_form(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length, may_be_bitmap)
+    if form == Form.BITMAP:
+        return builder.bitmap()
+    return builder.tidsets() if form == Form.TIDSETS else builder.occurrences()
 
 
 def _sizes(shard: ItemRows) -> tuple[int, int]:
@@ -55,8 +59,8 @@ class _Builder:
         self, form: Form, ints: Any = _NO_INTS, words: Any = _NO_WORDS, stride: int = 0
     ) -> Root:
         root = Root(self.frames, Store(np.empty(self.n_items, Entry.dtype), ints, words))
-        has_long_rows = form == Form.OCCURRENCES and self.ranking.row_length > LANES
-        open_root(root, form, self.ranking.counts, stride, has_long_rows)
+        has_long_rows = bool(self.ranking.row_length > LANES)
+        open_root(root, form, self.ranking.counts, self.ranking.code_of, stride, has_long_rows)
         return root
 
     def occurrences(self) -> Root:
@@ -67,13 +71,26 @@ class _Builder:
         sizes = [occurrences_size(self.n_items, *_sizes(shard)) for shard in self.shards]
         return self.root(Form.OCCURRENCES, ints=self._fill("ints", sizes, build, self.shards))
 
+    def bitmap(self) -> Root:
+        def build(part: tuple[ItemRows, int], ints: NDArray[np.int32]) -> None:
+            build_bitmap(part[0], self.rank_of, self.n_items, part[1], words, ints)
+
+        *firsts, n_rows = accumulate((_sizes(shard)[0] for shard in self.shards), initial=1)
+        stride = LINE_WORDS * n_rows
+        words = aligned_words(columns_for(self.n_items) * stride)
+        words.reshape(-1, stride)[:, :LINE_WORDS] = 0
+        sizes = [lists_size(self.n_items, _sizes(shard)[1]) for shard in self.shards]
+        ints = self._fill("ints", sizes, build, list(zip(self.shards, firsts, strict=True)))
+        return self.root(Form.BITMAP, ints, words, stride)
+
     def trees(self, whole_paths: bool) -> Root:
         def build(shard: ItemRows, ints: NDArray[np.int32]) -> None:
-            scratch = new_scratch(self.ranking.longest, n_cells=4 * len(shard.offsets))
-            n_rows, _ = _sizes(shard)
+            n_rows, n_entries = _sizes(shard)
+            n_supports = supports_size(self.n_items, n_rows, n_entries)
+            scratch = new_scratch(self.ranking.longest, n_supports, n_cells=4 * n_rows + 2)
             build_tree(shard, n_rows, self.rank_of, self.n_items, scratch, ints, whole_paths)
 
-        sizes = [tree_size(self.n_items, _sizes(shard)[1]) for shard in self.shards]
+        sizes = [tree_size(self.n_items, *_sizes(shard)) for shard in self.shards]
         return self.root(Form.FP_TREE, ints=self._fill("ints", sizes, build, self.shards))
 
     def narrow_trees(self) -> Root:
@@ -83,7 +100,9 @@ class _Builder:
             narrow_tree.build_narrow_tree(scratch, n_masks, np.uint64(2**self.n_items - 1), words)
 
         parts = self._masks(fewest=1)
-        n_nodes = [2 * n + int.from_bytes(part.masks[:n].data).bit_count() for part, n, _ in parts]
+        n_nodes = [
+            2 * n + 1 + int.from_bytes(one.masks[:n].data).bit_count() for one, n, _ in parts
+        ]
         sizes = [narrow_tree.HEADER + narrow_tree.NODE * n for n in n_nodes]
         return self.root(Form.NARROW_TREE, words=self._fill("words", sizes, build, parts))
 

@@ -85,15 +85,18 @@ class Traversal(ABC):
 
     def start_searchers(self, n_searchers: int) -> list[Searcher]:
         while len(self.searchers) < n_searchers:
-            self.searchers.append(Searcher(len(self.searchers), self.root, self.ranking.longest))
+            self.add_searcher(len(self.searchers))
         return self.searchers
+
+    def add_searcher(self, index: int) -> Searcher:
+        self.searchers.append(searcher := Searcher(index, self.root, self.ranking.longest))
+        return searcher
 
     def take_results(self) -> Families:
         return self.families([page for one in self.searchers for page in one.take_pages()])
 
     def families(self, pages: list[Page]) -> Families:
-        ranking, goal, data = self.ranking, self.goal, self.counted.data
-        decoding = Decoding(ranking.code_of, ranking.group_of, goal.min_length, goal.max_length)
+        data, decoding = self.counted.data, Decoding(self.goal.min_length, self.goal.max_length)
         return Families(in_order(pages), pages, decoding, data.labels, data.groups is not None)
 
     def shapes(self) -> Counter[tuple[int, int]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.bits import TILE_WORDS, WORD_LANES, words_to_cache_line
+from fastmine._kernels.data.bits import LINE_WORDS, TILE_WORDS, WORD_LANES, words_to_cache_line
 from fastmine._kernels.search.constants import DONE, LANES, NEEDS_ROOM, NO_SLOT, PAGE_FULL
 from fastmine._kernels.search.opening import open_workspace
 from fastmine._kernels.search.records import Entry, Frame, Needs, SearchState, Segment
@@ -41,12 +41,13 @@ def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int =
         allocate(n_masks, np.int64),
         allocate(n_cells, np.int32),
         aligned_words(TILE_WORDS + WORD_LANES),
+        np.empty(64, np.int64),
     )
 
 
 def aligned_words(size: int) -> NDArray[np.uint64]:
     """A vector that straddles two cache lines takes twice as long to move."""
-    words = allocate(size + WORD_LANES, np.uint64)
+    words = allocate(size + LINE_WORDS, np.uint64)
     start = words_to_cache_line(words)
     return words[start : start + size]
 
@@ -72,6 +73,7 @@ class Searcher:
             new_scratch(longest, size, size, 4 * size),
             Sink(
                 np.empty(padded, np.int32),
+                np.empty(2 * LANES * LANES, np.int32),
                 np.empty(padded, np.int32),
                 *_blank_page(4 * size + padded),
                 np.zeros(0, np.int64),

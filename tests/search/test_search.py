@@ -86,13 +86,14 @@ SHAPES = {
 
 
 def forms_reached(data, **options):
-    """The forms of the frames below the root, as seen in the pauses of a search in short steps."""
+    """The forms of the frames, as seen in the pauses of a search in short steps."""
     reached, advance = set(), workspace.Searcher.advance
 
     def advance_briefly(searcher, *arguments, work=None):
         status = advance(searcher, *arguments, work=2000)
         for parent, frame in pairwise(searcher.space.frames[: searcher.state["depth"] + 1]):
             reached.add(Form(frame["form"]).name)
+            reached.add(Form(parent["form"]).name)
             if parent["form"] == frame["form"] == Form.TIDSETS:
                 reached.add("RESTRICTED" if frame["stride"] == parent["stride"] else "CONDENSED")
         return status
@@ -116,7 +117,20 @@ def test_larger_inputs_reach_every_form_of_frame(heaviest, kind):
         missed -= forms_reached(data, min_count=min_count, kind=kind)
         for algorithm in ALGORITHMS:
             check_every_route(data, expected, min_count=min_count, kind=kind, algorithm=algorithm)
-    assert missed == ({"NARROW_TREE"} if kind == "maximal" else set())
+    assert missed - {"BITMAP"} == ({"NARROW_TREE"} if kind == "maximal" else set())
+
+
+@each_kind
+@pytest.mark.parametrize(("n_items", "min_count"), [(30, 12), (511, 4), (1300, 3)])
+def test_the_form_of_the_root_changes_no_row_nor_the_order(kind, n_items, min_count):
+    """The form depends on the CPU."""
+    baskets = skewed(2500, n_items, 9, seed=n_items, skew=0.8)
+    data, tables = fm.Transactions.from_lists(baskets), []
+    for form in (Form.BITMAP, Form.OCCURRENCES, Form.TIDSETS):
+        with mock.patch("fastmine.search.root.root_form", return_value=form):
+            tables.append(fm.eclat(data, min_count=min_count, kind=kind).to_arrow())
+    assert tables[0] == tables[1] == tables[2]
+    assert dict(rows_of(tables[0])) == frequent(baskets, min_count, kind=kind)
 
 
 def check_every_route(data, expected, **options):

@@ -5,10 +5,12 @@ import numpy as np
 from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out, Words
+from fastmine._kernels.targets import cpu_has
 from fastmine._kernels.vectors import load, splat, store
 
-WORD_LANES = 8  # Words in a vector. Tidsets are a whole number of vectors long.
+WORD_LANES = 8 if cpu_has("avx512f") else 4  # Tidsets are a whole number of such vectors long.
 TILE_WORDS = 64 * WORD_LANES
+LINE_WORDS = 8  # In a cache line
 
 
 @kernel

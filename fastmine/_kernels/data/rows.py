@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmine._kernels.intrinsics import lowest_bit, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out, Words
+from fastmine._kernels.signatures import Bools, Float64s, Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import insert_sorted, load, splat, store
 
 SHORT_ROW = 32
@@ -97,6 +97,12 @@ def count_codes(codes: Int32s, counts: Out[Int64s]) -> None:
     """Add one to `counts[code + 1]` for each code."""
     for i in range(len(codes)):
         counts[codes[i] + 1] += 1
+
+
+@kernel
+def divide_counts(counts: Int64s, total: int, shares: Out[Float64s]) -> None:
+    for at in range(len(counts)):
+        shares[at] = np.float64(np.uint64(counts[at])) / total  # AVX2 converts only these at speed.
 
 
 @kernel

@@ -3,7 +3,7 @@
 Agrawal and Srikant, "Fast Algorithms for Mining Association Rules in Large Databases", VLDB 1994.
 Candidates are counted over tidsets rather than in a hash tree. Those are made for one owner at a
 time, over its baskets alone. A kernel reads a piece of one level, and writes the next level's
-classes to `Store.ints`.
+classes to `Store.ints`. The *path*, the items of the current itemset, is in `Scratch.row`.
 """
 
 from typing import NamedTuple
@@ -24,13 +24,19 @@ from fastmine._kernels.search.constants import (
 )
 from fastmine._kernels.search.cost_model import VISIT
 from fastmine._kernels.search.eclat import count_extensions
-from fastmine._kernels.search.extensions import fill_frame, is_closed, slots_to_test, start_frame
+from fastmine._kernels.search.extensions import (
+    fill_frame,
+    is_closed,
+    slots_to_test,
+    sort_keys,
+    start_frame,
+)
 from fastmine._kernels.search.levels import class_at, class_size, write_class
 from fastmine._kernels.search.masks import ZERO, has_masks, mask_rows, powers_in
-from fastmine._kernels.search.occurrences import deliver_occurrences
+from fastmine._kernels.search.occurrences import LISTED_ROW, deliver_occurrences
 from fastmine._kernels.search.pattern_base import base_work
 from fastmine._kernels.search.records import Entries, Form, Frame
-from fastmine._kernels.search.sink import enter_group, report, sink_status
+from fastmine._kernels.search.sink import enter_group, extend_path, report, sink_status
 from fastmine._kernels.search.state import Goal, Root, Schedule, Workspace
 from fastmine._kernels.search.tidsets import (
     build_tidsets,
@@ -68,14 +74,19 @@ def count_pairs(
         status = sink_status(goal, space.sink, state)
         if status != RUNNING:
             return status
-        space.sink.path[0] = parent.child = owners[state.position]
+        space.scratch.row[0] = parent.child = owners[state.position]
+        extend_path(space.sink, 0, entries[parent.child].code)
         enter_group(state, schedule.group_of[parent.child], schedule.minsups)
         if entries[parent.child].support >= state.minsup:
             start_frame(parent, frame, 0, entries[parent.child].support)
             n_tested = slots_to_test(goal, parent, 0)
+            state.needs.entries = n_tested
+            if state.needs.entries > len(space.store.entries):
+                return NEEDS_ROOM
             n_frequent = count_extensions(root, space, n_tested) if n_tested else 0
             if n_frequent == NO_ROOM:
                 return NEEDS_ROOM
+            sort_keys(space.extensions.keys, n_frequent)
             if not add_class(goal, schedule, hashes, space, entries, parent, frame, n_frequent):
                 return NEEDS_ROOM
         state.position += 1
@@ -98,7 +109,8 @@ def join_classes(
         state.unfinished = True
         child = entries[parent.entries + parent.child]
         if child.support >= state.minsup:
-            space.sink.path[state.depth] = child.item
+            space.scratch.row[state.depth] = child.item
+            extend_path(space.sink, state.depth, child.code)
             start_frame(parent, frame, state.depth, child.support)
             n_tested = slots_to_test(goal, parent, state.depth)
             n_frequent = count_candidates(schedule, hashes, space, n_tested) if n_tested else 0
@@ -114,7 +126,11 @@ def join_classes(
 def count_candidates(schedule: Schedule, hashes: Hashes, space: Workspace, n_tested: int) -> int:
     """Count the child's joins that survive pruning. Gives the number that are frequent."""
     state, owner, parent = space.state[0], space.frames[OWNER], space.frames[CLASS]
-    members, words, path = space.store.entries[parent.entries :], space.store.words, space.sink.path
+    members, words, path = (
+        space.store.entries[parent.entries :],
+        space.store.words,
+        space.scratch.row,
+    )
     child_tids = push_prefix(words, owner, state.depth, members[parent.child].place)
     hashed = path_hash(hashes, path, state.depth + 1)
     first = 0 if schedule.is_owner[path[1]] else 1  # Other owners' itemsets were never counted.
@@ -173,12 +189,12 @@ def add_class(
     They keep their order, since joining and pruning need one order for all classes.
     """
     state, own, extensions, sink = space.state[0], space.store, space.extensions, space.sink
-    length, start = state.depth + 1, state.next_level_size
+    path, length, start = space.scratch.row, state.depth + 1, state.next_level_size
     state.needs.ints = start + class_size(len(sink.path), n_frequent)
     if state.needs.ints > len(own.ints):
         return False
     fill_frame(extensions, n_frequent, parent, frame, source, own.entries, sink.perfect)
-    hashed = path_hash(hashes, sink.path, length)
+    hashed = path_hash(hashes, path, length)
     for index in range(n_frequent):
         slot = extensions.keys[index]
         if slot < parent.child:
@@ -188,7 +204,9 @@ def add_class(
         report(goal, sink, state, frame, length, schedule.minsups)
     state.work += VISIT
     if frame.n_candidates and length < goal.max_length:
-        state.next_level_size = write_class(own.ints, start, frame, own.entries, sink, length)
+        state.next_level_size = write_class(
+            own.ints, start, frame, own.entries, path[:length], sink.perfect
+        )
         state.n_joins += frame.n_candidates * (frame.n_candidates - 1) // 2
         if state.next_level_size > PIECE_INTS:
             state.pause_at = 0
@@ -211,10 +229,11 @@ def load_class(
     goal: Goal, schedule: Schedule, root: Root, classes: Int32s, space: Workspace
 ) -> bool:
     """Make the class at `state.position` the frame to join. False asks for room."""
-    state, own, path = space.state[0], space.store, space.sink.path
+    state, own, path = space.state[0], space.store, space.scratch.row
     owner, frame, slot_of = space.frames[OWNER], space.frames[CLASS], space.extensions.slot_of
     prefix, perfect, items, supports, n_candidates, _ = class_at(classes, state.position)
     for at in range(len(prefix)):
+        extend_path(space.sink, at, root.store.entries[prefix[at]].code)
         if path[at] != prefix[at]:
             path[at], state.n_intersected = prefix[at], min(state.n_intersected, at)
     for at in range(len(perfect)):
@@ -237,6 +256,7 @@ def load_class(
     for slot in range(len(items)):
         entry = own.entries[frame.entries + slot]
         entry.item, entry.support = items[slot], load_word(supports, 2 * slot)
+        entry.code = root.store.entries[entry.item].code
         entry.place = own.entries[slot_of[entry.item]].place if will_count else 0
     return True
 
@@ -246,7 +266,7 @@ def load_owner(root: Root, classes: Int32s, space: Workspace) -> bool:
     """Make the owner's tidsets, and start the stack of prefixes. False asks for room."""
     state, own, base, scratch = space.state[0], space.store, space.base, space.scratch
     top, owner, slot_of = space.frames[ROOT], space.frames[OWNER], space.extensions.slot_of
-    needs, top.child = state.needs, space.sink.path[0]
+    needs, top.child = state.needs, space.scratch.row[0]
     needs.entries = top.n_slots
     if needs.entries > len(own.entries):
         return False
@@ -261,7 +281,9 @@ def load_owner(root: Root, classes: Int32s, space: Workspace) -> bool:
         work = owner.n_slots * top.stride // WORD_LANES
         is_built = restrict_tidsets(root.store, top, owner, own, needs)
     else:
-        n_rows = deliver_occurrences(root.shards, root.store.ints, top.child, n_tested, base, needs)
+        n_rows = deliver_occurrences(
+            root.shards, root.store.ints, top.child, LISTED_ROW, n_tested, base, needs
+        )
         if n_rows == NO_ROOM:
             return False
         work = base_work(base, n_rows)

@@ -5,8 +5,10 @@
 
 from fastmine._kernels.data.bits import WORD_LANES
 from fastmine._kernels.jit import step
+from fastmine._kernels.search.bitmap import columns_for
+from fastmine._kernels.search.constants import NO_SLOT
 from fastmine._kernels.search.masks import blocks_for
-from fastmine._kernels.search.records import Frame
+from fastmine._kernels.search.records import Form, Frame
 
 VECTOR_BITS = 64 * WORD_LANES
 OUT_OF_CACHE = 3 << 15  # Tidsets of this many vectors miss the cache every time.
@@ -19,6 +21,11 @@ TIDSET_BIT = 1 / 32  # Building one.
 PAIR_IN_ROW = 2.5
 OCCURRENCE = 20
 OCCURRENCE_LIST = 200
+# of the bitmap,
+LISTED_ROW = 1
+ADDED_LINE = 2
+BITMAP_COLUMN = 40
+BITMAP_ENTRY = 10  # Building it
 # and of condensing, for each 64 slots.
 TRANSPOSED_VECTOR = 400
 MERGED_ROW = 8
@@ -45,6 +52,30 @@ def occurrences_cost(n_slots: int, n_rows: int, row_length: float) -> float:
 @step
 def prefers_tidsets(n_slots: int, n_rows: int, row_length: float) -> bool:
     return tidsets_cost(n_slots, n_rows) < occurrences_cost(n_slots, n_rows, row_length)
+
+
+def root_form(n_items: int, n_rows: int, row_length: float, may_be_bitmap: bool) -> Form:
+    n_columns = columns_for(n_items)
+    # With more columns, the lines of a row outweigh its items, in time and in memory.
+    if may_be_bitmap and n_columns * max(n_columns, 2) <= row_length and n_rows < NO_SLOT:
+        form, cost = Form.BITMAP, n_rows * row_length * (BITMAP_ENTRY + ADDED_LINE * n_columns)
+    else:
+        form, cost = Form.OCCURRENCES, occurrences_cost(n_items, n_rows, row_length)
+    return Form.TIDSETS if tidsets_cost(n_items, n_rows) < cost else form
+
+
+@step
+def bitmap_cost(n_rows: int, n_columns: int) -> int:
+    """Of counting one child in the bitmap."""
+    return n_rows * LISTED_ROW + n_columns * (n_rows * ADDED_LINE + BITMAP_COLUMN)
+
+
+@step
+def prefers_bitmap(parent: Frame, frame: Frame, n_tested: int) -> bool:
+    """Whether a child in tidsets has so few rows that it is quicker to add those up."""
+    in_tidsets = n_tested * (parent.stride // WORD_LANES + INTERSECTION)
+    in_bitmap = bitmap_cost(frame.support, parent.n_columns) + 2 * parent.stride
+    return parent.n_columns > 0 and in_bitmap < in_tidsets
 
 
 @step

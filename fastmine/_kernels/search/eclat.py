@@ -6,11 +6,20 @@ KDD 1997.
 
 from fastmine._kernels.data.bits import WORD_LANES
 from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.search.bitmap import (
+    columns_for,
+    count_rows,
+    list_rows,
+    tidsets_from_bitmap,
+    words_from_bitmap,
+)
 from fastmine._kernels.search.constants import ALL, CLOSED, MAXIMAL, NEEDS_ROOM, NO_ROOM, RUNNING
 from fastmine._kernels.search.cost_model import (
     MERGED_ROW,
+    bitmap_cost,
     is_worth_condensing,
     most_rows,
+    prefers_bitmap,
     prefers_tidsets,
 )
 from fastmine._kernels.search.extensions import (
@@ -22,13 +31,30 @@ from fastmine._kernels.search.extensions import (
     order_by_support,
     slots_to_test,
 )
-from fastmine._kernels.search.last_four import count_subsets_of_few, few_left, report_subsets
-from fastmine._kernels.search.masks import blocks_for, has_masks, mask_rows, merge_masks, powers_in
-from fastmine._kernels.search.occurrences import deliver_occurrences, project_occurrences
+from fastmine._kernels.search.last_four import (
+    FEW,
+    count_subsets_of_few,
+    count_subsets_of_words,
+    few_left,
+    report_subsets,
+)
+from fastmine._kernels.search.masks import (
+    ZERO,
+    blocks_for,
+    has_masks,
+    mask_rows,
+    merge_masks,
+    powers_in,
+)
+from fastmine._kernels.search.occurrences import (
+    LISTED_ROW,
+    deliver_occurrences,
+    project_occurrences,
+)
 from fastmine._kernels.search.pattern_base import count_base, map_slots, unmap_slots
-from fastmine._kernels.search.records import Entries, Form, Frame
+from fastmine._kernels.search.records import Entries, Form, Frame, SearchState
 from fastmine._kernels.search.schedule import finish_visit, next_visit
-from fastmine._kernels.search.state import Goal, Root, Schedule, Workspace
+from fastmine._kernels.search.state import Goal, Root, Schedule, Store, Workspace
 from fastmine._kernels.search.tidsets import (
     build_tidsets,
     count_all_candidates,
@@ -37,64 +63,91 @@ from fastmine._kernels.search.tidsets import (
     restrict_tidsets,
     scatter_tidsets,
 )
+from fastmine._kernels.search.words import (
+    WORD_BASKETS,
+    count_all_words,
+    intersect_words,
+    words_from_base,
+    words_from_tidsets,
+)
 
 
 @kernel
 def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
     """Search until done, out of room or out of time, and say which."""
-    state, own, found, perfect = space.state[0], space.store, space.extensions, space.sink.perfect
+    state, own, perfect = space.state[0], space.store, space.sink.perfect
     while True:
         status = next_visit(goal, schedule, root, space)
         if status != RUNNING:
             return status
         depth = state.depth
         parent, frame = space.frames[depth], space.frames[depth + 1]
-        source = own if depth else root.store
         n_tested, n_few = slots_to_test(goal, parent, depth), 0
         if n_tested:
-            n_frequent = count_extensions(root, space, n_tested)
-            if n_frequent == NO_ROOM:
+            if not find_extensions(goal, root, space, n_tested):
                 return NEEDS_ROOM
-            if goal.kind == ALL or is_closed(found, n_frequent, parent, frame):
-                order_by_support(found, n_frequent, parent.child)
-                fill_frame(found, n_frequent, parent, frame, source.entries, own.entries, perfect)
-            else:
-                frame.support = PRUNED
-            parent.work_mark = state.work
-            n_few = few_left(goal, parent, frame, depth)
-            frame.n_candidates -= n_few
+            n_few = few_left(goal, frame, depth)
+            is_served = frame.form == Form.WORDS or (n_few and parent.form == Form.TIDSETS)
             if needs_database(goal, frame, depth):
-                if not project_database(goal, root, space, parent, frame):
+                if not is_served and not project_database(goal, root, space, parent, frame):
                     return NEEDS_ROOM
-                if goal.kind == MAXIMAL and frame.form == Form.TIDSETS:
-                    support = count_all_candidates(frame, own.entries, own.words, state.minsup)
-                    absorb_candidates(frame, own.entries, perfect, support)
+                if goal.kind == MAXIMAL:
+                    absorb_candidates(frame, own.entries, perfect, look_ahead(frame, own, state))
+            frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
         if n_few:
-            few, cells = own.entries[frame.entries :], found.supports
-            frequent = count_subsets_of_few(source, parent, few, n_few, state.minsup, cells)
-            report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
-            state.work += (1 << n_few) * (parent.stride // WORD_LANES + 8) // 2
+            finish_few(goal, root, space, parent, frame, n_few)
+
+
+@step
+def find_extensions(goal: Goal, root: Root, space: Workspace, n_tested: int) -> bool:
+    """Give the child's frame its slots. False asks for room."""
+    state, own, found, perfect = space.state[0], space.store, space.extensions, space.sink.perfect
+    parent, frame = space.frames[state.depth], space.frames[state.depth + 1]
+    state.needs.entries = frame.entries + n_tested + 4
+    if state.needs.entries > len(own.entries):
+        return False
+    if parent.form == Form.WORDS:
+        intersect_words(parent, frame, n_tested, own.entries, perfect, state.minsup)
+        state.work += n_tested
+        return True
+    n_frequent = count_extensions(root, space, n_tested)
+    if n_frequent == NO_ROOM:
+        return False
+    if goal.kind == ALL or is_closed(found, n_frequent, parent, frame):
+        source = own.entries if state.depth else root.store.entries
+        order_by_support(found, n_frequent, parent.child)
+        fill_frame(found, n_frequent, parent, frame, source, own.entries, perfect)
+    else:
+        frame.support = PRUNED
+    parent.work_mark = state.work
+    return True
 
 
 @step
 def count_extensions(root: Root, space: Workspace, n_tested: int) -> int:
     """Find the parent's slots that are frequent with its child, and give their number."""
-    state, own, base = space.state[0], space.store, space.base
+    state, own, base, found = space.state[0], space.store, space.base, space.extensions
     depth, needs = state.depth, state.needs
     parent, frame = space.frames[depth], space.frames[depth + 1]
     source, shards = (own, space.frames[depth : depth + 1]) if depth else (root.store, root.shards)
-    needs.entries = frame.entries + n_tested + 4
-    if needs.entries > len(own.entries):
-        return NO_ROOM
-    if parent.form == Form.TIDSETS:
+    if parent.form == Form.OCCURRENCES:
+        n_rows = deliver_occurrences(
+            shards, source.ints, parent.child, LISTED_ROW, n_tested, base, needs
+        )
+        if n_rows == NO_ROOM:
+            return NO_ROOM
+        state.n_base_rows = n_rows
+        return count_base(base, state, found, n_tested, parent.child)
+    if parent.form == Form.TIDSETS and not prefers_bitmap(parent, frame, n_tested):
         state.work += n_tested * (parent.stride // WORD_LANES + 2)
-        return count_tidsets(source, parent, n_tested, space.extensions, state.minsup)
-    n_rows = deliver_occurrences(shards, source.ints, parent.child, n_tested, base, needs)
-    if n_rows == NO_ROOM:
+        return count_tidsets(source, parent, n_tested, found, state.minsup)
+    frame.n_columns = parent.n_columns if depth else columns_for(n_tested - 1)
+    state.work += bitmap_cost(frame.support, frame.n_columns)
+    if not list_rows(root, own, parent, frame, space.scratch, needs):
         return NO_ROOM
-    state.n_base_rows = n_rows
-    return count_base(base, state, space.extensions, n_tested, parent.child)
+    digits = space.scratch.masks
+    return count_rows(root, own, parent, frame, n_tested, digits, found, state.minsup)
 
 
 @step
@@ -103,16 +156,29 @@ def project_database(goal: Goal, root: Root, space: Workspace, parent: Frame, fr
     state, own, base, scratch = space.state[0], space.store, space.base, space.scratch
     n_rows, n_slots, needs = state.n_base_rows, frame.n_slots, state.needs
     slot_of, spare = space.extensions.slot_of, space.extensions.supports
-    if parent.form == Form.TIDSETS:
-        if not restrict_tidsets(own if state.depth else root.store, parent, frame, own, needs):
+    source = own if state.depth else root.store
+    if frame.support <= WORD_BASKETS:
+        if frame.n_columns:
+            words_from_bitmap(root, frame, own, scratch.spare)
+        elif parent.form == Form.TIDSETS:
+            words_from_tidsets(source, parent, frame, own.entries, scratch.spare)
+        else:
+            words_from_base(base, n_rows, frame, own.entries, spare, scratch.spare)
+        return True
+    must_merge, may_merge = False, n_slots <= 64
+    if frame.n_columns:
+        if not tidsets_from_bitmap(root, frame, own, scratch, needs):
+            return False
+    elif parent.form == Form.TIDSETS:
+        if not restrict_tidsets(source, parent, frame, own, needs):
             return False
         state.work += 2 * n_slots * (frame.stride // WORD_LANES)
-        must_merge, may_merge = False, True
+        may_merge = True
     else:
         row_length = mean_row_length(frame, own.entries)
-        if not prefers_tidsets(n_slots, n_rows, row_length):
+        if frame.n_candidates > FEW and not prefers_tidsets(n_slots, n_rows, row_length):
             return project_occurrences(base, state, frame, own, slot_of, scratch.row)
-        must_merge, may_merge = powers_in(base.weights, n_rows) > 1, n_slots <= 64 or row_length < 2
+        must_merge, may_merge = powers_in(base.weights, n_rows) > 1, may_merge or row_length < 2
         if not must_merge and not scatter_tidsets(base, n_rows, frame, own, spare, needs):
             return False
     if must_merge:
@@ -131,7 +197,42 @@ def project_database(goal: Goal, root: Root, space: Workspace, parent: Frame, fr
     # For closed sets an eliminated item matters only if it is in every row, so twins may differ.
     n_compared = frame.n_candidates if goal.kind == CLOSED else n_slots
     n_masks = merge_masks(scratch, n_masks, blocks_for(n_slots), n_compared)
+    frame.n_columns = 0
     return build_tidsets(scratch, n_masks, frame, parent.words_end, own, needs)
+
+
+@step
+def look_ahead(frame: Frame, own: Store, state: SearchState) -> int:
+    if frame.form == Form.WORDS:
+        return count_all_words(frame, own.entries, state.minsup)
+    if frame.form == Form.TIDSETS:
+        return count_all_candidates(frame, own.entries, own.words, state.minsup)
+    return 0
+
+
+@step
+def finish_few(
+    goal: Goal, root: Root, space: Workspace, parent: Frame, frame: Frame, n_few: int
+) -> None:
+    """Count and report all the subsets of the frame's candidates."""
+    state, own, cells = space.state[0], space.store, space.scratch.spare
+    few, frequent = own.entries[frame.entries :], 1
+    if frame.form == Form.WORDS:
+        frequent = count_subsets_of_words(few, n_few, state.minsup, cells)
+    elif n_few == 1:
+        cells[0] = few[0].support
+    else:
+        if frame.form == Form.TIDSETS:
+            words, holder, rows = own.words, frame, frame.words_end
+            for word in range(rows, rows + frame.stride):
+                words[word] = ~ZERO
+        else:
+            source = own if state.depth else root.store
+            words, holder = source.words, parent
+            rows = source.entries[parent.entries + parent.child].place
+        frequent = count_subsets_of_few(words, holder, rows, few, n_few, state.minsup, cells)
+        state.work += (1 << n_few) * (holder.stride // WORD_LANES + 8) // 2
+    report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
 
 
 @step

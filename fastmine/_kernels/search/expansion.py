@@ -2,19 +2,20 @@
 
 A *family* is a support, some fixed items, and optional items of which any subset may join them: the
 hypercube decomposition of Uno, Kiyomi and Arimura, "LCM ver. 2", FIMI 2004. Its record is the
-support (two integers), the two sizes, then the items. A *segment* is a run of records.
+support (two integers), the two sizes, then the items' codes. The fixed ones are in order if they
+fit a vector. A *segment* is a run of records of one group.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastmine._kernels.intrinsics import ints_at, load_word, lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.constants import LANES, NO_SLOT, signed
+from fastmine._kernels.search.constants import BEYOND, LANES, NO_SLOT, signed
 from fastmine._kernels.search.records import Segments
-from fastmine._kernels.signatures import Int32s, Int64s, Matrix, Out
-from fastmine._kernels.vectors import insert_sorted, load, splat, store
+from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.vectors import insert_sorted, lane_max, load, splat, store
 
 SUPPORT, N_FIXED, N_OPTIONAL, HEADER = 0, 2, 3, 4
 MAX_ROWS = 1 << 46  # Sizes stop growing here, far past what anyone can read, so cannot overflow.
@@ -24,8 +25,6 @@ BEFORE_ALL = np.int32(-1)
 
 
 class Decoding(NamedTuple):
-    code_of: Int32s  # By item.
-    group_of: Int32s
     min_length: int
     max_length: int
 
@@ -61,6 +60,12 @@ def family_size(decoding: Decoding, n_fixed: int, n_optional: int) -> int:
 
 
 @step
+def with_code(codes: Any, code: np.int32) -> Any:
+    """A vector of sorted codes, padded with NO_SLOT, with one more."""
+    return insert_sorted(splat(BEFORE_ALL, LANES), codes, code)
+
+
+@step
 def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.int32) -> None:
     """Copy `length` sorted codes within the stack, adding one. NO_SLOT pads both."""
     before, at = splat(BEFORE_ALL, LANES), 0
@@ -74,44 +79,36 @@ def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.i
 
 
 @step
-def write_short(
-    family: Int32s, code_of: Int32s, stack: Int32s, block: ItemsetArrays, row: int
-) -> None:
+def write_short(family: Int32s, stack: Int32s, block: ItemsetArrays, row: int) -> None:
     """Write a whole family whose itemsets each fit a vector.
 
     Member `i` has the optional items named by the bits of `i`, so it is an earlier member and one
     more item. Members are made four at a time.
     """
-    n_fixed, n_optional, optional = (
-        signed(family[N_FIXED]),
-        family[N_OPTIONAL],
-        HEADER + family[N_FIXED],
-    )
-    end, support, before = block.offsets[row], load_word(family, SUPPORT), splat(BEFORE_ALL, LANES)
-    codes = splat(NO_SLOT, LANES)
-    for at in range(HEADER, optional):
-        codes = insert_sorted(before, codes, code_of[family[at]])
+    n_fixed, n_optional = signed(family[N_FIXED]), family[N_OPTIONAL]
+    end, support, optional = block.offsets[row], load_word(family, SUPPORT), HEADER + n_fixed
+    codes = lane_max(load(family, HEADER, LANES), load(BEYOND, 2 * LANES - n_fixed, LANES))
     store(block.codes, end, codes)
     block.offsets[row + 1], block.supports[row] = end + n_fixed, support
     if n_optional == 0:
         return
-    first, second = code_of[family[optional]], code_of[family[optional + min(n_optional - 1, 1)]]
+    first, second = family[optional], family[optional + 1]
     if n_optional == 1:
-        store(block.codes, end + n_fixed, insert_sorted(before, codes, first))
+        store(block.codes, end + n_fixed, with_code(codes, first))
         block.offsets[row + 2], block.supports[row + 1] = end + 2 * n_fixed + 1, support
         return
     member = 0
     while member < 1 << n_optional:
         n_added = popcount(member)
         if member:
-            code = code_of[family[optional + lowest_bit(member)]]
-            codes = insert_sorted(before, load(stack, (n_added - 1) * LANES, LANES), code)
+            code = family[optional + lowest_bit(member)]
+            codes = with_code(load(stack, (n_added - 1) * LANES, LANES), code)
         store(stack, n_added * LANES, codes)
-        length, with_second = n_fixed + n_added, insert_sorted(before, codes, second)
+        length, with_second = n_fixed + n_added, with_code(codes, second)
         store(block.codes, end, codes)
-        store(block.codes, end + length, insert_sorted(before, codes, first))
+        store(block.codes, end + length, with_code(codes, first))
         store(block.codes, end + 2 * length + 1, with_second)
-        store(block.codes, end + 3 * length + 2, insert_sorted(before, with_second, first))
+        store(block.codes, end + 3 * length + 2, with_code(with_second, first))
         at = row + member
         for line in range(WRITE_AHEAD, WRITE_AHEAD + 3 * LANES, LANES):
             prefetch(block.codes, end + line)
@@ -145,7 +142,7 @@ def write_part(
     )
     store(stack, 1, splat(NO_SLOT, LANES))
     for length in range(n_fixed):
-        insert_long(stack, 1, 1, length, decoding.code_of[family[HEADER + length]])
+        insert_long(stack, 1, 1, length, family[HEADER + length])
     stack[0] = family[N_OPTIONAL]
     level, length = 0, signed(n_fixed)
     while True:
@@ -172,7 +169,7 @@ def write_part(
                 break
             n_skipped -= size
             added += 1
-        code = decoding.code_of[family[HEADER + n_fixed + added]]
+        code = family[HEADER + n_fixed + added]
         insert_long(stack, level + 1, level + width + 1, length, code)
         level, length = level + width, length + 1
         stack[level] = added
@@ -214,7 +211,7 @@ def write_block(
     for index in range(len(segments)):
         address, n_ints, at = segments[index].address, segments[index].n_ints, 0
         while at < n_ints and row < n_rows:
-            family = ints_at(address + 4 * at, n_ints - at)
+            family = ints_at(address + 4 * at, n_ints - at + LANES)  # A page has that slack.
             n_fixed, n_optional = family[N_FIXED], family[N_OPTIONAL]
             at += HEADER + n_fixed + n_optional
             size = family_size(decoding, n_fixed, n_optional)
@@ -223,7 +220,7 @@ def write_block(
                 continue
             stop = min(row + size - n_skipped, n_rows)
             if n_fixed + n_optional <= LANES and stop - row == 1 << n_optional:
-                write_short(family, decoding.code_of, stack, block, row)
+                write_short(family, stack, block, row)
             else:
                 n_levels = min(n_optional, decoding.max_length - n_fixed) + 1
                 needed = n_levels * stack_width(n_fixed + n_optional, decoding.max_length)
@@ -232,16 +229,16 @@ def write_block(
                 write_part(family, decoding, n_skipped, stack, block, row, stop)
             if len(block.groups):
                 for member in range(row, stop):
-                    block.groups[member] = decoding.group_of[family[HEADER]]
+                    block.groups[member] = segments[index].group
             row, n_skipped = stop, 0
     return 0
 
 
 @kernel
 def split_segments(
-    segments: Segments, decoding: Decoding, singles: Out[Segments], facts: Out[Matrix[Int64s]]
+    segments: Segments, decoding: Decoding, singles: Out[Segments], supports: Out[Int64s]
 ) -> int:
-    """Give each family a segment of its own, and its support and group a row of `facts`."""
+    """Give each family a segment of its own, and list its support."""
     n_families = 0
     for index in range(len(segments)):
         records, at = ints_at(segments[index].address, segments[index].n_ints), 0
@@ -255,8 +252,7 @@ def split_segments(
             single.n_ints = HEADER + n_fixed + n_optional
             single.n_rows = family_size(decoding, n_fixed, n_optional)
             single.n_entries = single.n_rows * min(n_fixed + n_optional, decoding.max_length)
-            facts[0, n_families] = load_word(records, at)
-            facts[1, n_families] = decoding.group_of[records[at + HEADER]]
+            single.group, supports[n_families] = segments[index].group, load_word(records, at)
             n_families += 1
             at += single.n_ints
     return n_families

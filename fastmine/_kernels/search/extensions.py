@@ -17,7 +17,7 @@ PRUNED = -1  # In place of a support: an eliminated item shows that nothing from
 
 @step
 def order_by_support(extensions: Extensions, n_frequent: int, child: int) -> None:
-    """Make the keys put candidates before eliminated items, and the most frequent first in each.
+    """Put candidates before eliminated items, and the most frequent first in each.
 
     A rare candidate then has the most extensions, few of which are frequent.
     """
@@ -25,6 +25,7 @@ def order_by_support(extensions: Extensions, n_frequent: int, child: int) -> Non
         slot = extensions.keys[index]
         rarity = max(SLOT_MASK - extensions.supports[slot], 0)
         extensions.keys[index] = ((slot > child) << 62) | (rarity << SLOT_BITS) | slot
+    sort_keys(extensions.keys, n_frequent)
 
 
 @step
@@ -55,7 +56,7 @@ def slots_to_test(goal: Goal, parent: Frame, depth: int) -> int:
 def start_frame(parent: Frame, frame: Frame, depth: int, support: int) -> None:
     """Put an empty frame on top of its parent. The root is in another store."""
     frame.form, frame.support, frame.n_perfect = Form.EMPTY, support, parent.n_perfect
-    frame.n_candidates = frame.n_slots = 0
+    frame.n_candidates = frame.n_slots = frame.n_columns = 0
     frame.entries = parent.entries + parent.n_slots if depth else 0
     frame.ints = frame.ints_end = parent.ints_end
     frame.words_end = parent.words_end
@@ -86,14 +87,13 @@ def fill_frame(
     Those are in every basket of the frame, so any of them can join any result below it without
     changing the support. They are multiplied out only when results are written.
     """
-    sort_keys(extensions.keys, n_frequent)
     n_slots, n_candidates, n_perfect = 0, 0, frame.n_perfect
     for index in range(n_frequent):
         slot = extensions.keys[index] & SLOT_MASK
         inherited, support = source[parent.entries + slot], extensions.supports[slot]
         entry = entries[frame.entries + n_slots]
         entry.item, entry.support, entry.place = inherited.item, support, inherited.place
-        perfect[n_perfect] = entry.item
+        entry.code = perfect[n_perfect] = inherited.code
         is_candidate = slot < parent.child
         is_perfect = is_candidate & (support == frame.support)
         n_perfect += is_perfect
@@ -127,6 +127,6 @@ def absorb_candidates(frame: Frame, entries: Entries, perfect: Int32s, support: 
     if support == 0:
         return
     for slot in range(frame.n_candidates):
-        perfect[frame.n_perfect + slot] = entries[frame.entries + slot].item
+        perfect[frame.n_perfect + slot] = entries[frame.entries + slot].code
     frame.n_perfect += frame.n_candidates
     frame.n_candidates, frame.n_slots, frame.support = 0, 0, support

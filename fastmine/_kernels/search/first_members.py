@@ -20,10 +20,13 @@ def write_first_members(
         family = ints_at(singles[index].address, singles[index].n_ints)
         n_items = len(family) - HEADER
         for at in range(n_items):
-            room[at] = 2 * decoding.code_of[family[HEADER + at]] + (at < family[N_FIXED])
+            room[at] = 2 * family[HEADER + at] + (at < family[N_FIXED])
         sort_keys(room, n_items)
         row, stop = index * n_each, (index + 1) * n_each
         write_in_order(family, room[:n_items], room[n_items:], decoding, block, row, stop)
+        if len(block.groups):
+            for member in range(row, stop):
+                block.groups[member] = singles[index].group
 
 
 @step
@@ -55,6 +58,4 @@ def write_in_order(
             for place in range(length):
                 block.codes[end + place] = keys[taken[place]] >> 1
             block.offsets[row + 1], block.supports[row] = end + length, load_word(family, SUPPORT)
-            if len(block.groups):
-                block.groups[row] = decoding.group_of[family[HEADER]]
             row += 1

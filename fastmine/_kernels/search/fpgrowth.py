@@ -17,7 +17,8 @@ from fastmine._kernels.search.extensions import (
     order_by_support,
     slots_to_test,
 )
-from fastmine._kernels.search.fptree import build_tree, gather_paths, tree_size
+from fastmine._kernels.search.fptree import build_tree, supports_size, tree_size
+from fastmine._kernels.search.last_four import FEW, count_subsets_of_masks, few_left, report_subsets
 from fastmine._kernels.search.masks import ONE, ZERO, has_masks, mask_rows
 from fastmine._kernels.search.narrow_tree import (
     MAX_SLOTS,
@@ -25,6 +26,7 @@ from fastmine._kernels.search.narrow_tree import (
     count_masks,
     gather_masks,
 )
+from fastmine._kernels.search.occurrences import LISTED_NODE, deliver_occurrences
 from fastmine._kernels.search.pattern_base import (
     count_base,
     count_full_rows,
@@ -46,9 +48,9 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
             return status
         depth = state.depth
         parent, frame = space.frames[depth], space.frames[depth + 1]
-        n_tested = slots_to_test(goal, parent, depth)
+        n_tested, n_few = slots_to_test(goal, parent, depth), 0
         if n_tested:
-            n_frequent = count_pattern_base(goal, root, space, n_tested)
+            n_frequent = count_pattern_base(root, space, n_tested)
             if n_frequent == NO_ROOM:
                 return NEEDS_ROOM
             source = own.entries if depth else root.store.entries
@@ -58,33 +60,41 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                 fill_frame(found, n_frequent, parent, frame, source, own.entries, perfect)
             else:
                 frame.support = PRUNED
+            n_few = few_left(goal, frame, depth)
             if needs_database(goal, frame, depth):
                 if goal.kind != MAXIMAL and frame.n_slots <= MAX_SLOTS:
-                    is_built = grow_narrow_tree(space, parent, frame)
+                    is_built = grow_narrow_tree(space, parent, frame, n_few)
                 else:
                     is_built = grow_tree(goal, space, frame)
                 if not is_built:
                     return NEEDS_ROOM
+            frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
+        if n_few:
+            few, cells, frequent = own.entries[frame.entries :], space.scratch.spare, 1
+            cells[0] = few[0].support
+            if n_few > 1:
+                frequent = count_subsets_of_masks(space.scratch, state, few, n_few, cells)
+            report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
 
 
 @step
-def count_pattern_base(goal: Goal, root: Root, space: Workspace, n_tested: int) -> int:
+def count_pattern_base(root: Root, space: Workspace, n_tested: int) -> int:
     """Gather the child's conditional pattern base, and give the number of its frequent slots."""
     state, own, base, scratch = space.state[0], space.store, space.base, space.scratch
     depth, needs = state.depth, state.needs
     parent, frame = space.frames[depth], space.frames[depth + 1]
     source, shards = (own, space.frames[depth : depth + 1]) if depth else (root.store, root.shards)
     entries, child = source.entries[parent.entries :], parent.child
-    needs.entries = frame.entries + n_tested
+    needs.entries = frame.entries + n_tested + FEW
     if needs.entries > len(own.entries):
         return NO_ROOM
     if parent.form == Form.NARROW_TREE:
         state.n_base_rows = gather_masks(shards, source.words, entries[child].place, scratch, needs)
         if state.n_base_rows == NO_ROOM:
             return NO_ROOM
-        return count_masks(scratch, state, entries, n_tested, child, space.extensions)
-    n_rows = gather_paths(shards, source.ints, child, goal.kind != ALL, base, scratch.tile, needs)
+        return count_masks(scratch, state, frame, entries, n_tested, child, space.extensions)
+    n_rows = deliver_occurrences(shards, source.ints, child, LISTED_NODE, n_tested, base, needs)
     if n_rows == NO_ROOM:
         return NO_ROOM
     state.n_base_rows = n_rows
@@ -96,9 +106,12 @@ def grow_tree(goal: Goal, space: Workspace, frame: Frame) -> bool:
     """Build the frame's conditional tree from the base. False asks for room."""
     state, own, base, scratch = space.state[0], space.store, space.base, space.scratch
     n_rows, needs, slot_of = state.n_base_rows, state.needs, space.extensions.slot_of
-    needs.ints = frame.ints + tree_size(frame.n_slots, base.offsets[n_rows])
-    needs.table = 4 * n_rows
+    needs.ints = frame.ints + tree_size(frame.n_slots, n_rows, base.offsets[n_rows])
+    needs.mask_weights = supports_size(frame.n_slots, n_rows, base.offsets[n_rows])
+    needs.table = 4 * n_rows + 2
     if needs.ints > len(own.ints) or needs.table > len(scratch.table):
+        return False
+    if needs.mask_weights > len(scratch.mask_weights):
         return False
     map_slots(frame, own.entries, slot_of)
     support = count_full_rows(base, state, space.extensions, frame) if goal.kind == MAXIMAL else 0
@@ -112,8 +125,8 @@ def grow_tree(goal: Goal, space: Workspace, frame: Frame) -> bool:
 
 
 @step
-def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame) -> bool:
-    """The same, for few enough slots to give each a bit."""
+def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) -> bool:
+    """The same, for few enough slots to give each a bit. The last four need only the masks."""
     state, own, scratch = space.state[0], space.store, space.scratch
     n_masks, needs, slot_of = state.n_base_rows, state.needs, space.extensions.slot_of
     if not has_masks(scratch, needs, n_masks, 1):
@@ -123,8 +136,12 @@ def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame) -> bool:
         return False
     if parent.form == Form.FP_TREE:
         map_slots(frame, own.entries, slot_of)
-        n_masks = mask_rows(space.base, n_masks, slot_of, frame.n_slots, 1, scratch)
+        n_masks = state.n_base_rows = mask_rows(
+            space.base, n_masks, slot_of, frame.n_slots, 1, scratch
+        )
         unmap_slots(frame, own.entries, slot_of)
+    if n_few:
+        return True
     bits = ZERO
     for slot in range(frame.n_candidates):
         bits |= ONE << np.uint64(own.entries[frame.entries + slot].place)

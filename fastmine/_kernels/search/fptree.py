@@ -1,51 +1,88 @@
-"""FP-trees of any width, as nodes with parent links.
+"""FP-trees of any width, in which the path above a node can be copied instead of climbed.
 
-A frame's integers are the header table (the start of each slot's list), the nodes, then the lists
-of nodes. A node is its slot, its parent, its depth and its support (two integers). Node 0 is the
-root.
+The rows are written as in `occurrences.py`, and inserted one by one. Where a row leaves the paths
+of the earlier ones, its remaining slots are new nodes, so a node is a position in the row that made
+it. The header table lists the nodes of each slot, as that row and the node's support.
 
-Closed and maximal sets need what lies below a node too. Their trees hold *whole paths*: a support
-sits only where its baskets end, and the header lists the ends of the paths through each slot.
+Closed and maximal sets need what lies below a node too. Their trees hold *whole paths*: a row
+merges only with its equal, and the header lists each path under all its slots.
 """
 
-from fastmine._kernels.intrinsics import load_word, prefetch, store_word
+import numpy as np
+
+from fastmine._kernels.intrinsics import lowest_bit, prefetch, store_word
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.constants import NO_ROOM, signed
+from fastmine._kernels.search.constants import LANES, signed
 from fastmine._kernels.search.masks import blank_table, first_cell
-from fastmine._kernels.search.occurrences import start_lists
-from fastmine._kernels.search.pattern_base import has_rows, keep_slots, place_in_order
-from fastmine._kernels.search.ranking import weight_of
-from fastmine._kernels.search.records import Frames, Needs
-from fastmine._kernels.search.state import ItemRows, PatternBase, Scratch
-from fastmine._kernels.signatures import Int32s, Out, Words
+from fastmine._kernels.search.occurrences import (
+    LISTED_NODE,
+    LOOK_AHEAD,
+    MARK,
+    occurrences_size,
+    row_weight,
+    start_lists,
+    write_rows,
+)
+from fastmine._kernels.search.state import ItemRows, Scratch
+from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.vectors import lanes_below, load, splat, store
 
-NODE = 5
-PARENT, DEPTH, SUPPORT = 1, 2, 3
-WALKERS = 128  # Paths are climbed this many at a time, so that their cache misses overlap.
+# Supports are kept by position. Before a row's is the parent of its first new node.
+PARENT = -1
 
 
 @step
-def tree_size(n_slots: int, n_entries: int) -> int:
+def tree_size(n_slots: int, n_rows: int, n_entries: int) -> int:
     """The most integers that `build_tree` can use."""
-    return n_slots + 2 + (NODE + 1) * n_entries
+    return (
+        occurrences_size(n_slots, n_rows, LISTED_NODE * LOOK_AHEAD) + (LISTED_NODE + 1) * n_entries
+    )
 
 
 @step
-def child_of(ints: Int32s, node: int, slot: int, end: int, table: Int32s, table_bits: int) -> int:
-    """The node's child in `slot`, or `end` where the caller must add it.
+def supports_size(n_slots: int, n_rows: int, n_entries: int) -> int:
+    """The most of `Scratch.mask_weights` that it can use."""
+    return n_slots + 2 * n_rows + n_entries + 2 * LANES
+
+
+@step
+def child_of(
+    ints: Int32s, supports: Int64s, node: int, row: int, at: int, table: Int32s, table_bits: int
+) -> int:
+    """The node's child in the slot at `at`, which is `at` itself if that is a new node.
 
     A row's new nodes lie side by side, so only the first of them needs a place in the table.
     """
-    beside = node + NODE
-    if node and beside < end and (ints[beside] == slot) & (ints[beside + PARENT] == node):
-        return beside
+    slot = min(ints[at], MARK)
+    if node and min(ints[node + 1], MARK) == slot:
+        return node + 1
     cell = first_cell((node << 32) + slot, table_bits)
     while table[cell]:
-        child = signed(table[cell])
-        if (ints[child] == slot) & (ints[child + PARENT] == node):
-            return child
+        other = signed(table[cell])
+        if supports[other + PARENT] == node and min(ints[other + at - row], MARK) == slot:
+            return other + at - row
         cell = (cell + 1) & ((1 << table_bits) - 1)
-    table[cell] = end
+    table[cell], supports[row + PARENT] = row, node
+    return at
+
+
+@step
+def insert_row(
+    ints: Int32s, supports: Int64s, row: int, table: Int32s, table_bits: int, whole_paths: bool
+) -> int:
+    """Move the row's weight to the nodes that it shares. Gives where it ends."""
+    end, node, weight = row, 0, row_weight(ints, row)
+    while ints[end] < MARK:
+        store(supports, end, splat(weight, LANES))
+        end += lowest_bit(~lanes_below(load(ints, end, LANES), splat(np.int32(MARK), LANES)))
+    for at in range(row, end + whole_paths):  # The mark after a whole path is its last node.
+        node = child_of(ints, supports, node, row, at, table, table_bits)
+        if node == at:
+            return end
+        if not whole_paths:
+            supports[node], supports[at] = supports[node] + weight, 0
+    for at in range(row, end if whole_paths else row):
+        supports[node - end + at], supports[at] = supports[node - end + at] + weight, 0
     return end
 
 
@@ -60,95 +97,31 @@ def build_tree(
     whole_paths: bool,
 ) -> int:
     """Write a frame at the start of `ints`, inserting each row along its path. Gives its size."""
-    kept, path = scratch.row, scratch.row[len(scratch.row) // 2 :]
-    table_bits, end = blank_table(scratch.table, n_rows), n_slots + 2
-    for row in range(n_rows):
-        length, weight = keep_slots(baskets, row, slot_of, kept), weight_of(baskets, row)
-        for index in range(length):
-            path[place_in_order(kept, length, kept[index])] = kept[index]
-        node, n_shared, on_the_way = 0, 0, 0 if whole_paths else weight
-        while n_shared < length:
-            child = child_of(ints, node, path[n_shared], end, scratch.table, table_bits)
-            if child == end:
-                break
-            store_word(ints, child + SUPPORT, load_word(ints, child + SUPPORT) + on_the_way)
-            node, n_shared = child, n_shared + 1
-        for index in range(n_shared, length):
-            ints[end], ints[end + PARENT], ints[end + DEPTH] = path[index], node, index + 1
-            store_word(ints, end + SUPPORT, on_the_way)
-            node, end = end, end + NODE
-        if whole_paths and length:
-            store_word(ints, node + SUPPORT, load_word(ints, node + SUPPORT) + weight)
-    return link_nodes(ints, n_slots, end, whole_paths)
+    first, supports = n_slots + 3, scratch.mask_weights
+    table_bits = blank_table(scratch.table, n_rows)
+    at, end = first, write_rows(baskets, n_rows, slot_of, scratch.row, ints, first)
+    while at < end:
+        at = insert_row(ints, supports, at + 2, scratch.table, table_bits, whole_paths)
+    return link_nodes(ints, supports, n_slots, end)
 
 
 @step
-def link_nodes(ints: Int32s, n_slots: int, end: int, whole_paths: bool) -> int:
-    """Fill in the header table and its lists, which start at `end`. Gives their end."""
-    for slot in range(n_slots + 2):
-        ints[slot] = 0
-    size, sizes, ends = 0, ints[2:], ints[1:]
-    for is_counting in (True, False):
-        for listed in range(n_slots + 2, end, NODE):
-            node = listed if load_word(ints, listed + SUPPORT) else 0
-            while node:
-                slot = ints[node]
-                if is_counting:
-                    sizes[slot] += 1
-                else:
-                    place = ends[slot]
-                    ints[place], ends[slot] = listed, place + 1
-                node = ints[node + PARENT] if whole_paths else 0
-        if is_counting:
-            size = start_lists(ints, n_slots, end)
+def link_nodes(ints: Int32s, supports: Int64s, n_slots: int, end: int) -> int:
+    """Fill in the header table and its lists, which follow the rows. Gives their end.
+
+    Marks, and slots that are no node, pass through as one more slot, whose list never grows.
+    """
+    first, sizes, ends = n_slots + 3, ints[2:], ints[1:]
+    for at in range(first):
+        ints[at] = 0
+    for at in range(first, end):
+        sizes[min(ints[at], n_slots) if supports[at] else n_slots] += LISTED_NODE
+    size, row = start_lists(ints, n_slots, end + 1), first
+    for at in range(first, end):
+        slot = min(ints[at], n_slots) if supports[at] else n_slots
+        place = ends[slot]
+        ints[place], ends[slot] = row, place + LISTED_NODE * (slot < n_slots)
+        store_word(ints, place + 1, supports[at])
+        prefetch(ints, place + LANES)
+        row = row if ints[at] < MARK else at + 1
     return size
-
-
-@step
-def climb(ints: Int32s, walkers: Words, n_walkers: int, items: Int32s) -> None:
-    """Copy the slots from each walker's node up to the root. A walker is a node and a position."""
-    while n_walkers:
-        n_left = 0
-        for walker in range(n_walkers):
-            node, at = signed(walkers[2 * walker]), signed(walkers[2 * walker + 1])
-            items[at], parent = ints[node], ints[node + PARENT]
-            prefetch(ints, parent)
-            walkers[2 * n_left], walkers[2 * n_left + 1] = parent, at + 1
-            n_left += parent != 0
-        n_walkers = n_left
-
-
-@step
-def gather_paths(
-    shards: Frames,
-    store: Int32s,
-    child: int,
-    whole_paths: bool,
-    base: PatternBase,
-    walkers: Words,
-    needs: Needs,
-) -> int:
-    """Gather the path above each of the child's nodes. Gives the number of rows."""
-    n_rows = end = base.offsets[0] = 0
-    for shard in range(len(shards)):
-        ints = store[shards[shard].ints :]
-        first, stop = ints[child], ints[child + 1]
-        if not has_rows(base, needs, n_rows + stop - first):
-            return NO_ROOM
-        for batch in range(first, stop, WALKERS):
-            n_walkers = 0
-            for listed in range(batch, min(batch + WALKERS, stop)):
-                node = ints[listed]
-                start = node if whole_paths else ints[node + PARENT]
-                prefetch(ints, start)
-                walkers[2 * n_walkers], walkers[2 * n_walkers + 1] = start, end
-                n_walkers += start != 0
-                end += ints[node + DEPTH] - 1 + whole_paths
-                base.weights[n_rows] = load_word(ints, node + SUPPORT)
-                n_rows += 1
-                base.offsets[n_rows] = end
-            needs.items = end
-            if needs.items > len(base.items):
-                return NO_ROOM
-            climb(ints, walkers, n_walkers, base.items)
-    return n_rows

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from fastmine._kernels.intrinsics import store_word
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.records import Entries, Frame
-from fastmine._kernels.search.state import Sink
 from fastmine._kernels.signatures import Int32s
 
 N_PREFIX, N_PERFECT, N_CANDIDATES, N_SLOTS, HEADER = range(5)
@@ -39,16 +38,16 @@ def class_at(level: Int32s, start: int) -> EquivalenceClass:
 
 @step
 def write_class(
-    level: Int32s, start: int, frame: Frame, entries: Entries, sink: Sink, length: int
+    level: Int32s, start: int, frame: Frame, entries: Entries, prefix: Int32s, perfect: Int32s
 ) -> int:
-    """Write the frame, whose itemset is the first `length` of the path. Gives where it ends."""
-    level[start + N_PREFIX], level[start + N_PERFECT] = length, frame.n_perfect
+    """Write the frame, whose itemset is `prefix`. Gives where it ends."""
+    level[start + N_PREFIX], level[start + N_PERFECT] = len(prefix), frame.n_perfect
     level[start + N_CANDIDATES], level[start + N_SLOTS] = frame.n_candidates, frame.n_slots
     written = class_at(level, start)
-    for at in range(length):
-        written.prefix[at] = sink.path[at]
+    for at in range(len(prefix)):
+        written.prefix[at] = prefix[at]
     for at in range(frame.n_perfect):
-        written.perfect[at] = sink.perfect[at]
+        written.perfect[at] = perfect[at]
     for slot in range(frame.n_slots):
         written.items[slot] = entries[frame.entries + slot].item
         store_word(written.supports, 2 * slot, entries[frame.entries + slot].support)

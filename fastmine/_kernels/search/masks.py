@@ -34,25 +34,42 @@ def mask_rows(
     """Make the masks of the rows that keep `fewest` slots or more, and give their number."""
     offsets, items, masks = baskets.offsets, baskets.items, scratch.masks
     n_masks, n_blocks = 0, blocks_for(n_slots)
+    if n_blocks == 1:
+        return mask_narrow_rows(baskets, n_rows, slot_of, fewest, scratch)
     for row in range(n_rows):
-        if n_blocks == 1:
-            mask = ZERO
-            for at in range(offsets[row], offsets[row + 1]):
-                slot = slot_of[items[at]]
-                mask |= np.uint64(slot != NO_SLOT) << np.uint64(slot & 63)
-            masks[n_masks] = mask
-            n_kept = popcount(mask)
-        else:
-            start, n_kept = n_masks * n_blocks, 0
-            for block in range(0, n_blocks, WORD_LANES):
-                store(masks, start + block, splat(ZERO, WORD_LANES))
-            for at in range(offsets[row], offsets[row + 1]):
-                slot = slot_of[items[at]]
-                is_kept = slot != NO_SLOT
-                masks[start + (slot >> 6) * is_kept] |= np.uint64(is_kept) << np.uint64(slot & 63)
-                n_kept += is_kept
+        start, n_kept = n_masks * n_blocks, 0
+        for block in range(0, n_blocks, WORD_LANES):
+            store(masks, start + block, splat(ZERO, WORD_LANES))
+        for at in range(offsets[row], offsets[row + 1]):
+            slot = slot_of[items[at]]
+            is_kept = slot != NO_SLOT
+            masks[start + (slot >> 6) * is_kept] |= np.uint64(is_kept) << np.uint64(slot & 63)
+            n_kept += is_kept
         scratch.mask_weights[n_masks] = weight_of(baskets, row)
         n_masks += n_kept >= fewest
+    return n_masks
+
+
+@step
+def mask_narrow_rows(
+    baskets: ItemRows, n_rows: int, slot_of: Int32s, fewest: int, scratch: Scratch
+) -> int:
+    """A row's mask is the change in a running XOR of bits, so no loop has to stop at rows."""
+    offsets, running = baskets.offsets, scratch.tile
+    row, n_masks, bits, before, start = 0, 0, ZERO, ZERO, offsets[0]
+    while row < n_rows:
+        running[0], stop = bits, min(start + TILE_WORDS, offsets[n_rows])
+        for at in range(start, stop):
+            slot = slot_of[baskets.items[at]]
+            bits ^= np.uint64(slot != NO_SLOT) << np.uint64(slot & 63)
+            running[at - start + 1] = bits
+        while row < n_rows and offsets[row + 1] <= stop:
+            after = running[offsets[row + 1] - start]
+            scratch.masks[n_masks] = after ^ before
+            scratch.mask_weights[n_masks] = weight_of(baskets, row)
+            n_masks += popcount(after ^ before) >= fewest
+            row, before = row + 1, after
+        start = stop
     return n_masks
 
 
@@ -84,6 +101,15 @@ def merge_masks(scratch: Scratch, n_masks: int, n_blocks: int, n_compared: int) 
     """
     if n_masks < FEWEST_MERGED:
         return n_masks
+    if n_blocks == 1:  # With a constant, the loops over blocks are compiled away.
+        return merge_blocks(scratch, n_masks, 1, n_compared)
+    if n_blocks == 2:
+        return merge_blocks(scratch, n_masks, 2, n_compared)
+    return merge_blocks(scratch, n_masks, n_blocks, n_compared)
+
+
+@step
+def merge_blocks(scratch: Scratch, n_masks: int, n_blocks: int, n_compared: int) -> int:
     masks, weights, table = scratch.masks, scratch.mask_weights, scratch.table
     table_bits, n_left = blank_table(table, min(n_masks, MOST_KEYS)), 1
     for row in range(1, n_masks):
@@ -161,6 +187,20 @@ def assign_places(scratch: Scratch, n_masks: int, shifts: Words) -> int:
     return place >> 6
 
 
+@step
+def transpose_rows(
+    masks: Words, pitch: int, rows: Int32s, n_words: int, n_wanted: int, tile: Words
+) -> None:
+    """Give the tile a vector for each of the first `n_wanted` bits, over the next rows."""
+    if n_words < WORD_LANES:
+        for at in range(0, TILE_WORDS, WORD_LANES):
+            store(tile, at, splat(ZERO, WORD_LANES))
+    for lane in range(min(n_words, WORD_LANES)):
+        for bit in range(64):
+            tile[bit * WORD_LANES + lane] = masks[rows[64 * lane + bit] * pitch]
+    transpose(tile, n_wanted)
+
+
 @kernel
 def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words], stride: int) -> None:
     """Write the words' weights at 0, and the tidset of each slot at `(slot + 1) * stride`."""
@@ -172,13 +212,8 @@ def lay_out(scratch: Scratch, n_masks: int, n_slots: int, words: Out[Words], str
         masks[n_masks * n_blocks + block] = 0  # The row that pads a word.
     for first_word in range(0, n_words, WORD_LANES):
         for block in range(n_blocks):
-            for at in range(0, TILE_WORDS, WORD_LANES):
-                store(tile, at, splat(ZERO, WORD_LANES))
-            for place in range(min(n_words - first_word, WORD_LANES) * 64):
-                mask = masks[row_at[first_word * 64 + place] * n_blocks + block]
-                tile[(place & 63) * WORD_LANES + (place >> 6)] = mask
-            n_wanted = min(n_slots - 64 * block, 64)
-            transpose(tile, n_wanted)
+            rows, n_wanted = row_at[64 * first_word :], min(n_slots - 64 * block, 64)
+            transpose_rows(masks[block:], n_blocks, rows, n_words - first_word, n_wanted, tile)
             for bit in range(n_wanted):
                 tidset = (64 * block + bit + 1) * stride
                 store(words, tidset + first_word, load(tile, bit * WORD_LANES, WORD_LANES))

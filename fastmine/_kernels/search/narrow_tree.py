@@ -8,41 +8,32 @@ that all its baskets have, which is all that closed sets need to know of them.
 A frame's words are the header table (for each bit, where its nodes start and stop), then the nodes.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastmine._kernels.data.bits import WORD_LANES
 from fastmine._kernels.intrinsics import bit_length
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.constants import NO_ROOM, signed
+from fastmine._kernels.search.constants import LANES, NO_ROOM, NO_SLOT, signed
 from fastmine._kernels.search.masks import ONE, ZERO, blank_table, first_cell, has_masks
-from fastmine._kernels.search.records import Entries, Frames, Needs, SearchState
+from fastmine._kernels.search.records import Entries, Frame, Frames, Needs, SearchState
 from fastmine._kernels.search.state import Extensions, Scratch
 from fastmine._kernels.signatures import Out, Words
-from fastmine._kernels.vectors import load, splat, store
+from fastmine._kernels.vectors import lanes_where, splat, store, widened
 
 MAX_SLOTS = 64
 HEADER = 2 * MAX_SLOTS
 NODE = 3
 SUPPORT, NEXT = 1, 2
-LANE_NUMBERS = np.arange(WORD_LANES, dtype=np.uint64)
-
-
-@step
-def add_node(
-    words: Words, node: int, mask: np.uint64, bits: np.uint64, support: int, waiting: Words
-) -> None:
-    """Write a node, and queue it under its parent's bit: the highest of `bits` in its mask."""
-    queue = bit_length(mask & bits)
-    words[node], words[node + SUPPORT], words[node + NEXT] = mask, support, waiting[queue]
-    waiting[queue] = node
 
 
 @kernel
 def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Out[Words]) -> int:
     """Write the tree of the masks, cut to `bits`, at the start of `words`. Gives its size.
 
-    It grows from the leaves: the rows and nodes that wait under a bit merge into that bit's nodes.
-    Gives NO_ROOM if `words` may be too short.
+    It grows from the leaves: rows and nodes wait under the highest of `bits` in their paths, and
+    merge into that bit's nodes. Gives NO_ROOM if `words` may be too short.
     """
     waiting, table = scratch.tile, scratch.table
     for bit in range(0, MAX_SLOTS + 1, WORD_LANES):
@@ -51,12 +42,12 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Ou
     if end > len(words):
         return NO_ROOM
     for row in range(n_masks):
-        add_node(
-            words, HEADER + NODE * row, scratch.masks[row], bits, scratch.mask_weights[row], waiting
-        )
+        node, queue = HEADER + NODE * row, bit_length(scratch.masks[row] & bits)
+        words[node], words[node + SUPPORT] = scratch.masks[row], scratch.mask_weights[row]
+        words[node + NEXT], waiting[queue] = waiting[queue], node
 
     while bits:
-        if end + NODE * n_masks > len(words):
+        if end + NODE * (n_masks + 1) > len(words):
             return NO_ROOM
         bit, first = bit_length(bits) - 1, end
         bits ^= ONE << np.uint64(bit)
@@ -65,16 +56,16 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Ou
             path = words[below] & bits
             cell = first_cell(path, table_bits)
             # Cells that point before `first` belong to finished bits, so count as empty.
-            while table[cell] >= first and words[table[cell]] & bits != path:
+            while (table[cell] >= first) & (words[table[cell]] & bits != path):
                 cell = (cell + 1) & ((1 << table_bits) - 1)
-            node = table[cell]
-            if node < first:
-                table[cell] = end
-                add_node(words, end, words[below], bits, words[below + SUPPORT], waiting)
-                end += NODE
-            else:
-                words[node] &= words[below]
-                words[node + SUPPORT] += words[below + SUPPORT]
+            # Whether the node is new cannot be foreseen, so a blank one is always made ready.
+            is_new, queue = table[cell] < first, bit_length(path)
+            table[cell] = node = end if is_new else signed(table[cell])
+            words[end], words[end + SUPPORT], words[end + NEXT] = ~ZERO, 0, waiting[queue]
+            waiting[queue] = end if is_new else signed(waiting[queue])
+            words[node] &= words[below]
+            words[node + SUPPORT] += words[below + SUPPORT]
+            end += NODE * is_new
             below = signed(words[below + NEXT])
         words[2 * bit], words[2 * bit + 1] = first, end
     return end
@@ -103,26 +94,33 @@ def gather_masks(shards: Frames, store: Words, bit: int, scratch: Scratch, needs
 def count_masks(
     scratch: Scratch,
     state: SearchState,
+    frame: Frame,
     entries: Entries,
     n_tested: int,
     child: int,
     extensions: Extensions,
 ) -> int:
     """Find the slots below `n_tested` that are frequent in the child's base. Gives their number."""
-    supports, ones = scratch.tile, splat(ONE, WORD_LANES)
-    first_bit, last_bit = entries[0].place, entries[n_tested - 1].place
-    for low in range(first_bit, last_bit + 1, WORD_LANES):
-        bits = load(LANE_NUMBERS, 0, WORD_LANES) + splat(np.uint64(min(low, 56)), WORD_LANES)
-        totals = zeros = splat(ZERO, WORD_LANES)
-        for row in range(state.n_base_rows):
-            is_set = (splat(scratch.masks[row], WORD_LANES) >> bits) & ones
-            totals += (zeros - is_set) & splat(np.uint64(scratch.mask_weights[row]), WORD_LANES)
-        store(supports, min(low, 56), totals)
+    n_frequent, last_bit = 0, entries[n_tested - 1].place
+    for low in range(0, last_bit + 1, LANES):
+        if frame.support < NO_SLOT:
+            sums = add_weights(scratch, state.n_base_rows, low, np.int32(0))
+            store(scratch.spare, low, widened(sums))
+        else:
+            store(scratch.spare, low, add_weights(scratch, state.n_base_rows, low, 0))
     state.work += 30 * state.n_base_rows
-
-    n_frequent = 0
     for slot in range(n_tested):
-        support = signed(supports[entries[slot].place])
+        support = scratch.spare[entries[slot].place]
         extensions.keys[n_frequent], extensions.supports[slot] = slot, support
         n_frequent += (support >= state.minsup) & (slot != child)
     return n_frequent
+
+
+@step
+def add_weights(scratch: Scratch, n_masks: int, low: int, zero: Any) -> Any:
+    """The supports of the bits from `low`, in lanes of the type of `zero`."""
+    sums = splat(zero, LANES)
+    for row in range(n_masks):
+        weights = splat(type(zero)(scratch.mask_weights[row]), LANES)
+        sums += lanes_where(scratch.masks[row] >> np.uint64(low), weights)
+    return sums

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, popcount, prefetch
+from fastmine._kernels.intrinsics import load_word, lowest_bit, popcount, prefetch
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.constants import LANES, NO_ROOM, NO_SLOT, signed
+from fastmine._kernels.search.constants import BEYOND, LANES, NO_ROOM, NO_SLOT, signed
 from fastmine._kernels.search.pattern_base import (
     has_rows,
     keep_slots,
@@ -39,8 +39,7 @@ LOOK_AHEAD = 24  # Rows are fetched this many turns before they are read.
 MARK_BITS = 30
 MARK = 1 << MARK_BITS
 WIDE = 2 * LANES
-# From position `WIDE - n`, a vector that turns all lanes but the first `n` into NO_SLOT.
-BEYOND = np.repeat(np.array([0, NO_SLOT], np.int32), WIDE)
+LISTED_ROW, LISTED_NODE = 1, 3  # The integers for each in a list. An FP-tree's nodes have supports.
 
 
 @step
@@ -61,6 +60,11 @@ def start_lists(ints: Int32s, n_slots: int, start: int) -> int:
         start += ints[slot + 2]
         ints[slot + 2] = start
     return start
+
+
+@step
+def row_weight(ints: Int32s, row: int) -> int:
+    return ints[row - 2] - MARK + ((ints[row - 1] - MARK) << MARK_BITS)
 
 
 @step
@@ -123,6 +127,7 @@ def build_occurrences(
         slot, is_slot = min(ints[at], n_slots), ints[at] < MARK
         place = ends[slot]
         ints[place], ends[slot] = row, place + is_slot
+        prefetch(ints, place + LANES // 2)
         row = row if is_slot else at + 1
     return size
 
@@ -145,19 +150,20 @@ def project_occurrences(
 
 @step
 def copy_prefixes(
-    ints: Int32s, child: int, limit: Any, base: PatternBase, n_rows: int, needs: Needs
+    ints: Int32s, child: int, pitch: int, limit: Any, base: PatternBase, n_rows: int, needs: Needs
 ) -> int:
     """Append the child's rows to the base, each cut to the slots below the vector `limit`."""
     first, stop, end, width = ints[child], ints[child + 1], base.offsets[n_rows], lanes_in(limit)
-    if not has_rows(base, needs, n_rows + stop - first):
+    if not has_rows(base, needs, n_rows + (stop - first) // pitch):
         return NO_ROOM
-    for listed in range(first, min(first + LOOK_AHEAD, stop)):
+    for listed in range(first, min(first + pitch * LOOK_AHEAD, stop), pitch):
         prefetch(ints, ints[listed])
-    for listed in range(first, stop):
+    for listed in range(first, stop, pitch):
         for line in range(0, width + 1, LANES):
-            prefetch(ints, ints[listed + LOOK_AHEAD] + line - 1)
+            prefetch(ints, ints[listed + pitch * LOOK_AHEAD] + line - 1)
         at, n_taken = signed(ints[listed]), width
-        base.weights[n_rows] = ints[at - 2] - MARK + ((ints[at - 1] - MARK) << MARK_BITS)
+        is_node = pitch == LISTED_NODE
+        base.weights[n_rows] = load_word(ints, listed + 1) if is_node else row_weight(ints, at)
         while n_taken == width:
             if end + WIDE > len(base.items):
                 needs.items = end + WIDE
@@ -175,16 +181,22 @@ def copy_prefixes(
 
 @step
 def deliver_occurrences(
-    shards: Frames, source: Int32s, child: int, n_tested: int, base: PatternBase, needs: Needs
+    shards: Frames,
+    source: Int32s,
+    child: int,
+    pitch: int,
+    n_tested: int,
+    base: PatternBase,
+    needs: Needs,
 ) -> int:
     """Gather the child's rows, cut to the slots below `n_tested`. Gives their number."""
     n_rows = base.offsets[0] = 0
     for shard in range(len(shards)):
         ints, limit = source[shards[shard].ints :], np.int32(n_tested)
         if shards[0].has_long_rows:  # One copy should take most rows, yet touch little memory.
-            n_rows = copy_prefixes(ints, child, splat(limit, WIDE), base, n_rows, needs)
+            n_rows = copy_prefixes(ints, child, pitch, splat(limit, WIDE), base, n_rows, needs)
         else:
-            n_rows = copy_prefixes(ints, child, splat(limit, LANES), base, n_rows, needs)
+            n_rows = copy_prefixes(ints, child, pitch, splat(limit, LANES), base, n_rows, needs)
         if n_rows == NO_ROOM:
             break
     return n_rows

@@ -32,7 +32,13 @@ def count_base(
     """Find the slots below `n_tested` that are frequent in the base. Gives their number."""
     n_rows, minsup = state.n_base_rows, state.minsup
     tally, n_entries = extensions.tally, base.offsets[n_rows]
-    add_counts(base, n_rows, powers_in(base.weights, n_rows) > 1, tally)
+    if powers_in(base.weights, n_rows) > 1:
+        for first in range(0, n_rows, 256):  # As many rows as `base.rows` tells apart
+            weights = base.weights[first:]
+            for at in range(base.offsets[first], base.offsets[min(first + 256, n_rows)]):
+                tally[base.items[at]] += weights[base.rows[at]]
+    else:
+        add_counts(base, n_rows, False, tally)
     tally[child] = 0
     state.work += base_work(base, n_rows)
 

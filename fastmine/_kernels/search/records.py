@@ -33,15 +33,16 @@ class Records(Protocol[Element]):
 class Form(IntEnum):
     """How a frame holds its projected database."""
 
-    EMPTY, OCCURRENCES, TIDSETS, FP_TREE, NARROW_TREE = range(5)
+    EMPTY, OCCURRENCES, BITMAP, TIDSETS, WORDS, FP_TREE, NARROW_TREE = range(7)
 
 
 class Entry(Record):
     """One slot of a frame."""
 
     item: int
+    code: int  # What results call the item.
     support: int
-    place: int  # Where its tidset starts, its bit, or its slot. Its parent's, until it is built.
+    place: int  # Its tidset or where that starts, its bit, or its slot. At first, its parent's.
 
 
 class Frame(Record):
@@ -56,7 +57,9 @@ class Frame(Record):
     ints_end: int
     words: int  # Where its tidsets' weights, or its narrow tree's header, start.
     words_end: int
-    stride: int  # Words in a tidset.
+    stride: int  # Words in a tidset, or in a column of the bitmap.
+    n_rows: int  # Those listed for it in the bitmap,
+    n_columns: int  # and the columns that its slots are in. 0: it has no list.
     has_long_rows: bool
     work_mark: int  # `SearchState.work` when the previous child's subtree began.
 
@@ -108,6 +111,7 @@ class Segment(Record):
     """A run of packed results: see `expansion.py`."""
 
     key: int
+    group: int
     address: int
     n_ints: int
     n_rows: int

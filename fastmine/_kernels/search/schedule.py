@@ -14,7 +14,7 @@ from fastmine._kernels.search.constants import DONE, RUNNING
 from fastmine._kernels.search.cost_model import VISIT
 from fastmine._kernels.search.extensions import PRUNED, is_worth_entering, start_frame
 from fastmine._kernels.search.records import Frame, Frames, SearchState
-from fastmine._kernels.search.sink import enter_group, report, sink_status
+from fastmine._kernels.search.sink import enter_group, extend_path, report, sink_status
 from fastmine._kernels.search.state import Goal, Root, Schedule, Sink, Workspace
 from fastmine._kernels.signatures import Int64s
 
@@ -89,7 +89,7 @@ def next_visit(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> 
         child = entries[parent.entries + parent.child]
         state.unfinished = child.support >= state.minsup
         if state.unfinished:
-            space.sink.path[depth] = child.item
+            extend_path(space.sink, depth, child.code)
             start_frame(parent, frames[depth + 1], depth, child.support)
             state.sibling_work = state.work - parent.work_mark
             state.work += VISIT

@@ -1,5 +1,7 @@
 """Where every algorithm reports: lengths, kinds, counting, paging and top-k are decided here."""
 
+import numpy as np
+
 from fastmine._kernels.intrinsics import store_word
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.constants import (
@@ -11,7 +13,14 @@ from fastmine._kernels.search.constants import (
     PAUSED,
     RUNNING,
 )
-from fastmine._kernels.search.expansion import HEADER, MAX_ROWS, N_FIXED, N_OPTIONAL, count_subsets
+from fastmine._kernels.search.expansion import (
+    HEADER,
+    MAX_ROWS,
+    N_FIXED,
+    N_OPTIONAL,
+    count_subsets,
+    with_code,
+)
 from fastmine._kernels.search.records import Frame, SearchState
 from fastmine._kernels.search.state import Goal, Sink
 from fastmine._kernels.signatures import Int32s, Int64s
@@ -35,6 +44,15 @@ def sink_status(goal: Goal, sink: Sink, state: SearchState) -> int:
         return PAGE_FULL
     state.needs.heap = state.heap_size + 2
     return RUNNING if state.needs.heap <= len(sink.heap) else NEEDS_ROOM
+
+
+@step
+def extend_path(sink: Sink, depth: int, code: int) -> None:
+    """Make `code` the itemset's last, after `depth` others. Results share the work of sorting."""
+    sink.path[depth] = code
+    if depth < LANES:
+        before = load(sink.sorted_paths, depth * LANES, LANES)
+        store(sink.sorted_paths, (depth + 1) * LANES, with_code(before, np.int32(code)))
 
 
 @step
@@ -78,8 +96,15 @@ def write_family(sink: Sink, state: SearchState, frame: Frame, n_path: int, n_fi
     page, at = sink.page, state.n_ints
     store_word(page, at, frame.support)
     page[at + N_FIXED], page[at + N_OPTIONAL] = n_fixed, n_path + frame.n_perfect - n_fixed
-    copy_items(sink.path, n_path, page, at + HEADER)
-    copy_items(sink.perfect, frame.n_perfect, page, at + HEADER + n_path)
+    if n_fixed <= LANES:
+        codes = load(sink.sorted_paths, n_path * LANES, LANES)
+        for index in range(n_fixed - n_path):
+            codes = with_code(codes, sink.perfect[index])
+        store(page, at + HEADER, codes)
+    else:
+        copy_items(sink.path, n_path, page, at + HEADER)
+    if n_fixed == n_path or n_fixed > LANES:
+        copy_items(sink.perfect, frame.n_perfect, page, at + HEADER + n_path)
 
 
 @step
@@ -89,6 +114,7 @@ def extend_segment(
     if not state.segment_open:
         opened = sink.segments[state.n_segments]
         opened.key, opened.address = state.key, sink.page.ctypes.data + 4 * state.n_ints
+        opened.group = state.group
         opened.n_ints = opened.n_rows = opened.n_entries = 0
         state.n_segments += 1
     segment = sink.segments[state.n_segments - 1]
@@ -144,5 +170,5 @@ def raise_threshold(
 @step
 def enter_group(state: SearchState, group: int, minsups: Int64s) -> None:
     if group != state.group:
-        state.group, state.heap_size, state.heap_rows = group, 0, 0
+        state.group, state.heap_size, state.heap_rows, state.segment_open = group, 0, 0, False
     state.minsup = minsups[group]

@@ -75,12 +75,14 @@ class Scratch(NamedTuple):
     mask_weights: Out[Int64s]
     table: Out[Int32s]
     tile: Out[Words]
+    spare: Out[Int64s]  # One for each bit of a word
 
 
 class Sink(NamedTuple):
-    """The current itemset, and where results go."""
+    """The current itemset, as codes, and where results go."""
 
     path: Out[Int32s]
+    sorted_paths: Out[Int32s]  # A vector for each of its short prefixes.
     perfect: Out[Int32s]
     page: Out[Int32s]
     segments: Out[Segments]
