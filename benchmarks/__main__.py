@@ -7,7 +7,14 @@ import click
 
 from benchmarks.cases import CASES, SUITES
 from benchmarks.chart import draw_ratios
-from benchmarks.mining import against_itself, against_peers, mlxtend_layer, small_calls, startup
+from benchmarks.mining import (
+    against_itself,
+    against_peers,
+    mlxtend_layer,
+    small_calls,
+    startup,
+    trace,
+)
 from benchmarks.mining.measure import WrongAnswer
 from fastmine.bench import machine
 from fastmine.bench.miners import PEERS, compile_mining_kernels
@@ -25,6 +32,8 @@ TABLES = {
         against_itself.choice,
         against_itself.top_k,
         against_itself.threads,
+        trace.trace,
+        trace.trace_file,
         against_itself.scaling,
         against_itself.streaming,
         small_calls.small,

@@ -72,7 +72,7 @@ class Pool:
 
     def __exit__(self, *_: object) -> None:
         with self._starting:
-            self.cancelled = True
+            self.cancelled, self._n_wanted = True, 0
         for _helper in self._helpers:
             self._jobs.put(None)
         for helper in self._helpers:
@@ -160,7 +160,7 @@ class Pool:
 
     def _add_helper(self) -> None:
         with self._starting:
-            if len(self._helpers) < self._n_wanted and not self.cancelled:
+            if len(self._helpers) < self._n_wanted:
                 helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
                 helper.start()
                 self._helpers.append(helper)

@@ -2,7 +2,7 @@
 
 Each cost is timed by itself, on one thread, over random baskets of many shapes. Run nothing else
 meanwhile. Real searches go deeper than the pairs that are timed here, so keep new weights only if
-`python -m benchmarks auto` agrees.
+`python -m benchmarks auto` agrees. The bitmap's weights were set by that alone.
 """
 
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from fastmine._kernels.jit import kernel
 from fastmine._kernels.search import cost_model
 from fastmine._kernels.search.constants import DONE, NEEDS_ROOM
 from fastmine._kernels.search.masks import blocks_for, has_masks, merge_masks
+from fastmine._kernels.search.records import Form
 from fastmine._kernels.search.state import Root, Workspace
 from fastmine._kernels.search.tidsets import build_tidsets, mask_tidsets
 from fastmine._threads import Pool
@@ -65,7 +66,8 @@ def measure(n_slots: int, n_rows: int, length: int) -> tuple[float, ...]:
     minsup = counted.counts[counted.counts > 0].min(keepdims=True)  # Items reach it, and pairs not.
 
     def search(as_tidsets: bool, max_length: int) -> DepthFirst:
-        with mock.patch.object(root, "prefers_tidsets", return_value=as_tidsets):
+        form = Form.TIDSETS if as_tidsets else Form.OCCURRENCES
+        with mock.patch.object(root, "root_form", return_value=form):
             traversal = DepthFirst(counted, Query(min_count=1, max_length=max_length), minsup, pool)
         traversal.run(pool, lambda _: None)
         return traversal

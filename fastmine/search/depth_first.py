@@ -27,7 +27,7 @@ class DepthFirst(Traversal):
                 return
             searcher = self.add_searcher(index) if index else first
             while not (searcher.is_done or pool.cancelled):
-                self._advance(searcher)
+                self.advance(searcher)
                 watch(self)
 
         first = self.add_searcher(0)
@@ -56,16 +56,16 @@ class DepthFirst(Traversal):
                 one for one in busy if one is hindmost or _bytes_in(backlogs[one]) < allowance
             ]
             with Pool(self.n_threads) as pool:
-                pool.map(self._advance, movers)
+                pool.map(self.advance, movers)
 
-    def _advance(self, searcher: Searcher, work: int = SLICE_WORK) -> int:
+    def advance(self, searcher: Searcher, work: int = SLICE_WORK) -> int:
         kernel = fpgrowth if self.query.chosen_algorithm == "fpgrowth" else eclat
         return searcher.advance(kernel, self.goal, self.schedule, self.root, work=work)
 
     def _is_quickly_done(self) -> bool:
         """Start on the calling thread, which is all that a small search needs."""
         searcher, work = self.start_searchers(1)[0], _SOLO_WORK if len(self.root.shards) == 1 else 0
-        while self._advance(searcher, work - searcher.state["work"]) == PAGE_FULL:
+        while self.advance(searcher, work - searcher.state["work"]) == PAGE_FULL:
             pass
         return searcher.is_done
 

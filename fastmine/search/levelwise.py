@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmine._kernels.search.apriori import Hashes, count_pairs, join_classes
 from fastmine._kernels.search.constants import DONE, PAGE_FULL, PAUSED
 from fastmine._memory import Growth
-from fastmine._threads import Pool, even_spans
+from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
 from fastmine.search.families import Families
 from fastmine.search.traversal import Traversal, Watch
@@ -19,6 +19,7 @@ from fastmine.search.workspace import Searcher
 
 MAX_LEVEL_BYTES = 1 << 30
 _PIECE_WORK = 1 << 21
+_PIECE_ENTRIES = 1 << 15
 _PIECES_PER_ROUND = 16  # For each thread.
 _WAY_OUT = "Raise the threshold, or use another algorithm."
 _HASH_CELLS = (1 << 10, 1 << 26)
@@ -53,8 +54,7 @@ class Levelwise(Traversal):
     ) -> Iterator[None]:
         """Make each level from the last. Yields after each round, with no pool of its own open."""
         n_items, per_round, keys = len(self.ranking), _PIECES_PER_ROUND * self.n_threads, count()
-        owners, n_pieces = self.schedule.owners, 4 * len(self.root.shards) - 3
-        level = [owners[start:stop] for start, stop in even_spans(len(owners), n_pieces)]
+        level = self._first_pieces(per_round)
         n_pairs = min(n_items * n_items // 2, len(self.ranking.baskets.items))
         hashes, depth = Hashes(_item_hashes(n_items), _flags_for(0), _flags_for(n_pairs)), 0
         while level:
@@ -70,6 +70,15 @@ class Levelwise(Traversal):
             n_expected = min(self._n_joins - n_earlier_joins, sum(map(len, next_level)))
             hashes = Hashes(hashes.of_item, hashes.next_level, _flags_for(n_expected))
             level, depth = next_level, depth + 1
+
+    def _first_pieces(self, most: int) -> list[Piece]:
+        """The owners, in runs that are in about as many baskets."""
+        owners, n_entries = self.schedule.owners, len(self.ranking.baskets.items)
+        if (n_pieces := min(most, n_entries // _PIECE_ENTRIES)) < 2 or not len(owners):
+            return [owners]
+        ends = self.ranking.counts[owners].cumsum(dtype=float)
+        cuts = ends.searchsorted(np.arange(1, n_pieces) * (ends[-1] / n_pieces))
+        return np.split(owners, np.unique(cuts))
 
     def _extend(
         self, pieces: list[tuple[int, Piece]], depth: int, hashes: Hashes, pool: Pool, watch: Watch

@@ -23,6 +23,7 @@ from fastmine.errors import InputError
 
 SLICE_WORK = 1 << 24  # Some milliseconds: how long a kernel runs before Python has a look.
 _FIRST_SIZE = 1 << 11
+_SMALL_ROOT = 1 << 16
 _MAX_PAGE_INTS = 1 << 20
 _INTS_PER_SEGMENT = 32
 
@@ -56,18 +57,21 @@ class Searcher:
     """One thread's part in a search: its workspace, and the pages that it has written."""
 
     def __init__(self, index: int, root: Root, longest: int) -> None:
-        n_items, size, padded = len(root.store.entries), _FIRST_SIZE, longest + 2 * LANES
+        n_items, padded = len(root.store.entries), longest + 2 * LANES
+        # Growing takes a turn at the GIL, so the searchers of a large root start with more.
+        is_large = len(root.store.ints) + len(root.store.words) > _SMALL_ROOT
+        size = _FIRST_SIZE * (16 if is_large else 1)
         longs = np.zeros((3, n_items + LANES), np.int64)
         states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(
             states,
             np.zeros(longest + 4, Frame.dtype),
-            Store(np.empty(size, Entry.dtype), np.empty(size, np.int32), aligned_words(2 * size)),
+            Store(allocate(size, Entry.dtype), allocate(size, np.int32), aligned_words(2 * size)),
             PatternBase(
-                np.empty(size, np.int64),
-                np.empty(4 * size, np.int32),
-                np.empty(size, np.int64),
-                np.empty(4 * size, np.uint8),
+                allocate(size, np.int64),
+                allocate(4 * size, np.int32),
+                allocate(size, np.int64),
+                allocate(4 * size, np.uint8),
             ),
             Extensions(longs[0], longs[1], longs[2], np.empty(n_items, np.int32)),
             new_scratch(longest, size, size, 4 * size),

@@ -87,7 +87,7 @@ def test_other_arrays_are_refused(wrong):
 def test_structures_matrices_and_records():
     job = make_job()
     assert note_cell(job) is None
-    assert job.entries.tolist() == [(0, 0, 0), (0, 6, 0)]
+    assert job.entries.tolist() == [(0, 0, 0, 0), (0, 0, 6, 0)]
 
 
 def test_a_structure_is_refused_for_its_class_its_length_or_any_field():

@@ -3,7 +3,7 @@
 `python -m benchmarks.mining.fit_costs` fits the weights again. A poor choice only costs time.
 """
 
-from fastmine._kernels.data.bits import WORD_LANES
+from fastmine._kernels.data.bits import LINE_WORDS, WORD_LANES
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.bitmap import columns_for
 from fastmine._kernels.search.constants import NO_SLOT
@@ -14,6 +14,7 @@ VECTOR_BITS = 64 * WORD_LANES
 OUT_OF_CACHE = 3 << 15  # Tidsets of this many vectors miss the cache every time.
 
 # The weights: of tidsets,
+VECTOR = 1 if WORD_LANES == 8 else 2  # Without AVX-512, counting bits takes many steps.
 INTERSECTION = 3  # Starting one, and adding up its lanes.
 CACHE_MISS = 3.0
 TIDSET_BIT = 1 / 32  # Building one.
@@ -39,7 +40,7 @@ def tidsets_cost(n_slots: int, n_rows: int) -> float:
     """Of building tidsets, and intersecting every pair of them."""
     n_vectors = n_rows / VECTOR_BITS + INTERSECTION
     misses = CACHE_MISS * min(n_slots * n_vectors / OUT_OF_CACHE, 1.0)
-    return n_slots * n_slots / 2 * n_vectors * (1 + misses) + TIDSET_BIT * n_rows * n_slots
+    return n_slots * n_slots / 2 * n_vectors * (VECTOR + misses) + TIDSET_BIT * n_rows * n_slots
 
 
 @step
@@ -92,8 +93,10 @@ def most_rows(frame: Frame) -> int:
 def is_worth_condensing(frame: Frame, sibling_work: int) -> bool:
     """Whether the search below will repay dropping the frame's empty rows and merging its twins.
 
-    The previous sibling's subtree predicts the work; intersecting each pair is the least of it.
+    The previous sibling's subtree predicts the work; it is at least a few intersections for each
+    pair.
     """
     n_vectors = frame.stride // WORD_LANES
-    expected = max(sibling_work, frame.n_candidates * frame.n_slots * n_vectors // 2)
-    return n_vectors > 2 and expected > condensing_cost(frame.n_slots, n_vectors, most_rows(frame))
+    expected = max(sibling_work, 2 * frame.n_candidates * frame.n_slots * n_vectors)
+    cost = condensing_cost(frame.n_slots, n_vectors, most_rows(frame))
+    return frame.stride > 2 * LINE_WORDS and expected > cost

@@ -24,7 +24,7 @@ from fastmine._kernels.search.occurrences import (
     write_rows,
 )
 from fastmine._kernels.search.state import ItemRows, Scratch
-from fastmine._kernels.signatures import Int32s, Int64s, Out
+from fastmine._kernels.signatures import Int32s, Int64s, Out, Words
 from fastmine._kernels.vectors import lanes_below, load, splat, store
 
 # Supports are kept by position. Before a row's is the parent of its first new node.
@@ -102,26 +102,33 @@ def build_tree(
     at, end = first, write_rows(baskets, n_rows, slot_of, scratch.row, ints, first)
     while at < end:
         at = insert_row(ints, supports, at + 2, scratch.table, table_bits, whole_paths)
-    return link_nodes(ints, supports, n_slots, end)
+    return link_nodes(ints, supports, n_slots, end, scratch.tile)
 
 
 @step
-def link_nodes(ints: Int32s, supports: Int64s, n_slots: int, end: int) -> int:
-    """Fill in the header table and its lists, which follow the rows. Gives their end.
-
-    Marks, and slots that are no node, pass through as one more slot, whose list never grows.
-    """
-    first, sizes, ends = n_slots + 3, ints[2:], ints[1:]
+def link_nodes(ints: Int32s, supports: Int64s, n_slots: int, end: int, nodes: Words) -> int:
+    """Fill in the header table and its lists, which follow the rows. Gives their end."""
+    first, size, sizes, ends = n_slots + 3, 0, ints[2:], ints[1:]
     for at in range(first):
         ints[at] = 0
-    for at in range(first, end):
-        sizes[min(ints[at], n_slots) if supports[at] else n_slots] += LISTED_NODE
-    size, row = start_lists(ints, n_slots, end + 1), first
-    for at in range(first, end):
-        slot = min(ints[at], n_slots) if supports[at] else n_slots
-        place = ends[slot]
-        ints[place], ends[slot] = row, place + LISTED_NODE * (slot < n_slots)
-        store_word(ints, place + 1, supports[at])
-        prefetch(ints, place + LANES)
-        row = row if ints[at] < MARK else at + 1
+    for is_counting in (True, False):
+        row = first
+        for start in range(first, end, len(nodes)):
+            n_nodes = 0
+            for at in range(start, min(start + len(nodes), end)):  # Picked out without a branch
+                nodes[n_nodes] = (row << 32) + at
+                n_nodes += (ints[at] < MARK) & (supports[at] != 0)
+                row = row if ints[at] < MARK else at + 1
+            for index in range(n_nodes):
+                node = np.uint32(nodes[index])
+                if is_counting:
+                    sizes[ints[node]] += LISTED_NODE
+                    continue
+                slot = ints[node]
+                place = ends[slot]
+                ends[slot], ints[place] = place + LISTED_NODE, signed(nodes[index]) >> 32
+                store_word(ints, place + 1, supports[node])
+                prefetch(ints, place + LANES)
+        if is_counting:
+            size = start_lists(ints, n_slots, end + 1)
     return size
