@@ -109,9 +109,25 @@ HELD_OUT = tuple(
     )
 )
 
+# Real data that nothing was tuned to, by the same rule. docs/benchmarks.md has the sources.
+UNSEEN = tuple(
+    Case(name, partial(_fimi, name), count, 3 * count)
+    for name, count in {
+        "BMS-WebView-2": 40,
+        "msweb": 5,
+        "income": 78,
+        "letter": 83,
+        "store": 2,
+        "members": 5,
+        "foodmart": 1,
+    }.items()
+)
+
 STREAMED = Case("streamed", partial(generate, 20_000, DENSE), 600, 3000)
 
 SUITES = {"generated": GENERATED, "held-out": HELD_OUT}
 if os.environ.get("FASTMINE_DATA"):
     SUITES = {"standard": STANDARD, "public": (*STANDARD, *OTHER_PUBLIC), **SUITES}
+    if unseen := [case for case in UNSEEN if _public("fimi", f"{case.name}.dat.gz").exists()]:
+        SUITES["unseen"] = tuple(unseen)
 CASES = {case.name: case for suite in SUITES.values() for case in suite}
