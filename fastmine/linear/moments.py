@@ -127,10 +127,8 @@ class Moments:
         scatter = self.scatter + other.scatter + apart.T * apart
         n_rows, logs = self.n_rows + other.n_rows, self.log_weights + other.log_weights
         root = _stacked(self.root, other.root, apart, scatter, self._mean_squares)
-        sums, is_float32 = (
-            (self.origin, offset, scatter, logs, root),
-            self.is_float32 | other.is_float32,
-        )
+        sums = self.origin, offset, scatter, logs, root
+        is_float32 = self.is_float32 | other.is_float32
         return type(self)(self.n_features, n_rows, weight, *sums, names, is_float32)
 
     def widened(self, places: Indices, names: list[str]) -> Self:

@@ -29,7 +29,7 @@ from fastmine._kernels.linear.tiles import (
 from fastmine._kernels.signatures import Float64s, Matrix, Out
 from fastmine._kernels.vectors import four_sums, multiply_add, store
 
-_BAND = 96  # This many lines of a tile stay in the second-level cache.
+BAND = 96  # This many lines of a tile stay in the second-level cache.
 
 
 TRIANGLE, SQUARES, MAGNITUDES = range(3)  # The last two come after each column's plain sum.
@@ -93,19 +93,16 @@ def _add_diagonal(tile: Any, weights: Any, height: int, task: int, out: Any) -> 
 def _add_triangle(X: Dense, span: Span, upcoming: int, lines: Any, size: int, out: Any) -> None:
     tile, panel, weights = lines
     height, line = span.height, span.height + LINE_GAP
-    ahead, fetched, side = (
-        parts_per_turn(X, span, size * (size + 4) // 24 + 1),
-        0,
-        round_up(size, 4),
-    )
-    for band in range(0, size, _BAND):
+    side, fetched = round_up(size, 4), 0
+    ahead = parts_per_turn(X, span, size * (size + 4) // 24 + 1)
+    for band in range(0, size, BAND):
         for row in range(band, size, 3):
             count = min(size - row, 3)
             for lane in range(count):
                 for at in range(0, height, LANES):
                     values = lanes_at(tile, (row + lane) * line + at)
                     store(panel, lane * line + at, values * lanes_at(weights, at))
-            for column in range(band, min(band + _BAND, row + count), 4):
+            for column in range(band, min(band + BAND, row + count), 4):
                 if upcoming < span.stop:
                     prefetch_parts(X, span, upcoming, fetched, ahead)
                     fetched += ahead

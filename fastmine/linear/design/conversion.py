@@ -108,7 +108,7 @@ def float32_columns(X: Any, design: Design) -> NDArray[np.bool_]:
     if not is_table(X):
         return np.full(design.n_columns, getattr(X, "dtype", None) == np.float32)
     kinds = X.schema.types if is_instance(X, "pyarrow", "Table") else X.dtypes
-    marks = [str(kind).lower() in ("float32", "float") for kind in kinds]
+    marks = [str(kind).lower() in ("float32", "float") for kind in kinds]  # Arrow says "float".
     if not design.names:
         return np.array(marks)
     marked = set(compress(column_names(X, design.names) or [], marks))

@@ -100,8 +100,7 @@ def _pass(
         padded = np.zeros((n_outputs, round_up(size, HEIGHT_STEP)))
         is_by_row = design.is_row_wise and size > _NARROW
         n_lines += padded.shape[1] + LINE_GAP * is_by_row
-    used = (padded.T if is_sparse else padded)[:n_outputs, :size]
-    used[:] = coef
+    (padded.T if is_sparse else padded)[:n_outputs, :size] = coef
     height = max(_height(n_lines), min(n_outputs, _LEAST_HEIGHT) if is_by_row else _LEAST_HEIGHT)
     kernel, options = (passes.sparse_pass, ()) if is_sparse else (passes.dense_pass, (is_by_row,))
     sums_shape = (0, 0) if task == passes.SCORES else padded.shape
@@ -176,10 +175,10 @@ def _products(design: Design, job: grams.Products) -> Floats:
     n_lines = 0 if shape.is_sparse else side + 5
     if job.task == grams.TRIANGLE:
         cost = shape.pass_cost() + n_results * shape.gram_cost()
-        height, length = max(_height(side), _MOST_HEIGHT // (2 if side < 100 else 1)), side**2
+        least, length = _MOST_HEIGHT if side > grams.BAND else _MOST_HEIGHT // 2, side**2
     else:
-        cost, length = n_results * shape.pass_cost(), 2 * side
-        height = max(_height(side + 5), _LEAST_HEIGHT)
+        cost, least, length = n_results * shape.pass_cost(), _LEAST_HEIGHT, 2 * side
+    height = max(_height(side), least)
     kernel = grams.sparse_products if shape.is_sparse else grams.dense_products
     return _added(_run(design, _Tiling(kernel, cost, height, n_lines, (n_results, length)), job))[1]
 

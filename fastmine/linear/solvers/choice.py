@@ -17,7 +17,7 @@ from dataclasses import replace
 import numpy as np
 
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.costs import DesignShape, cholesky_cost
+from fastmine.linear.design.costs import CALL_CYCLES, DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
 from fastmine.linear.objective import Datafit, LocalDatafit, Objective
@@ -27,7 +27,8 @@ from fastmine.linear.solvers.direct import solve_direct
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
-_RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 15, 30, 500  # Below these, moments pay.
+_RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 10, 30, 500  # Below these, moments pay.
+_TRIAL_PASSES = 60
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
 _FEWEST_WIDE_COLUMNS = 500
 _PILOT_STOPPING = Stopping(1e-4, 20)  # For a fit to a sample of the rows, which gives a start.
@@ -44,20 +45,20 @@ def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list
             return newton.solve_squared(data, task, screening.follow_path)
         return _iterate(data, task)
 
-    cost = min(_moments_cost(shape), _moments_cost(shape.transposed())) / len(data.targets)
-    if cost == np.inf and not is_direct:
+    by_columns, by_rows = _moments_cost(shape), _moments_cost(shape.transposed())
+    if min(by_columns, by_rows) == np.inf and not is_direct:
         return _iterate(data, task)
-    is_dear = _moments_cost(shape) > _RIDGE_PASSES * len(data.targets)
-    is_dear = is_dear if penalty.l2 else min(shape[:2]) > _CHEAP_SIDE
-    if shape.is_sparse and is_dear and not is_direct:
+    if _prefers_iterating(data, penalty.l2, by_columns) and not is_direct:
         # Iterations go on until they have cost about as much as the closed form.
-        closed_form = min(_moments_cost(shape) / len(data.targets), cost + _PATH_PASSES)
-        budget = int(closed_form) + 4 * _RIDGE_PASSES
+        n_targets = len(data.targets)
+        budget = (
+            int(min(by_columns / n_targets, by_rows / n_targets + _PATH_PASSES)) + _TRIAL_PASSES
+        )
         trial = task.stopping._replace(max_iter=task.stopping.max_iter or budget)
         solutions = _iterate(data, task._replace(stopping=trial))
         if task.stopping.max_iter or all(each.converged for each in solutions):
             return solutions
-    if shape.n_columns > max(shape.n_rows, ALWAYS_MOMENTS) and cost < np.inf:
+    if shape.n_columns > max(shape.n_rows, ALWAYS_MOMENTS) and by_rows < np.inf:
         solutions = row_space.solve_squared(data, task)
         if shape.n_columns > _CHEAP_SIDE or all(each.converged for each in solutions):
             return solutions
@@ -112,6 +113,14 @@ def _moments_cost(shape: DesignShape) -> float:
     if shape.n_columns <= ALWAYS_MOMENTS:
         return 0.0
     return (shape.gram_cost() + cholesky_cost(shape.n_columns)) / shape.pass_cost()
+
+
+def _prefers_iterating(data: Dataset, l2: float, moments_cost: float) -> bool:
+    """Only the closed form gives least squares its rank and its tests, so that gets longer."""
+    shape = data.design.shape
+    if not (shape.is_sparse and l2):
+        return shape.is_sparse and min(shape[:2]) > _CHEAP_SIDE
+    return moments_cost > _RIDGE_PASSES * len(data.targets) * (1 + CALL_CYCLES / shape.pass_cost())
 
 
 def _is_cold(task: Task) -> bool:

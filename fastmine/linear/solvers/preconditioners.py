@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fastmine.linear.dataset import Dataset
-from fastmine.linear.design.costs import cholesky_cost, pool_for
+from fastmine.linear.design.costs import CALL_CYCLES, cholesky_cost, pool_for
 from fastmine.linear.design.matrices import NO_FLOATS, Floats, Indices, SparseDesign
 from fastmine.linear.design.products import combine_rows, row_products, scores, with_intercepts
 from fastmine.linear.objective import Objective, full_hessian
@@ -23,8 +23,8 @@ _RIDGE = 1e-11  # Keeps collinear columns, and the softmax's spare direction, so
 _LIGHT = 0.3  # Of the L2 penalty: a column that curves less needs no place in a block.
 _MOST_DEFLATED, _DEFLATED_PER_ROW = 300, 8  # Columns, and their entries in an average row.
 _UNEVEN, _WIDEST_DEFLATION = 8, 1e6  # Ratios of variances: from what pays to what is safe.
-# Cycles, as in `design.costs`: for an iteration, each coefficient, and each cell of a Hessian.
-_CALL_CYCLES, _COEFFICIENT_CYCLES, _CELL_CYCLES = 150_000, 10, 10
+# Cycles, as in `design.costs`: for each coefficient in an iteration, and each cell of a Hessian.
+_COEFFICIENT_CYCLES, _CELL_CYCLES = 10, 10
 _STEP_BUDGET = 3  # In iterations: about the least that a step takes.
 # What a better estimate than each may cost: iterations, and a share of those so far.
 _BUDGETS = {"diagonal": (30, 1.0), "blocks": (_STEP_BUDGET, 1 / 3)}
@@ -179,17 +179,17 @@ def _estimates(objective: Objective, n_outputs: int) -> list[_Estimate]:
     """Those that fit in memory, from the roughest to the exact Hessian."""
     shape = objective.datafit.shape
     size, pass_cost = shape.n_columns + 1, shape.pass_cost(n_outputs)
-    iteration = pass_cost + _CALL_CYCLES + _COEFFICIENT_CYCLES * size * n_outputs
+    iteration = pass_cost + CALL_CYCLES + _COEFFICIENT_CYCLES * size * n_outputs
 
     def cost(grams: float, n_factors: int, side: int) -> float:
-        factorising = n_factors * (cholesky_cost(side) + _CELL_CYCLES * side**2 + _CALL_CYCLES)
+        factorising = n_factors * (cholesky_cost(side) + _CELL_CYCLES * side**2 + CALL_CYCLES)
         return (pass_cost + grams + factorising) / iteration
 
     found = [_Estimate("diagonal", 1.0)]
     if objective.is_squared and objective.penalty.is_smooth:  # Or else the closed form is used.
         return found
     n_near = min(ROWS_PER_BLOCK_COLUMN * size, shape.n_rows / max(n_outputs / 2, 2))
-    each = shape.gram_cost() * n_near / shape.n_rows + 2 * _CALL_CYCLES
+    each = shape.gram_cost() * n_near / shape.n_rows + 2 * CALL_CYCLES
     blocks = _Estimate("blocks", cost(n_outputs * each + pass_cost, n_outputs, size))
     full = _Estimate("full", cost(shape.gram_cost(n_outputs), 1, n_outputs * size))
     has_room = n_outputs * size <= MAX_HESSIAN_SIDE
