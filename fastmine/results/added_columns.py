@@ -38,6 +38,10 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
     if is_whole and not column.null_count:
         return arrow.to_numpy(column).astype(np.int64)
     is_real = pa.types.is_floating(column.type) or pa.types.is_decimal(column.type)
+    # Past 2**53 a float would change a number, such as an id.
+    is_whole = (
+        is_whole and np.abs(arrow.to_numpy(column.drop_null()).astype(float)).max(initial=0) < 2**53
+    )
     if is_whole or is_real or pa.types.is_null(column.type):
         numbers = column.cast(pa.float64(), safe=False)
         return np.where(arrow.to_mask(numbers.is_valid()), arrow.to_numpy(numbers), np.nan)

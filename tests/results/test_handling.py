@@ -2,6 +2,7 @@
 
 import datetime
 import io
+from datetime import date
 
 import numpy as np
 import pyarrow.compute as pc
@@ -156,3 +157,15 @@ def test_the_cover_of_rules_is_of_their_antecedents(data):
 def test_a_share_that_comes_to_one_basket_in_a_group_is_warned_of(data):
     with pytest.warns(fm.DataWarning, match="count of 1 in 2 of the 2 groups"):
         fm.eclat(data, min_support=0.001, max_length=1)
+
+
+def test_added_dates_flags_and_long_ids_keep_their_meaning(tmp_path):
+    import openpyxl
+
+    added = {"due": [date(2024, 2, 29), None], "new": [True, None], "ean": [2**60 + 1, None]}
+    rules = fm.association_rules([["tea", "jam"]], min_count=1).with_columns(**added)
+    assert rules.to_arrow().select(list(added)).to_pydict() == added
+    rules.write(tmp_path / "rules.xlsx")
+    _, first, _ = openpyxl.load_workbook(tmp_path / "rules.xlsx").worksheets[0].values
+    assert (first[-3].date(), *first[-2:]) == (date(2024, 2, 29), True, str(2**60 + 1))
+    assert rules.sort("ean").head(1).to_arrow()["ean"].to_pylist() == [2**60 + 1]

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterable
+from datetime import date
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
@@ -18,6 +19,7 @@ from fastmine.results.schemas import METADATA_KEY
 MAX_ROWS = 1_048_575  # Below the header
 _MAX_TEXT = 32_767
 _MAX_EXACT = 10**15  # Excel keeps 15 digits.
+_FIRST_YEAR = 1900  # Excel has no earlier date, and a day too many in this year.
 _NARROWEST, _WIDEST = 10, 60
 
 
@@ -64,6 +66,7 @@ def _fill_sheet(book: Any, title: str, names: list[str], rows: Iterable[tuple[An
     bold, plain = book.add_format({"bold": True, "bottom": 1}), book.add_format()
     decimals = book.add_format({"num_format": "[=0]0;[<0.001]0.00E+00;0.0000"})
     signed = book.add_format({"num_format": "0.0000"})
+    days = book.add_format({"num_format": "yyyy-mm-dd"})
     widths = [len(name) + 3 for name in names]  # With room for the filter's button
     for column, name in enumerate(names):
         _write_text(sheet, 0, column, name, bold)
@@ -74,6 +77,11 @@ def _fill_sheet(book: Any, title: str, names: list[str], rows: Iterable[tuple[An
                 sheet.write_number(row, column, value, signed if value < 0 else decimals)
             elif type(value) is int and abs(value) < _MAX_EXACT:
                 sheet.write_number(row, column, value)
+            elif type(value) is bool:
+                sheet.write_boolean(row, column, value)
+            elif type(value) is date and value.year > _FIRST_YEAR:
+                sheet.write_datetime(row, column, value, days)
+                widths[column] = max(widths[column], len("2000-01-01") + 1)
             elif value is not None and value == value:
                 text = _readable(value)
                 widths[column] = max(widths[column], len(text) + 1)
