@@ -10,7 +10,7 @@ from fastmine.data.baskets import Baskets
 from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import Origin
 from fastmine.results.categories import categories_of, category_codes
-from fastmine.rules.batches import RULE_NUMBERS, showing
+from fastmine.rules.batches import RULE_NUMBERS
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder
 from fastmine.rules.partners import best_partners
@@ -53,7 +53,7 @@ def partners(
     origin, categories = _origin(baskets, settings, "across", across, n_threads)
     rules = best_partners(PairFinder(baskets), origin, k, rank_by, min_count, categories)
     step.done("%d partners found", len(rules))
-    return Rules(showing(rules, origin, rank_by), origin)
+    return Rules(rules, origin)
 
 
 def substitutes(

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.rules.pair_tallies import PairTally, tally_pairs
 from fastmine._kernels.rules.partners import (
     AHEAD,
     LANES,
@@ -22,6 +23,7 @@ from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, occurrences
+from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
 from fastmine.results.blocks import RuleBlock
 from fastmine.rules.counting import item_totals
@@ -70,11 +72,12 @@ class PairFinder:
         k: int = 0,
         categories: Codes | None = None,
         divisors: NDArray[np.int64] | None = None,
+        tallied: str | None = None,
     ) -> list[Part]:
         """What `use` makes of the partners of the items that are asked for, part by part.
 
         `categories` is by label. With `k`, only that many are listed, by falling count over their
-        `divisors`.
+        `divisors`. `tallied` is "value" or "customers", which the rules then have as a column.
         """
         data, sizes = self.data, self._n_holders
         if is_asked is not None:
@@ -89,19 +92,24 @@ class PairFinder:
             k or data.n_items,
         )
         weights = np.empty(0, np.int64) if data.weights is None else data.weights
+        order = stable_order(data.customer_of) if tallied == "customers" else None
 
         def on_span(span: tuple[int, int]) -> list[Part]:
             left, space, ranking, parts = np.array(span), self._row_space(), self.ranking(), []
             room = min(wanted.most_partners * (span[1] - span[0]), data.n_items + _PAIRS_AT_ONCE)
+            tally = self._tally(tallied) if tallied else None
             while (first := int(left[0])) < span[1] and not pool.cancelled:
                 found = Found(*(allocate(room, kind) for kind in (np.int32, np.int32, np.int64)))
                 size = find_partners(holdings, left, wanted, space, ranking, found)
                 rules = RuleBlock(self.sides, *found).block(0, size)
+                if tallied:
+                    rules.extras[tallied] = allocate(size, np.float64)
+                    tally_pairs(holdings, found, tally, rules.extras[tallied])
                 parts.append(use(Pairs(first, int(left[0]), rules)))
             return parts
 
         with Pool(n_threads) as pool:
-            holders, starts = holders_of(self._matrix, sizes, pool, n_spare=2 * AHEAD)
+            holders, starts = holders_of(self._matrix, sizes, pool, order, 2 * AHEAD)
             holdings = Holdings(self._matrix.offsets, self._matrix.codes, weights, starts, holders)
             spans = self._spans(starts, pool.n_threads)
             return [part for parts in pool.map(on_span, spans) for part in parts]
@@ -118,6 +126,13 @@ class PairFinder:
         counter: Any = np.zeros(n_counters, "i4" if self.data.total_weight < 2**31 else "i8")
         room = LEAST_MET + n_counters + MOST_RANKED
         return RowSpace(counter, *(allocate(room, kind) for kind in (np.int32, np.int64, np.int32)))
+
+    def _tally(self, name: str) -> PairTally:
+        values = self.data.values if name == "value" else None
+        sums, last_met = np.empty(len(self.sides)), np.full(len(self.sides), -1, np.int64)
+        return PairTally(
+            np.empty(0) if values is None else values, self.data.customer_of, sums, last_met
+        )
 
     def _spans(self, starts: NDArray[np.int64], n_threads: int) -> list[tuple[int, int]]:
         offsets, step = self._matrix.offsets, len(self._matrix) // _SAMPLED + 1

@@ -13,7 +13,8 @@ from fastmine._memory import needing
 from fastmine.data.sorting import reorder
 from fastmine.results.blocks import Origin, RuleBlock, stacked_rules
 from fastmine.results.ordering import best_first, merits, places_in_runs
-from fastmine.rules.batches import rule_numbers
+from fastmine.rules.basket_measures import ITEMSET_MEASURES
+from fastmine.rules.batches import rule_numbers, showing
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder, Pairs
 from fastmine.rules.strata import SizeStrata, counter_of
@@ -43,7 +44,15 @@ def best_partners(
     with needing(_RULE_BYTES * k * len(finder.sides), step, "Lower k.", closer=closer):
         use, options = _choosing(finder, origin, k, rank_by)
         options |= {"min_count": min_count, "categories": categories}
-        return stacked_rules(finder.sides, finder.map(use, is_asked, origin.n_threads, **options))
+        rules = stacked_rules(finder.sides, finder.map(use, is_asked, origin.n_threads, **options))
+        rules = showing(rules, origin, rank_by)
+        # A sum's last digit hangs on its order, and the column that is shown has the last word.
+        return _best_of_each(rules, rules.extras["value"], k) if rank_by == "value" else rules
+
+
+def _best_of_each(rules: RuleBlock, scores: NDArray[Any], k: int) -> RuleBlock:
+    order = reorder(best_first(rules, scores), rules.antecedents)
+    return rules.take(order[places_in_runs(rules.antecedents[order]) < k])
 
 
 def _choosing(
@@ -56,15 +65,17 @@ def _choosing(
     measure = _measure(rank_by, finder, origin)
 
     def best(pairs: Pairs) -> RuleBlock:
-        scores = merits(rank_by, measure(rules := pairs.rules))
+        scores, rules = merits(rank_by, measure(pairs.rules)), replace(pairs.rules, extras={})
         if k > MOST_RANKED:
-            order = reorder(best_first(rules, scores), rules.antecedents)
-            return rules.take(order[places_in_runs(rules.antecedents[order]) < k])
+            return _best_of_each(rules, scores, k)
         found = Found(rules.antecedents, rules.consequents, rules.counts)
         scores = np.fmax(scores, -np.inf, dtype=np.float64)  # NaN goes last.
         return rules.take(np.arange(keep_best(found, scores, k, finder.ranking())))
 
-    return best, {}
+    if rank_by not in ITEMSET_MEASURES:
+        return best, {}
+    measure(stacked_rules(finder.sides, []))  # Refuses baskets that lack the column.
+    return best, {"tallied": rank_by}
 
 
 def _measure(name: str, finder: PairFinder, origin: Origin) -> Callable[[RuleBlock], Any]:

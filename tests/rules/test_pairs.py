@@ -27,7 +27,8 @@ def test_partners_are_the_best_pair_rules(baskets, k, min_count):
 
 @pytest.mark.parametrize("columns", [{}, {"weight": "repeats", "by": "store"}], ids=str)
 @pytest.mark.parametrize(
-    "rank_by", ["count", "lift", "jaccard", "conviction", "p_value", "adjusted_lift", "value"]
+    "rank_by",
+    ["count", "lift", "jaccard", "conviction", "p_value", "adjusted_lift", "value", "customers"],
 )
 def test_partners_by_any_measure_in_groups_and_across(rank_by, columns, monkeypatch):
     monkeypatch.setattr(pairs, "_PAIRS_AT_ONCE", 1)
@@ -39,6 +40,12 @@ def test_partners_by_any_measure_in_groups_and_across(rank_by, columns, monkeypa
         expected = by_way_of_all_pairs(data, 3, rank_by, across=across)
         assert found.names() == expected.names()
         assert found[rank_by].tolist() == expected[rank_by].tolist()
+
+
+@pytest.mark.parametrize("rank_by", ["value", "customers"])
+def test_partners_cannot_rank_by_a_column_that_the_baskets_lack(rank_by):
+    with pytest.raises(fm.InputError, match="Name their column"):
+        fm.partners([["tea", "jam"]], rank_by=rank_by)
 
 
 def test_more_partners_than_the_kernel_ranks():
