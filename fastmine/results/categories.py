@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.rules.categories import mark_crossing
+from fastmine.data.arrow import take
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import as_labels, is_blank, ranked
 from fastmine.data.matrix import ItemMatrix, tidy
@@ -78,6 +79,11 @@ def _found(labels: list[Any], mapping: Any, option: str | None) -> list[Any]:
 
 
 def _of_one_type(names: list[Any]) -> pa.Array:
-    if len({type(name) for name in names if name is not None}) > 1:
+    if len({*map(type, names)} - {type(None)}) > 1:
         names = [None if name is None else str(name) for name in names]
-    return as_labels(names, "The categories")
+    try:
+        place_of = {name: at for at, name in enumerate(dict.fromkeys(names))}
+    except TypeError as error:
+        raise InputError(f"An item has one category, and not a collection: {error}.") from error
+    places = np.fromiter(map(place_of.__getitem__, names), np.int64, len(names))
+    return take(as_labels(list(place_of), "The categories"), places)

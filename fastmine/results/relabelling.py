@@ -112,9 +112,12 @@ def _names_by_text(pairs: Iterable[tuple[Any, Any]], wanted: set[str]) -> dict[s
     name_of: dict[str, Any] = {}
     ambiguous = set()
     for label, name in pairs:
-        name = name.item() if isinstance(name, np.generic) else name
-        text, is_blank = _text(label), is_missing(name) or not str(name).strip()
-        if text in wanted and not is_blank and name_of.setdefault(text, name) != name:
+        if (text := _text(label)) not in wanted:
+            continue
+        if type(name) is not str:
+            name = name.item() if isinstance(name, np.generic) else name
+            name = "" if is_missing(name) else name
+        if str(name).strip() and name_of.setdefault(text, name) != name:
             ambiguous.add(text)
     if ambiguous:
         warn(f"Some items have several new labels, such as {min(ambiguous)!r}. The first is used.")

@@ -124,6 +124,11 @@ def test_a_mapping_that_matches_nothing_is_refused():
             call({"drinks": "tea"})
 
 
+def test_several_categories_for_one_item_are_refused():
+    with pytest.raises(fm.InputError, match="one category"):
+        fm.partners([["tea", "jam"]], across={"tea": ["drinks", "hot"]})
+
+
 def test_substitutes_are_found_also_where_they_never_meet(monkeypatch):
     monkeypatch.setattr(substitutes, "_CANDIDATES_AT_ONCE", 100)
     baskets = shuffled_baskets(0)
