@@ -76,6 +76,9 @@ def shared_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps) -> None:
 
     `steps` is for one entry, and has no `l1` if there is none.
     """
+    if epoch.batch_size == 1 and len(state.coef) == 1:
+        _single_steps(X, epoch, state.coef[0], state.scores, steps)
+        return
     for batch in range(0, len(epoch.order), epoch.batch_size):
         for position in range(batch, _find_slopes(X, epoch, state, batch, 1.0)):
             for output in range(len(state.coef)):
@@ -85,16 +88,32 @@ def shared_epoch(X: Sparse, epoch: Epoch, state: Iterate, steps: Steps) -> None:
 
 
 @step
+def _single_steps(X: Sparse, epoch: Epoch, coef: Any, scores: Any, steps: Steps) -> None:
+    """The same for one row and one output. Each step waits for the last, so every cycle shows."""
+    intercept = coef[epoch.last]
+    for position in range(len(epoch.order)):
+        _prefetch_rows(X, epoch, position)
+        row = note_row(epoch, position, scores, 1, 0)
+        set_lane(scores, 0, 0, intercept + sparse_dot(X, row, coef))
+        score_to_slope(epoch, scores, 1)
+        intercept -= steps.rates[epoch.last] * scores[0]
+        _step_entries(coef, scores[0], X, row, steps)
+    coef[epoch.last] = intercept
+
+
+@step
 def _step_entries(coef: Any, slope: float, X: Sparse, row: int, steps: Steps) -> None:
     rates, l1, l2 = steps
+    entry, stop = X.starts[row], X.stops[row]
     if len(l1):
-        for entry in range(X.starts[row], X.stops[row]):
+        while entry < stop:
             at = X.columns[entry]
             coef[at] = proximal_step(coef[at], slope * X.values[entry], rates[at], l1[at], l2[at])
-    else:
-        for entry in range(X.starts[row], X.stops[row]):
-            at = X.columns[entry]
-            coef[at] = gradient_step(coef[at], slope * X.values[entry], rates[at], l2[at])
+            entry += 1
+    while entry < stop:
+        at = X.columns[entry]
+        coef[at] = gradient_step(coef[at], slope * X.values[entry], rates[at], l2[at])
+        entry += 1
 
 
 @kernel
