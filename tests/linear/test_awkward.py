@@ -18,7 +18,7 @@ from fastmine._threads import Pool
 from fastmine.linear import objective
 from fastmine.linear.design.matrices import NO_FLOATS
 from fastmine.linear.sharded_fit import Chunk, fit_classifier
-from fastmine.linear.solvers import choice, preconditioners, proximal
+from fastmine.linear.solvers import choice, preconditioners, proximal, screening
 from tests.linear.awkward import KINDS, N_ROWS, awkward
 from tests.linear.reference import Reference
 
@@ -49,7 +49,7 @@ def without_matrices(model, X, y, weights):
     with (
         patch.object(choice, "MAX_SCATTER_COLUMNS", 0),
         patch.multiple(preconditioners, MAX_HESSIAN_SIDE=0, _MOST_CELLS=0),
-        patch.object(proximal, "MAX_HESSIAN_SIDE", 0),
+        patch.multiple(proximal, MAX_HESSIAN_SIDE=0, _QUICK_PASS=0),
     ):
         return model.fit(sparse.csr_array(X), y, weights)
 
@@ -137,3 +137,19 @@ def test_many_classes(l1_ratio, seed):
     problem, y = awkward(KINDS[0], seed, n_classes=8)
     model = fm.LogisticRegression(100, l1_ratio=l1_ratio)
     check_routes(model, problem._replace(X=problem.X[:, :2]), y)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("loss", ["squared", "log"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_screened_path_ends_at_the_optimum(kind, loss, seed):
+    problem, y = awkward(kind, seed, 2 * (loss == "log"))
+    X, weights, alphas = problem.X, problem.weights, np.geomspace(0.1, 0.01, 10)
+    with patch.object(screening, "_FEWEST_ENTRIES", 0), patch.object(proximal, "_QUICK_PASS", 0):
+        path = fm.regularization_path(
+            widened(X), y, loss=loss, alphas=alphas, sample_weight=weights
+        )
+    reference = Reference(X, y, weights, alphas[-1], 0, False)
+    coef = np.append(path.coefs[-1, : X.shape[1]], path.intercepts[-1])[None]
+    assert path.converged.all()
+    assert reference.value(coef) == pytest.approx(reference.minimum(coef), rel=1e-7)

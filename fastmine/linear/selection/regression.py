@@ -21,7 +21,12 @@ from fastmine.linear.selection import leave_one_out, scoring
 from fastmine.linear.selection.folds import Folds, Sample
 from fastmine.linear.selection.search import CrossValidated, Trials, best_of
 from fastmine.linear.solution import Solution, Task
-from fastmine.linear.solvers.choice import prefers_moments, solve_moments, solve_squared
+from fastmine.linear.solvers.choice import (
+    ALWAYS_MOMENTS,
+    prefers_moments,
+    solve_moments,
+    solve_squared,
+)
 
 _MOST_SHARED_CELLS = 1 << 25  # In the scatter matrices of all the folds.
 _LONG_PATH = 100  # Ridge has no cheaper route for a short one.
@@ -51,6 +56,8 @@ class _SquaredTrials(Trials):
         self._held: list[Moments] = []
         self.total: Moments | None = None
         fits = len(self.folds) * shape.n_columns**2 <= _MOST_SHARED_CELLS
+        if shape.is_sparse and not isinstance(model, Ridge):  # Its own moments cost a fold less.
+            fits = shape.n_columns <= ALWAYS_MOMENTS
         if self.folds.is_partition and fits and prefers_moments(shape, n_penalties):
             parts = map(self._data.take_rows, self.folds.tests)
             self._held = [Moments.of(part).with_root(part) for part in parts]

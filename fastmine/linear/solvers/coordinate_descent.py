@@ -1,8 +1,9 @@
-"""A quadratic model with an L1 penalty, by coordinate descent on sparse columns.
+"""A quadratic model with an L1 penalty, by coordinate descent on its Hessian or on sparse columns.
 
-Sweeps are cheap, but crawl along valleys. A search with momentum follows the few that are broad.
-The many narrow ones, such as two words that nearly always come together, show as the coordinates
-that keep moving, and those are solved for exactly.
+Sweeps are cheap, but crawl along valleys. With the Hessian, the support is solved for exactly.
+Without it, a search with momentum follows the few valleys that are broad. The many narrow ones,
+such as two words that nearly always come together, show as the coordinates that keep moving, and
+a Hessian is made for just those.
 
 Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
 coordinate descent" (2010).
@@ -16,28 +17,60 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmine._kernels.linear import coordinate
+from fastmine._kernels.linear.active_set import Support, improve
 from fastmine._kernels.linear.coordinate import RUN, Block, Columns, Coordinates, Moves, Scales
 from fastmine._kernels.linear.dense_epochs import shuffle
 from fastmine._kernels.linear.tiles import axpy
 from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, round_up
 from fastmine.linear.objective import inner
-from fastmine.linear.solvers.active_set import settle
+from fastmine.linear.solvers.factors import empty_triangle
 from fastmine.linear.solvers.quadratic import Quadratic
 
 # "enough": another model has to follow anyway.
 Outcome: TypeAlias = Literal["met", "enough", "missed"]
 
-_MOST_SWEEPS = 300
-_RELAXATION = 0.75  # Shorter moves depend less on their order, so momentum gains more.
-_ENTRIES_TO_SHARE = 100_000  # Between two threads. More would undo each other's moves.
+MOST_ROUNDS = 100
+_RIDGE = 1e-13  # Keeps a support with dependent columns solvable.
+_PATIENCE = 150  # Sweeps in which the violation has to fall to a fifth.
+_RELAXATION = 0.8  # Shorter moves depend less on their order, so momentum gains more.
+# Two threads share sweeps that repay merging their images. More would undo each other's moves.
+_ENTRIES_TO_SHARE, _ENTRIES_PER_ROW = 80_000, 2.5
 # A sweep is the last once it gains these shares of the gain so far, and of the model's own error.
 _OF_GAIN, _OF_ERROR = 0.04, 0.12
-_ROUND, _SLOW = 6, 0.2  # Sweeps that leave this share of the violation call for a block's solve.
-_BLOCK_SIDE, _BLOCK_SWEEPS = 300, 4  # It costs about so many sweeps.
+_ROUND, _SLOW = 6, 0.4  # Sweeps that leave this share of the violation call for a block's solve.
+_BLOCK_SIDE, _BLOCK_SWEEPS = 300, 2  # It has paid if it gains as much as so many sweeps.
 _CERTAIN = 1e-12  # A row that is wrong with less probability has curvature only from rounding.
 # A nearly certain row's curvature is a difference of numbers near 1, which rounding could make
 # negative. This share is added to the larger.
 _MARGIN = 1e-13
+
+
+def padded(values: Floats) -> Floats:
+    """With the last axis as long as the kernel needs it."""
+    result = np.zeros((*values.shape[:-1], round_up(values.shape[-1], 8)))
+    result[..., : values.shape[-1]] = values
+    return result
+
+
+def empty_support(size: int) -> Support:
+    factor = empty_triangle(size, _RIDGE, is_floored=True)
+    scratch = np.zeros((5, factor.below.shape[1]))
+    return Support(factor, np.zeros(1, np.int64), np.zeros(size, bool), scratch[:2], *scratch[2:])
+
+
+def settle(
+    hessian: Floats,
+    slopes: Floats,
+    point: Coordinates,
+    goal: float,
+    support: Support | None = None,
+    most_rounds: int = MOST_ROUNDS,
+) -> bool:
+    """Move the point and its slopes, which like the Hessian are `padded`, until no violation of
+    optimality is above `goal`. Gives whether that was reached.
+    """
+    support = support or empty_support(len(point.values))
+    return any(improve(hessian, slopes, point, support, goal) <= goal for _ in range(most_rounds))
 
 
 class Goal(NamedTuple):
@@ -80,9 +113,8 @@ class ColumnModel:
         if offsets[-1] > len(self._room[0]):
             self._room = np.empty(2 * offsets[-1], np.int32), np.empty(2 * offsets[-1])
         self._X = X = Columns(offsets, np.empty(size, np.int64), *self._room, np.empty(size))
-        self._n_parts = (
-            2 if self.design.pool.n_threads > 1 and offsets[-1] > _ENTRIES_TO_SHARE else 1
-        )
+        is_shared = offsets[-1] > _ENTRIES_TO_SHARE + _ENTRIES_PER_ROW * own.size
+        self._n_parts = min(self.design.pool.n_threads, 1 + int(is_shared))
         fill = partial(
             coordinate.scale_columns, self._data, Scales(columns, outputs, own, shared), X
         )
@@ -105,17 +137,20 @@ class ColumnModel:
         """How far a lone output's intercept has to follow the moves so far."""
         return -(self._drift + self._moves.image[-1]) * self._unit
 
-    def settle(self, point: Coordinates, goal: Goal) -> Outcome:
+    def descend(self, point: Coordinates, goal: Goal) -> Outcome:
         """Move the point towards the goal."""
         firsts = np.arange(0, len(point.values), RUN)
         runs, lengths = firsts // RUN, np.diff(self._X.offsets[np.append(firsts, -1)])
         total, may_shrink, before, next_block = 0.0, True, np.inf, 0
-        for turn in range(_MOST_SWEEPS):
+        turn, deadline, lowest = 0, _PATIENCE, np.inf
+        while turn < deadline:
             shuffle(runs, turn)
             parts = self._split(runs, lengths[runs].cumsum())
             gain, worst, slack = self._sweep(point, parts, may_shrink)
             if worst <= goal.violation and slack <= goal.slack:
                 return "met"
+            if (excess := max(worst, goal.violation * slack / (goal.slack or 1.0))) < lowest / 5:
+                lowest, deadline = excess, turn + _PATIENCE
             # With slack to spare, a few pulls can be brought under the penalty and left there.
             may_shrink = slack > (goal.slack / 5 if may_shrink else goal.slack)
             gain += coordinate.accelerate(self._X, self._moves, point)
@@ -128,6 +163,7 @@ class ColumnModel:
                     has_paid = self._solve_block(point, goal) > _BLOCK_SWEEPS * gain
                     next_block = turn if has_paid else 2 * turn
                 before = worst
+            turn += 1
         return "missed"
 
     def _has_done_enough(self, goal: Goal, gain: float, total: float) -> bool:

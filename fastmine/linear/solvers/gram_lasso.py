@@ -24,12 +24,13 @@ from fastmine.linear.moments import Moments
 from fastmine.linear.objective import LocalDatafit, Penalty, inner
 from fastmine.linear.solution import Solution, Task
 from fastmine.linear.solvers import newton
-from fastmine.linear.solvers.active_set import MOST_ROUNDS, empty_support, settle
 from fastmine.linear.solvers.certificate import gap_of, tolerance
+from fastmine.linear.solvers.coordinate_descent import MOST_ROUNDS, empty_support, settle
 from fastmine.linear.solvers.factors import EPSILON
 from fastmine.linear.solvers.quadratic import relative_noise
 
-_MOST_DENSE, _MOST_SPARSE = 4_000, 1_500  # Columns. With more, coordinate descent is quicker.
+_MOST_COLUMNS = 4_000
+_CELLS_PER_ENTRY = 60  # With a Gram matrix larger than this, coordinate descent is quicker.
 
 
 class _GrowingQuadratic:
@@ -117,8 +118,8 @@ class Batches:
         """The columns' `mean` is from the design's centre, and zero if there is no intercept."""
         self._mean, self._target_mean = mean, data.intercept_only(fit_intercept)[0, -1]
         self._targets, self._shares = data.targets - self._target_mean, data.shares()
-        shape = data.design.shape
-        self._capacity = min(shape.n_columns, _MOST_SPARSE if shape.is_sparse else _MOST_DENSE)
+        side = int((_CELLS_PER_ENTRY * data.design.n_entries) ** 0.5)
+        self._capacity = min(data.design.n_columns, side, _MOST_COLUMNS)
         variance = inner(self._targets * self._shares, self._targets)
         self._quadratic = _GrowingQuadratic(self._capacity, data.design.n_rows, variance)
         self._columns = NO_INDICES  # In the order of their arrival.

@@ -15,9 +15,8 @@ from fastmine.errors import InputError
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats, Indices
 from fastmine.linear.objective import LocalDatafit, Point, full_hessian
-from fastmine.linear.solvers.active_set import padded, settle
 from fastmine.linear.solvers.conjugate_gradients import iterations
-from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome
+from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome, padded, settle
 from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE, Preconditioner
 from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
@@ -71,7 +70,8 @@ class ProximalSteps:
         is_near_noise = goal.violation <= _NEAR_NOISE * max(worst, objective.penalty.l1)
         noise = model.noise / 4 if is_near_noise or aim.has_failed else np.zeros_like(point.coef)
         direction, columns = np.zeros_like(point.coef), np.flatnonzero(chosen.any(axis=0))
-        if _prefers_hessian(model, chosen, columns, self._n_sweeps):
+        n_sweeps = max(self._n_sweeps, _WARM_SWEEPS * is_last)
+        if _prefers_hessian(model, chosen, columns, n_sweeps):
             outcome = _by_hessian(model, columns, noise, goal.violation, direction)
         else:
             outcome = self._by_columns(model, chosen, noise, goal, direction)
@@ -92,7 +92,7 @@ class ProximalSteps:
         columns, outputs = np.divmod(np.flatnonzero(chosen.T), len(chosen))
         places = outputs, columns
         point = _coordinates(model, places, part.load(model, *places), noise)
-        if (outcome := part.settle(point, goal)) == "missed":
+        if (outcome := part.descend(point, goal)) == "missed":
             self._n_sweeps = _MANY_SWEEPS
         direction[places] = point.values - model.point.coef[places]
         if not is_coupled:
@@ -212,5 +212,6 @@ def _prefers_hessian(model: Quadratic, chosen: Mask, columns: Indices, n_sweeps:
     n_entries = int(chosen[:, columns[:-1]].sum(axis=0) @ counts) * min(n_outputs, 2)
     cost = part.gram_cost(n_outputs) + _CELL_CYCLES * side**2 + 2 * cholesky_cost(int(chosen.sum()))
     cost += shape.pass_cost() * shape.is_sparse
-    descent_cost = _DESCENT_CYCLES + _ENTRY_CYCLES * n_sweeps * n_entries
+    n_copied = 0 if shape.is_sparse else shape.n_entries
+    descent_cost = _DESCENT_CYCLES + _ENTRY_CYCLES * (n_sweeps * n_entries + n_copied)
     return side <= MAX_HESSIAN_SIDE and cost < descent_cost

@@ -19,7 +19,7 @@ from fastmine.linear.solvers.gram_lasso import Batches
 from fastmine.linear.solvers.newton import each_optimum, next_guess
 
 _BATCH = 8  # Penalties that one pass checks, for little more than it takes to check one.
-_FEWEST_ENTRIES = 100_000
+_FEWEST_ENTRIES = 10_000
 _COARSE = 0.7  # After a fall to this share of a penalty, the last optimum foretells little.
 _SOON = 0.92  # A column is kept if its pull is expected to reach this share of the penalty.
 _AHEAD = 1.2  # The next batch's rise in that share, as a multiple of the last one's.
