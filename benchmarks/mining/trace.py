@@ -41,9 +41,8 @@ class Trace:
                 timed = partial(self._run_kernel, kernel.__call__)
                 stack.callback(setattr, kernel, "__call__", kernel.__call__)
                 kernel.__call__ = timed
-            share = partialmethod(partial(self._map))
-            stack.enter_context(mock.patch.multiple(Pool, map=share, feed=share))
-            search = partialmethod(partial(self._search))
+            share, search = (partialmethod(partial(one)) for one in (self._map, self._search))
+            stack.enter_context(mock.patch.multiple(Pool, map=share, imap=share))
             stack.enter_context(mock.patch.object(DepthFirst, "run", search))
             start = perf_counter()
             call(n_threads)

@@ -11,7 +11,8 @@ from fastmine.search.families import Families
 from fastmine.search.traversal import Traversal, Watch
 from fastmine.search.workspace import SLICE_WORK, Page, Searcher
 
-_SOLO_WORK = 1 << 19  # A search this short is over before another thread could start.
+_SOLO_WORK = 1 << 19  # A search this short is over before another thread could help.
+_FEW_ENTRIES = 1 << 13  # With more, it is ever less likely to be so short.
 _BACKLOG_BYTES = 1 << 26  # How far, in all, a stream's threads may run ahead of its reader.
 
 
@@ -64,7 +65,8 @@ class DepthFirst(Traversal):
 
     def _is_quickly_done(self) -> bool:
         """Start on the calling thread, which is all that a small search needs."""
-        searcher, work = self.start_searchers(1)[0], _SOLO_WORK if len(self.root.shards) == 1 else 0
+        searcher, n_entries = self.start_searchers(1)[0], len(self.ranking.baskets.items)
+        work = _SOLO_WORK * _FEW_ENTRIES // max(n_entries, _FEW_ENTRIES)
         while self.advance(searcher, work - searcher.state["work"]) == PAGE_FULL:
             pass
         return searcher.is_done

@@ -40,7 +40,7 @@ def late_twins(counted: ItemCounts, query: Query, min_counts: NDArray[np.int64])
 def outranked_twins(counted: ItemCounts, query: Query, ranking: Ranking) -> NDArray[np.int32]:
     """Ranks that own no closed or maximal itemset, since it would hold a twin of a later rank."""
     last_first = len(ranking) - np.minimum(ranking.rank_of, len(ranking))
-    twins = _twins_beyond(1 + _LEAST_KEPT, last_first, counted, query, ranking.min_counts)
+    twins = _twins_beyond(1, last_first, counted, query, ranking.min_counts)
     return ranking.rank_of[twins[last_first[twins] > 0]]
 
 
@@ -52,19 +52,19 @@ def _twins_beyond(
     min_counts: NDArray[np.int64],
 ) -> Items:
     """The items that at least `n_kept` of their twins come before, in the order of `keys`."""
-    if counted.longest <= n_kept:
+    if counted.longest <= (n_few := max(n_kept, _LEAST_KEPT)):
         return _NONE
     offsets, items, weights = counted.baskets
     lengths, least_count = np.diff(offsets), max(min_counts.min(), 1)
     weights = weights if len(weights) else np.broadcast_to(1, len(lengths))
-    if weights[lengths > n_kept].sum() < least_count:  # Only such baskets hold so many twins.
+    if weights[lengths > n_few].sum() < least_count:  # Only such baskets hold so many twins.
         return _NONE
     counts, is_short = counted.counts.copy(), lengths < query.min_length
     if is_short.any():
         their_weights = weights[is_short].repeat(lengths[is_short])
         np.subtract.at(counts, items[is_short.repeat(lengths)], their_weights)
     _, count_of, n_alike = np.unique(counts, return_inverse=True, return_counts=True)
-    is_suspect = (counts >= least_count) & (n_alike[count_of] > n_kept)
+    is_suspect = (counts >= least_count) & (n_alike[count_of] > n_few)
     if not len(suspects := np.flatnonzero(is_suspect)):
         return _NONE
     entries = np.flatnonzero(is_suspect[items] & ~is_short.repeat(lengths))

@@ -60,7 +60,7 @@ class Searcher:
         n_items, padded = len(root.store.entries), longest + 2 * LANES
         # Growing takes a turn at the GIL, so the searchers of a large root start with more.
         is_large = len(root.store.ints) + len(root.store.words) > _SMALL_ROOT
-        size = _FIRST_SIZE * (16 if is_large else 1)
+        size = _FIRST_SIZE * (4 if is_large else 1)
         longs = np.zeros((3, n_items + LANES), np.int64)
         states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(

@@ -91,3 +91,11 @@ def test_rules_may_use_a_late_twin(max_results):
         [range(1500)], top_k=2, max_length=2, consequent=1499, max_results=max_results
     )
     assert rules.to_arrow()["antecedent"].to_pylist() == [[0], [1]]
+
+
+def test_the_closed_itemsets_of_vast_baskets_that_overlap():
+    baskets = [range(start, start + 9000) for start in (0, 3000, 6000)]
+    table = fm.frequent_itemsets(baskets, top_k=3, kind="closed").to_arrow()
+    assert table["count"].to_pylist() == [3, 2, 2]
+    spans = [(6000, 9000), (3000, 9000), (6000, 12_000)]
+    assert table["items"].to_pylist() == [list(range(*span)) for span in spans]

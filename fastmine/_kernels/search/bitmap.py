@@ -1,8 +1,7 @@
 """The baskets as a bitmap with a row for each, for when the frequent items are few, yet rare.
 
 A child is then a list of rows, and its extensions are counted 512 at a time, by adding those rows
-up in bit-sliced counters: see Muła, Kurz and Lemire, "Faster Population Counts Using AVX2
-Instructions", The Computer Journal, 2018. Every frame reads the root's bitmap, by item.
+up in bit-sliced counters, with carry-save adders. Every frame reads the root's bitmap, by item.
 
 The root's words are *columns* of 512 items, in which each row is one cache line. Row 0 is blank,
 and pads lists. A shard's integers are the start of each item's list of rows, then the lists. A
@@ -70,9 +69,8 @@ def build_bitmap(
             store(words, column * column_words + LINE_WORDS * row, splat(ZERO, LINE_WORDS))
         for at in range(offsets[row - first], offsets[row - first + 1]):
             item = min(rank_of[baskets.items[at]], n_items)
-            words[LINE_WORDS * row + (bit_of(item, column_words) >> 6)] |= ONE << np.uint64(
-                item & 63
-            )
+            bit = COLUMN_ITEMS * row + bit_of(item, column_words)
+            words[bit >> 6] |= ONE << np.uint64(bit & 63)
             place = ends[item]
             ints[place], ends[item] = row, place + (item < n_items)
             prefetch(ints, place + LANES // 2)
@@ -83,7 +81,7 @@ def list_rows(
     root: Root, own: Store, parent: Frame, frame: Frame, scratch: Scratch, needs: Needs
 ) -> bool:
     """Make the child's rows the frame's integers, padded to whole words. False asks for room."""
-    needs.masks = LINE_WORDS * (frame.n_columns + 64)  # This and more, for the steps that follow
+    needs.masks = LINE_WORDS * (frame.n_columns + 64)  # Also for counting and transposing them
     needs.ints = frame.ints + frame.support + COLUMN_ITEMS * (frame.n_columns + 2)
     if needs.ints > len(own.ints) or needs.masks > len(scratch.masks):
         return False

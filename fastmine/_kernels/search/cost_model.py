@@ -23,7 +23,7 @@ PAIR_IN_ROW = 2.5
 OCCURRENCE = 20
 OCCURRENCE_LIST = 200
 # of the bitmap,
-LISTED_ROW = 1
+BITMAP_ROW = 1
 ADDED_LINE = 2
 BITMAP_COLUMN = 40
 BITMAP_ENTRY = 10  # Building it
@@ -68,7 +68,7 @@ def root_form(n_items: int, n_rows: int, row_length: float, may_be_bitmap: bool)
 @step
 def bitmap_cost(n_rows: int, n_columns: int) -> int:
     """Of counting one child in the bitmap."""
-    return n_rows * LISTED_ROW + n_columns * (n_rows * ADDED_LINE + BITMAP_COLUMN)
+    return n_rows * BITMAP_ROW + n_columns * (n_rows * ADDED_LINE + BITMAP_COLUMN)
 
 
 @step

@@ -87,6 +87,7 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
             if not find_extensions(goal, root, space, n_tested):
                 return NEEDS_ROOM
             n_few = few_left(goal, frame, depth)
+            # The last four are counted in the parent's tidsets, if it has any.
             is_served = frame.form == Form.WORDS or (n_few and parent.form == Form.TIDSETS)
             if needs_database(goal, frame, depth):
                 if not is_served and not project_database(goal, root, space, parent, frame):
@@ -104,7 +105,7 @@ def find_extensions(goal: Goal, root: Root, space: Workspace, n_tested: int) -> 
     """Give the child's frame its slots. False asks for room."""
     state, own, found, perfect = space.state[0], space.store, space.extensions, space.sink.perfect
     parent, frame = space.frames[state.depth], space.frames[state.depth + 1]
-    state.needs.entries = frame.entries + n_tested + 4
+    state.needs.entries = frame.entries + n_tested + FEW
     if state.needs.entries > len(own.entries):
         return False
     if parent.form == Form.WORDS:
@@ -176,7 +177,7 @@ def project_database(goal: Goal, root: Root, space: Workspace, parent: Frame, fr
         may_merge = True
     else:
         row_length = mean_row_length(frame, own.entries)
-        if frame.n_candidates > FEW and not prefers_tidsets(n_slots, n_rows, row_length):
+        if n_slots > FEW and not prefers_tidsets(n_slots, n_rows, row_length):
             return project_occurrences(base, state, frame, own, slot_of, scratch.row)
         must_merge, may_merge = powers_in(base.weights, n_rows) > 1, may_merge or row_length < 2
         if not must_merge and not scatter_tidsets(base, n_rows, frame, own, spare, needs):

@@ -25,6 +25,10 @@ def intersect_words(
     """Count, fill and project the child's frame in one pass. Its slots keep the parent's order."""
     inherited, slots, child = entries[parent.entries :], entries[frame.entries :], parent.child
     tids, n_slots, n_perfect = inherited[child].place, 0, frame.n_perfect
+    for slot in range(child + 1, n_tested):  # First, so that each of many twins costs a step or two
+        if inherited[slot].place & tids == tids:
+            frame.support = PRUNED
+            return
     for slot in range(child):
         both, entry = inherited[slot].place & tids, slots[n_slots]
         entry.place, entry.support = both, popcount(both)
@@ -35,9 +39,6 @@ def intersect_words(
     for slot in range(child + 1, n_tested):
         slots[n_slots].place = both = inherited[slot].place & tids
         n_slots += popcount(both) >= minsup
-        if both == tids:
-            frame.support = PRUNED
-            return
     frame.form, frame.n_perfect = Form.WORDS, n_perfect
     frame.n_candidates, frame.n_slots = n_candidates, n_slots
 
