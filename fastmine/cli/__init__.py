@@ -43,7 +43,7 @@ class _Commands(click.Group):
         Imports make many objects and little garbage, so Python's collector is held back while
         they run and as the process ends.
         """
-        gc.set_threshold(1_000_000)
+        gc.set_threshold(200_000)
         sys.set_int_max_str_digits(0)  # A count of itemsets can have thousands.
         for name in ("stdin", "stdout", "stderr"):
             if getattr(sys, name) is None:  # A scheduler may have closed it.
