@@ -110,3 +110,14 @@ def test_two_threads_sweep_to_the_optimum_and_repeat_it_exactly(loss):
     assert first.converged.all()
     assert violations(X, y, first.coefs, first.intercepts, alpha, loss).max() < 1e-3
     np.testing.assert_array_equal(first.coefs, second.coefs)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_a_screened_net_ends_where_a_single_fit_does(n_classes):
+    X, y = regression(60, 600)
+    options = {"l1_ratio": 0.8} | ({"loss": "log"} if n_classes else {"positive": True})
+    y = y.argsort().argsort() * n_classes // len(y) if n_classes else y
+    path = fm.regularization_path(X, y, alphas=12, min_ratio=0.1, **options)
+    single = fm.regularization_path(X, y, alphas=path.alphas[-1:], **options)
+    assert path.converged.all()
+    np.testing.assert_allclose(path.coefs[-1], single.coefs[0], atol=1e-4)

@@ -61,16 +61,13 @@ class ProximalSteps:
         self._last = point
         is_dear = objective.datafit.shape.pass_cost() > _QUICK_PASS
         reach = is_complete * aim.allowed * (_REACH if is_dear else 1)
-        is_last = (
-            (objective.is_squared and is_complete) or gain <= aim.allowed / 100 or aim.has_failed
-        )
-        goal = Goal(
-            _sufficient_violation(model, aim), aim.allowed / 4, np.inf if is_last else reach
-        )
+        is_last = (objective.is_squared and is_complete) or gain <= aim.allowed / 100
+        reach = np.inf if is_last or aim.has_failed else reach
+        goal = Goal(_sufficient_violation(model, aim), aim.allowed / 4, reach)
         is_near_noise = goal.violation <= _NEAR_NOISE * max(worst, objective.penalty.l1)
         noise = model.noise / 4 if is_near_noise or aim.has_failed else np.zeros_like(point.coef)
         direction, columns = np.zeros_like(point.coef), np.flatnonzero(chosen.any(axis=0))
-        n_sweeps = max(self._n_sweeps, _WARM_SWEEPS * is_last)
+        n_sweeps = max(self._n_sweeps, _WARM_SWEEPS * (reach == np.inf))
         if _prefers_hessian(model, chosen, columns, n_sweeps):
             outcome = _by_hessian(model, columns, noise, goal.violation, direction)
         else:
@@ -79,15 +76,13 @@ class ProximalSteps:
             _shift_to_medians(point.coef, direction)
         if aim.has_failed or outcome == "missed":
             return Step(_polished(model, direction, goal.violation), True)
-        return Step(direction, outcome == "met", reach=goal.reach if is_dear else 0.0)
+        return Step(direction, outcome == "met", reach=reach if is_dear else 0.0)
 
     def _by_columns(
         self, model: Quadratic, chosen: Mask, noise: Floats, goal: Goal, direction: Floats
     ) -> Outcome:
-        is_coupled = len(chosen) > 1
-        self._columns = part = self._columns or ColumnModel(
-            model.rows.datafit.data.design, len(chosen)
-        )
+        design, is_coupled = model.rows.datafit.data.design, len(chosen) > 1
+        self._columns = part = self._columns or ColumnModel(design, len(chosen))
         chosen[:, -1] = is_coupled and model.objective.fit_intercept
         columns, outputs = np.divmod(np.flatnonzero(chosen.T), len(chosen))
         places = outputs, columns

@@ -43,14 +43,10 @@ def follow_path(datafit: LocalDatafit, task: Task, plain: Floats) -> list[Soluti
     while penalties := task.penalties[len(solutions) :][:length]:
         kept = _widened(kept, expected)
         guesses = [guess[:, kept] for guess in next_guess(optima[-2:], (), False)]
-        batch = (
-            screen.on(kept),
-            task._replace(penalties=penalties, guesses=guesses),
-            optima[-1][:, kept],
-        )
-        found, slopes = zip(
-            *(gram(*batch, kept[:-1]) if gram else each_optimum(*batch)), strict=True
-        )
+        part, start = screen.on(kept), optima[-1][:, kept]
+        batch = task._replace(penalties=penalties, guesses=guesses)
+        pairs = gram(part, batch, start, kept[:-1]) if gram else each_optimum(part, batch, start)
+        found, slopes = zip(*pairs, strict=True)
         shares = screen.shares(found, slopes, penalties)
         shares[:, kept] = 0.0
         objections = (shares.max(axis=1) > 1) & [solution.converged for solution in found]
