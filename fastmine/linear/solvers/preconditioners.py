@@ -21,6 +21,7 @@ MAX_HESSIAN_SIDE = 6_000
 _MOST_CELLS = MAX_HESSIAN_SIDE**2
 _RIDGE = 1e-11  # Keeps collinear columns, and the softmax's spare direction, solvable.
 _LIGHT = 0.3  # Of the L2 penalty: a column that curves less needs no place in a block.
+_MOST_CHOSEN = 0.75  # Of the columns. More are quicker to read all together.
 _MOST_DEFLATED, _DEFLATED_PER_ROW = 300, 8  # Columns, and their entries in an average row.
 _UNEVEN, _WIDEST_DEFLATION = 8, 1e6  # Ratios of variances: from what pays to what is safe.
 # Cycles, as in `design.costs`: for each coefficient in an iteration, and each cell of a Hessian.
@@ -136,6 +137,7 @@ class _Blocks:
         ridges = l2 * (np.arange(width) < width - 1)
         exact = (model.hessian("diagonal")[:, 1] + ridges) * is_free
         size = (exact[:, :-1] > (1 + _LIGHT) * l2).sum(axis=1).max(initial=1)
+        size = width - 1 if size > _MOST_CHOSEN * width else size
         columns = np.full((n_outputs, size + 1), width - 1)
         columns[:, :-1] = np.sort(np.argsort(-exact[:, :-1])[:, :size])
         self._places = columns + width * np.arange(n_outputs)[:, None]
