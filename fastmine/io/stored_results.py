@@ -123,7 +123,8 @@ def _read(
     with Pool() as pool:
         table = pa.concat_tables(pool.map(read, parts))
     nothing = pa.nulls(len(table))
-    return pa.table([nothing if one in unused else table[one] for one in names], names), description
+    columns = [nothing if one in unused else table[one] for one in names]
+    return pa.Table.from_arrays(columns, names), description
 
 
 def _open(source: PathOrFile, filesystem: Any, holds: str) -> tuple[pa.Schema, int, list[Part]]:
