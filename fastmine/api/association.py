@@ -39,6 +39,10 @@ def association_rules(
 ) -> Rules:
     """The rules `antecedent => consequent` whose items occur together in enough baskets.
 
+    Give `min_support`, `min_count` or `top_k`. Thresholds are inclusive, and apply to the value
+    that the column shows. Neither side is ever empty. Each group is mined as if it were alone, with
+    a `DataWarning` where `min_support` comes to a count of 1.
+
     Args:
         data: `Transactions`, lists of items, or a one-hot matrix.
         min_support: The smallest fraction of baskets with both sides, above 0 and at most 1.
@@ -47,12 +51,13 @@ def association_rules(
         min_confidence: The smallest share of the antecedent's baskets that have the consequent.
         min_lift: The smallest ratio of the confidence to the consequent's support.
         max_consequent: The most items in a consequent. None gives every split.
-        antecedent: The items allowed in an antecedent.
+        antecedent: The items allowed in an antecedent. Like `consequent`, it narrows the search,
+            which costs less than filtering afterwards.
         consequent: The items allowed in a consequent.
         across: A mapping from items to categories, as `relabel` takes it. Only rules whose sides
             have no category in common are kept.
         top_k: Keep only this many (for each group): the best by `rank_by`, or with no threshold the
-            most frequent.
+            most frequent. They are exact and come best first, with ties as in `sort`.
         rank_by: A count or a measure.
         max_results: Raise `TooManyResults` past this many rules. None lifts the limit.
 

@@ -55,22 +55,31 @@ def read_transactions(
     `Transactions.from_table`, and `bins` as in `from_attributes`. An option left at None is found
     from the first rows.
 
+    A column is given by its name in any letter case, or by its position from 0.
+
     Args:
         source: A path, URI, folder, pattern or file object, or a list of them.
         layout: "baskets" (one in each row), "long" (order lines), "onehot", "counts" or
             "attributes".
-        sep: The text between cells. A space means any run of spaces and tabs.
+        sep: The text between cells, of up to 7 bytes. A space means any run of spaces and tabs.
         item_sep: The text between items in a cell that holds a whole basket, or False for none.
-        encoding: The text encoding, which is never guessed.
-        header: Whether there is a row of column names.
-        skip_rows: The number of lines above the header or the data.
-        skip_columns: The number of columns before the items.
+        encoding: Any that Python knows. It is never guessed, and bytes that do not fit are an
+            error.
+        header: Whether there is a row of column names. False also keeps a first basket that looks
+            like a title.
+        skip_rows: The number of lines above the header or the data. Even 0 turns off the search for
+            titles.
+        skip_columns: The number of columns before the items. Even 0 turns off the checks for ids
+            and for order tables.
         bare_rows: Whether a one-hot table's rows of bare separators are kept as empty baskets.
         decimal: The decimal mark.
-        sheet: The name of a workbook's sheet.
+        sheet: The name of a workbook's sheet. By default the first that has the named columns, with
+            a `DataWarning` if others would do.
         escape: What stands before a quote inside quotes: another quote, or a backslash.
-        known_items: Labels that are known to be items, which settle doubts about a short file.
+        known_items: Labels that are known to be items, which settle whether a lone "red wine" is
+            one or two.
         filesystem: The file system that the paths belong to.
+        n_threads: As in `Transactions`. Reading uses up to 12.
 
     Raises:
         InputError: A file cannot be read, holds no basket, or leaves a doubt. The message names the

@@ -43,21 +43,31 @@ def frequent_itemsets(
 ) -> Itemsets:
     """The sets of items that occur together in enough baskets.
 
+    Give a threshold, `top_k`, or both. With groups, each has its own denominator and threshold.
+    Closed and maximal are judged after `exclude`, and the lengths and `require` then filter them.
+    The empty itemset is never a result, and an item in every basket is an ordinary item.
+
     Args:
         data: `Transactions`, lists of items, or a one-hot matrix.
-        min_support: The smallest fraction of baskets, above 0 and at most 1.
+        min_support: The smallest fraction of baskets, above 0 and at most 1. It is inclusive: the
+            smallest count c for which the float `c / n` reaches it, so 0.07 of 100 is 7.
         min_count: The smallest number of baskets. Given both thresholds, both hold.
-        min_customers: The smallest number of distinct customers. It is a threshold too.
-        top_k: Keep only this many (for each group), the most frequent first. Needs no threshold.
+        min_customers: The smallest number of distinct customers. It is a threshold too. Maximal
+            itemsets do not take it.
+        top_k: Keep only this many (for each group), the most frequent first. It needs no threshold,
+            except for maximal itemsets.
         kind: "all"; "closed", with no superset of equal count; or "maximal", with no frequent one.
         min_length: The fewest items in a result.
         max_length: The most items in a result.
-        require: Keep only the itemsets with at least one of these items.
-        exclude: Remove these items from every basket.
+        require: Keep only the itemsets with this item, or with at least one of these. A label that
+            no basket holds gets a `DataWarning`, here and in `exclude`.
+        exclude: Remove these items from every basket. The number of baskets stays as it is.
         algorithm: "auto", "apriori", "fpgrowth" or "eclat". All give the same itemsets.
         max_results: Raise `TooManyResults` past this many itemsets. None lifts the limit.
-        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use.
-        progress: True for a bar on standard error, or a function to call with the fraction done.
+        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use. At
+            most 256.
+        progress: True for a bar on standard error, or a function to call with the fraction done. It
+            is called from one of the search's threads at a time.
 
     Raises:
         InputError: The data or an option is wrong.
@@ -183,6 +193,8 @@ def count_itemsets(
 
     The options and errors are the same, but `max_results` is None unless it is given.
 
+    With groups, the counts are added up.
+
     Example:
         >>> import fastmine as fm
         >>> fm.count_itemsets([range(4)], min_count=1)
@@ -215,6 +227,8 @@ def stream_itemsets(
     """The rows of `frequent_itemsets` in bounded memory. The search runs while a batch is read.
 
     The options and errors are the same, but `max_results` is None unless it is given.
+
+    The order is the same too. A slow reader holds the search back, and closing the reader ends it.
 
     Example:
         >>> import fastmine as fm

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 class Itemsets(Result):
     """What a search gives: a table with the columns `items`, `count` and `support`.
 
+    It is immutable, and its methods chain. `result[name]` is a column, and `result[rows]` the rows
+    at a slice, a mask or positions. DuckDB and others read it as an Arrow stream.
+
     Example:
         >>> import fastmine as fm
         >>> fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=2)
@@ -71,6 +74,8 @@ class Itemsets(Result):
         The options and errors are those of `association_rules`. A side that is not among the
         itemsets is counted in the mined baskets, which a reopened result must be given as `data`.
 
+        `top_k` always goes by `rank_by`.
+
         Example:
             >>> import fastmine as fm
             >>> itemsets = fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=1)
@@ -104,6 +109,8 @@ class Itemsets(Result):
     def cover(self, data: Any) -> "csr_matrix":
         """A CSR matrix of `data`'s baskets by itemsets, with a 1 where the basket has the itemset.
 
+        It is float64 and ignores weights. An itemset covers only baskets of its own group.
+
         Example:
             >>> import fastmine as fm
             >>> itemsets = fm.frequent_itemsets([["tea", "jam"], ["tea"]], min_count=1)
@@ -118,6 +125,8 @@ class Itemsets(Result):
 
     def relabel(self, mapping: Any) -> Self:
         """The same itemsets, renamed by a dict or a table of two columns: old labels, then new.
+
+        The mapping is as for `Rules.relabel`.
 
         Example:
             >>> import fastmine as fm

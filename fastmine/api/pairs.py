@@ -30,6 +30,9 @@ def partners(
 
     They are exact, and come item by item (in each group), best first, with ties as in `sort`.
 
+    They are not tested. It is quickest by "confidence", "count" or "lift", with `k` up to 256, and
+    takes the memory of the baskets once more, plus `k` for each item.
+
     Args:
         data: `Transactions`, lists of items, or a one-hot matrix.
         k: The most partners of an item.
@@ -67,8 +70,10 @@ def substitutes(
     Args:
         data: `Transactions`, lists of items, or a one-hot matrix.
         k: The most substitutes of an item.
-        within: A mapping from items to categories. Only pairs of one category are tested.
-        alpha: The highest p-value, after Bonferroni's correction for all pairs (of a group).
+        within: A mapping from items to categories. Only pairs of one category are tested. Those are
+            the likely substitutes, for items of different seasons avoid each other too.
+        alpha: The highest p-value, after Bonferroni's correction for every pair (of a group) that
+            could be expected three times.
         n_threads: As in `partners`.
 
     Raises:

@@ -120,6 +120,8 @@ class Result(ResultTable):
     def with_measures(self, *names: str | list[str] | tuple[str, ...], data: Any = None) -> Self:
         """The same rows, with a column for each of these measures, or of a list of them.
 
+        docs/measures.md defines them. Itemsets have only "value" and "customers".
+
         Args:
             data: The mined baskets, which a reopened result needs for "adjusted_lift", "value" and
                 "customers".
@@ -269,6 +271,7 @@ class Result(ResultTable):
 
         Args:
             mask: A boolean for each row, or a PyArrow expression such as `pc.field("lift") > 3`.
+                Null is false.
             items: The row has at least one of these items.
             antecedent: For rules, the antecedent has at least one of these.
             consequent: For rules, the consequent has at least one of these.

@@ -46,6 +46,8 @@ class Rules(Result):
 
     A method raises `InputError` for an option or a name that it does not know.
 
+    It is a table, which is indexed and read as `Itemsets` is.
+
     Example:
         >>> import fastmine as fm
         >>> rules = fm.association_rules([["tea", "jam"], ["tea"], ["rye"]], min_count=1)
@@ -63,6 +65,9 @@ class Rules(Result):
 
     def prune(self) -> Self:
         """The rules, less those as confident with only a part of their antecedent.
+
+        A rule is dropped if the table has one with the same consequent, a proper subset of its
+        antecedent, and at least its confidence. The rest keep their order.
 
         Example:
             >>> import fastmine as fm
@@ -89,7 +94,10 @@ class Rules(Result):
 
         Args:
             alpha: The highest corrected p-value.
-            adjust: The correction, within each group ("bh" is Benjamini-Hochberg).
+            adjust: The correction, within each group. "holm" and "bonferroni" bound the chance of
+                keeping any false rule, and Holm keeps at least as many. "bh" (Benjamini-Hochberg)
+                bounds the expected share of false rules, for independent or positively dependent
+                tests. "none" makes none.
             test: "adjusted" allows for basket size, for customers where they are known, and for the
                 rules that mining passed over. "fisher" takes the four counts at face value.
             data: The mined baskets, which reopened rules need for the adjusted test.
@@ -186,7 +194,8 @@ class Rules(Result):
 
         Args:
             mapping: From items to their categories, as `relabel` takes it. By default, the one that
-                was given as `across` or `within`.
+                was given as `across` or `within`. An item with none is a category by itself, and a
+                mapping with none of the items is refused.
 
         Example:
             >>> import fastmine as fm
@@ -220,13 +229,20 @@ class Rules(Result):
     ) -> pa.Table:
         """A table of new items for each basket: `basket`, `rank`, `item`, `score` and `rule`.
 
+        `basket` is the id, or else the position, and group columns come before it. `rank` counts
+        from 1. Equal scores go by the order of their rules in `sort(rank_by)`, then by label, and a
+        rule whose score is NaN is not used. The first call ranks the rules, and later ones reuse
+        that. Time grows with rules times baskets, until the baskets have their `k` items.
+
         Args:
-            data: The baskets. A list of one list takes some microseconds, after the first call.
+            data: The baskets. A list of one list visits only the antecedents that it holds, for
+                rules without groups and `k` up to 64.
             k: The most items for each.
             rank_by: The measure of an item's best matching rule that is its score. `rule` is that
                 rule's row here.
-            fallback: "popular" fills up to `k` with the most frequent items of the mined baskets.
-                They have no score and no rule.
+            fallback: "popular" fills up to `k` with the most frequent items of the mined baskets
+                (of that group), which have no score and no rule. Stored or relabelled rules know
+                the first 200, or fewer with over 500 groups.
             exclude: Items that are never offered.
 
         Example:
@@ -293,6 +309,11 @@ class Rules(Result):
     def relabel(self, mapping: Any) -> Self:
         """The same rules, renamed by a dict or a table of two columns: old labels, then new.
 
+        A pandas Series indexed by the old labels does too. Ids of another type match by their text.
+        An item with no new label, or a blank one, keeps the old; if types then differ, all become
+        text. Two items with one new label stay apart, as "mug (P001)" and "mug (P002)", and an item
+        with several takes the first. Both get a `DataWarning`.
+
         Example:
             >>> import fastmine as fm
             >>> rules = fm.association_rules([[7, 8]], min_count=1).relabel({7: "tea", 8: "jam"})
@@ -343,13 +364,17 @@ class Rules(Result):
     ) -> None:
         """Write one offline HTML page on which to explore the rules. It opens on the short list.
 
+        The page is about 5 MB, needs JavaScript and loads nothing. Labels are never taken for
+        markup, and its Content-Security-Policy lets only its own scripts run.
+
         Args:
             path: A path, a URI or a binary file object.
             filesystem: As in `write`.
             title: The heading.
             rank_by: The count or measure that picks and orders the rules. By default, lift, or
                 what a short list, partners or substitutes were chosen by.
-            max_rows: The most rules in the page.
+            max_rows: The most rules in the page: the short list, then the best of those that beat
+                chance, then of the others. Groups have equal shares.
 
         Raises:
             MissingExtra: The extra `plot` is not installed.

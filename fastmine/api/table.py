@@ -90,6 +90,8 @@ class ResultTable(ABC):
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The table a batch at a time, each made when it is asked for.
 
+        A batch has 65,536 rows, or about 32 MB if that is fewer.
+
         Example:
             >>> import fastmine as fm
             >>> [len(batch) for batch in fm.frequent_itemsets([range(17)], min_count=1).batches()]
@@ -107,7 +109,9 @@ class ResultTable(ABC):
         Args:
             items: The form of the item columns. A "tuple" can be merged on, grouped by and written
                 to Parquet. "text" joins the labels with commas, for SQL and CSV. "arrow" leaves the
-                lists in Arrow memory, which is quickest, though pandas can do little with them.
+                lists in Arrow memory, which is quickest, though pandas can do little with them. In
+                text, a label with a comma and a space in it, or a leading quote, is quoted as in
+                CSV.
 
         Example:
             >>> import fastmine as fm

@@ -34,9 +34,21 @@ class Transactions(Baskets):
 
     Every constructor raises `InputError` for data that it cannot take as baskets.
 
+    It shares no memory with its input. `len(t)` counts the baskets, and `t[rows]` takes those at a
+    slice, a mask or positions, with all that they have. It can be pickled for another process; to
+    keep it for a later release, use `write`.
+
     Args:
         data: Lists of items, or a one-hot matrix. The `from_` methods take options and other forms.
         n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use.
+
+    Attributes:
+        ids: An Arrow array of basket ids, or None. A key of several columns gives structs, and rows
+            of lists that were grouped or dropped have their row numbers.
+        weights: A NumPy array, or None.
+        groups: With `by`, their `keys` (an Arrow table, ascending) and `totals`.
+        group_of: With `by`, each basket's group number.
+        cleaned: What loading dropped or merged, such as `{"repeated items merged": 3}`.
 
     Example:
         >>> import fastmine as fm
@@ -79,6 +91,8 @@ class Transactions(Baskets):
     def split(self, test_size: float = 0.2, random_state: int | None = 0) -> tuple[Self, Self]:
         """The baskets divided at random into `(train, test)`. Each part keeps their order.
 
+        A weighted basket goes whole to one part. scikit-learn's splitters and searches work too.
+
         Args:
             test_size: The share of the baskets to test on or, if it is an int, their number.
             random_state: The seed. `None` differs each time.
@@ -113,11 +127,17 @@ class Transactions(Baskets):
     ) -> Self:
         """Baskets from lists of items.
 
+        What looks like a mistake is refused with advice: a string as a basket, a table of several
+        columns, or the rows of an order table (known by a header, by ids unlike the items, or by 20
+        or more pairs of order and item). If the rows really are baskets, give each as a set.
+
         Args:
             baskets: Any iterable of iterables, or an Arrow, pandas or Polars column of lists. The
-                keys of a mapping, or a pandas index that has a name, become the basket ids.
-            weights: A whole number for each basket, which acts as that many repeats.
-            merge_case: Merge labels that differ only by case.
+                keys of a mapping, or a pandas index that has a name, become the basket ids. A null
+                basket is empty. Arrow columns, and lists, tuples and sets of plain int or str, are
+                much the quickest.
+            weights: A whole number above zero for each basket, which acts as that many repeats.
+            merge_case: Merge labels that differ only by case into the spelling that is used most.
 
         Example:
             >>> import fastmine as fm
@@ -134,8 +154,11 @@ class Transactions(Baskets):
         """Baskets from zeros and ones, with a column for each item.
 
         Args:
-            matrix: A SciPy sparse matrix, a NumPy array or a data frame.
-            labels: One for each column. By default the columns' names, or else their positions.
+            matrix: A SciPy sparse matrix (never made dense), a NumPy array, or a pandas, Polars,
+                Arrow or DuckDB table. A cell is 0, 1, a boolean or missing, so for counts pass
+                `matrix > 0`.
+            labels: A distinct one for each column, even one of zeros. By default the columns'
+                names, or else their positions as int32.
             weights: As in `from_lists`.
 
         Example:
@@ -162,16 +185,31 @@ class Transactions(Baskets):
     ) -> Self:
         """Baskets from order lines, in any order.
 
+        Baskets are in order of their group, and then of their first row. A row with an empty
+        `basket` or `by` cell is dropped with a `DataWarning`, and one with an empty item still
+        makes its basket count. Column names match exactly, or else apart from case and surrounding
+        spaces. Keys that spell a date in several ways get a `DataWarning` and are never merged,
+        since 01/02/2015 has two readings.
+
         Args:
-            table: Anything with an Arrow stream, a Polars `LazyFrame`, or a dict of columns.
+            table: Anything with an Arrow stream, a Polars `LazyFrame`, or a dict of columns. A
+                named pandas index counts as a column. A stream is read batch by batch, and is
+                refused if it gives no rows, as one that was read before does.
             item: The column of items, or of lists of items.
             basket: The columns that identify a basket. Without it, each row's list is a basket.
-            by: The columns that split the baskets into groups, which are mined separately.
-            quantity: A column of numbers. Rows where it is not above zero are left out.
-            weight: A column that says how many times each basket counts.
-            value: A column with a number for each line, such as revenue. It changes no count.
-            customer: A column that says whose each basket is.
-            merge_case: Merge labels that differ only by case.
+            by: The columns that split the baskets into groups, which are mined separately. A basket
+                id may recur in another group.
+            quantity: A column of numbers. Rows where it is not above zero are left out. So are
+                those where it is missing, with a `DataWarning`.
+            weight: A column that says how many times each basket counts. Its rows must agree.
+            value: A column with a number for each line, such as revenue (or lists of them, beside
+                lists of items). It changes no count. An item's lines add up, and an empty cell adds
+                nothing, with a `DataWarning`. Text may be money, such as "$1,234.50", "(2.00)" or
+                "3,10 €", but not in two currencies, nor a "1,234" that the other amounts do not
+                explain.
+            customer: A column that says whose each basket is. A basket with none is its own
+                customer, and one with two is refused.
+            merge_case: Merge labels, and group keys, that differ only by case.
 
         Example:
             >>> import fastmine as fm
@@ -192,6 +230,10 @@ class Transactions(Baskets):
         n_threads: int | None = None,
     ) -> Self:
         """Baskets from the rows of a table, where each cell is the item `column=value`.
+
+        Equal values share a bin. A column with no more distinct values than bins keeps them, as a
+        categorical one does. A bin includes its lower edge, and the last one both. Values outside
+        the edges go to `(-inf, first)` and `(last, inf)`.
 
         Args:
             table: As in `from_table`.
@@ -250,7 +292,8 @@ class Transactions(Baskets):
 
         Args:
             top: How many items to list.
-            seconds: The time to spend on counting the itemsets that falling supports would give.
+            seconds: The time to spend on counting the itemsets that falling supports would give. 0
+                leaves that out.
 
         Example:
             >>> import fastmine as fm
@@ -292,6 +335,9 @@ class Transactions(Baskets):
         """Save an Arrow file, which `read_transactions` reopens memory-mapped.
 
         The arguments and errors are those of `Itemsets.write`, but the only format is "arrow".
+
+        Several such files can be read together if they have no weights, groups, values or
+        customers, and then lose their ids.
 
         Example:
             >>> import fastmine as fm

@@ -116,6 +116,13 @@ def _discard_output() -> None:
 def main() -> None:
     """Frequent itemsets, association rules and linear models.
 
+    A flag means what its Python option does: --min-support is min_support=. A SHARE is a fraction
+    (0.01) or a percentage (1%). FILE is a file, a folder, a quoted pattern or -, and several are
+    read as one.
+
+    A terminal gets a table of the best rows: 20, or 3 for each group up to 60, or what --head or
+    --top-k asks for. A pipe gets all rows as CSV. Notes and progress go to standard error.
+
     \b
     Start with:
       fastmine rules baskets.csv

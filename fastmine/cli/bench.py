@@ -90,6 +90,9 @@ def bench(
 
     Runs fastmine's algorithms, and those of pyfim, rusket, mlxtend and efficient-apriori where
     installed, each in its own process, and checks that they give the same answer.
+
+    Give at least one threshold; each makes a table of its own. The exit status is 1 if the answers
+    differ, but not if a miner fails or passes a limit.
     """
     from fastmine._threads import thread_count
     from fastmine.bench.comparison import Comparison

@@ -29,6 +29,8 @@ def compare(
 
     A and B are each a file, a folder or a quoted pattern.
 
+    Both are read with the same flags. Give --customer if you can.
+
     \b
       fastmine compare rules.parquet june.csv july.csv --basket order --item sku --customer card
     """

@@ -48,6 +48,8 @@ def itemsets(
     FILE is a file, a folder, a pattern, or - for standard input. A terminal shows the most
     frequent itemsets. A pipe or -o gets all of them, streamed in bounded memory.
 
+    --sort, --relabel, --value, --customer, a second -o and .xlsx hold the result in memory instead.
+
     \b
       fastmine itemsets baskets.csv --min-support 0.01
       fastmine itemsets orders.csv --basket order_id --item sku --min-count 20 -o out.parquet

@@ -135,6 +135,15 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
 
     A trial fit is scored on held-out rows. The model shown and saved is then fitted to all rows.
 
+    Text and dates are encoded, and blank cells are an error. --cv on a quantity takes ridge by
+    default, with 21 alphas from 1e-4 to 1e6. It is an error to ask for tests that the fit cannot
+    have. --holdout takes its share of each class. With over two classes, the AUC is the mean of
+    each against the rest.
+
+    A table of over 32 MB is streamed, in three passes; a pipe is first copied to a temporary file.
+    It is held in memory for logistic regression, --cv, the descents, --shrinkage auto, robust or
+    clustered errors, and where it is smaller than its moments.
+
     \b
       fastmine fit houses.csv --target price -o price.model
       fastmine fit loans.parquet --target repaid --model logistic --C inf
@@ -175,6 +184,9 @@ def predict(
     model_file: str, files: tuple[str, ...], output: dict[str, Any], **options: Any
 ) -> None:
     """Predict each row of a table, from a saved model.
+
+    Columns are found by name. If the fitted table had none, they must be in its order, with or
+    without the target.
 
     \b
       fastmine predict price.model new_houses.csv --keep id -o prices.csv

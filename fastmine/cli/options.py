@@ -106,7 +106,7 @@ threads_option = click.option(
     type=int,
     metavar="N",
     callback=_limit_threads,
-    help="Threads to use. Default: all CPUs.",
+    help="Threads to use. Default: FASTMINE_NUM_THREADS, else all CPUs.",
 )
 
 TEXT_OPTIONS = (
@@ -116,7 +116,9 @@ TEXT_OPTIONS = (
         callback=_separator,
         help="The separator; also 'tab' or 'space'. Default: detected.",
     ),
-    click.option("--encoding", metavar="NAME", help="The text encoding. Default: utf-8."),
+    click.option(
+        "--encoding", metavar="NAME", help="The encoding of every text file. Default: utf-8."
+    ),
     click.option(
         "--header/--no-header",
         default=None,
@@ -192,7 +194,7 @@ reading_options = bundle(
         metavar="[COLUMN=]BINS",
         multiple=True,
         callback=_bins,
-        help="For numeric attributes: how many bins, their edges such as 18,65, or 'none'.",
+        help="For numeric attributes: how many bins, their edges (18,65 or just 18,), or 'none'.",
     ),
     click.option(
         "--merge-case", is_flag=True, default=None, help="Merge labels that differ only by case."

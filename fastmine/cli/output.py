@@ -48,7 +48,11 @@ def output_options(extensions: str, *more: Decorator) -> Decorator:
         ),
         format_option,
         *more,
-        click.option("--relabel", metavar="FILE", help="Name the items from a product table."),
+        click.option(
+            "--relabel",
+            metavar="FILE",
+            help="Name the items from a table of ids and names. Other flags still take the ids.",
+        ),
         click.option(
             "--relabel-columns",
             nargs=2,

@@ -134,6 +134,10 @@ def rules(
     FILE is a file, a folder, a pattern, or - for standard input. Without --min-support,
     --min-count or --top-k, a short list of strong rules is chosen for you.
 
+    --significant comes before --prune, so that its correction covers every rule that was found.
+    --alpha and --adjust turn it on too. With --evaluate, rules are pruned on the mined baskets, and
+    then recounted and tested on the others.
+
     \b
       fastmine rules baskets.csv
       fastmine rules baskets.csv --min-support 0.01 --min-confidence 0.5 --prune

@@ -55,7 +55,7 @@ class Baskets:
 
     @property
     def labels(self) -> pa.Array:
-        """The distinct items, ascending."""
+        """The distinct items, ascending, as an Arrow array."""
         return self.matrix.labels
 
     @property
@@ -70,7 +70,7 @@ class Baskets:
 
     @cached_property
     def total_weight(self) -> int:
-        """The number of baskets, counting weights as repeats: the denominator of support."""
+        """The denominator of support, which is the number of baskets with weights as repeats."""
         return len(self) if self.weights is None else int(self.weights.sum())
 
     @cached_property

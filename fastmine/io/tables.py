@@ -55,8 +55,12 @@ def read_table(
     In a text file, a column of numbers becomes int64 or float64 and any other becomes text, with
     null for an empty cell. Without a header, the columns are `column_0`, `column_1` and so on.
 
+    NA, NaN, ? and the like are null among numbers. Dates and amounts such as $5 stay text. The
+    whole table is held in memory.
+
     Args:
-        columns: The names or positions to read. By default, all.
+        columns: The names or positions to read. By default all, less a nameless first column of row
+            numbers.
         text: True, or some columns, to keep as text.
 
     Raises:

@@ -52,8 +52,17 @@ class LinearDiscriminantAnalysis(_Discriminants):
 
     `fit` raises `InputError` for wrong data or options.
 
+    It sets `means_`, `priors_`, `xbar_` (the overall mean), `scalings_` (a column for each
+    discriminant, with unit variance within the classes), `explained_variance_ratio_`, `rank_` and,
+    unless X is wide, `covariance_`.
+
+    A column that is constant within each class but differs between them decides alone. A mix of
+    columns that does so, as in wide data, is ignored unless there is shrinkage. Both get a
+    `DataWarning`.
+
     Args:
-        n_components: The discriminants that `transform` projects on. By default, all.
+        n_components: The discriminants that `transform` projects on. By default all: one less than
+            the classes, or the number of features.
         shrinkage: The share by which the covariance is pulled towards its mean variance, or
             "auto" for Ledoit and Wolf's estimate.
         priors: The classes' probabilities. By default, their shares of the weight.

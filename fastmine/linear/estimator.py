@@ -106,6 +106,9 @@ class Estimator(_Fitted, ScikitProtocol):
     def save(self, path: PathOrFile, *, filesystem: Any = None, compact: bool = False) -> None:
         """Write the fitted model, for `load_model`.
 
+        The moments are kept, so `partial_fit` can go on. A descent keeps its coefficients, but
+        starts its rate and Adam's averages afresh.
+
         Args:
             path: A path, a URI or a binary file object.
             filesystem: The PyArrow or fsspec file system that `path` belongs to.
@@ -127,6 +130,10 @@ class Estimator(_Fitted, ScikitProtocol):
         self, kind: PlotKind, X: Any = None, y: Any = None, *, ax: "Axes | None" = None
     ) -> "Axes":
         """Draw the model, and give the axes.
+
+        "fit" is the target against the only feature, or else against the prediction. "projection"
+        is the first two discriminants, or histograms along the only one. At most 3,000 rows are
+        drawn.
 
         Args:
             kind: The "loss" curve or, from X and y, the "fit", "residuals" or LDA "projection".

@@ -31,6 +31,10 @@ class LogisticRegression(Classifier, Minimiser):
 
     It has the options and errors of `LinearRegression`, except for `positive` and "direct".
 
+    `coef_` has one row for two classes, and else one for each of `classes_`. A class without any
+    weight is left out. Without a penalty, classes that can be separated, wholly or in part, give a
+    `ConvergenceWarning`.
+
     Args:
         C: The inverse of the penalty's strength. Infinity means no penalty.
         l1_ratio: The r above.
@@ -112,6 +116,9 @@ class LogisticRegression(Classifier, Minimiser):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Run one epoch of descent on these rows, and give the model back.
+
+        "auto" means "minibatch" here. The penalty is scaled to all the weight seen so far, and the
+        automatic rate takes the columns' scales from all chunks, so a chunk may be one row.
 
         Args:
             X, y, sample_weight: As for `fit`.

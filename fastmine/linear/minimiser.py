@@ -79,10 +79,14 @@ class Minimiser(Estimator):
     ) -> Summary:
         """Standard errors, t or Wald tests, intervals, and R squared, F, log-likelihood and AIC.
 
+        Each class of a softmax is compared with the first. A fit with `positive` has no tests.
+
         Args:
             X, y, sample_weight: Those of the fit. Robust and clustered errors need them.
             errors: "robust" allows for unequal variances: HC3, or HC0 for logistic regression.
-            clusters: An id for each row, for errors that allow rows with one id to be related.
+            clusters: An id for each row, for errors that allow rows with one id to be related. For
+                G clusters, n rows and k coefficients, the covariance is scaled by G (n - 1) / ((G -
+                1) (n - k)), and t has G - 1 degrees of freedom.
             weights: Whether a sample weight is a number of repeats, or the inverse of a variance.
             confidence: That of the intervals.
 

@@ -51,6 +51,8 @@ def regularization_path(
 ) -> RegularizationPath:
     """The optimum of the mean loss plus `ElasticNet`'s penalty, at each of `alphas`.
 
+    `positive` needs the squared loss.
+
     Args:
         X, y, sample_weight: As for `ElasticNet.fit`, with one target, or for a classifier's.
         loss: "log" gives `LogisticRegression` with `C = 1 / (alpha * n)`, for a total weight of n.

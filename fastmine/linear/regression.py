@@ -40,6 +40,9 @@ class LeastSquares(Regressor, Minimiser):
     ) -> Self:
         """Fit the model, and give it back.
 
+        Without a start, a descent begins at zero. A start is one number, or has the shape of
+        `coef_` or `intercept_`.
+
         Args:
             X: Rows by features: an array, a sparse matrix, a data frame or `Transactions`.
             y: A number for each row, or a column for each of several targets.
@@ -101,6 +104,8 @@ class LeastSquares(Regressor, Minimiser):
     def moments(self, X: Any, y: Any, sample_weight: Any = None) -> Moments:
         """All that `fit_moments` needs from these rows. Those of other rows are added with `+`.
 
+        They can be pickled. Only moments of the same columns, in the same order, add up.
+
         Args:
             X, y, sample_weight: As for `fit`.
 
@@ -160,21 +165,38 @@ class LeastSquares(Regressor, Minimiser):
 class LinearRegression(LeastSquares):
     """Least squares. With collinear columns, the answer of minimum norm.
 
-    `fit` sets `coef_`, `intercept_`, `converged_`, `n_iter_` and `loss_history_`. It raises
-    `InputError` for wrong data or options, and gives a `ConvergenceWarning` if it stops short.
+    `fit` raises `InputError` for wrong data or options. Several targets are each fitted alone.
 
     Args:
         fit_intercept: Whether there is an intercept, which is never penalised.
         positive: Whether the coefficients, other than the intercept, must be zero or more.
-        warm_start: Whether `fit` starts from the coefficients of the fit before.
-        solver: "auto"; "direct", the closed form; or a descent: "gd", "sgd", "minibatch", "adam".
-        tol: The distance from the optimum to stop at, as a share of the objective.
-        max_iter: The most iterations, or epochs. As for `tol`, each solver has its own default.
-        learning_rate: For a descent. A number takes textbook steps on the data as given.
+        warm_start: Whether `fit` starts from the last fit's coefficients, matched by name, if they
+            have the same shape. An exact solver gives the same answer, sooner.
+        solver: "auto", an exact method; "direct", the closed form of least squares and ridge, also
+            for large sparse data; or a descent on all rows ("gd"), on one ("sgd") or on a batch
+            ("minibatch", "adam"), which takes proximal steps for L1.
+        tol: The distance from the optimum to stop at, as a share of the objective. By default
+            1e-10, or 1e-7 with L1, 1e-12 for "gd" and 1e-4 for other descents. With 0, a descent
+            runs all its epochs, and a stochastic one never counts as converged.
+        max_iter: The most iterations, or for a descent epochs: by default 10,000 for "gd" and 1,000
+            for the others.
+        learning_rate: "auto" descends as on standardised columns, and adapts. A number takes
+            textbook steps on the data as given, `w -= rate * X.T @ (X @ w - y) / m` for a batch of
+            m rows, and raises `InputError` if they diverge.
         batch_size: The rows in a batch, for "minibatch" and "adam".
         target_loss: Stop a descent once the objective is at or below this.
-        random_state: The seed, or generator, for a descent's order of rows.
-        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use.
+        random_state: The seed, or generator, for a descent's order of rows. None differs each time.
+        n_threads: By default FASTMINE_NUM_THREADS, or else the CPUs that the process may use. It
+            changes a result only by rounding.
+
+    Attributes:
+        coef_, intercept_: For the data as given.
+        n_features_in_, feature_names_in_: What was fitted. There are names if X had them.
+        loss_history_, n_iter_: The objective after each iteration or epoch, and their number. It is
+            the mean loss (here half the squared error) plus the penalty.
+        converged_: Whether the fit is within `tol` of the optimum. If not, there is a
+            `ConvergenceWarning`, unless `tol=0`, `target_loss` or a callback stopped it.
+        rank_: That of the centred X, after a closed-form least-squares fit.
 
     Example:
         >>> import fastmine as fm
@@ -221,6 +243,8 @@ class Lasso(LeastSquares):
 @dataclass(eq=False, repr=False, kw_only=True)
 class ElasticNet(LeastSquares):
     """`LinearRegression`, with its options and errors, that minimises `|y - Xw|^2 / 2n + penalty`.
+
+    n is the total sample weight.
 
     Args:
         alpha: The penalty's strength.

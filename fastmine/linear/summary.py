@@ -31,6 +31,11 @@ class Summary:
     """A row for each coefficient, the intercept first. `summary["p_value"]` is a column.
 
     A statistic of the whole fit is None where it does not apply, and an array for several targets.
+
+    The columns are `term`, `coef`, `std_error`, `statistic`, `p_value`, `lower` and `upper`, after
+    one for the target or class if there are several. The statistics are `r_squared`, `f_statistic`,
+    `f_p_value`, `log_likelihood` and `aic`. `degrees_of_freedom` is that of the tests, and `notes`
+    says why some terms have none.
     """
 
     columns: dict[str, Any]

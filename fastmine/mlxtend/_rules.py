@@ -81,11 +81,16 @@ def association_rules(
 ) -> Frame:
     """A frame of `antecedents`, `consequents` and `return_metrics`, for every split of an itemset.
 
+    Rules are in the order of `df`, longer antecedents first.
+
     Args:
         df: A frame of `support` and `itemsets`.
         num_itemsets: Ignored, as is `df_orig`. mlxtend needs them only with `null_values`.
         metric: What a rule must have at least `min_threshold` of.
         support_only: Go by support and leave the other measures NaN, so that `df` may lack subsets.
+        return_metrics: Any of "antecedent support", "consequent support", "support", "confidence",
+            "lift", "representativity" (always 1), "leverage", "conviction", "zhangs_metric",
+            "jaccard", "certainty" and "kulczynski".
 
     Raises:
         InputError: `df` is empty, an option is wrong, or `null_values` is true.

@@ -31,8 +31,10 @@ def apriori(
 ) -> Frame:
     """The frequent itemsets of a one-hot frame, as a frame of `support` and `itemsets`.
 
+    Rows go by length, and then by the columns' positions.
+
     Args:
-        df: A dense or sparse pandas frame of True, False, 0 and 1.
+        df: A dense or sparse pandas frame of True, False, 0 and 1. NaN is an error.
         min_support: The smallest fraction of its rows.
         use_colnames: Fill the frozensets with the columns' names, and not their positions.
         max_len: The most items in an itemset.

@@ -32,6 +32,9 @@ class TransactionEncoder:
 
     After `fit`, `columns_` lists the items in order, and `columns_mapping_` has their positions.
 
+    It works with scikit-learn's `clone`, `Pipeline` and `set_config`, without being a
+    `BaseEstimator`.
+
     Example:
         >>> from fastmine.mlxtend import TransactionEncoder
         >>> TransactionEncoder().fit_transform([["tea", "jam"], ["tea"]]).tolist()

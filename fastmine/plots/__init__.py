@@ -26,12 +26,24 @@ def plot(
 ) -> "Axes":
     """Draw itemsets or rules, and give the Matplotlib axes.
 
+    "scatter" is support against confidence; over 3,000 rules are thinned to the highest lift on
+    each spot. "matrix" sets antecedents against up to 12 consequents. "network" has a dot for each
+    rule, between its antecedent's items and its consequent's, and skips other splits of an itemset.
+    Colour shows lift, and a larger dot more support. "items" has bars of support, which rules know
+    only for items that make up a whole side, and reopened itemsets for those that are a row.
+
+    Labels are never read as mathtext, and long ones are shortened. Chinese, Japanese and Korean
+    ones take a font such as Noto Sans CJK, if Matplotlib finds one.
+
     Args:
         kind: "items"; or for rules also "scatter" (their default), "matrix" and "network".
-        top: The most bars, matrix rows or network rules to draw.
+        top: The most bars, matrix rows, or network rules and items on a side, from 1 to 200. For
+            over 30, pass the axes of a larger figure.
         rank_by: The measure that picks the rules for the matrix and the network. By default, lift,
-            or what a short list, partners or substitutes were chosen by.
-        group: The key of the one group to draw: a value, or a tuple for several columns.
+            or what a short list, partners or substitutes were chosen by. They come from the best
+            2,000.
+        group: The key of the one group to draw: a value, or a tuple for several columns. By default
+            all are drawn, and named.
         ax: Axes to draw on. By default, those of a new pyplot figure.
 
     Raises:

@@ -32,6 +32,17 @@ class SupportLevel(NamedTuple):
 class Description(Mapping[str, Any]):
     """What `Transactions.describe` found. Fields can be read by name or as in a dict.
 
+    Attributes:
+        n_baskets, n_items, n_entries, total_weight, cleaned: As in `Transactions`.
+        n_groups: The number of groups, or None.
+        n_empty: The number of empty baskets.
+        density: Entries as a share of baskets times items.
+        lengths: The "min", "median", "mean", "p99" and "max" of basket lengths, without weights.
+        top_items: The `item`, `n_baskets` and `support` of the most frequent, with weights.
+        ladder: The exact `n_itemsets` at each `support` (0.9, 0.7, 0.5, 0.2, 0.1, 0.05...), and its
+            `min_count`, which is None with groups. It runs from the first that gives an itemset to
+            a count of 1, a billion itemsets, or the end of the time, where `n_itemsets` is None.
+
     Example:
         >>> import fastmine as fm
         >>> found = fm.Transactions([["tea", "jam"], ["tea"]]).describe(seconds=0)

@@ -58,9 +58,13 @@ def frequent_itemsets(
     The call reads `df` and shuffles it. Each action on the result then searches the shards. Columns
     are named as in `Transactions.from_table`, and other options as in `fastmine.frequent_itemsets`.
 
+    Rows are in no order. Labels keep their type and are compared exactly, under any collation.
+    Nothing is trimmed or normalised.
+
     Args:
         df: Order lines, or a column of arrays.
-        n_shards: About how many tasks share the search. By default, Spark's parallelism or more.
+        n_shards: About how many tasks share the search. By default Spark's parallelism, or more, so
+            that a shard has about 32 million entries at most.
 
     Raises:
         InputError: The data or an option is wrong, or the option is only for one machine.

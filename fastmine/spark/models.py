@@ -34,6 +34,10 @@ def fit(
 ) -> Model:
     """Fit one of fastmine's models to the rows of `df`, and give it back.
 
+    It agrees with one machine to rounding, or to `tol`. The regressors take one pass, LDA two, and
+    logistic regression two or more for each iteration. A null or NaN is refused, and sparse vectors
+    are made dense.
+
     Args:
         estimator: No cross-validated model, and none with a descent solver or `shrinkage="auto"`.
         features: Columns of numbers, or one column of arrays or of MLlib vectors.

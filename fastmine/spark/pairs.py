@@ -43,6 +43,8 @@ def partners(
     Columns and `n_shards` are as in `frequent_itemsets`. `rank_by` is any measure that follows from
     a rule's counts.
 
+    Each basket goes whole to every shard that owns one of its items.
+
     Raises:
         InputError: The data or an option is wrong.
 

@@ -55,9 +55,14 @@ def recommend(
     `df` and its columns are as in `frequent_itemsets`, and `k` and `rank_by` as in
     `Rules.recommend`. `by` defaults to the rules' group columns.
 
+    `basket` is the id, a struct for several columns, or else the row's position. `rank_by` may be
+    any numeric column of the rules.
+
     Args:
-        rules: `Rules`, or a data frame of them. `rule` is a row's position there, or its value in
-            a column `rule` if the frame has one.
+        rules: `Rules`, or a data frame of them. `rule` is a row's position there, or its value in a
+            column `rule` if the frame has one. A frame has no lasting order, so to join back, use
+            `rules.withColumn("rule", monotonically_increasing_id()).localCheckpoint()`. Its group
+            columns stand before `antecedent`.
         max_broadcast: The most rules to send to every executor.
 
     Raises:

@@ -67,9 +67,13 @@ def association_rules(
 
     Other options are those of `frequent_itemsets` here and of `fastmine.association_rules`.
 
+    `kind` can only be "all". The item options and `min_length` choose among the rules, and only
+    `exclude` makes the search cheaper.
+
     Args:
         max_broadcast: Up to this many itemsets are sent to every executor. With more, a join finds
-            each side's count.
+            each side's count. It shuffles every allowed split, so it is much slower, and refuses
+            over 20 splits for each row of `max_results`, or a billion if that is more.
 
     Raises:
         InputError: The data or an option is wrong, or the option is only for one machine.

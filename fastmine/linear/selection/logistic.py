@@ -76,6 +76,10 @@ class LogisticRegressionCV(_Chosen, CrossValidated):
     `fit` also sets `C_`, `l1_ratio_`, `Cs_`, `l1_ratios_`, `best_score_`, and `scores_` as folds
     by ratios by Cs.
 
+    Those are scikit-learn's with `use_legacy_attributes=False`. Class weights count in each fit but
+    not in its score, as in `GridSearchCV`. To count them in both, as scikit-learn's class does from
+    1.10, give them as `sample_weight`.
+
     Args:
         Cs: The values of `C`, or how many to space on a log scale from 1e-4 to 1e4.
         l1_ratios: The values of `l1_ratio`.

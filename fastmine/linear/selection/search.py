@@ -84,6 +84,13 @@ class CrossValidated(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Choose the penalty with the best mean score, and fit it to all rows.
 
+        Ties go to the first. A number of folds takes runs of rows, so shuffle sorted data first.
+        Every fold must have all classes to train on.
+
+        The scorers "r2", "neg_mean_squared_error", "neg_root_mean_squared_error", "accuracy",
+        "neg_log_loss" and "roc_auc" are built in. Any other, or a function of the model, X and y,
+        needs scikit-learn and is slower.
+
         Args:
             X, y, sample_weight: As for the model without cross-validation. Scores are weighted too.
             groups: An id for each row, if `cv` is a splitter that takes them.
