@@ -1,13 +1,13 @@
-"""Runs the examples in the docs: each page in a process and a folder of its own."""
+"""Checks the manual. Its examples run with each page in a process and a folder of its own."""
 
+import io
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
-import textwrap
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 
 import pytest
@@ -15,14 +15,19 @@ import pytest
 from tests.type_checking import mypy_errors
 
 ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"^ *```(python|console)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r"^```(?P<language>python|console)\n(?P<code>.*?)^```$(?:\n\n```text\n(?P<output>.*?)^```$)?",
+    re.MULTILINE | re.DOTALL,
+)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 ESCAPE = re.compile(r"\x1b\[[\d;?]*\w|\r")
-# On these pages, the lines under a command must be in its output. "..." stands for any lines.
-QUOTING_PAGES = ("cli.md", "tutorial.md", "page.md")
 PIPE_CLOSED = 141  # What `... | head` gives.
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def run_blocks(page):
@@ -30,16 +35,25 @@ def run_blocks(page):
     text = page.read_text(encoding="utf-8")
     names = {"__name__": "__main__"}
     for block in BLOCK.finditer(text):
-        code = textwrap.dedent(block[2])
-        if block[1] == "python":
-            lines_above = "\n" * text.count("\n", 0, block.start(2))
-            exec(compile(lines_above + code, str(page), "exec"), names)
+        if block["language"] == "python":
+            lines_above = "\n" * text.count("\n", 0, block.start("code"))
+            with redirect_stdout(io.StringIO()) as printed:
+                exec(compile(lines_above + block["code"], str(page), "exec"), names)
+            check_output(block["output"], printed.getvalue())
             continue
-        for command, quoted in COMMAND.findall(code):
+        for command, quoted in COMMAND.findall(block["code"]):
             status, shown = run_on_terminal(command)
             assert status in (0, PIPE_CLOSED), f"Exit status {status} from: {command}\n{shown}"
-            missing = set(quoted.splitlines()) - {"...", *shown.splitlines()}
-            assert not missing or page.name not in QUOTING_PAGES, f"{missing} not in:\n{shown}"
+            check_output(quoted, shown)
+
+
+def check_output(quoted, shown):
+    """What a page quotes must be the output, in which "..." stands for any lines."""
+    if quoted:
+        lines = [
+            r"(?:.*\n)*" if x == "..." else re.escape(x) + r" *\n" for x in quoted.splitlines()
+        ]
+        assert re.fullmatch("".join(lines), shown), f"The page has:\n{quoted}\nand not:\n{shown}"
 
 
 def run_on_terminal(command):
@@ -88,11 +102,10 @@ def run_page(page, folder):
         for page in PAGES
         if BLOCK.search(page.read_text(encoding="utf-8"))
     ],
-    ids=lambda page: page.name,
+    ids=name_of,
 )
 def test_the_examples_run(page, tmp_path):
-    code = "".join(block[2] for block in BLOCK.finditer(page.read_text(encoding="utf-8")))
-    if "pyspark" in code and not shutil.which("java"):
+    if page.name == "spark.md" and not shutil.which("java"):
         pytest.skip("Spark needs Java, which is not on PATH")
     done = run_page(page, tmp_path)
     assert done.returncode == 0, done.stderr[-4000:]
@@ -103,7 +116,9 @@ def test_the_examples_run(page, tmp_path):
     [
         ("python\nassert x == 2", "line 5"),
         ("console\n$ fastmine nonsense | cat", "status 2"),
-        ("console\n$ echo one\ntwo", "{'two'} not in"),
+        ("console\n$ echo one\ntwo", "and not:\none"),
+        ("console\n$ seq 3\n3\n...\n1", "and not:\n1"),
+        ("python\nprint(x)\n```\n\n```text\n2", "and not:\n1"),
     ],
 )
 def test_a_broken_example_is_caught(block, message, tmp_path):
@@ -119,24 +134,47 @@ def test_the_examples_pass_mypy(tmp_path):
     for page in PAGES:
         text, program = page.read_text(encoding="utf-8"), ""
         for block in BLOCK.finditer(text):
-            if block[1] == "python":
-                gap = text.count("\n", 0, block.start(2)) - program.count("\n")
-                program += "\n" * gap + textwrap.dedent(block[2])
-        (tmp_path / f"page_{page.stem}.py").write_text(program, encoding="utf-8")
+            if block["language"] == "python":
+                gap = text.count("\n", 0, block.start("code")) - program.count("\n")
+                program += "\n" * gap + block["code"]
+        (tmp_path / (re.sub(r"\W", "_", name_of(page)) + ".py")).write_text(
+            program, encoding="utf-8"
+        )
     assert mypy_errors(tmp_path) == []
 
 
-def test_every_public_name_is_in_the_index():
+def test_every_public_name_and_command_is_in_the_index_and_the_reference():
     import fastmine
+    from fastmine.cli import main
 
     index = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    assert [name for name in fastmine.__all__ if f"`{name}`" not in index] == []
+    names = [*fastmine.__all__, *main.commands]
+    assert [name for name in names if f"`{name}`" not in index] == []
+
+    generated = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.rst"))
+    assert [name for name in fastmine.__all__ if f":: {name}\n" not in generated] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_code_names_only_pages_that_exist():
+    sources = [path for top in ("fastmine", "benchmarks") for path in (ROOT / top).rglob("*.py")]
+    text = "".join(path.read_text(encoding="utf-8") for path in sources)
+    assert [
+        page for page in re.findall(r"docs/[\w/-]+\.md", text) if not (ROOT / page).exists()
+    ] == []
 
 
 if __name__ == "__main__":

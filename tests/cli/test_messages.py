@@ -37,14 +37,10 @@ def test_every_python_option_has_a_flag(name, function):
     assert "max_results" not in parameters or parameters["max_results"].default == MAX_RESULTS
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["itemsets", "rules", "describe", "recommend", "partners", "substitutes", "compare", "warmup"],
-)
-def test_every_flag_is_in_the_manual(name):
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("name", main.commands)
+def test_every_flag_has_help(name):
     options = [one for one in command(name).params if isinstance(one, click.Option)]
-    assert [one.opts for one in options if not any(f"`{x}" in manual for x in one.opts)] == []
+    assert [one.opts for one in options if not one.help] == []
 
 
 @pytest.mark.parametrize(
