@@ -23,10 +23,9 @@ _EAGER_BYTES = 1 << 20
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """Give a temporary path beside `path`, and rename it over `path` if the block succeeds."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(draft_name(target.name))
     with writing_errors(path), unwinding_on_termination():
-        check_replaceable(path)
+        target = replaced_by(path)
+        draft = target.with_name(draft_name(target.name))
         try:
             _create_like(target, draft)
             yield draft
@@ -52,12 +51,18 @@ class EagerFile(io.FileIO):
         return n_written
 
 
-def check_replaceable(path: FilePath) -> None:
-    """A rename would also replace a device, or a file that is protected from writing."""
-    if os.path.exists(path) and not os.path.isfile(path):
+def replaced_by(path: FilePath) -> Path:
+    """The file that writing to `path` replaces, even if `open` could not find it by that name.
+
+    A rename would also replace a device, or a file that is protected from writing.
+    """
+    target = Path(os.path.realpath(path))
+    is_folder = os.path.basename(path) in ("", ".")
+    if is_folder or any(os.path.exists(one) and not os.path.isfile(one) for one in (path, target)):
         raise InputError(f"Cannot write {path}: it is not a regular file.")
-    if os.path.exists(path) and not os.access(path, os.W_OK):
+    if target.exists() and not os.access(target, os.W_OK):
         raise InputError(f"Cannot write {path}: it is read-only.")
+    return target
 
 
 def draft_name(name: str) -> str:

@@ -28,7 +28,7 @@ def resolve(path: str | os.PathLike[str], filesystem: Any = None) -> tuple[Any, 
     if filesystem is None:
         try:
             filesystem, path = _from_uri(path, scheme)
-        except (ValueError, OSError, ImportError, NotImplementedError) as error:
+        except Exception as error:  # Each of fsspec's file systems fails in its own way.
             raise InputError(f"Cannot open the {scheme}:// address: {error}") from error
     elif scheme and isinstance(filesystem, fs.FileSystem):
         path = path.partition("://")[2]

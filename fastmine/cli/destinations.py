@@ -6,7 +6,6 @@ import posixpath
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import IO, Any
 
 from fastmine.errors import InputError
@@ -14,21 +13,21 @@ from fastmine.errors import InputError
 
 def check_destination(target: str, inputs: Iterable[str]) -> None:
     """Refuse `target` if it is among `inputs`, however they are spelt, or has nowhere to go."""
-    from fastmine._files import check_replaceable, writing_errors
+    from fastmine._files import replaced_by, writing_errors
     from fastmine._filesystems import resolve
     from fastmine.io.targets import name_of
 
     filesystem, path = resolve(target)
     with writing_errors(name := name_of(target)):
         if filesystem is None:
-            if not (folder := Path(os.path.realpath(path)).parent).is_dir():
-                raise InputError(f"Cannot write {name}: the folder {folder} does not exist.")
-            check_replaceable(path)
-            exists = os.path.exists(path)
+            file = replaced_by(path)
+            if not file.parent.is_dir():
+                raise InputError(f"Cannot write {name}: the folder {file.parent} does not exist.")
+            exists = file.exists()
         else:
             exists = filesystem.get_file_info(path).is_file
     for source in inputs if exists else ():
-        if _reaches_remote(source, path) if filesystem else _reaches(source, os.stat(path)):
+        if _reaches_remote(source, path) if filesystem else _reaches(source, file.stat()):
             raise InputError(
                 f"Cannot write {name}: it is an input of this command. Choose another name."
             )

@@ -29,7 +29,7 @@ SPELLINGS = ["d/b.csv", "./d/../d/b.csv", "{here}/d/b.csv", "file://{here}/d/%62
     ("source", "target"),
     [
         *((one, "d/b.csv") for one in [*SPELLINGS, "d", "d/*.csv", "file://{here}/d", "link.csv"]),
-        *(("d/b.csv", one) for one in [*SPELLINGS[1:], "link.csv", "hard.csv"]),
+        *(("d/b.csv", one) for one in [*SPELLINGS[1:], "link.csv", "hard.csv", "no/../d/b.csv"]),
     ],
 )
 def test_no_spelling_of_an_input_is_overwritten(cli, folder, monkeypatch, source, target):
@@ -41,6 +41,15 @@ def test_no_spelling_of_an_input_is_overwritten(cli, folder, monkeypatch, source
     done = cli(f"rules {source} --min-count 1 -o {target}".format(here=folder), status=2)
     assert "it is an input" in done.stderr
     assert Path("d/b.csv").read_text() == before
+
+
+@pytest.mark.parametrize("target", ["baskets.csv/", "baskets.csv/.", "new/", "no/../pipe"])
+def test_a_name_that_is_no_files_is_not_written(cli, target):
+    os.mkfifo("pipe")
+    before = Path("baskets.csv").read_bytes()
+    done = cli(f"rules baskets.csv --min-count 50 --format csv -o {target}", status=2)
+    assert "not a regular file" in done.stderr
+    assert Path("baskets.csv").read_bytes() == before
 
 
 @pytest.mark.parametrize("source", ["shop/day/b.csv", "shop", "shop/day/", "shop/*/*.csv"])
