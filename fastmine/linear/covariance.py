@@ -54,7 +54,7 @@ class WideCovariance:
         self._design, size = data.design, data.design.n_columns
         weights, means, variances = np.zeros(n_classes), np.zeros((n_classes, size)), np.zeros(size)
         for code, members in each_class(data, n_classes):
-            means[code], variance = members.mean_and_variance()
+            means[code], variance = members.mean_and_variance
             weights[code] = members.total_weight
             variances += variance * (weights[code] / data.total_weight)
         self.moments = ClassMoments(weights, self._design.centre, means, np.empty((0, 0)))

@@ -1,6 +1,7 @@
 """Training data: a design matrix with checked targets and weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -75,6 +76,15 @@ class Dataset:
         weights = self.weights[rows] if len(self.weights) else NO_FLOATS
         return type(self)(self.design.take_rows(rows), self.targets.take(rows, axis=1), weights)
 
+    def copy(self) -> Self:
+        """Of sparse rows, which shares no memory with what the user gave."""
+        design = replace(
+            SparseDesign.from_csr(self.design.source.copy(), self.design.pool),
+            centre=self.design.centre,
+            names=self.design.names,
+        )
+        return type(self)(design, self.targets.copy(), self.weights.copy(), self.is_float32)
+
     def with_design(self, design: Design) -> Self:
         return type(self)(design, self.targets, self.weights)
 
@@ -105,7 +115,7 @@ class Dataset:
         if not isinstance(design, SparseDesign):
             pilot = design.take_rows(self.pilot_rows()).block(0, _PILOT_ROWS)
             return self.with_design(design.centred_at(middle_values(pilot) + design.centre))
-        mean, variance = self.mean_and_variance()
+        mean, variance = self.mean_and_variance
         far = np.flatnonzero(variance < 1e-3 * mean**2)  # Only a nearly full column can be.
         if not len(far):
             return self
@@ -113,6 +123,7 @@ class Dataset:
         centre[far] += middle_values(design.source[self.pilot_rows()][:, far].toarray().T)
         return self.with_design(design.centred_at(centre))
 
+    @cached_property
     def mean_and_variance(self) -> tuple[Floats, Floats]:
         """Each column's mean, measured from the design's centre, and its variance."""
         sums, squares = column_sums(self.design, self.weights)[0]

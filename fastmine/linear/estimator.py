@@ -29,6 +29,7 @@ from fastmine.linear.design.matrices import Design, Floats
 from fastmine.linear.design.targets import as_classes, as_labels, as_targets, as_weights, or_none
 from fastmine.linear.information import Information
 from fastmine.linear.protocol import ScikitProtocol
+from fastmine.linear.solution import Solution
 from fastmine.linear.solvers.gradient_descent import DescentState
 from fastmine.linear.storage import save_model
 
@@ -52,6 +53,8 @@ class FitState(NamedTuple):
     weight: float = 0.0
     moments: Any = None
     descents: Sequence[DescentState] = ()
+    # Gives the information and the moments, from a copy of the rows, if they were put off.
+    closed_form: Callable[[Pool], Solution] | None = None
 
     @classmethod
     def of(cls, names: list[str] | None, weight: float = 0.0) -> "FitState":
@@ -154,6 +157,20 @@ class Estimator(_Fitted, ScikitProtocol):
         self._require_fitted()
         return plot_model(self, kind, X, y, ax)
 
+    def __getstate__(self) -> dict[str, Any]:
+        self._whole_state()  # No row goes into a pickle.
+        return vars(self)
+
+    def _whole_state(self) -> FitState:
+        """With what the fit put off."""
+        if closed_form := self._state.closed_form:
+            with Pool(self.n_threads) as pool:
+                found = closed_form(pool)
+            self._state = self._state._replace(
+                information=found.information, moments=found.moments, closed_form=None
+            )
+        return self._state
+
     def _require_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             message = f"This {type(self).__name__} is not fitted yet. Call fit first."
@@ -193,11 +210,12 @@ class Estimator(_Fitted, ScikitProtocol):
         """The same for `partial_fit`, where `Transactions` may bring new items."""
         if not self.__sklearn_is_fitted__():
             return self._first_features(X, pool)
-        if is_baskets(X) and (known := self._state.feature_names_in_) is not None:
+        state = self._whole_state()
+        if is_baskets(X) and (known := state.feature_names_in_) is not None:
             names = with_new_items(known.tolist(), X)
             if len(names) > len(known):
-                return as_design(X, pool, names), self._state.with_features(known.tolist(), names)
-        return features_of(self, X, pool, is_training=True), self._state
+                return as_design(X, pool, names), state.with_features(known.tolist(), names)
+        return features_of(self, X, pool, is_training=True), state
 
     def _predicted(self, X: Any, link: prediction.Link, onto: Any = None) -> NDArray[Any]:
         """`link` of the scores, or of those that other weights and intercepts give."""

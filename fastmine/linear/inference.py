@@ -87,7 +87,7 @@ class _Fit:
 
     @classmethod
     def of(cls, model: Any, weights: str) -> "_Fit":
-        if model._state.information is None:
+        if model._whole_state().information is None:
             raise InputError(NO_TESTS)
         information = model._state.information()
         coef = with_intercepts(model.coef_, model.intercept_)

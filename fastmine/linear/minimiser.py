@@ -232,7 +232,10 @@ class Minimiser(Estimator):
 
     def _adopt(self, found: Solution, state: FitState, *, is_flat: bool = False) -> Self:
         state = state._replace(
-            rank_=found.rank, information=found.information, moments=found.moments
+            rank_=found.rank,
+            information=found.information,
+            moments=found.moments,
+            closed_form=found.closed_form,
         )
         self._keep(found.coef, state)
         if is_flat:

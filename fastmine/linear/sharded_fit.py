@@ -56,7 +56,7 @@ class _ClassTotals:
     @classmethod
     def of(cls, chunk: Chunk, pool: Pool) -> "_ClassTotals":
         data = Dataset(as_design(chunk.X, pool), NO_FLOATS, NO_FLOATS).roughly_centred()
-        data.mean_and_variance()  # Refuses values too large to square.
+        _ = data.mean_and_variance  # Refuses values too large to square.
         weights = np.bincount(chunk.y, or_none(chunk.weights)).astype(float)
         return cls(chunk.classes, weights, len(chunk.y), data.design.centre)
 

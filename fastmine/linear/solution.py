@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fastmine._threads import Pool
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.information import Information
 from fastmine.linear.moments import Moments
@@ -54,6 +55,7 @@ class Solution:
     rank: int | None = None
     moments: Moments | None = None
     information: Callable[[], Information] | None = None  # Put off, as few fits ask.
+    closed_form: "Callable[[Pool], Solution] | None" = None  # For those two, after iterations.
 
     def uncentred(self, centre: Floats) -> Self:
         """Turn the intercepts for a centred design into those for the data as given."""

@@ -43,7 +43,8 @@ def save_model(model: Any, path: PathOrFile, filesystem: Any, *, compact: bool) 
         return {name: getattr(model, name) for name in names if hasattr(model, name)}
 
     ours = next(kind for kind in type(model).__mro__ if kind.__module__.startswith("fastmine."))
-    state, arrays = model._state, fitted(_ARRAYS if compact else _ARRAYS + _TRAINING_ARRAYS)
+    state = model._state if compact else model._whole_state()
+    arrays = fitted(_ARRAYS if compact else _ARRAYS + _TRAINING_ARRAYS)
     header = {
         "format": FORMAT,
         "version": VERSION,

@@ -141,6 +141,7 @@ def test_least_squares_on_uneven_fixed_effects_has_minimum_norm_in_few_iteration
     y = X @ random.normal(size=X.shape[1]) + random.normal(size=4_000)
     exact = fm.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights)
     monkeypatch.setattr(choice, "MAX_SCATTER_COLUMNS", 0)
+    monkeypatch.setattr(choice, "_FEWEST_PROBING", np.inf)
     model = fm.LinearRegression(fit_intercept=fit_intercept).fit(X, y, weights)
     assert model.converged_
     assert 1 < model.n_iter_ < 100

@@ -6,6 +6,7 @@ Choosing rows or columns of a dense one, or centring it, copies no cell.
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
+from math import prod
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -31,6 +32,13 @@ ENTRIES_PER_CALL = 1 << 26  # A kernel returns within moments, for Ctrl-C.
 
 def round_up(size: int, multiple: int) -> int:
     return -(-size // multiple) * multiple
+
+
+def aligned(shape: tuple[int, ...], fill: float = 0.0) -> Floats:
+    """A new array that starts on a cache line."""
+    room = np.full(prod(shape) + 8, fill)
+    first = -(room.ctypes.data // 8) % 8
+    return room[first : first + prod(shape)].reshape(shape)
 
 
 def nonfinite_error(value: float, place: str) -> InputError:

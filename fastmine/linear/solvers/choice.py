@@ -2,6 +2,7 @@
 
 | Loss    | Penalty | Data                               | Method                              |
 |---------|---------|------------------------------------|-------------------------------------|
+| squared | none    | tall and sparse, with many columns | iterations, with probes of the rank |
 | squared | smooth  | affordable Gram matrix             | the closed form, on columns or rows |
 | squared | L1      | affordable Gram matrix             | active sets on that matrix          |
 | any     | L1      | a path in small steps              | the others, on a few columns        |
@@ -13,22 +14,26 @@ here gives a solution for each of its task's penalties.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from fastmine._threads import Pool
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.costs import CALL_CYCLES, DesignShape, cholesky_cost
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
-from fastmine.linear.objective import Datafit, LocalDatafit, Objective
+from fastmine.linear.objective import Datafit, LocalDatafit, Objective, Penalty
 from fastmine.linear.solution import Solution, Stopping, Task, joined_paths
-from fastmine.linear.solvers import dual, gram_lasso, newton, row_space, screening
+from fastmine.linear.solvers import dual, gram_lasso, newton, probing, row_space, screening
 from fastmine.linear.solvers.direct import solve_direct
 
 ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thought.
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
 _RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 10, 30, 500  # Below these, moments pay.
 _TRIAL_PASSES = 60
+_FEWEST_PROBING, _MOST_PROBING = 45, 5_000  # Iterations.
+_PROBING_PATIENCE = 1.75  # The closed form's large arrays make it dearer than its arithmetic.
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
 _FEWEST_WIDE_COLUMNS = 500
 _PILOT_STOPPING = Stopping(1e-4, 20)  # For a fit to a sample of the rows, which gives a start.
@@ -46,6 +51,8 @@ def solve_squared(data: Dataset, task: Task, *, is_direct: bool = False) -> list
         return _iterate(data, task)
 
     by_columns, by_rows = _moments_cost(shape), _moments_cost(shape.transposed())
+    if not is_direct and (probed := _probed(data, task, by_columns)):
+        return [probed]
     if min(by_columns, by_rows) == np.inf and not is_direct:
         return _iterate(data, task)
     if _prefers_iterating(data, penalty.l2, by_columns) and not is_direct:
@@ -94,6 +101,26 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
     return newton.follow_path(datafit, task, plain)
 
 
+def _probed(data: Dataset, task: Task, moments_cost: float) -> Solution | None:
+    """Least squares by iterations, unless they would cost more than the closed form."""
+    shape, max_iter = data.design.shape, task.stopping.max_iter
+    is_tall = shape.is_sparse and shape.n_rows > 2 * shape.n_columns
+    worth = _PROBING_PATIENCE * moments_cost / len(data.targets)
+    worth /= 1 + CALL_CYCLES / 3 / shape.pass_cost()
+    if not (is_tall and task.penalties == [Penalty()] and worth > _FEWEST_PROBING):
+        return None
+    is_cheap = shape.n_columns <= _CHEAP_SIDE  # Otherwise the other method is to iterate too.
+    budget = probing.Budget(int(min(worth, max_iter or _MOST_PROBING)), 12 if is_cheap else 2)
+    if (solution := probing.solve(data, task, budget)) and is_cheap:
+        solution.closed_form = partial(_closed_form, data.copy(), task._replace(guesses=()))
+    return solution
+
+
+def _closed_form(data: Dataset, task: Task, pool: Pool) -> Solution:
+    data.design.pool = pool
+    return solve_moments(Moments.of(data), task, data)[0]
+
+
 def _iterate(data: Dataset, task: Task) -> list[Solution]:
     if _prefers_dual(data.design.shape, task):
         return [dual.solve_ridge(data, task)]
@@ -116,7 +143,7 @@ def _moments_cost(shape: DesignShape) -> float:
 
 
 def _prefers_iterating(data: Dataset, l2: float, moments_cost: float) -> bool:
-    """Only the closed form gives least squares its rank and its tests, so that gets longer."""
+    """Only the closed form gives least squares its tests, so that gets longer."""
     shape = data.design.shape
     if not (shape.is_sparse and l2):
         return shape.is_sparse and min(shape[:2]) > _CHEAP_SIDE

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from math import prod
 from operator import call
 from typing import Any, NamedTuple
 
@@ -21,6 +20,7 @@ from fastmine.linear.design.matrices import (
     DenseDesign,
     Floats,
     Indices,
+    aligned,
     round_up,
 )
 from fastmine.linear.objective import Point
@@ -41,10 +41,7 @@ class DescentOptions(NamedTuple):
 
 def _padded(values: Floats, fill: float = 0.0) -> Floats:
     """The values with their last axis lengthened to whole cache lines, and starting on one."""
-    shape = (*values.shape[:-1], round_up(values.shape[-1], 8))
-    room = np.full(prod(shape) + 8, fill)
-    first = -(room.ctypes.data // 8) % 8
-    result = room[first : first + prod(shape)].reshape(shape)
+    result = aligned((*values.shape[:-1], round_up(values.shape[-1], 8)), fill)
     result[..., : values.shape[-1]] = values
     return result
 

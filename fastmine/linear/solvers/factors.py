@@ -117,6 +117,16 @@ def solve_each(factors: list[Cholesky], vectors: Floats, pool: Pool) -> Floats:
     return padded[:, 0, :size]
 
 
+def orthonormal(null: Floats, lengths: Floats) -> Floats:
+    """A basis for some null directions of columns that have these lengths."""
+    # Rounding noise in a small column would pass for a large part of the direction.
+    parts = np.abs(null) * lengths
+    null = np.where(parts > 1e-11 * parts.max(axis=1, keepdims=True), null, 0.0)
+    if (used := null.any(axis=0)).any():
+        null[:, used] = np.linalg.qr(null[:, used].T)[0].T
+    return null
+
+
 class PseudoInverse:
     """Of a factorised matrix: its solutions have the least norm once multiplied by `scales`."""
 
@@ -124,12 +134,8 @@ class PseudoInverse:
         self.factor, self._scales, self.rank = factor, scales, factor.rank
         self.null = null = factor.null_directions()
         if len(null):
-            # Rounding noise in a small column would pass for a large part of the direction.
-            parts = np.abs(null) * np.sqrt(factor.triangle.diagonal)
-            null = np.where(parts > 1e-11 * parts.max(axis=1, keepdims=True), null * scales, 0.0)
-            used = null.any(axis=0)
-            null[:, used] = np.linalg.qr(null[:, used].T)[0].T
-            self.null = null / scales
+            lengths = np.sqrt(factor.triangle.diagonal)
+            self.null = orthonormal(null * scales, lengths / scales) / scales
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """As `Cholesky.solve`."""

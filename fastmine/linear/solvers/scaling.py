@@ -36,8 +36,8 @@ class ColumnMoments(NamedTuple):
         counts, is_sparse = _entry_counts(data.design), data.design.shape.is_sparse
 
         def about(centred: Dataset) -> ColumnMoments:
-            mean, variance = centred.mean_and_variance()
-            mean += centred.design.centre
+            mean, variance = centred.mean_and_variance
+            mean = mean + centred.design.centre
             return cls(data.design.n_rows, data.total_weight, mean, variance, counts)
 
         if is_sparse and not (moments := about(data)).is_far_from_zero.any():

@@ -73,7 +73,7 @@ class _Screen:
 
     def __init__(self, objective: Objective[LocalDatafit], tol: float) -> None:
         self._objective, self._data, self._tol = objective, objective.datafit.data, tol
-        mean, variance = self._data.mean_and_variance()
+        mean, variance = self._data.mean_and_variance
         self.mean = np.append(mean, 1.0) * objective.fit_intercept
         self._lengths = np.sqrt(np.append(variance + mean**2 * (not objective.fit_intercept), 0.0))
         self._least_gap = least_gap(objective, tol)
