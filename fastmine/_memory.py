@@ -15,7 +15,7 @@ from fastmine.errors import InputError, TooManyResults
 
 LARGE_BYTES = 1 << 26  # Less is taken on trust: asking the system would be a part of the work.
 
-_SMALL_BYTES = 1 << 16  # For less, even reading the variable would be.
+SMALL_BYTES = 1 << 16  # For less, even reading the variable would be.
 _UNWATCHED = nullcontext()
 _VARIABLE = "FASTMINE_MAX_MEMORY"
 _PREFIXES = ("", "k", "m", "g", "t", "p")
@@ -54,7 +54,7 @@ def needing(
 
     Where `n_bytes` is a loose bound, `closer` is a slower estimate, which has the last word.
     """
-    if n_bytes < _SMALL_BYTES:
+    if n_bytes < SMALL_BYTES:
         return _UNWATCHED
     return _watching(n_bytes, step() if callable(step) else step, way_out, closer)
 
@@ -76,7 +76,7 @@ class Growth:
     """Watches a step whose size shows only as it goes. Several threads may report at once."""
 
     def __init__(self, step: str, way_out: str) -> None:
-        self._step, self._way_out, self._cleared = step, way_out, float(_SMALL_BYTES)
+        self._step, self._way_out, self._cleared = step, way_out, float(SMALL_BYTES)
 
     def check(self, held: float, coming: float) -> None:
         """As `check_memory`, but the system is asked again only when half of the room is gone."""

@@ -3,11 +3,14 @@
 Ledoit and Wolf, "A well-conditioned estimator for large-dimensional covariance matrices" (2004).
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import combine_rows, scores
+from fastmine.linear.design.room import check_classes, check_pairs
 from fastmine.linear.moments import ClassMoments, Moments, each_class
 from fastmine.linear.solvers.factors import scales_of
 
@@ -23,7 +26,7 @@ def shrunk(covariance: Floats, share: float) -> Floats:
 
 def ledoit_wolf_covariance(data: Dataset, n_classes: int) -> Floats:
     """The pooled covariance, each class's correlations shrunk by Ledoit and Wolf's rule."""
-    pooled = np.zeros((data.design.n_columns,) * 2)
+    pooled: Any = 0.0  # Nothing is allocated before the moments are known to fit.
     for _, members in each_class(data, n_classes):
         moments = Moments.of(members)
         scales = scales_of(moments.scatter.diagonal() / moments.weight)
@@ -52,6 +55,8 @@ class WideCovariance:
     def __init__(self, data: Dataset, n_classes: int, shrinkage: float) -> None:
         data = data.roughly_centred()
         self._design, size = data.design, data.design.n_columns
+        check_pairs(data.design.n_rows, 9)
+        check_classes(n_classes, size, 10)
         weights, means, variances = np.zeros(n_classes), np.zeros((n_classes, size)), np.zeros(size)
         for code, members in each_class(data, n_classes):
             means[code], variance = members.mean_and_variance

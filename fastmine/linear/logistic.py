@@ -13,6 +13,7 @@ from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Design, Floats
+from fastmine.linear.design.room import check_classes
 from fastmine.linear.design.targets import as_classes, as_weights, class_factors, or_none
 from fastmine.linear.estimator import Classifier, FitState
 from fastmine.linear.information import of_log_loss
@@ -189,6 +190,7 @@ def classified(
     classes, codes = as_classes(y, X, design.n_rows)
     weights = as_weights(sample_weight, X, design.n_rows)
     factors, totals = class_totals(class_weight, classes, codes, weights)
+    check_classes(len(classes), design.n_rows, 7)
     data = Dataset.of_classes(design, codes, weights, factors, is_kept=totals > 0)
     return data, classes[totals > 0], totals[totals > 0]
 
@@ -197,6 +199,7 @@ def prior_odds(totals: Floats, n_features: int, fit_intercept: bool) -> Floats:
     """The best coefficients that use no column."""
     if len(totals) < 2:
         raise InputError("Only one class has any sample_weight; at least two are needed.")
+    check_classes(len(totals), n_features, 18)
     logs = np.log(totals) * fit_intercept
     coef = np.zeros((1 if len(logs) == 2 else len(logs), n_features + 1))
     coef[:, -1] = logs[1] - logs[0] if len(logs) == 2 else logs - logs.mean()

@@ -23,12 +23,14 @@ from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset, middle_values
 from fastmine.linear.design.matrices import Floats, Indices, SparseDesign, spread
 from fastmine.linear.design.products import moment_products
+from fastmine.linear.design.room import check_classes, check_pairs
 from fastmine.linear.roots import CentredRows, RootRows, precise_factor
 from fastmine.linear.solvers.factors import Cholesky
 
 MAX_SCATTER_COLUMNS = 12_000  # A scatter matrix of this side takes over a gigabyte.
 _TOLERATED_CANCELLATION = 1e3
 _TALLEST_ROOT = 3  # In rows for each column.
+_MERGING_COPIES = 8  # Of the scatter matrix, with the stacked roots.
 
 
 @dataclass(eq=False)
@@ -120,6 +122,7 @@ class Moments:
         names = _common_names(self.names, other.names)
         if other.weight > self.weight:
             return other + self
+        check_pairs(len(self.scatter), _MERGING_COPIES)
         weight = self.weight + other.weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         offset = self.offset + gap * (other.weight / weight)
@@ -152,6 +155,7 @@ class ClassMoments:
     @classmethod
     def of(cls, data: Dataset, n_classes: int) -> Self:
         size = data.design.n_columns
+        check_classes(n_classes, size, 10)
         pooled = None
         for code, members in each_class(data, n_classes):
             moments = Moments.of(members)
@@ -177,6 +181,7 @@ class ClassMoments:
     def __add__(self, other: Self) -> Self:
         if self.offsets.shape != other.offsets.shape:
             raise InputError("These rows have other numbers of features or classes than before.")
+        check_pairs(len(self.scatter), _MERGING_COPIES)
         weights = self.weights + other.weights
         shares = other.weights / np.where(weights > 0, weights, 1.0)
         gaps = (other.origin - self.origin) + (other.offsets - self.offsets)

@@ -15,6 +15,7 @@ from fastmine.errors import InputError
 from fastmine.linear.design.labels import in_order_of
 from fastmine.linear.design.matrices import Design, Floats, Indices
 from fastmine.linear.information import InverseHessian
+from fastmine.linear.solvers.factors import eigen
 
 _BLOCK_CELLS = 1 << 20
 _FLAT = 1e-10  # Along a direction with less of the scores' variance, the rows show none.
@@ -58,7 +59,7 @@ class Sandwich:
         meat = self._row_meat(residuals) if self.clusters is None else self._cluster_meat(residuals)
         root = self.inverse.uncentred().reshape(-1, len(meat))
         is_short = self.clusters is not None and self.n_clusters <= len(meat)
-        spreads, directions = np.linalg.eigh(self._expected_meat() if is_short else meat)
+        spreads, directions = eigen(self._expected_meat() if is_short else meat)
         parts = (root @ directions) ** 2
         is_flat = spreads <= _FLAT * (1.0 if is_short else spreads[-1])
         is_unknown = parts[:, is_flat].sum(axis=1) > 1e-8 * parts.sum(axis=1)

@@ -17,6 +17,7 @@ from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
 from fastmine._threads import Pool
 from fastmine.linear.design.costs import CYCLES_PER_THREAD
 from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
+from fastmine.linear.design.room import check_pairs
 
 _CYCLES_PER_CALL = 200_000_000
 _CYCLES_PER_PASSING_THREAD = 250_000  # Less than for other work, as many passes share its start.
@@ -174,6 +175,7 @@ def _products(design: Design, job: grams.Products) -> Floats:
     shape, side, n_results = design.shape, round_up(job.size, 4), len(job.weights)
     n_lines = 0 if shape.is_sparse else side + 5
     if job.task == grams.TRIANGLE:
+        check_pairs(job.size, 5 * n_results)  # With what factorising it will take.
         cost = shape.pass_cost() + n_results * shape.gram_cost()
         least, length = _MOST_HEIGHT if side > grams.BAND else _MOST_HEIGHT // 2, side**2
     else:

@@ -12,7 +12,7 @@ from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS, Moments
-from fastmine.linear.solvers.factors import EPSILON
+from fastmine.linear.solvers.factors import EPSILON, eigen
 from fastmine.linear.solvers.row_space import RowKernel
 
 Runs: TypeAlias = Iterator[
@@ -39,7 +39,7 @@ def errors(data: Dataset, strengths: Floats, fit_intercept: bool) -> tuple[Momen
 
 def _eigen(gram: Floats, least_ridge: float, root: Callable[[], Floats]) -> tuple[Floats, Floats]:
     """The values, and the vectors as rows. A root keeps small ones beside huge ones."""
-    values, vectors = np.linalg.eigh(gram)
+    values, vectors = eigen(gram)
     if EPSILON * values[-1] <= _ACCURACY * (values[0] + least_ridge):
         return values, vectors.T
     _, lengths, vectors = np.linalg.svd(root(), full_matrices=False)

@@ -11,6 +11,7 @@ from fastmine._kernels.linear import cholesky
 from fastmine._threads import Pool
 from fastmine.linear.design.costs import pool_for
 from fastmine.linear.design.matrices import Floats, Indices, round_up
+from fastmine.linear.design.room import check_pairs
 
 EPSILON = float(np.finfo(np.float64).eps)
 _PRODUCTS_PER_CALL = 1 << 30
@@ -132,6 +133,7 @@ class PseudoInverse:
 
     def __init__(self, factor: Cholesky, scales: Any = 1.0) -> None:
         self.factor, self._scales, self.rank = factor, scales, factor.rank
+        check_pairs(factor.size, 10 * (1 - factor.rank / factor.size))
         self.null = null = factor.null_directions()
         if len(null):
             lengths = np.sqrt(factor.triangle.diagonal)
@@ -161,7 +163,7 @@ class Spectrum:
     @classmethod
     def of_matrix(cls, matrix: Floats, scales: Floats, threshold: float) -> Self:
         """Leaves out eigenvalues of the scaled matrix below `threshold` of the largest."""
-        values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
+        values, vectors = eigen(matrix / np.outer(scales, scales))
         kept = values > threshold * max(values[-1], 0.0)
         directions = vectors.T / scales
         return cls(directions[kept] / np.sqrt(values[kept, None]), directions[~kept])
@@ -170,6 +172,12 @@ class Spectrum:
         """As `Cholesky.solve`."""
         vectors = vectors @ self.root.T if forward else vectors
         return vectors @ self.root if backward else vectors
+
+
+def eigen(matrix: Floats) -> tuple[Floats, Floats]:
+    """The values of a symmetric matrix, and its vectors as columns."""
+    check_pairs(len(matrix), 6)
+    return np.linalg.eigh(matrix)
 
 
 def scales_of(squares: Floats) -> Floats:
