@@ -104,21 +104,22 @@ def precise_factor(gram: Floats, mean_squares: Any, rows_of: Callable[[], Rows |
     `mean_squares` is what centring took off the diagonal. The rows are asked for only if needed.
     """
     factor = Cholesky(gram, gram.diagonal(), _DEPENDENT)
-    if not len(doubtful := _doubtful(factor)):
+    lengths = _ROUNDING * np.sqrt(gram.diagonal() + mean_squares / 1e4)
+    if not len(doubtful := _doubtful(factor, lengths)):
         return factor
     if (rows := rows_of()) is None:
         return _from_gram_alone(gram)
-    lengths = _ROUNDING * np.sqrt(gram.diagonal() + mean_squares / 1e4)
     directions = factor.residual_directions(doubtful)
-    if _are_rounding(rows, directions, lengths) and factor.condition() <= WORST_CONDITION:
-        return factor  # Those columns are exactly dependent, and it has left them out.
+    are_left_out = factor.is_dependent[doubtful].all() and factor.condition() <= WORST_CONDITION
+    if are_left_out and _are_rounding(rows, directions, lengths):
+        return factor
 
     basis, replaced = np.eye(len(gram)), doubtful  # Each column, in terms of the first ones.
     for _ in range(_MOST_ROUNDS):
         basis[doubtful], replaced = directions, np.union1d(replaced, doubtful)
         measured = _remeasured(gram, rows, replaced, basis[replaced], lengths)
         factor = Cholesky(measured, measured.diagonal(), _DEPENDENT)
-        if not len(doubtful := _doubtful(factor)):
+        if not len(doubtful := _doubtful(factor, _roundings(basis, lengths))):
             lower = factor.lower()
             for at in replaced:
                 lower[at] -= basis[at, :at] @ lower[:at]
@@ -151,13 +152,14 @@ def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky
     return precise_factor(root.T @ root, 0.0, lambda: RootRows(root))
 
 
-def _doubtful(factor: Cholesky) -> Indices:
-    """Columns can also be ill-conditioned together, with none of them nearly dependent."""
+def _doubtful(factor: Cholesky, roundings: Floats) -> Indices:
+    """The columns with no more left than their rounding, or else those ill-conditioned together."""
     diagonal = factor.triangle.diagonal
-    if factor.rank == np.count_nonzero(diagonal) and factor.condition() > WORST_CONDITION:
+    is_lost = (factor.pivots() <= roundings) & (diagonal > 0)
+    if not is_lost.any() and factor.condition() > WORST_CONDITION:
         left = factor.triangle.reciprocals**2 * diagonal
         return np.flatnonzero(left > max(left.max() ** 0.5, 1 / _CORRELATED))
-    return np.flatnonzero(factor.is_dependent & (diagonal > 0))
+    return np.flatnonzero(is_lost)
 
 
 def _roundings(directions: Floats, lengths: Floats) -> Floats:

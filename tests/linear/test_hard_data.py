@@ -131,6 +131,25 @@ def test_a_difference_at_float32s_last_digit_is_kept_if_it_predicts():
     assert fm.LinearRegression().fit(X, y).coef_ == pytest.approx([-1, 1], abs=0.05)
 
 
+@pytest.mark.parametrize("n_rows", range(2_000, 10_000, 1_000))
+def test_sparse_indicators_stay_collinear_however_their_products_are_rounded(n_rows):
+    random = np.random.default_rng(n_rows)
+    prices = random.choice([0.99, 1.09, 1.29], (n_rows, 3))
+    X, y = np.c_[prices, np.eye(4)[random.integers(0, 4, n_rows)]], random.normal(size=n_rows)
+    model = fm.LinearRegression().fit(sparse.csr_array(X), y)
+    assert model.rank_ == 6
+    assert model.coef_ == pytest.approx(np.linalg.lstsq(X - X.mean(axis=0), y, 1e-10)[0])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_column_that_varies_only_by_rounding_is_constant(form):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(500, 2)), random.normal(size=500)
+    whole = random.dirichlet(np.ones(5), 500).sum(axis=1)
+    model = fm.LinearRegression().fit(form(np.c_[X, whole]), y)
+    assert model.coef_ == pytest.approx([*np.linalg.lstsq(X - X.mean(axis=0), y)[0], 0])
+
+
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_least_squares_on_uneven_fixed_effects_has_minimum_norm_in_few_iterations(
     fit_intercept, monkeypatch
