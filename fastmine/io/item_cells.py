@@ -11,14 +11,17 @@ from fastmine.data.matrix import offsets_of
 
 BRACKETS = "[]"  # As a separator: each cell is a list, as JSON, Python, R or SQL writes one.
 
-_LIST = re.compile(r"(?s)(?:frozenset\()?(?:\[(.*)\]|\{(.*)\}\)?|\((.*)\))")
+_LIST = re.compile(r"(?s)(?:frozenset\(|c(?=\(.*,))?(?:\[(.*)\]|\{(.*)\}\)?|\((.*)\))")
 _ELEMENT = re.compile(r"""\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^,]+))""")
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})+|\\x[0-9a-f]{2}|\\.")
 _NOTHING = ("nan", "NaN", "None", "null", "NULL")
+_EMPTY = ("set()", "frozenset()", "character(0)")
 
 
 def are_lists(cells: list[str]) -> bool:
     """Whether each cell is one list, and they are not merely names in brackets."""
+    vectors = [cell for cell in cells if cell.startswith('c("')]  # R writes a lone item bare.
+    cells = vectors or [cell for cell in cells if cell not in _EMPTY]
     are_all = all(
         _LIST.fullmatch(cell) and not re.search(r"[])}]\W*[\[({]", cell) for cell in cells
     )
@@ -44,7 +47,7 @@ def split_items(column: pa.Array, sep: str) -> pa.Array:
 def _elements(cell: str) -> list[str]:
     match = _LIST.fullmatch(cell.strip())
     if not match:
-        return [cell]
+        return [] if cell in _EMPTY else [cell]
     inside = match[match.lastindex or 0]
     if re.fullmatch(r"[\d\s]*", inside):  # NumPy writes no commas.
         return inside.split()

@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import PurePath
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from fastmine._filesystems import resolve
 from fastmine._memory import check_memory
-from fastmine.errors import FastmineError, InputError
+from fastmine.errors import FastmineError, InputError, warn
 from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of, reaches
 from fastmine.io.spool import Spool, spooled
 
@@ -130,7 +130,14 @@ def require(is_sound: Any, fault: str) -> None:
 
 def open_files(source: Any, filesystem: Any = None) -> Generator[File]:
     """Each file of `source` in turn. A file is open until the next one is asked for."""
-    return _open(source, filesystem, None)
+    names: dict[str, str] = {}
+    with closing(_open(source, filesystem, None)) as files:
+        for file in files:
+            if not file.is_alone and os.path.isfile(file.name):
+                if first := names.get(place := os.path.realpath(file.name)):
+                    warn(f"{file.name} was read already, as {first}, so its rows count again.")
+                names[place] = file.name
+            yield file
 
 
 def _open(source: Any, filesystem: Any, seen: set[PurePath] | None) -> Generator[File]:

@@ -15,6 +15,8 @@ _REFUSED = {
     "items with probabilities": rb"(\d+\([\d.]+\) *)+",
     "events with their times": rb"\d+( \d+)+\|\d+",
 }
+# But for a sequence with no terminator, which any line may show. A table of signs is none.
+_UNTERMINATED = rb"(?m)^\d[\d ]* -1 (?![01]\b)\d[\d -]*$"
 _SEQUENCE = rb"-[123] +[^-\s]|[<\[]\d"
 
 
@@ -22,7 +24,10 @@ def is_spmf(head: bytes, has_dialects: bool) -> bool:
     head = _with_line_feeds(head)
     dialects = (_TERMINATED, _WITH_UTILITIES, *_REFUSED.values()) if has_dialects else ()
     line = _first_line(re.sub(_NOTE, b"", head))
-    return bool(re.search(_NAMES, head)) or any(re.fullmatch(one, line) for one in dialects)
+    is_marked = re.search(_NAMES, head) or (
+        has_dialects and b" -1 " in head and re.search(_UNTERMINATED, head)
+    )
+    return bool(is_marked) or any(re.fullmatch(one, line) for one in dialects)
 
 
 def plain_lines(name: str, content: bytes, account: Account) -> tuple[bytes, dict[str, str]]:

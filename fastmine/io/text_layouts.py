@@ -186,11 +186,11 @@ def _matrix_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterat
 
     # Where a blank cell says no, a row of bare separators is a basket with nothing in it.
     cells = (cell for row in body.rows for cell in row[reading.n_leading :])
-    first_no = next((cell for cell in cells if as_flag(cell) in ("", *FALSE_WORDS)), "")
+    first_no = next((cell for cell in cells if as_flag(cell) in ("", *FALSE_WORDS)), None)
     if load.baskets.bare_rows or first_no or reading.n_leading or positions:
         blocks = table.blocks(keeps_bare_rows=load.baskets.bare_rows == "keep")
     else:
-        blocks = table.blocks_with_bare_rows()
+        blocks = table.blocks_with_bare_rows(has_blank_cells=first_no is not None)
     for block, rows in blocks:
         if reading.n_leading:
             load.ids.append(_integers_or_strings(block, rows, 0))

@@ -38,15 +38,19 @@ class TextTable:
                 self._check_widths(block, rows)
                 yield block, rows
 
-    def blocks_with_bare_rows(self) -> _Blocks:
-        """At the end they are in doubt, as spreadsheets write them for cells once in use."""
-        ends_bare = False
+    def blocks_with_bare_rows(self, has_blank_cells: bool) -> _Blocks:
+        """They are in doubt if no other row shows that a blank cell says no, and at the end, where
+        spreadsheets write them for cells once in use."""
+        seen = ""
         for block, rows in self.blocks(keeps_bare_rows=True):
-            ends_bare = not any(block.row_at(rows[-1]))
+            if has_blank_cells:
+                seen = "" if any(block.row_at(rows[-1])) else "ends in"
+            elif not np.add.reduceat(block.lengths, block.rows).all():
+                seen = "has rows of"
             yield block, rows
-        if ends_bare:
+        if seen:
             raise doubt(
-                f"{self.name} ends in bare separators. Delete them if a spreadsheet left them.",
+                f"{self.name} {seen} bare separators. Delete them if a spreadsheet left them.",
                 ({"bare_rows": "keep"}, "every such row is an empty basket"),
                 ({"bare_rows": "skip"}, "none is, not even between other rows"),
             )

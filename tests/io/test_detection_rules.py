@@ -174,6 +174,10 @@ REFUSED = {
         [["id", "Vorgang", "item"], *((at, *line) for at, line in enumerate(LINES))]
     ),
     "an id and a colon": "".join(f"T{n}: {', '.join(b)}\n" for n, b in enumerate(BASKETS, 1)),
+    "a title before each cell of items": written(
+        [["film", "title", "genres"]]
+        + [[n, f"Part {n}, The", "|".join(basket)] for n, basket in enumerate(BASKETS, 1)]
+    ),
     "ticks after names that repeat": written(
         [["who", *FOODS], *(["Ann", *("x" * bool(n) for n in row)] for row in COUNTS)]
     ),
@@ -207,6 +211,11 @@ def test_a_column_of_items_alone_gets_the_hint_that_fits():
 def test_a_separator_that_the_first_rows_lack_is_not_missed(name, sep):
     rows = [[FOODS[n % 5]] for n in range(400)] + BASKETS
     assert outcomes(written(rows, sep), name)[0] == as_sets(rows)
+
+
+def test_a_header_does_not_hide_ids_that_are_joined_to_items():
+    found = outcomes("TID Items\n1 rye,jam\n2 tea\n3 rye,tea\n", "data.txt")
+    assert found[0] == [["jam", "rye"], ["tea"], ["rye", "tea"]]
 
 
 def test_given_options_are_obeyed():

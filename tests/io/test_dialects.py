@@ -93,6 +93,35 @@ def test_bare_rows_below_a_table_of_ticks_are_refused(read, any_block_size):
     assert read(content + ",Yes,\n") == [*kept, ["jam"]]
 
 
+def test_bare_rows_are_refused_until_a_false_cell_shows_what_they_are(read, any_block_size):
+    content = "tea,jam\nYes,Yes\n,\nYes,Yes\n"
+    with pytest.raises(fm.InputError, match="has rows of bare separators") as refusal:
+        read(content)
+    both = ["jam", "tea"]
+    kept, skipped = (read(content, **hint) for hint in hints_in(refusal.value))
+    assert (kept, skipped) == ([both, [], both], [both, both])
+    assert read(content + ",Yes\n") == [*kept, ["jam"]]
+    assert read(content + "No,Yes\n") == [*skipped, ["jam"]]
+
+
+@pytest.mark.parametrize("content", ["id,tea,jam\n1,1,0\n2,0,1\n", "tea,jam\nYes,No\nNo,Yes\n"])
+def test_a_onehot_table_of_two_rows(read, content):
+    assert read(content) == [["tea"], ["jam"]]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['"c(""oat milk"", ""tea"")"', "jam", "character(0)"],
+        ["\"{'oat milk', 'tea'}\"", "{'jam'}", "set()"],
+    ],
+    ids=["R", "Python"],
+)
+def test_lists_that_are_short_are_spelt_otherwise(read, cells):
+    content = "id,items\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells, 1))
+    assert read(content) == [["oat milk", "tea"], ["jam"], []]
+
+
 def test_bare_rows_are_kept_on_request_in_any_onehot_table(read):
     content = "id,tea,jam\n5,1,0\n,,\n6,0,1\n"
     assert read(content, bare_rows="keep") == [["tea"], [], ["jam"]]
@@ -296,6 +325,7 @@ def test_spmfs_utilities_are_left_out_with_a_warning(read):
         ("@ITEM=1=tea\n<0> 1 -1 <1> 2 -1 -2\n", "sequences"),
         ("5[5] -1 3[8] 6[1] -1 -2 SUtility:24\n", "sequences"),
         ("a -1 b c -1 -2\n", "sequences"),
+        ("412\r\n307 -1 311 -1 487\r\n", "sequences"),
         ("1 2 #SUP: 3\n", "patterns"),
         ("1(0.5) 2(0.4)\n", "probabilities"),
         ("1 2 3|6\n", "times"),

@@ -87,3 +87,9 @@ def test_folders_called_data_and_metadata_are_no_iceberg_table(save, tmp_path):
     save(parquet_of("tea"), "data/a.parquet")
     save("{}", "metadata/shop.metadata.json")
     assert labels_in(tmp_path / "data") == ["tea"]
+
+
+def test_a_file_that_is_reached_twice_is_named(save, tmp_path):
+    (tmp_path / "latest.csv").symlink_to(save("tea,jam\ntea\n", "day-1.csv"))
+    with pytest.warns(fm.DataWarning, match=r"latest\.csv was read already, as .*day-1\.csv"):
+        assert len(fm.read_transactions(tmp_path)) == 4

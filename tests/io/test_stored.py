@@ -118,7 +118,8 @@ def test_whatever_opens_after_damage_is_sound(tmp_path):
 def test_several_saved_files_are_joined_unless_that_loses_something(tmp_path):
     for name in ("plain", "everything"):
         CASES[name]().write(tmp_path / f"{name}.arrow")
-    assert len(fm.read_transactions([tmp_path / "plain.arrow"] * 2)) == 6
+    with pytest.warns(fm.DataWarning, match="was read already"):
+        assert len(fm.read_transactions([tmp_path / "plain.arrow"] * 2)) == 6
     with pytest.raises(fm.InputError, match="more than their items"):
         fm.read_transactions(tmp_path)
 

@@ -9,7 +9,7 @@ The separator is settled first, then the heading, the layout and the leading col
 against a row or a column is a `Sign`, to which `Reading.weigh` applies the last two rules.
 """
 
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -37,16 +37,30 @@ def detect(text: Text, suffix: str, given: Given) -> Reading:
             return _read(start, given)
     head, split = text.peek(SAMPLE_BYTES), cache(partial(take_sample, text))
     head = head if b"\n" in head.strip() else text.peek(MAX_LINE_BYTES)
-    reading = other = _read(find_split(split, head, suffix, given), given)
-    if baskets and reading.sample.is_whole and reading.sample.rows[1:]:
-        # Refusing what hangs on the last row means that appending one changes no other.
-        with suppress(InputError):
-            other = _read(find_split(lambda sep: split(sep).but_last, head, suffix, given), given)
-        if other.baskets != reading.baskets[: len(other.baskets)]:
-            pairs = (reading, other), (other, reading)
-            hints = ((one.options_unlike(rival), f"it is {one}") for one, rival in pairs)
-            raise doubt(f"{text.name} has too few rows to show how it is to be read.", *hints)
-    return reading
+    return _stable_reading(split, head, suffix, given)
+
+
+def _stable_reading(
+    split: Callable[[str], Sample], head: bytes, suffix: str, given: Given
+) -> Reading:
+    """Refused if the file is read otherwise without its last row, and is not refused then."""
+    reading = _read(find_split(split, head, suffix, given), given)
+    if not (given.baskets and reading.sample.is_whole and reading.sample.rows[1:]):
+        return reading
+
+    def shorter(sep: str) -> Sample:
+        return split(sep).but_last
+
+    try:
+        other = _read(find_split(shorter, head, suffix, given), given)
+        if other.baskets == reading.baskets[: len(other.baskets)]:
+            return reading
+        _stable_reading(shorter, head, suffix, given)
+    except InputError:
+        return reading
+    pairs = (reading, other), (other, reading)
+    hints = ((one.options_unlike(rival), f"it is {one}") for one, rival in pairs)
+    raise doubt(f"{reading.sample.name} has too few rows to show how it is to be read.", *hints)
 
 
 def detect_columns(sample: Sample, given: Given) -> Reading:

@@ -105,13 +105,14 @@ def sign_of_row_names(body: Sample, are_counts: bool) -> Sign:
 
 def refuse_joined_ids(body: Sample) -> None:
     """Rows such as `T1: tea, jam` would have their first item hidden in a label of its own."""
+    cells = body.column(0)[len(body.rows) > 3 :]  # The first may be such a header.
     for mark in ": ":
-        keys, _, items = zip(*(cell.partition(mark) for cell in body.column(0)), strict=True)
+        keys, _, items = zip(*(cell.partition(mark) for cell in cells), strict=True)
         are_joined = len(keys) > 2 and all(as_flag(item.strip()) for item in items)
         if are_joined and _rises([key.strip() for key in keys]):
             apart = {"sep": mark, "skip_columns": 1, "item_sep": body.sep}
             raise doubt(
-                f"{body.name} has rows that start with {some_of(body.column(0)[:3])}.",
+                f"{body.name} has rows that start with {some_of(cells[:3])}.",
                 (apart, f"each is an id and an item, and no label has {mark!r}"),
                 ({"skip_columns": 0}, "each is one item"),
             )
@@ -126,7 +127,7 @@ def are_flags(body: Sample, others: set[int]) -> bool:
     flags = flags_in([[*cells.keys() - strays]])
     if not flags or width < 2 or 20 * sum(cells[cell] for cell in strays) > len(rows):
         return False
-    if header and flags <= {"0", "1", "true", "false"}:
+    if header and flags <= {"0", "1", "true", "false", "yes", "no"}:
         return not (role_of(header[0]) in KEYS and role_of(header[-1]) == "item")
     is_wide = min(map(len, rows)) == width > 2  # A row of three flags must have a gap or a repeat.
     return any(map(has_gap_or_repeat, rows)) and bool(header or is_wide)

@@ -7,6 +7,7 @@ from fastmine.errors import InputError
 from fastmine.ingest.cells import KEYS, as_flag, flags_in, names_baskets, role_of, usual_family
 from fastmine.io.detect.columns import differ_in_kind, has_named_ids, is_index
 from fastmine.io.detect.outcome import Reading
+from fastmine.io.detect.separators import find_item_sep
 from fastmine.io.hints import Hint, advice
 from fastmine.io.sample import Sample, are_distinct
 
@@ -48,7 +49,12 @@ def as_order_lines(body: Sample, item: int | None = None) -> list[Hint]:
     def unlikeness_to_items(at: int) -> tuple[bool, ...]:
         is_other = bool(roles[at]) or families[at] == "date" or len({*body.column(at)}) < 2
         varies = len({*zip(keys, body.column(at), strict=True)}) > 0.9 * len(keys)  # In an order.
-        return at == key, roles[at] != "item", is_other, not varies, families[at] == "number"
+        cells = not is_whole(at), is_other, not varies, families[at] == "number"
+        return at == key, roles[at] != "item", *cells
+
+    def is_whole(at: int) -> bool:
+        """Whether each order has one row, with all its items in this column."""
+        return are_distinct(keys) and bool(find_item_sep(body.column(at), body.names[at]))
 
     keys = body.column(key := min(places, key=unlikeness_to_keys))
     at = min(places, key=unlikeness_to_items) if item is None else item
@@ -65,7 +71,7 @@ def as_order_lines(body: Sample, item: int | None = None) -> list[Hint]:
     if item is not None or (hints and mark and are_distinct(keys)):
         whole = {"item": name, "item_sep": mark or ","}, "each such cell holds a whole basket"
         is_first = are_distinct(keys) and (item is not None or names_baskets(body.names[at]))
-        hints.insert(0 if is_first else len(hints), whole)
+        hints.insert(0 if is_first or is_whole(at) else len(hints), whole)
     return hints
 
 
