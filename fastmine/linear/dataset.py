@@ -53,7 +53,7 @@ class Dataset:
         """With each class's weights times its factor, and coded among the classes that are kept."""
         if (factors != 1).any():
             weights = factors[codes] * weights if len(weights) else factors[codes]
-        codes = codes if np.all(is_kept) else (np.cumsum(is_kept) - 1)[codes]
+        codes = codes if np.asarray(is_kept).all() else (np.cumsum(is_kept) - 1)[codes]
         return cls.of(design, codes.astype(np.float64)[None], weights)
 
     @property

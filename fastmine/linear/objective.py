@@ -138,12 +138,6 @@ Data = TypeVar("Data", bound=Datafit)
 
 
 @lru_cache(4)
-def output_pairs(n_outputs: int) -> tuple[Indices, Indices]:
-    """The k and the l of each pair k >= l."""
-    return np.tril_indices(n_outputs)
-
-
-@lru_cache(4)
 def _pair_numbers(n_outputs: int) -> Indices:
     codes = np.arange(n_outputs)
     larger, smaller = np.maximum.outer(codes, codes), np.minimum.outer(codes, codes)

@@ -222,6 +222,27 @@ def fill_curvatures(
             out[output, row] = (error - error * error) * (weights[row] if len(weights) else 1.0)
 
 
+@kernel
+def fill_pair_curvatures(
+    slopes: Matrix[Float64s],
+    kept: float,
+    codes: Float64s,
+    weights: Float64s,
+    out: Out[Matrix[Float64s]],
+) -> None:
+    """The same for each pair of softmax's outputs k >= l."""
+    pair = 0
+    for first in range(len(slopes)):
+        for second in range(first):
+            for row in range(slopes.shape[1]):
+                one = kept * slopes[first, row] + (codes[row] == first)
+                other = kept * slopes[second, row] + (codes[row] == second)
+                out[pair, row] = -one * other * (weights[row] if len(weights) else 1.0)
+            pair += 1
+        fill_curvatures(slopes[first : first + 1], kept, weights, out[pair : pair + 1])
+        pair += 1
+
+
 class GramProduct(NamedTuple):
     vector: Float64s  # The intercept is last.
     weights: Float64s  # Empty: ones.

@@ -5,6 +5,7 @@ Coefficients have a row for each output, with the intercept last.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from math import fsum
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
 from fastmine._threads import Pool
-from fastmine.linear.design.costs import CYCLES_PER_THREAD
+from fastmine.linear.design.costs import CYCLES_PER_THREAD, DesignShape
 from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
 from fastmine.linear.design.room import check_pairs
 
@@ -84,6 +85,29 @@ def _height(n_lines: int) -> int:
     return min(max(_CACHED_FLOATS // n_lines // HEIGHT_STEP, 1) * HEIGHT_STEP, _MOST_HEIGHT)
 
 
+@lru_cache(16)
+def _plan_pass(
+    shape: DesignShape, is_row_wise: bool, n_outputs: int, n_slopes: int, only_scores: bool
+) -> tuple[_Tiling, tuple[int, int], tuple[bool, ...]]:
+    """With the shape of the padded coefficients, and the kernel's options."""
+    size, n_lines, is_by_row = shape.n_columns + 1, round_up(n_outputs, 4) + 3 + n_slopes, False
+    if shape.is_sparse:
+        padded = size, 1 if n_outputs == 1 else round_up(n_outputs, 4)
+    else:
+        padded, is_by_row = (n_outputs, round_up(size, HEIGHT_STEP)), is_row_wise and size > _NARROW
+        n_lines += padded[1] + LINE_GAP * is_by_row
+    height = max(_height(n_lines), min(n_outputs, _LEAST_HEIGHT) if is_by_row else _LEAST_HEIGHT)
+    kernel, options = (
+        (passes.sparse_pass, ()) if shape.is_sparse else (passes.dense_pass, (is_by_row,))
+    )
+    sizes = height, n_lines, (0, 0) if only_scores else padded
+    return (
+        _Tiling(kernel, shape.pass_cost(n_outputs), *sizes, _CYCLES_PER_PASSING_THREAD),
+        padded,
+        options,
+    )
+
+
 def _pass(
     design: Design,
     task: int,
@@ -94,19 +118,11 @@ def _pass(
     per_row: Floats = NO_MATRIX,
 ) -> tuple[float, Floats]:
     (n_outputs, size), is_sparse = coef.shape, design.shape.is_sparse
-    n_lines, is_by_row = round_up(n_outputs, 4) + 3 + len(slopes), False
-    if is_sparse:
-        padded = np.zeros((size, 1 if n_outputs == 1 else round_up(n_outputs, 4)))
-    else:
-        padded = np.zeros((n_outputs, round_up(size, HEIGHT_STEP)))
-        is_by_row = design.is_row_wise and size > _NARROW
-        n_lines += padded.shape[1] + LINE_GAP * is_by_row
+    tiling, padded_shape, options = _plan_pass(
+        design.shape, design.is_row_wise, n_outputs, len(slopes), task == passes.SCORES
+    )
+    padded = np.zeros(padded_shape)
     (padded.T if is_sparse else padded)[:n_outputs, :size] = coef
-    height = max(_height(n_lines), min(n_outputs, _LEAST_HEIGHT) if is_by_row else _LEAST_HEIGHT)
-    kernel, options = (passes.sparse_pass, ()) if is_sparse else (passes.dense_pass, (is_by_row,))
-    sums_shape = (0, 0) if task == passes.SCORES else padded.shape
-    cost = design.shape.pass_cost(n_outputs)
-    tiling = _Tiling(kernel, cost, height, n_lines, sums_shape, _CYCLES_PER_PASSING_THREAD)
     job = passes.Pass(task, rows.loss, n_outputs, padded, *rows[1:], slopes, damping, per_row)
     total, sums = _added(_run(design, tiling, job, *options))
     return total, np.ascontiguousarray((sums.T if is_sparse else sums)[:n_outputs, :size])
@@ -171,18 +187,24 @@ def extrapolated(
     return *_pass(design, passes.EXTRAPOLATED, step, rows, slopes, damping, expected), expected
 
 
-def _products(design: Design, job: grams.Products) -> Floats:
-    shape, side, n_results = design.shape, round_up(job.size, 4), len(job.weights)
+@lru_cache(16)
+def _plan_products(shape: DesignShape, size: int, task: int, n_results: int) -> _Tiling:
+    side = round_up(size, 4)
     n_lines = 0 if shape.is_sparse else side + 5
-    if job.task == grams.TRIANGLE:
-        check_pairs(job.size, 5 * n_results)  # With what factorising it will take.
+    if task == grams.TRIANGLE:
         cost = shape.pass_cost() + n_results * shape.gram_cost()
         least, length = _MOST_HEIGHT if side > grams.BAND else _MOST_HEIGHT // 2, side**2
     else:
         cost, least, length = n_results * shape.pass_cost(), _LEAST_HEIGHT, 2 * side
-    height = max(_height(side), least)
     kernel = grams.sparse_products if shape.is_sparse else grams.dense_products
-    return _added(_run(design, _Tiling(kernel, cost, height, n_lines, (n_results, length)), job))[1]
+    return _Tiling(kernel, cost, max(_height(side), least), n_lines, (n_results, length))
+
+
+def _products(design: Design, job: grams.Products) -> Floats:
+    if job.task == grams.TRIANGLE:
+        check_pairs(job.size, 5 * len(job.weights))  # With what factorising it will take.
+    tiling = _plan_products(design.shape, job.size, job.task, len(job.weights))
+    return _added(_run(design, tiling, job))[1]
 
 
 def moment_products(design: Design, weights: Floats, extras: Floats, centre: Floats) -> Floats:

@@ -13,7 +13,6 @@ Newton's method also finishes whatever one of the others cannot show to be optim
 here gives a solution for each of its task's penalties.
 """
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -78,7 +77,9 @@ def solve_moments(moments: Moments, task: Task, data: Dataset | None = None) -> 
         return [solve_direct(moments, one.l2, task.fit_intercept, data) for one in task.penalties]
     targets = range(len(moments.origin) - moments.n_features)
     solutions = joined_paths([gram_lasso.from_moments(moments, at, task, data) for at in targets])
-    return [replace(solution, moments=moments) for solution in solutions]
+    for solution in solutions:
+        solution.moments = moments
+    return solutions
 
 
 def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution]:

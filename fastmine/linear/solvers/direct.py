@@ -52,7 +52,7 @@ class _NormalEquations:
         self._mean = moments.mean * fit_intercept
         self._ridge = l2 * moments.weight  # Added to the features' diagonal.
         self._joint = self._factorised(data)
-        if not l2 and np.any(moments.is_float32):
+        if not l2 and np.count_nonzero(moments.is_float32):
             squares = moments.scatter.diagonal() + moments.weight * moments.mean**2
             lengths = _FLOAT32_ROUNDING * np.sqrt(squares[:size]) * moments.is_float32
             self._joint = without_rounding(self._joint, lengths, moments.n_rows)

@@ -1,6 +1,5 @@
 """Factorised symmetric matrices, for solving with."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -55,7 +54,7 @@ class Cholesky:
 
     def leading(self, size: int) -> Self:
         """The factor of the first columns, which shares this one's memory."""
-        part, whole = copy(self), self.triangle
+        part, whole = self.__new__(type(self)), self.triangle
         fields = whole.reciprocals[:size], whole.columns[:size], whole.diagonal[:size]
         part.size = size
         part.triangle = cholesky.Triangle(whole.below, *fields, whole.threshold, whole.is_floored)
@@ -76,7 +75,7 @@ class Cholesky:
     def lower(self) -> Floats:
         """The factor itself."""
         lower = self.triangle.below[: self.size, : self.size].copy()
-        np.fill_diagonal(lower, self.pivots())
+        lower.flat[:: self.size + 1] = self.pivots()
         return lower
 
     def residual_directions(self, columns: Indices) -> Floats:

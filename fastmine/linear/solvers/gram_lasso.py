@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from fastmine._kernels.linear.coordinate import Coordinates
+from fastmine._kernels.linear.gaps import Products, check_lasso
 from fastmine._threads import Pool
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import (
@@ -21,15 +22,15 @@ from fastmine.linear.design.matrices import (
 )
 from fastmine.linear.design.products import combine_rows, scores, with_intercepts
 from fastmine.linear.moments import Moments
-from fastmine.linear.objective import LocalDatafit, Penalty, inner
+from fastmine.linear.objective import LocalDatafit, inner
 from fastmine.linear.solution import Solution, Task
 from fastmine.linear.solvers import newton
-from fastmine.linear.solvers.certificate import gap_of, tolerance
+from fastmine.linear.solvers.certificate import tolerance
 from fastmine.linear.solvers.coordinate_descent import MOST_ROUNDS, empty_support, settle
 from fastmine.linear.solvers.factors import EPSILON
 from fastmine.linear.solvers.quadratic import relative_noise
 
-_MOST_COLUMNS = 4_000
+_MOST_COLUMNS, _CHECKED_TOGETHER = 4_000, 16
 _CELLS_PER_ENTRY = 60  # With a Gram matrix larger than this, coordinate descent is quicker.
 
 
@@ -66,23 +67,19 @@ class _GrowingQuadratic:
                 self._l2, support.size[0], support.is_member[:] = l2, 0, False
             settle(self._hessian, slopes, point, tol * l1 / 8, support, most_rounds or MOST_ROUNDS)
             weights[at] = point.values
-        l1, l2, _ = np.array(task.penalties).T[:, :, None]
-        return weights, *self._checked(Penalty(l1, l2, positive), weights)
+        found = self._checked(np.array(task.penalties, float), weights)
+        return weights, found[:, 0], found[:, 1]
 
-    def _checked(self, penalty: Penalty, weights: Floats) -> tuple[Floats, Floats]:
-        """The objectives and their gaps, against which the rounding in the products counts."""
-        size, variance = self._size, self._variance
-        correlations, lengths = self._correlations[:size], np.sqrt(self._curvatures[:size])
-        gram = DenseDesign.from_matrix(self._hessian[:size, :size], Pool(1))  # BLAS would spin.
-        gradients = combine_rows(gram, weights)[:, :-1] - correlations
-        losses = (variance + (weights * (gradients - correlations)).sum(axis=1)) / 2
-        terms = variance**0.5 + (np.abs(weights) * lengths).sum(axis=1)
-        margins = relative_noise(self._n_rows) * np.sqrt(np.abs(losses)) - 4 * EPSILON * terms
-        noise, doubt = (np.outer(np.maximum(sign * margins, 0.0), lengths) for sign in (1, -1))
-        gaps = gap_of(penalty, weights, gradients, noise, losses, losses, doubt=doubt)
-        values = losses + (penalty.l1 * np.abs(weights) + penalty.l2 / 2 * weights**2).sum(axis=1)
-        # A loss that is lost in the rounding of its terms is not known, so nor is its optimum.
-        return values, np.where(losses >= 1e3 * EPSILON * terms**2, gaps, np.inf)
+    def _checked(self, penalties: Floats, weights: Floats) -> Floats:
+        """The objective and the gap for each row of weights."""
+        lengths, noise = np.sqrt(self._curvatures[: self._size]), relative_noise(self._n_rows)
+        products = Products(self._hessian, self._correlations, lengths, self._variance, noise)
+        found = np.empty((len(weights), 2))
+        for start in range(0, len(weights), _CHECKED_TOGETHER):
+            rows = slice(start, start + _CHECKED_TOGETHER)
+            gradients = np.zeros((len(found[rows]), round_up(self._size, 8)))
+            check_lasso(products, penalties[rows], weights[rows], gradients, found[rows])
+        return found
 
 
 def from_moments(moments: Moments, target: int, task: Task, data: Dataset | None) -> list[Solution]:
@@ -93,7 +90,8 @@ def from_moments(moments: Moments, target: int, task: Task, data: Dataset | None
     start = task.guesses[0][target, :-1] if task.guesses else 0.0
     start = np.maximum(start, 0.0) if task.penalties[0].positive else start
     quadratic.extend(products[:size, :size], products[at, :size], start)
-    mean = moments.mean[[*range(size), at]] * task.fit_intercept
+    mean = moments.mean[: size + 1] * task.fit_intercept
+    mean[size] = moments.mean[at] * task.fit_intercept
 
     def on_rows(rest: Task) -> list[Solution]:
         if data:
@@ -171,7 +169,7 @@ def _finished(
         Solution(coef, [value]) for coef, value in zip(coefs, values.tolist(), strict=True)
     ]
     is_optimal = gaps <= tolerance(task.penalties[0], task.stopping) * values
-    if left := np.flatnonzero(~is_optimal).tolist():
+    if left := (~is_optimal).nonzero()[0].tolist():
         penalties = [task.penalties[at] for at in left]
         found = solve(task._replace(penalties=penalties, guesses=list(coefs[left])))
         for at, solution in zip(left, found, strict=True):

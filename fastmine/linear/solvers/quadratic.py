@@ -19,14 +19,14 @@ import numpy as np
 
 from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SOFTMAX, SQUARED
-from fastmine._kernels.linear.passes import fill_curvatures
+from fastmine._kernels.linear.passes import fill_curvatures, fill_pair_curvatures
 from fastmine._kernels.linear.tiles import axpy
 from fastmine._threads import Pool
 from fastmine.linear.dataset import golden_sequence
 from fastmine.linear.design import products
 from fastmine.linear.design.costs import pool_for
 from fastmine.linear.design.matrices import Floats, Indices
-from fastmine.linear.objective import LocalDatafit, Objective, Point, inner, output_pairs
+from fastmine.linear.objective import LocalDatafit, Objective, Point, inner
 from fastmine.linear.solvers.factors import EPSILON, Cholesky
 
 # Each output's intercept row and diagonal, or a matrix for each pair of outputs k >= l.
@@ -108,9 +108,11 @@ class RowModel:
         if n_rows * n_outputs**2 > _MOST_PAIR_WEIGHTS and n_rows > 1:
             halves = map(self.take_rows, np.array_split(np.arange(n_rows), 2))
             return np.add(*[half.hessian(form) for half in halves])
-        probabilities, (first, second) = self.probabilities(), output_pairs(n_outputs)
-        weights = self.weighted(-probabilities)[first] * probabilities[second]
-        weights[first == second] = self.curvatures
+        weights, (_, *rows) = (
+            np.empty((n_outputs * (n_outputs + 1) // 2, n_rows)),
+            self.datafit.rows,
+        )
+        fill_pair_curvatures(self.slopes, 1 - self.damping, *rows, weights)
         return products.gram_matrices(design, weights)
 
     def blocks(self, columns: Indices) -> Floats:
