@@ -1,27 +1,27 @@
 """Reading speed: `python -m benchmarks.reading lines` or `python -m benchmarks.reading orders`.
 
 `lines` reads basket lines, beside `pyarrow.csv.read_csv` on a table of equal size. `orders` goes
-from a file of order lines to itemsets in a new process, beside Polars merely loading that file.
-With `--pyfim`, Polars also groups the lines and pyfim mines them, which checks the answer.
+from a file of order lines to itemsets in a new process, beside Polars merely loading its two
+columns. With `--pyfim`, Polars also groups the lines and pyfim mines them, which checks the answer.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cache, partial
-from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pyarrow.csv
-import pyarrow.parquet
 
 import fastmine
 from benchmarks.generate import DENSE, ORDERS, generate
+from benchmarks.order_files import ORDER_FILES, write_orders
 from benchmarks.table import Table
 from benchmarks.timing import race
 
@@ -29,13 +29,6 @@ LINE_FILES = {
     "numbers, spaces": (ORDERS, 1_000_000, {"sep": " "}),
     "names, commas": (ORDERS, 1_000_000, {"sep": ",", "strings": True}),
     "dense, spaces": (DENSE, 500_000, {"sep": " "}),
-}
-FORMATS = ("csv", "parquet")
-ORDER_FILES = {
-    "grouped": {},
-    "shuffled": {"shuffled": True},
-    "strings": {"strings": True},
-    "shuffled-strings": {"strings": True, "shuffled": True},
 }
 
 # What each imports off the clock, how it reads `path`, and how it then finds the answer: the number
@@ -46,7 +39,11 @@ PIPELINES = {
         "baskets = read_transactions(path, basket='order_id', item='sku')",
         "counts = frequent_itemsets(baskets, min_count=min_count).to_arrow()['count']",
     ),
-    "polars": ("import polars", "getattr(polars, f'read_{format}')(path)", "counts = []"),
+    "polars": (
+        "import polars",
+        "getattr(polars, f'read_{format}')(path, columns=['order_id', 'sku'])",
+        "counts = []",
+    ),
     "pyfim": (
         "import fim, polars",
         "lines = getattr(polars, f'scan_{format}')(path).group_by('order_id').agg('sku').collect()",
@@ -59,7 +56,7 @@ from time import perf_counter
 from fastmine.bench.machine import peak_bytes
 {}
 path, min_count = sys.argv[1], int(sys.argv[2])
-format, start = path.rpartition(".")[2], perf_counter()
+format, start = "parquet" if path.endswith(".parquet") else "csv", perf_counter()
 {}
 read, read_peak = perf_counter(), peak_bytes()
 {}
@@ -120,33 +117,38 @@ class Run(NamedTuple):
     answer: list[int]
 
 
-def run_process(name: str, path: Path, min_count: int) -> Run:
-    command = [sys.executable, "-c", _PROCESS.format(*PIPELINES[name]), path, str(min_count)]
-    return Run(*json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
+def run_process(name: str, path: Path, min_count: int, checkout: Path | None = None) -> Run:
+    command = [sys.executable, "-P", "-c", _PROCESS.format(*PIPELINES[name]), path, str(min_count)]
+    variables = os.environ | {"PYTHONPATH": str(checkout or Path(fastmine.__file__).parents[1])}
+    process = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=variables)
+    return Run(*json.loads(process.stdout))
 
 
-def order_row(folder: Path, case: str, format: str, options: argparse.Namespace) -> dict:
-    def write(path: Path) -> None:
-        baskets = baskets_of(options.baskets, ORDERS)
-        if format == "csv":
-            baskets.write_order_lines(path, **ORDER_FILES[case])
-        else:
-            pyarrow.parquet.write_table(baskets.to_order_lines(**ORDER_FILES[case]), path)
-
-    path = made(folder / f"orders-{options.baskets}-{case}.{format}", write)
+def order_row(folder: Path, name: str, options: argparse.Namespace) -> dict:
+    write = partial(write_orders, name, options.baskets)
+    path = made(folder / f"orders-{options.baskets}-{name}", write)
     min_count = max(2, round(options.min_support * options.baskets))
     run = partial(run_process, path=path, min_count=min_count)
-    turns = [(run("polars"), run("fastmine")) for _ in range(options.rounds)]
-    loading, ours = map(min, zip(*turns, strict=True))
-    row = {"file": f"{case}.{format}", "MB": path.stat().st_size / 1e6, "seconds": ours.seconds}
+    runs = [partial(run, "polars"), partial(run, "fastmine")]
+    runs += [partial(run, "fastmine", checkout=options.against)] if options.against else []
+    turns = [[one() for one in runs] for _ in range(options.rounds)]
+    loading, ours, *others = map(min, zip(*turns, strict=True))
+    row = {"file": name, "MB": path.stat().st_size / 1e6, "seconds": ours.seconds}
     row |= {"until read": ours.reading_seconds, "Polars' load": loading.seconds}
     row |= {"times that": ours.seconds / loading.seconds, "peak MB": ours.peak_mb}
     row |= {"MB until read": ours.reading_peak_mb, "Polars MB": loading.peak_mb}
+    for other in others:
+        _check_answers(name, ours, other)
+        row |= {"other": other.seconds, "its read": other.reading_seconds, "its MB": other.peak_mb}
     if not options.pyfim:
         return row
-    if (peer := run("pyfim")).answer != ours.answer:
-        raise SystemExit(f"The answers for {case} differ: {ours.answer} and {peer.answer}.")
+    _check_answers(name, ours, peer := run("pyfim"))
     return row | {"Polars and pyfim": peer.seconds, "ratio": peer.seconds / ours.seconds}
+
+
+def _check_answers(name: str, ours: Run, theirs: Run) -> None:
+    if ours.answer != theirs.answer:
+        raise SystemExit(f"The answers for {name} differ: {ours.answer} and {theirs.answer}.")
 
 
 def main() -> None:
@@ -156,7 +158,7 @@ def main() -> None:
     parser.add_argument("--baskets", type=int, default=3_000_000, help="about 10 lines each")
     parser.add_argument("--min-support", type=float, default=0.0001)
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--against", type=Path, help="another checkout of fastmine, to run too")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pyfim", action="store_true")
     options = parser.parse_args()
@@ -166,8 +168,7 @@ def main() -> None:
         if options.job == "lines":
             print(Table("Basket lines", list(line_rows(folder))))
         else:
-            files = product(options.formats, options.cases)
-            rows = [order_row(folder, case, format, options) for format, case in files]
+            rows = [order_row(folder, name, options) for name in options.cases]
             print(Table("Order lines to itemsets", rows))
 
 

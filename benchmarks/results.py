@@ -30,13 +30,22 @@ def _rules(n_baskets: int, shape: Shape, min_count: int, *, strings: bool) -> fm
     return fm.association_rules(baskets, min_count=min_count, min_confidence=0.1)
 
 
+def _itemsets(n_baskets: int, shape: Shape, min_count: int, *, strings: bool) -> fm.Itemsets:
+    return fm.frequent_itemsets(_baskets(n_baskets, shape, strings=strings), min_count=min_count)
+
+
+_RESULTS = {
+    "rules-small": partial(_rules, 10_000, HEAVY_TAILED, 40),
+    "rules-medium": partial(_rules, 100_000, SPARSE, 20),
+    "rules-large": partial(_rules, 100_000, SPARSE, 5),
+    "itemsets-small": partial(_itemsets, 10_000, SPARSE, 8),
+    "itemsets-medium": partial(_itemsets, 100_000, HEAVY_TAILED, 180),
+    "itemsets-large": partial(_itemsets, 50_000, DENSE, 3_300),
+}
 CASES: dict[str, Callable[[], Any]] = {
-    "rules-text": partial(_rules, 100_000, SPARSE, 5, strings=True),
-    "rules-integers": partial(_rules, 100_000, SPARSE, 5, strings=False),
-    "itemsets-text": lambda: fm.frequent_itemsets(
-        _baskets(50_000, DENSE, strings=True), min_count=5_000
-    ),
-    "rules-small": partial(_rules, 10_000, HEAVY_TAILED, 60, strings=True),
+    f"{name}-{labels}": partial(make, strings=labels == "text")
+    for name, make in _RESULTS.items()
+    for labels in ("text", "integers")
 }
 
 
