@@ -36,13 +36,15 @@ class Trace:
         self.in_kernels = self.in_tasks = self.with_gil = self.in_stages = 0.0
         self.serial = self.longest_task = 0.0
         self._n_started: dict[Pool, int] = {}
+        self._streaming: dict[Pool, list[float]] = {}
         with ExitStack() as stack:
             for kernel in (kernel for kernel in all_kernels() if not kernel.gil):
                 timed = partial(self._run_kernel, kernel.__call__)
                 stack.callback(setattr, kernel, "__call__", kernel.__call__)
                 kernel.__call__ = timed
-            share, search = (partialmethod(partial(one)) for one in (self._map, self._search))
-            stack.enter_context(mock.patch.multiple(Pool, map=share, imap=share))
+            stand_ins = (self._map, self._imap, self._search)
+            share, stream, search = (partialmethod(partial(one)) for one in stand_ins)
+            stack.enter_context(mock.patch.multiple(Pool, map=share, imap=stream))
             stack.enter_context(mock.patch.object(DepthFirst, "run", search))
             start = perf_counter()
             call(n_threads)
@@ -86,6 +88,18 @@ class Trace:
                 self._run_task(clocks, clocks.index(min(clocks)), partial(function, task))
                 for task in tasks
             ]
+
+    def _imap(self, pool: Pool, function: Callable[[Any], Any], tasks: Iterable[Any]) -> Iterator:
+        """Streams that feed each other are one stage. All time between their tasks is serial."""
+        if clocks := self._streaming.get(pool):
+            for task in tasks:
+                yield self._run_task(clocks, clocks.index(min(clocks)), partial(function, task))
+            return
+        with self._stage(pool) as self._streaming[pool]:
+            start, tasks_before = perf_counter(), self.in_tasks
+            yield from self._imap(pool, function, tasks)
+            self.serial += perf_counter() - start - (self.in_tasks - tasks_before)
+        del self._streaming[pool]
 
     def _search(self, search: DepthFirst, pool: Pool, watch: Watch) -> None:
         """The searcher whose clock is furthest behind has the next turn."""

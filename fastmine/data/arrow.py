@@ -229,25 +229,31 @@ def as_declared(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterato
 
 
 def filtered(batch: pa.RecordBatch, kept: Mask) -> pa.RecordBatch:
-    """The rows that are `kept`, also of the columns that `filter` does not take."""
-    columns = [_kept(column, kept) for column in batch.columns]
+    return rows_at(batch, kept.nonzero()[0])
+
+
+def rows_at(batch: pa.RecordBatch, rows: NDArray[np.intp]) -> pa.RecordBatch:
+    """The rows at these rising positions, also of the columns that `take` does not take."""
+    columns = [_kept(column, rows) for column in batch.columns]
     return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
-def _kept(column: pa.Array, kept: Mask) -> pa.Array:
+def _kept(column: pa.Array, rows: NDArray[np.intp]) -> pa.Array:
     if isinstance(column, pa.DictionaryArray):
-        indices = _kept(column.indices, kept)
+        indices = _kept(column.indices, rows)
         return pa.DictionaryArray.from_arrays(indices, column.dictionary, safe=False)
     if isinstance(column, pa.ExtensionArray):
-        return column.type.wrap_array(_kept(column.storage, kept))
+        return column.type.wrap_array(_kept(column.storage, rows))
     if is_list(column.type):
-        lengths, values = unnested(column)
-        return lists_of(np.append(0, lengths[kept].cumsum()), _kept(values, kept.repeat(lengths)))
+        (lengths, values), kept = unnested(column), np.zeros(len(column), bool)
+        kept[rows] = True
+        entries = kept.repeat(lengths).nonzero()[0]
+        return lists_of(np.append(0, lengths[rows].cumsum()), _kept(values, entries))
     if isinstance(column, pa.StructArray):
-        fields = [_kept(field, kept) for field in column.flatten()]
-        nulls = _kept(column.is_null(), kept)
+        fields = [_kept(field, rows) for field in column.flatten()]
+        nulls = _kept(column.is_null(), rows)
         return pa.StructArray.from_arrays(fields, [one.name for one in column.type], mask=nulls)
-    return pc.take(plain(column), from_numpy(kept.nonzero()[0]))
+    return pc.take(plain(column), from_numpy(rows))
 
 
 def unnested(lists: pa.Array) -> tuple[NDArray[np.int64], pa.Array]:

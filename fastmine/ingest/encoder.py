@@ -27,7 +27,7 @@ from fastmine.data.labels import check_label_type
 from fastmine.errors import InputError
 
 _FIRST_CAPACITY = 256
-_WINDOW_PER_TAG = 8  # At this range, a window takes no more memory than hashing.
+_WINDOW_PER_TAG = 8  # Up to this range, a window is worth its memory.
 _BLOCK = 1 << 20
 
 _OnNew = Callable[[NDArray[np.int64]], None]  # Takes the rows where new tags first appear.
@@ -47,7 +47,7 @@ class TagNumbers:
         return self._table.tags[: self._size]
 
     def number(
-        self, tags: NDArray[np.int64], codes: NDArray[np.int32], on_new: _OnNew | None = None
+        self, tags: NDArray[Any], codes: NDArray[np.int32], on_new: _OnNew | None = None
     ) -> None:
         """Fill `codes`. Only for new tags do threads take turns, and `on_new` is part of a turn."""
         rows, new_tags, new_codes = None, tags, codes
@@ -55,6 +55,7 @@ class TagNumbers:
             rows = arrow.allocate(len(tags), np.int64)
             rows = rows[: look_up_tags(self._table, tags, codes, rows)]
             new_tags, new_codes = tags.take(rows), arrow.allocate(len(rows), np.int32)
+        new_tags = new_tags.astype(np.int64, copy=False)
         with self._lock:  # Even with none, since the turn that added a tag may not have ended.
             firsts = self._add(new_tags, new_codes)
             if on_new:
@@ -80,7 +81,7 @@ class TagNumbers:
         if self._size >= MAX_BASKETS:
             raise InputError(f"A column has more than {MAX_BASKETS:,} values, which is the limit.")
         known = self.tags
-        capacity = len(known) * (4 if len(known) < 1 << 18 else 2)
+        capacity = len(known) * (4 if len(known) < 1 << 16 else 2)
         least, most = int(min(known.min(), coming.min())), int(max(known.max(), coming.max()))
         window = max(_WINDOW_PER_TAG * capacity, 1 << 18)
         window = min(window, 4 * max(most - least, capacity)) if most - least < window else 0
@@ -100,8 +101,8 @@ def few_distinct(tags: NDArray[np.int64], limit: int) -> tuple[Any, NDArray[np.i
 
 
 def _empty_table(capacity: int, window: int, window_start: int) -> TagTable:
-    slots = np.zeros((4 if capacity > 1 << 16 else 8) * capacity, np.int64)
-    tags = np.empty(min(capacity, MAX_BASKETS), np.int64)
+    slots = np.zeros((2 if capacity > 1 << 18 else 4) * capacity, np.uint32)
+    tags = np.zeros(min(capacity, MAX_BASKETS), np.int64)
     return TagTable(tags, slots, np.zeros(window, np.int32), window_start)
 
 
@@ -166,6 +167,9 @@ class Encoder:
         self._holds_uuids = False
         self._last_dictionaries: dict[int, tuple[Any, ...]] = {}  # By thread
 
+    def __len__(self) -> int:
+        return len(self._words.tags) + len(self._texts)
+
     def encode(self, column: pa.Array) -> NDArray[np.int32]:
         """The code of each value, or -1 for a null."""
         if isinstance(column, pa.DictionaryArray):
@@ -206,7 +210,7 @@ class Encoder:
         words = self._words.tags
         if pa.types.is_boolean(kind):
             return arrow.from_mask(words != 0)
-        return arrow.from_numpy(words.astype(f"i{kind.byte_width}")).view(kind)
+        return arrow.from_numpy(words.astype(f"i{kind.byte_width}", copy=False)).view(kind)
 
     def _encode_dictionary(self, column: pa.DictionaryArray) -> NDArray[np.int32]:
         dictionary = column.dictionary
@@ -292,10 +296,10 @@ def _is_word(kind: pa.DataType) -> bool:
     return not arrow.is_bytes(kind) and kind.bit_width in (1, 8, 16, 32, 64)
 
 
-def _as_words(column: pa.Array) -> NDArray[np.int64]:
+def _as_words(column: pa.Array) -> NDArray[Any]:
     if pa.types.is_boolean(column.type):
         return arrow.to_mask(column).astype(np.int64)
     words = arrow.to_numpy(column)
     if words.dtype.kind == "f":
         words = (words + 0).view(f"i{words.itemsize}")  # Adding turns -0.0 into 0.0.
-    return words.astype(np.int64, copy=False)
+    return words if words.dtype == np.int32 else words.astype(np.int64, copy=False)

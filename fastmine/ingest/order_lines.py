@@ -9,20 +9,26 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._kernels.data.lines import Runs, measure_baskets, place_lines
+from fastmine._kernels.data.lines import (
+    Runs,
+    line_up_baskets,
+    measure_baskets,
+    narrow_codes,
+    place_lines,
+    widen_codes,
+)
 from fastmine._memory import Growth
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
 from fastmine.data.labels import check_item_count
-from fastmine.data.matrix import offsets_of
 from fastmine.data.names import some_of
 from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError, warn
 from fastmine.ingest.assemble import as_numbers, assemble, whole_weights
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.ingest.encoder import Encoder, IdEncoder, mark_new_runs, with_room
+from fastmine.ingest.encoder import Encoder, IdEncoder, mark_new_runs
 from fastmine.ingest.key_columns import (
     Codes,
     Combiner,
@@ -35,14 +41,32 @@ from fastmine.ingest.line_columns import customers_by_basket, line_values, witho
 
 _SINGLE_LINES = np.empty(0, np.int32)
 _SAMPLED_LINES = 1 << 10
-_RELEASED_BYTES = 1 << 25
+_RELEASED_BYTES = 1 << 24
+
+
+class _WaitingCodes:
+    """Codes in little over two bytes each. The common ones are seen early, and so are low."""
+
+    def __init__(self, codes: Codes) -> None:
+        self._narrow, wide = (arrow.allocate(len(codes), kind) for kind in (np.uint16, np.int32))
+        self._wide = wide[: narrow_codes(codes, self._narrow, wide)].copy()
+        self.nbytes = self._narrow.nbytes + self._wide.nbytes
+
+    def __len__(self) -> int:
+        return len(self._narrow)
+
+    def widened(self) -> Codes:
+        widen_codes(self._narrow, self._wide, codes := arrow.allocate(len(self), np.int32))
+        return codes
 
 
 @dataclass
 class Part:
     """One batch, as codes."""
 
-    runs: Runs
+    baskets: Codes  # by run
+    lengths: NDArray[np.int32]  # by run, as in `Runs`
+    items: _WaitingCodes  # by line
     weights: NDArray[np.float64] | None  # by run
     customers: Codes | None  # by run
     values: NDArray[np.float64] | None  # by line
@@ -51,39 +75,30 @@ class Part:
     n_dropped: int  # Lines, for their quantity
     n_without_quantity: int
 
+    def place(self, cursors: NDArray[np.int64], codes: Codes) -> None:
+        place_lines(Runs(self.baskets, self.lengths, self.items.widened()), cursors, codes)
 
-class _Census:
+
+def _census(parts: list[Part]) -> tuple[NDArray[np.int64], Codes]:
     """The lines of each basket by its code plus one, and the codes in order of first sight."""
-
-    def __init__(self) -> None:
-        self._sizes, self._order = np.zeros(1, np.int64), np.empty(1, np.int32)
-        self._n_places, self._n_seen = 1, 0  # The first place is for lines with no basket.
-
-    def count(self, runs: Runs) -> None:
-        if (n_places := int(runs.baskets.max(initial=0)) + 2) > self._n_places:
-            self._sizes = with_room(self._sizes, n_places)
-            self._order = with_room(self._order, n_places)
-            self._sizes[self._n_places : n_places], self._n_places = -1, n_places
-        self._n_seen = measure_baskets(*runs[:2], self._sizes, self._order, self._n_seen)
-
-    def close(self) -> tuple[NDArray[np.int64], Codes]:
-        """Give both, and start again."""
-        counted = self._sizes[: self._n_places], self._order[: self._n_seen]
-        _Census.__init__(self)
-        return counted
+    n_places = max((int(part.baskets.max(initial=0)) for part in parts), default=0) + 2
+    sizes, order, n_seen = np.full(n_places, -1, np.int64), np.empty(n_places, np.int32), 0
+    sizes[0] = 0  # Lines with no basket
+    for part in parts:
+        n_seen = measure_baskets(part.baskets, part.lengths, sizes, order, n_seen)
+    return sizes, order[:n_seen]
 
 
 class BasketBuilder:
     """Takes record batches, and then gives their baskets in order of first sight.
 
-    It keeps 2 or 4 bytes for each line, and 4 more where the lines of a basket are scattered.
+    It keeps about 2 bytes for each line, and 4 more where the lines of a basket are scattered.
     """
 
     def __init__(self, columns: ColumnRoles, cleaning: Cleaning) -> None:
         self._columns, self._cleaning = columns, cleaning
         self._lock = threading.Lock()
         self._parts: list[Part] = []
-        self._census = _Census()
         self._n_rows = self._n_lines = self._n_bytes = self._n_without_quantity = 0
         self._growth = Growth("Reading these baskets", "Take fewer rows, or use fastmine.spark.")
         self._items = Encoder(f"Column {columns.item!r}")
@@ -106,9 +121,7 @@ class BasketBuilder:
             kept, n_unknown = amounts > 0, int(np.count_nonzero(amounts != amounts))
             batch = batch if kept.all() else arrow.filtered(batch, kept)
         items, lengths = self._encode_items(batch.column(columns.item))
-        check_item_count(n_items := int(items.max(initial=-1)) + 1)
-        if n_items <= 1 << 16 and items.min(initial=0) >= 0:
-            items = _narrowed(items, np.uint16)
+        check_item_count(len(self._items))
         n_dropped, weights, customers, values = len(kept) - len(batch), None, None, None
         if columns.value is not None:
             what = f"Column {columns.value!r}"
@@ -124,19 +137,18 @@ class BasketBuilder:
             weights = weights.astype(np.float64)
         if columns.customer is not None:
             customers = self._customers.encode(batch.column(columns.customer))
-        runs = Runs(baskets, _narrowed(lengths, np.int32), items)
+        lines = baskets, _narrowed(lengths, np.int32), _WaitingCodes(items)
         rows_kept = None if columns.basket else kept
-        return Part(runs, weights, customers, values, rows_kept, columns, n_dropped, n_unknown)
+        return Part(*lines, weights, customers, values, rows_kept, columns, n_dropped, n_unknown)
 
     def append(self, part: Part) -> None:
         """The half of `add` that one thread does, in the order of the batches."""
         self._spelt = self._spelt if self._parts else part.columns
         self._parts.append(part)
-        self._census.count(part.runs)
         self._cleaning.note("lines dropped for their quantity", part.n_dropped)
         self._n_without_quantity += part.n_without_quantity
-        self._n_lines += len(part.runs.items)
-        arrays = [*part.runs, part.values, part.values]
+        self._n_lines += len(part.items)
+        arrays: list[Any] = [part.baskets, part.lengths, part.items, part.values, part.values]
         self._n_bytes += sum(array.nbytes for array in arrays if array is not None)
         self._growth.check(self._n_bytes, self._n_bytes + 2 * self._n_lines)  # For `finish`
 
@@ -171,7 +183,8 @@ class BasketBuilder:
             warn(
                 f"Dropped the lines with no number in {self._spelt.quantity!r}: {n_lines:,} in all."
             )
-        sizes, order = self._census.close()
+        self._release_unused()
+        sizes, order = _census(self._parts)
         keys, merged = self._clean_keys(order)
         if merged is not None:
             keys, order, sizes = self._merge(keys, merged, order)
@@ -219,16 +232,15 @@ class BasketBuilder:
         recode = np.full(order.max(initial=0) + 2, -1, np.int32)
         recode[order] = merged
         for part in self._parts:
-            part.runs = part.runs._replace(baskets=recode[part.runs.baskets])
-            self._census.count(part.runs)
-        sizes, order = self._census.close()
+            part.baskets = recode[part.baskets]
+        sizes, order = _census(self._parts)
         member = np.empty(len(sizes), np.int64)
         member[merged] = np.arange(len(merged))
         return [(values, codes[member[order]]) for values, codes in keys], order, sizes
 
     def _row_numbers(self, order: Codes, n_codes: int) -> pa.Array | None:
         """Each basket's row in the input, as its id, unless that is simply its position."""
-        baskets = [part.runs.baskets for part in self._parts]
+        baskets = [part.baskets for part in self._parts]
         kept = np.concatenate([np.empty(0, bool), *(part.kept for part in self._parts)])
         if not self._columns.by and len(order) == len(kept):
             return None
@@ -241,10 +253,10 @@ class BasketBuilder:
             return None
         weights = np.empty(n_codes)
         for part in self._parts:
-            weights[part.runs.baskets] = part.weights
+            weights[part.baskets] = part.weights
         checked = whole_weights(weights[order], f"Column {self._spelt.weight!r}")
         for part in self._parts:
-            baskets = part.runs.baskets
+            baskets = part.baskets
             differs = (weights[baskets] != part.weights) & (baskets >= 0)
             if ids is not None and differs.any():
                 basket = ids[int((order == baskets[differs.argmax()]).argmax())].as_py()
@@ -258,7 +270,7 @@ class BasketBuilder:
         if self._columns.customer is None:
             return None
         labels, recode = clean_key(self._spelt.customer, self._customers.values(), self._cleaning)
-        runs = [(part.runs.baskets, part.customers) for part in self._parts]
+        runs = [(part.baskets, part.customers) for part in self._parts]
         return customers_by_basket(runs, labels, recode, order, n_codes, ids, self._spelt.customer)
 
     def _placed_values(self, sizes: NDArray[np.int64], order: Codes) -> Any:
@@ -271,10 +283,11 @@ class BasketBuilder:
             raise InputError(f"With value=, the limit is {MAX_BASKETS:,} lines.")
         lines, first = np.empty(len(values), np.int32), 0
         for part in self._parts:
-            numbers = np.arange(first, first + len(part.runs.items), dtype=np.int32)
-            place_lines(part.runs._replace(items=numbers), cursors, lines)
+            numbers = np.arange(first, first + len(part.items), dtype=np.int32)
+            place_lines(Runs(part.baskets, part.lengths, numbers), cursors, lines)
             first, part.values = first + len(numbers), None
-        is_item = np.concatenate([np.empty(0, bool), *(p.runs.items >= 0 for p in self._parts)])
+        flags = (part.items.widened() >= 0 for part in self._parts)
+        is_item = np.concatenate([np.empty(0, bool), *flags])
         return without_gaps(
             values, is_item, lines[: offsets[-1]], self._spelt.value, self._cleaning
         )
@@ -288,19 +301,29 @@ class BasketBuilder:
         codes = np.empty(offsets[-1] + n_lost, np.int32)
         if not self._columns.basket:
             self._report_lost(self._n_rows - len(order))
-        n_at_once = 1 + len(self._parts) * _RELEASED_BYTES // (self._n_bytes + 1)
+
+        def place(span: tuple[int, int]) -> None:
+            """Neighbours may share a basket, whose lines stay in order if one thread has both."""
+            for part in self._parts[slice(*span)]:
+                part.place(cursors, codes)
+
+        n_at_once = 1 + len(self._parts) * _RELEASED_BYTES // max(self._n_bytes, _RELEASED_BYTES)
         # One thread puts the lines in the order that their values have.
         with Pool(self._cleaning.n_threads if self._columns.value is None else 1) as pool:
             while self._parts:
-                pool.map(lambda one: place_lines(one.runs, cursors, codes), self._parts[:n_at_once])
+                n_parts = min(n_at_once, len(self._parts))
+                pool.map(place, even_spans(n_parts, min(n_parts, pool.n_threads)))
                 del self._parts[:n_at_once]
-                if self._n_bytes > _RELEASED_BYTES:  # So that `codes` grows as the parts go.
-                    pa.default_memory_pool().release_unused()
+                self._release_unused()  # So that `codes` grows as the parts go.
         if n_lost and self._columns.basket:
             lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
             self._cleaning.note("blank rows skipped", int((lost < 0).sum()))
             self._report_lost(int((lost >= 0).sum()))
         return offsets, codes[: offsets[-1]]
+
+    def _release_unused(self) -> None:
+        if self._n_bytes > _RELEASED_BYTES:
+            pa.default_memory_pool().release_unused()
 
     def _report_lost(self, n_lines: int) -> None:
         if n_lines:
@@ -311,8 +334,7 @@ class BasketBuilder:
 
 def _cursors(sizes: NDArray[np.int64], order: Codes) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The offsets of the baskets in `order`, and `sizes` turned into where each one starts."""
-    offsets = offsets_of(sizes[1:][order])
-    sizes[0], sizes[1:][order] = offsets[-1], offsets[:-1]
+    line_up_baskets(order, sizes, offsets := np.empty(len(order) + 1, np.int64))
     return offsets, sizes
 
 
@@ -327,7 +349,8 @@ def _as_runs(keys: pa.RecordBatch) -> tuple[NDArray[Any], pa.RecordBatch]:
             mark_new_runs(column, is_first)
         if 3 * np.count_nonzero(is_first) > len(lines):
             return _SINGLE_LINES, keys
-    return np.diff(is_first.nonzero()[0], append=len(keys)), arrow.filtered(keys, is_first)
+    starts = is_first.nonzero()[0]
+    return np.diff(starts, append=len(keys)), arrow.rows_at(keys, starts)
 
 
 def _narrowed(numbers: NDArray[Any], dtype: Any) -> NDArray[Any]:

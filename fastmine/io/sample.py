@@ -88,7 +88,7 @@ def take_sample(
         head = text.peek(size)
         has_escapes = text.quoting.has_escapes(head, sep)
         block = TextBlock.split(
-            head, sep, n_fixed_in_table(sep), text.line, keeps_bare_rows, has_escapes
+            [head], sep, n_fixed_in_table(sep), text.line, keeps_bare_rows, has_escapes
         )
         is_last = len(head) < size
         if is_last or len(block) >= _ENOUGH_ROWS or size > (1 << 20 if block else MAX_LINE_BYTES):

@@ -54,7 +54,8 @@ _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
 class Stream(io.RawIOBase):
     """Shows its first bytes in advance, names itself in errors, and leaves its source open."""
 
-    def __init__(self, name: str, source: Any) -> None:
+    def __init__(self, name: str, source: Any, *, is_local_file: bool = False) -> None:
+        self._has_positions = is_local_file and hasattr(os, "pread")
         self.name, self._source, self._unread, self._n_taken = name, source, b"", 0
         self.head = self._unread = self.read(_HEAD_BYTES)
 
@@ -81,6 +82,27 @@ class Stream(io.RawIOBase):
             while len(data) < size and (more := self._source.read(size - len(data))):
                 data += more
                 self._n_taken += len(more)
+        return data
+
+    def readers(self, size: int) -> Iterator[Callable[[], bytes]]:
+        """What gives each further `size` bytes. Any threads may call these, in any order."""
+        if self._has_positions and not self._unread:
+            for _ in range((os.fstat(self._source.fileno()).st_size - self._n_taken) // size):
+                yield partial(self._read_at, self._n_taken, size)
+                self._n_taken += size
+            self._source.seek(self._n_taken)
+        while data := self.read(size):
+            yield partial(bytes, data)
+            if len(data) < size:  # A terminal would wait for more.
+                return
+
+    def _read_at(self, start: int, size: int) -> bytes:
+        data = b""
+        with reading(self.name):
+            while len(data) < size:
+                more = os.pread(self._source.fileno(), size - len(data), start + len(data))
+                require(more, "it became shorter")
+                data += more
         return data
 
 
@@ -228,10 +250,12 @@ def _opened(root: str, paths: list[str], filesystem: Any = None) -> Iterator[Fil
         with reading(path):
             handle = filesystem.open_input_stream(path, None) if filesystem else open(path, "rb")  # noqa: SIM115
         with handle:
-            file = File(path, Stream(path, handle), partitions=partitions_of(root, path))
+            is_local_file = not filesystem and os.path.isfile(path)  # And not a pipe.
+            stream = Stream(path, handle, is_local_file=is_local_file)
+            file = File(path, stream, partitions=partitions_of(root, path))
             if filesystem:
                 file = replace(file, reopen=partial(filesystem.open_input_file, path))
-            elif os.path.isfile(path):  # And not a pipe.
+            elif is_local_file:
                 # Windows cannot replace a file while it is mapped.
                 is_mapped = file.stream.head.startswith(b"ARROW1") and os.name != "nt"
                 opener = pa.memory_map if is_mapped else pa.OSFile

@@ -20,14 +20,16 @@ from fastmine._kernels.text.convert import (
     pick_equal,
     pick_first_ending_in,
 )
-from fastmine._kernels.text.split import WINDOW, Cells, Dialect, count_marks, split_cells
+from fastmine._kernels.text.split import CR, WINDOW, Cells, Dialect, count_marks, split_cells
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
+from fastmine.io.decoding import Decoder, Examined
 from fastmine.io.quoting import Quoting
 from fastmine.io.sources import Stream
 
 BLOCK_BYTES = 1 << 20
+_N_SHORT_CHUNKS = 4
 MAX_LINE_BYTES = 1 << 24
 EVERY_CELL = MAX_LINE_BYTES * 4  # As `n_fixed`: keep empty cells wherever they stand.
 
@@ -51,22 +53,25 @@ class TextBlock:
     @classmethod
     def split(
         cls,
-        text: bytes,
+        parts: Sequence[bytes],
         sep: str,
         n_fixed: int,
         first_line: int,
         keeps_bare_rows: bool = False,
         has_escapes: bool = False,
     ) -> "TextBlock":
-        """The whole rows at the start of `text`. The options are those of `Dialect`."""
+        """The whole rows at the start of the joined `parts`. The options are those of `Dialect`."""
         mark = sep.encode()
         packed = int.from_bytes(mark, "little")
         dialect = Dialect(packed, len(mark), n_fixed, keeps_bare_rows, has_escapes)
-        size = len(text) - text.endswith(b"\r")  # Its LF may be yet to come.
-        padded = allocate((1 + (b'"' in text)) * (len(text) + 2 * WINDOW), np.uint8)
-        padded[: len(text)], padded[len(text) : len(text) + WINDOW] = np.frombuffer(text, "u1"), 0
-        n_marks = count_marks(padded, size, dialect)
-        starts, ends, rows, lines = allocate(4 * (n_marks + 1), np.int32).reshape(4, -1)
+        size, has_quotes = sum(map(len, parts)), any(b'"' in part for part in parts)
+        padded = allocate((1 + has_quotes) * (size + 2 * WINDOW), np.uint8)
+        np.concatenate([np.frombuffer(part, np.uint8) for part in parts], out=padded[:size])
+        padded[size : size + WINDOW] = 0
+        size -= int(padded[max(size - 1, 0)] == CR)  # Its LF may be yet to come.
+        n_marks, n_breaks = count_marks(padded, size, dialect)
+        starts, ends = allocate(2 * (n_marks + 1), np.int32).reshape(2, -1)
+        rows, lines = allocate(2 * (n_breaks + 1), np.int32).reshape(2, -1)
         cells = Cells(padded, starts, ends, rows, lines)
         n_rows, *counts = split_cells(cells, size, dialect)
         return cls(cells._replace(rows=rows[: n_rows + 1]), first_line, *counts)
@@ -217,22 +222,26 @@ class Text:
         They also ask `is_plain` of a block, which does not yet know its line.
         """
 
-        def split(parts: tuple[bytes, bytes]) -> tuple[bytes, bytes, bool, TextBlock]:
-            text, has_escapes = b"".join(parts), self.quoting.escape == "\\"
-            block = TextBlock.split(text, sep, n_fixed, 0, keeps_bare_rows, has_escapes)
-            return parts[0], text, has_escapes, replace(block, is_plain=is_plain(block))
+        def split(parts: tuple[bytes, bytes]) -> tuple[bytes, bool, bool, TextBlock]:
+            has_escapes = self.quoting.escape == "\\"
+            block = TextBlock.split(parts, sep, n_fixed, 0, keeps_bare_rows, has_escapes)
+            block = replace(block, is_plain=is_plain(block))
+            return parts[0], has_escapes, any(b"\\" in part for part in parts), block
 
         self._ahead = deque([rest := b""])
-        for guess, text, has_escapes, block in self.pool.imap(split, self._after_their_starts()):
+        guesses = self.pool.imap(split, self._after_their_starts())
+        for guess, has_escapes, has_backslash, block in guesses:
             rest, chunk = self._ahead.popleft(), self._ahead.popleft()
-            self.quoting.settle(text if guess == rest else rest + chunk, sep, self.name, self.line)
+            if has_backslash or guess != rest:
+                self.quoting.settle(rest + chunk, sep, self.name, self.line)
             if guess != rest or has_escapes != (self.quoting.escape == "\\"):
-                _, text, _, block = split((rest, chunk))
+                *_, block = split((rest, chunk))
             block = replace(block, first_line=self.line)
             self.line += block.n_lines
             if block.has_stray_quote:
                 raise self._unclosed_quote()
-            self._ahead.appendleft(rest := self._within_limit(text[block.n_bytes :]))
+            rest = block.cells.text[block.n_bytes : len(rest) + len(chunk)].tobytes()
+            self._ahead.appendleft(self._within_limit(rest))
             yield block
         if rest:
             raise self._unclosed_quote()
@@ -263,23 +272,27 @@ class Text:
         )
 
     def _decoded(self, stream: Stream, encoding: str) -> Iterator[bytes]:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        last, more = b"", True
-        while more:
-            # Threads take turns at the GIL for each block, so a long text has longer ones.
-            is_long = stream.n_taken() > 16 * BLOCK_BYTES
-            chunk = stream.read(size := BLOCK_BYTES * (3 if is_long else 1))
-            more = len(chunk) == size
-            if not (is_utf8 and chunk.isascii() and not decoder.getstate()[0]):
-                self.is_ascii = False
-                try:
-                    chunk = decoder.decode(chunk, final=not more).encode()
-                except UnicodeError as error:
-                    raise self._misfit(error, encoding) from error
-            chunk = chunk if last else chunk.removeprefix(codecs.BOM_UTF8)
-            last = chunk[-1:] or last
-            yield chunk if more or last in b"\n" else chunk + b"\n"
+        decoder, last = Decoder(encoding), b""
+        try:
+            for examined in self._examined(stream, decoder):
+                chunk = decoder.decode(examined)
+                self.is_ascii = decoder.is_ascii
+                chunk = chunk if last else chunk.removeprefix(codecs.BOM_UTF8)
+                last = chunk[-1:] or last
+                yield chunk
+            ending = decoder.finish()
+        except UnicodeError as error:
+            raise self._misfit(error, encoding) from error
+        yield ending + b"\n" * ((ending[-1:] or last) not in b"\n")
+
+    def _examined(self, stream: Stream, decoder: Decoder) -> Iterator[Examined]:
+        """Threads take turns at the GIL for each chunk, so a long text has longer ones."""
+        for _ in range(_N_SHORT_CHUNKS):
+            yield decoder.examine(chunk := stream.read(BLOCK_BYTES))
+            if len(chunk) < BLOCK_BYTES:
+                return
+        readers = stream.readers(2 * BLOCK_BYTES)
+        yield from self.pool.imap(lambda read: decoder.examine(read()), readers)
 
     def _misfit(self, error: UnicodeError, encoding: str) -> InputError:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""

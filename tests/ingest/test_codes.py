@@ -105,3 +105,25 @@ def test_numbers_get_codes_in_order_of_first_sight(start):
         values = start + random.integers(0, spread, 20_000)
         expected = [seen.setdefault(value, len(seen)) for value in values.tolist()]
         assert numbers.encode(pa.array(values)).tolist() == expected
+
+
+def test_texts_of_digits_that_differ_in_one_place_or_in_length_stay_apart():
+    texts = {
+        "0" * at + other + "0" * (length - at - 1)
+        for length in range(6, 18)
+        for at in range(length)
+        for other in "019:?@ p"
+    }
+    numbers, column = encoder.Encoder("The bar codes"), pa.array(sorted(texts))
+    for _ in range(2):
+        assert numbers.encode(column).tolist() == list(range(len(texts)))
+    assert numbers.values().to_pylist() == sorted(texts)
+
+
+@pytest.mark.parametrize("kind", [np.int32, np.int64])
+def test_so_many_numbers_that_their_slots_look_alike(kind):
+    random, numbers = np.random.default_rng(0), encoder.Encoder("The numbers")
+    distinct = random.permutation(np.unique([0, *random.integers(-(2**31), 2**31, 300_000)]))
+    again = random.permutation(len(distinct))
+    assert np.array_equal(numbers.encode(pa.array(distinct.astype(kind))), np.sort(again))
+    assert np.array_equal(numbers.encode(pa.array(distinct[again].astype(kind))), again)

@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
@@ -77,3 +78,17 @@ def test_the_first_fault_is_named_with_its_line(tmp_path):
         path.write_bytes(b"\n".join([*rows[:6200], b"1,a,b", *rows[6200:]]))
         with pytest.raises(fm.InputError, match="line 12400: the row has 3 cells"):
             fm.read_transactions(path, basket="order", item="item", n_threads=n_threads)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_more_items_than_two_bytes_can_number(shuffled):
+    random = np.random.default_rng(0)
+    items = np.append(np.arange(70_000), random.integers(-1, 70_000, 130_000).clip(max=65_537))
+    items[random.integers(70_000, len(items), 50)] = -1
+    orders = np.arange(len(items)) // 8
+    orders = random.permutation(orders) if shuffled else orders
+    table = pa.table({"order": orders, "item": pa.array(items, mask=items < 0)})
+    found = fm.Transactions.from_table(table, basket="order", item="item")
+    ids = found.ids.to_numpy().repeat(found.matrix.lengths)
+    pairs = np.sort(ids << 20 | found.labels.to_numpy()[found.matrix.codes])
+    assert np.array_equal(pairs, np.unique((orders << 20 | items)[items >= 0]))

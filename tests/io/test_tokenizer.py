@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 from fastmine import InputError
 from fastmine._threads import Pool
 from fastmine.io import text as text_module
-from fastmine.io.sources import Stream
+from fastmine.io.sources import Stream, open_files
 from fastmine.io.text import EVERY_CELL, Text, TextBlock
 
 BLANKS = " \t\n\v\f\r\x1a"
@@ -90,7 +90,7 @@ def test_empty_cells_are_kept_only_in_the_fixed_columns():
 
 @given(st.lists(st.one_of(st.integers(0, 10**20).map(str), st.text("0189-./:a", max_size=10))))
 def test_integers_are_those_that_print_the_same(cells):
-    block = TextBlock.split("".join(f"x,{cell}\n" for cell in cells).encode(), ",", EVERY_CELL, 1)
+    block = TextBlock.split([b"", *(f"x,{cell}\n".encode() for cell in cells)], ",", EVERY_CELL, 1)
     for row, cell in enumerate(cells):
         found = block.integers(block.rows[row : row + 1], 1)
         if not cell or (cell.isdecimal() and str(int(cell)) == cell and len(cell) <= 18):
@@ -112,3 +112,25 @@ def test_a_row_past_the_limit_is_refused_before_it_is_read_whole():
 
     with pytest.raises(InputError, match=r"line 1: .* limit of 16 MiB"):
         list(Text(Stream("f", Endless()), "utf-8").blocks(","))
+
+
+@pytest.mark.parametrize("block_bytes", [1, 5, 16])
+@pytest.mark.parametrize("flaw", [b"", b"\xff", b"\xe6\xbc", b"\xed\xa0\x80", b"\xc0\xaf"])
+def test_threads_check_a_file_as_python_does(tmp_path, monkeypatch, block_bytes, flaw):
+    monkeypatch.setattr(text_module, "BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("fastmine.io.sources._HEAD_BYTES", 3)
+    sound = ("é漢,a\n😀\nplain,text,only\nmore\n" * 4).encode()
+    for at in range(0, len(sound) + 1, 4):
+        (path := tmp_path / "x.csv").write_bytes(content := sound[:at] + flaw + sound[at:])
+        for file in open_files(path):
+            with Pool(3) as pool:
+                text = Text(file.stream, "utf-8")
+                text.pool = pool
+                try:
+                    expected = content.decode()
+                except UnicodeDecodeError as error:
+                    line = 1 + content.count(b"\n", 0, error.start)
+                    with pytest.raises(InputError, match=f"line {line}: the text is not"):
+                        list(text.blocks(","))
+                else:
+                    assert text.read().decode() == expected

@@ -1,30 +1,40 @@
 """Numbering distinct values in order of first sight.
 
-A value is known by a 64-bit tag. A number is its own tag, and so is a text of up to seven bytes.
-A longer text is tagged by a hash, so a match has to be confirmed against the stored text.
+A value is known by a 64-bit tag. A number is its own tag, and so is a text of up to seven bytes or
+14 digits, as a bar code has. Another text is tagged by a hash, so a match has to be confirmed
+against the stored text.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numpy.typing import NDArray
 
 from fastmine._kernels.deferred import types
-from fastmine._kernels.intrinsics import I64, load_word, prefetch
+from fastmine._kernels.intrinsics import I64, load_word, prefetch, store_word
 from fastmine._kernels.jit import intrinsic, kernel, step
 from fastmine._kernels.signatures import Bools, Bytes, Int32s, Int64s, Out
 
 _ODD = 0x2545F4914F6CDD1D
 _AHEAD = 24  # Rows between asking for a cache line and needing it.
+_STRIP = 256  # Rows whose slots stay in the nearest cache
 _CACHED_KEYS = 1 << 14  # A table with fewer keys stays in the cache unasked.
+_CACHED_WINDOW = 1 << 18
 _HASHED = -(2**63)  # The sign bit marks a tag that is a hash.
+_MOST_DIGITS = 14
+_EACH_BYTE = 0x0101010101010101
 
 
 class TagTable(NamedTuple):
-    """Entries hold a code plus one, so that zero is free."""
+    """An entry is a code plus one, so that zero is free. All arrays start as zeros.
+
+    Slots are open addressed, and their number is a power of two above every entry. The bits that a
+    slot has to spare are those of its tag's hash, which tell most other tags from it.
+    """
 
     tags: Out[Int64s]  # by code
-    slots: Out[Int64s]  # (tag, entry) pairs, open addressed; a power of two of them
+    slots: Out[NDArray[np.uint32]]
     window: Out[Int32s]  # entries of the tags from `window_start` on, which need no hashing
     window_start: int
 
@@ -49,17 +59,18 @@ def scramble(typing: Any, word: Any) -> Any:
 
 
 @step
-def _home(slots: Int64s, tag: int) -> int:
-    return (scramble(scramble(tag)) * 2) & (len(slots) - 1)
+def _hash(tag: int) -> int:
+    return scramble(scramble(tag)) & 0xFFFFFFFF
 
 
 @step
-def _slot_of(slots: Int64s, tag: int) -> int:
-    """Where the tag is, or would go."""
-    slot = _home(slots, tag)
-    while slots[slot] != tag and slots[slot + 1]:
-        slot = (slot + 2) & (len(slots) - 1)
-    return slot
+def _probe(slots: Any, hashed: int, slot: int) -> tuple[int, int]:
+    """The first slot from this one on that is free or agrees with the hash, and its entry."""
+    last = len(slots) - 1
+    slot &= last
+    while (slots[slot] != 0) & (slots[slot] ^ hashed > last):
+        slot = (slot + 1) & last
+    return slot, slots[slot] & last
 
 
 @step
@@ -67,7 +78,7 @@ def _prefetch_entry(table: TagTable, tag: int) -> None:
     if len(table.window):
         prefetch(table.window, tag - table.window_start)
     else:
-        prefetch(table.slots, _home(table.slots, tag))
+        prefetch(table.slots, _hash(tag) & (len(table.slots) - 1))
 
 
 @kernel
@@ -82,13 +93,15 @@ def number_tags(
     for i in range(len(tags)):
         if n_codes > _CACHED_KEYS and i + _AHEAD < len(tags):
             _prefetch_entry(table, tags[i + _AHEAD])
-        tag, slot = tags[i], -1
+        tag, slot, hashed = tags[i], -1, 0
         place = np.uint64(tag - table.window_start)
         if place < np.uint64(len(window)):
             entry = window[place]
         else:
-            slot = _slot_of(slots, tag)
-            entry = slots[slot + 1]
+            hashed = _hash(tag)
+            slot, entry = _probe(slots, hashed, hashed)
+            while entry and table.tags[entry - 1] != tag:
+                slot, entry = _probe(slots, hashed, slot + 1)
         if not entry:
             if n_codes == len(table.tags):
                 return i, n_codes
@@ -97,33 +110,59 @@ def number_tags(
             if slot < 0:
                 window[place] = entry
             else:
-                slots[slot], slots[slot + 1] = tag, entry
+                slots[slot] = hashed & -len(slots) | entry
         codes[i] = entry - 1
     return len(tags), n_codes
 
 
 @kernel
-def look_up_tags(table: TagTable, tags: Int64s, codes: Out[Int32s], missed: Out[Int64s]) -> int:
-    """Give each known tag its code, and list the other rows. Gives their number.
+def look_up_tags(
+    table: TagTable, tags: Int64s | Int32s, codes: Out[Int32s], missed: Out[Int64s]
+) -> int:
+    """Give nearly every known tag its code, and list the other rows. Gives their number.
 
-    Another thread may be adding tags. A slot that it has half filled has the entry 0 or the tag 0.
+    Another thread may be adding tags. Until it is done with a code, that has the tag 0.
     """
     slots, window, n_missed = table.slots, table.window, 0
-    for i in range(len(tags)):
-        if len(table.tags) > _CACHED_KEYS and i + _AHEAD < len(tags):
-            _prefetch_entry(table, tags[i + _AHEAD])
-        tag = tags[i]
-        place = np.uint64(tag - table.window_start)
-        if place < np.uint64(len(window)):
-            entry = window[place]
-        else:
-            slot = _slot_of(slots, tag)
-            entry = slots[slot + 1] if slots[slot] == tag != 0 else 0
-        codes[i] = entry - 1
-        if not entry:
-            missed[n_missed] = i
-            n_missed += 1
+    for start in range(0, len(tags), _STRIP):
+        some, found = tags[start : start + _STRIP], codes[start : start + _STRIP]
+        if not (len(window) and _find_in_window(table, some, found)):
+            # In separate loops few loads wait for others, so that their cache misses overlap.
+            for i in range(len(some)):
+                found[i] = hashed = _hash(np.int64(some[i]))
+                prefetch(slots, hashed & (len(slots) - 1))
+            for i in range(len(some)):
+                hashed, place = found[i] & 0xFFFFFFFF, np.uint64(some[i] - table.window_start)
+                is_inside = place < np.uint64(len(window))
+                found[i] = (window[place] if is_inside else _probe(slots, hashed, hashed)[1]) - 1
+                prefetch(table.tags, found[i])
+            for i in range(len(some)):
+                found[i] |= -1 + ((table.tags[max(found[i], 0)] == some[i]) & (some[i] != 0))
+        for i in range(len(some) if _any_negative(found) else 0):
+            missed[n_missed] = start + i
+            n_missed += found[i] < 0
     return n_missed
+
+
+@step
+def _find_in_window(table: TagTable, tags: Int64s, codes: Int32s) -> bool:
+    """False if any tag is outside it."""
+    for i in range(len(tags) if len(table.window) > _CACHED_WINDOW else 0):
+        prefetch(table.window, tags[i] - table.window_start)
+    for i in range(len(tags)):
+        place = np.uint64(tags[i] - table.window_start)
+        if place >= np.uint64(len(table.window)):
+            return False
+        codes[i] = table.window[place] - 1
+    return True
+
+
+@step
+def _any_negative(codes: Int32s) -> bool:
+    least = np.int32(0)
+    for i in range(len(codes)):
+        least = min(least, codes[i])
+    return bool(least < 0)
 
 
 @step
@@ -145,6 +184,11 @@ def tag_texts(texts: Texts, seed: int, tags: Out[Int64s]) -> bool:
         if stop - start < 8:
             tags[i] = _short_tag(data, start, stop - start)
             continue
+        first, last = load_word(data, start), load_word(data, stop - 8)
+        first, last = first ^ 0x30 * _EACH_BYTE, last ^ 0x30 * _EACH_BYTE
+        if stop - start <= _MOST_DIGITS and not (first | last) & ~(15 * _EACH_BYTE):
+            tags[i] = first & (2**56 - 1) | last >> 8 << 4 | (stop - start) << 56
+            continue
         state = (seed + stop - start) * _ODD
         while start < stop - 8:
             state = scramble(state ^ load_word(data, start)) + seed
@@ -159,8 +203,14 @@ def copy_texts(texts: Texts, rows: Int64s, ends: Out[Int64s], data: Out[Bytes]) 
     """Write the texts at `rows` from `ends[0]` on, and where each ends after it."""
     for i in range(len(rows)):
         start, stop, end = texts.offsets[rows[i]], texts.offsets[rows[i] + 1], ends[i]
-        for j in range(stop - start):
-            data[end + j] = texts.data[start + j]
+        if stop - start < 8:
+            for j in range(stop - start):
+                data[end + j] = texts.data[start + j]
+        else:
+            j = 0
+            while j < stop - start:
+                j = min(j + 8, stop - start)
+                store_word(data, end + j - 8, load_word(texts.data, start + j - 8))
         ends[i + 1] = end + stop - start
 
 

@@ -10,16 +10,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.intrinsics import fetch_add, prefetch
-from fastmine._kernels.jit import kernel
+from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Float64s, Int32s, Int64s, Out
 
 _AHEAD = 24  # Runs between asking for a cache line and needing it.
+_WIDE = 0xFFFF  # Stands for a code that does not fit.
+
+Shorts = NDArray[np.uint16]
 
 
 class Runs(NamedTuple):
     baskets: Int32s
     lengths: Int32s
-    items: Int32s | NDArray[np.uint16]
+    items: Int32s
+
+
+@kernel
+def narrow_codes(codes: Int32s, narrow: Out[Shorts], wide: Out[Int32s]) -> int:
+    """Put the codes in 16 bits. Those that do not fit go in `wide`, and it gives their number."""
+    highest = np.uint32(0)
+    for i in range(len(codes)):
+        narrow[i] = min(np.uint32(codes[i]), np.uint32(_WIDE))
+        highest = max(highest, np.uint32(codes[i]))
+    n_wide = 0
+    for i in range(len(codes) if highest >= _WIDE else 0):
+        if narrow[i] == _WIDE:
+            wide[n_wide] = codes[i]
+            n_wide += 1
+    return n_wide
+
+
+@kernel
+def widen_codes(narrow: Shorts, wide: Int32s, codes: Out[Int32s]) -> None:
+    for i in range(len(codes)):
+        codes[i] = narrow[i]
+    i = 0
+    for at in range(len(wide)):
+        while narrow[i] != _WIDE:
+            i += 1
+        codes[i] = wide[at]
+        i += 1
 
 
 @kernel
@@ -42,23 +72,42 @@ def measure_baskets(
 
 
 @kernel
+def line_up_baskets(order: Int32s, sizes: Out[Int64s], offsets: Out[Int64s]) -> None:
+    """Fill the offsets of the baskets in `order`, and turn `sizes` into where each one starts."""
+    offsets[0] = end = 0
+    for i in range(len(order)):
+        sizes[order[i] + 1], end = end, end + sizes[order[i] + 1]
+        offsets[i + 1] = end
+    sizes[0] = end
+
+
+@kernel
 def place_lines(runs: Runs, cursors: Out[Int64s], codes: Out[Int32s]) -> None:
     """Append each run's items to its basket, at that basket's cursor in `codes`.
 
     Threads may share both, which leaves the order within a basket to chance.
     """
-    baskets, lengths, line = runs.baskets, runs.lengths, 0
+    baskets, lengths, items = runs
+    first = line = shift = 0  # The lines from `first` on go this much further on in `codes`.
     for r in range(len(baskets)):
         if r + 2 * _AHEAD < len(baskets):
             prefetch(cursors, baskets[r + 2 * _AHEAD] + 1)
             prefetch(codes, cursors[baskets[r + _AHEAD] + 1])
-        if len(lengths):
-            cursor = fetch_add(cursors, baskets[r] + 1, lengths[r])
-            for i in range(lengths[r]):
-                codes[cursor + i] = runs.items[line + i]
-            line += lengths[r]
-        else:
-            codes[fetch_add(cursors, baskets[r] + 1, 1)] = runs.items[r]
+        if not len(lengths):
+            codes[fetch_add(cursors, baskets[r] + 1, 1)] = items[r]
+            continue
+        cursor = fetch_add(cursors, baskets[r] + 1, lengths[r])
+        if cursor != line + shift:
+            _copy(items[first:line], codes[first + shift :])
+            first, shift = line, cursor - line
+        line += lengths[r]
+    _copy(items[first:line], codes[first + shift :])
+
+
+@step
+def _copy(source: Int32s, target: Int32s) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
 
 
 @kernel

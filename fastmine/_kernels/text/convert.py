@@ -9,36 +9,41 @@ from fastmine._kernels.text.split import Cells
 
 _ZERO, _NINE = ord("0"), ord("9")
 _EACH_BYTE = 0x0101010101010101
+_ZEROS = _ZERO * _EACH_BYTE
 _MOST_DIGITS = 18
 
 
 @kernel
 def parse_integers(cells: Cells, picks: Int32s, column: int, values: Out[Int64s]) -> bool:
     """Read plain digits with no leading zero; an empty cell is -1. False if any cell is neither."""
-    text = cells.text
+    text, starts, ends = cells.text, cells.starts[column:], cells.ends[column:]
     for i in range(len(picks)):
-        at = np.int64(cells.starts[picks[i] + column])
-        end = cells.ends[picks[i] + column]
-        if end - at > _MOST_DIGITS or (end - at > 1 and text[at] == _ZERO):
+        at = np.int64(starts[picks[i]])
+        length = ends[picks[i]] - at
+        if not length:
+            values[i] = -1
+            continue
+        n_odd = ((length - 1) & 7) + 1  # These digits come first, then groups of eight.
+        value, flaws = _eight_digits((load_word(text, at) ^ _ZEROS) << 8 * (8 - n_odd))
+        if length > 8:
+            middle, more_flaws = _eight_digits(load_word(text, at + n_odd) ^ _ZEROS)
+            value, flaws = value * 10**8 + middle, flaws | more_flaws
+            if length > 16:
+                last, more_flaws = _eight_digits(load_word(text, at + n_odd + 8) ^ _ZEROS)
+                value, flaws = value * 10**8 + last, flaws | more_flaws | (length > _MOST_DIGITS)
+        if flaws or (text[at] == _ZERO and length > 1):
             return False
-        value = 0 if at < end else -1
-        while at < end:
-            n_digits = ((end - at - 1) & 7) + 1  # Odd digits come first, then groups of eight.
-            digits = (load_word(text, at) ^ _ZERO * _EACH_BYTE) << 8 * (8 - n_digits)
-            if (digits | digits + 6 * _EACH_BYTE) & ~(15 * _EACH_BYTE):
-                return False
-            value = value * 10**8 + _eight_digits(digits)
-            at += n_digits
         values[i] = value
     return True
 
 
 @step
-def _eight_digits(digits: int) -> int:
-    """The number that has one digit in each byte, the most significant in the lowest."""
-    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
-    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
-    return (fours * 10_000 + (fours >> 32)) & 0xFFFFFFFF
+def _eight_digits(digits: int) -> tuple[int, int]:
+    """The number with a digit in each byte, its first in the lowest, and 0 if all are digits."""
+    pairs = (digits * (1 + (10 << 8)) >> 8) & 0x00FF00FF00FF00FF
+    fours = (pairs * (1 + (100 << 16)) >> 16) & 0x0000FFFF0000FFFF
+    flaws = (digits | digits + 6 * _EACH_BYTE) & ~(15 * _EACH_BYTE)
+    return fours * (1 + (10_000 << 32)) >> 32, flaws
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from fastmine._kernels.intrinsics import load_word, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Out
-from fastmine._kernels.vectors import lanes_equal, load, splat
+from fastmine._kernels.vectors import lanes_equal, load, splat, store
 
 TAB, LF, CR, SPACE, QUOTE, BACKSLASH = b'\t\n\r "\\'
 MAX_SEP_BYTES = 7
@@ -87,12 +87,13 @@ def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, in
 
 
 @kernel
-def count_marks(text: Bytes, size: int, dialect: Dialect) -> int:
-    """No fewer than there are cells in `text[:size]`."""
-    n_marks, sep = 0, dialect.sep & 255
+def count_marks(text: Bytes, size: int, dialect: Dialect) -> tuple[int, int]:
+    """No fewer than there are cells in `text[:size]`, and than there are rows."""
+    n_marks, n_breaks, sep = 0, 0, dialect.sep & 255
     for window in range(0, size, WINDOW):
         n_marks += popcount(_marks(text, window, sep, TAB if dialect.sep == SPACE else sep))
-    return n_marks
+        n_breaks += popcount(_line_ends(text, window))
+    return n_marks, n_breaks
 
 
 @step
@@ -101,11 +102,16 @@ def _find(text: Bytes, window: int, byte: int) -> np.uint64:
 
 
 @step
+def _line_ends(text: Bytes, window: int) -> np.uint64:
+    """CR before LF is left to be trimmed."""
+    return _find(text, window, LF) | _find(text, window, CR) & ~_find(text, window + 1, LF)
+
+
+@step
 def _marks(text: Bytes, window: int, sep: int, other_sep: int) -> np.uint64:
-    """A bit for each quote, separator and line end. CR before LF is left to be trimmed."""
-    lone_cr = _find(text, window, CR) & ~_find(text, window + 1, LF)
+    """A bit for each quote, separator and line end."""
     seps = _find(text, window, sep) | _find(text, window, other_sep)
-    return lone_cr | seps | _find(text, window, LF) | _find(text, window, QUOTE)
+    return seps | _line_ends(text, window) | _find(text, window, QUOTE)
 
 
 @step
@@ -142,6 +148,12 @@ def _copy_quoted(
     """Copy up to the closing quote. Gives both new positions, and the line breaks passed."""
     breaks = 0
     while at < size:
+        stops = _find(text, at, QUOTE) | _find(text, at, BACKSLASH)
+        n_plain = min(lowest_bit(stops | _find(text, at, LF) | _find(text, at, CR)), size - at)
+        store(text, to, load(text, at, WINDOW))
+        at, to = at + n_plain, to + n_plain
+        if at == size:
+            break
         byte = text[at]
         if byte == QUOTE:
             at += 1
