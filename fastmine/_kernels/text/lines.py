@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from fastmine._kernels.data.encoding import Texts
-from fastmine._kernels.intrinsics import bytes_at, ints_at, longs_at, store_word
+from fastmine._kernels.data.encoding import Texts, scramble
+from fastmine._kernels.intrinsics import bytes_at, ints_at, load_word, longs_at, store_word
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int64s, Out
 from fastmine._kernels.text.numerals import Powers, is_finite, put_float, put_integer
@@ -11,6 +11,9 @@ from fastmine._kernels.vectors import load, store
 
 CHUNK = 32  # Text moves this many bytes at a time, so both sides need as many spare.
 INTEGERS, FLOATS, FINITE_FLOATS, TEXTS = range(4)  # A float that must be finite is otherwise null.
+
+_N_RECENT, _RECENT_BYTES = 1024, CHUNK + 16  # Each is a text, its length and its float.
+RECENT_FLOATS_BYTES = _N_RECENT * _RECENT_BYTES
 
 _NULL = int.from_bytes(b"null", "little")
 _ANY_SIZE = 1 << 56
@@ -40,13 +43,34 @@ def _put_text(text: Bytes, at: int, texts: Texts, number: int) -> int:
     return at + stop - start
 
 
+@step
+def _put_recent_float(text: Bytes, at: int, bits: int, powers: Powers, recent: Bytes) -> int:
+    """Measures are ratios of counts, and so repeat."""
+    place = (scramble(bits) & _N_RECENT - 1) * _RECENT_BYTES
+    length = load_word(recent, place + CHUNK)
+    if length and load_word(recent, place + CHUNK + 8) == bits:
+        store(text, at, load(recent, place, CHUNK))
+        return at + length
+    end = put_float(text, at, bits, powers)
+    store(recent, place, load(text, at, CHUNK))
+    store_word(recent, place + CHUNK, end - at)
+    store_word(recent, place + CHUNK + 8, bits)
+    return end
+
+
 @kernel
 def put_lines(
-    fields: Fields, around: Texts, separator: int, n_lines: int, powers: Powers, text: Out[Bytes]
+    fields: Fields,
+    around: Texts,
+    separator: int,
+    n_lines: int,
+    powers: Powers,
+    recent: Out[Bytes],
+    text: Out[Bytes],
 ) -> int:
     """Write each field after its text in `around`, whose last ends the line. Gives the bytes.
 
-    The byte `separator` goes between the texts of a list.
+    The byte `separator` goes between the texts of a list. `recent` has RECENT_FLOATS_BYTES zeros.
     """
     at, n_fields = 0, len(fields.kinds)
     for line in range(n_lines):
@@ -64,7 +88,7 @@ def put_lines(
             elif kind == INTEGERS:
                 at = put_integer(text, at, values[line], powers)
             elif kind == FLOATS or is_finite(values[line]):
-                at = put_float(text, at, values[line], powers)
+                at = _put_recent_float(text, at, values[line], powers, recent)
             else:
                 store_word(text, at, _NULL)
                 at += 4

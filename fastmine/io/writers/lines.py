@@ -11,9 +11,25 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.data.encoding import Texts
 from fastmine._kernels.data.gather import text_size
-from fastmine._kernels.text.lines import CHUNK, INTEGERS, TEXTS, Fields, put_lines
+from fastmine._kernels.text.lines import (
+    CHUNK,
+    INTEGERS,
+    RECENT_FLOATS_BYTES,
+    TEXTS,
+    Fields,
+    put_lines,
+)
 from fastmine._kernels.text.numerals import MOST_BYTES, powers_of_ten
-from fastmine.data.arrow import allocate, from_strings, take, to_bytes, to_numpy, unnested
+from fastmine.data.arrow import (
+    allocate,
+    from_bytes,
+    from_strings,
+    take,
+    to_bytes,
+    to_mask,
+    to_numpy,
+    unnested,
+)
 from fastmine.data.matrix import offsets_of
 
 
@@ -48,21 +64,7 @@ class Lines(ABC):
         """The text of each of these values when it is in a list."""
 
     def __call__(self, batch: pa.RecordBatch) -> tuple[int, NDArray[np.uint8]]:
-        fields, constants = [], [""]
-        for part in self.parts(batch):
-            if isinstance(part, str):
-                constants[-1] += part
-            else:
-                fields.append(part)
-                constants.append("")
-        table = np.zeros((len(Fields._fields), len(fields)), np.int64)
-        for at, (kind, arrays, _) in enumerate(fields):
-            table[: 1 + len(arrays), at] = kind, *(array.ctypes.data for array in arrays)
-        around = _constant_texts(*constants)
-        room = sum(field.most_bytes for field in fields) + len(batch) * int(around.offsets[-1])
-        text, separator = allocate(room + CHUNK, np.uint8), ord(self.separator)
-        size = put_lines(Fields(*table), around, separator, len(batch), powers_of_ten(), text)
-        return len(batch), text[:size]
+        return len(batch), _put(self.parts(batch), len(batch), self.separator)
 
     def list_field(self, lists: pa.Array) -> Field:
         if self._labels is None:
@@ -76,6 +78,31 @@ class Lines(ABC):
     @cached_property
     def _spelled_labels(self) -> Texts:
         return _padded(self.spell_listed(self._labels))
+
+
+def _put(parts: Parts, n_lines: int, separator: str) -> NDArray[np.uint8]:
+    fields, constants = [], [""]
+    for part in parts:
+        if isinstance(part, str):
+            constants[-1] += part
+        else:
+            fields.append(part)
+            constants.append("")
+    table = np.zeros((len(Fields._fields), len(fields)), np.int64)
+    for at, (kind, arrays, _) in enumerate(fields):
+        table[: 1 + len(arrays), at] = kind, *(array.ctypes.data for array in arrays)
+    around, recent = _constant_texts(*constants), np.zeros(RECENT_FLOATS_BYTES, np.uint8)
+    room = sum(field.most_bytes for field in fields) + n_lines * int(around.offsets[-1])
+    text, powers = allocate(room + CHUNK, np.uint8), powers_of_ten()
+    return text[: put_lines(Fields(*table), around, ord(separator), n_lines, powers, recent, text)]
+
+
+def enclosed(texts: pa.Array, mark: str) -> pa.Array:
+    """Each text between two of a mark in ASCII. A null stays null."""
+    rows = np.arange(len(texts) + 1, dtype=np.int64)
+    field, valid = _in_order(rows, texts), to_mask(texts.is_valid()) if texts.null_count else None
+    offsets = field.arrays[2] - field.arrays[2][0] + 2 * len(mark) * rows
+    return from_bytes(offsets, _put([mark, field, mark], len(texts), ","), texts.type, valid)
 
 
 def single_field(values: pa.Array, floats: int, spell: Callable[[pa.Array], pa.Array]) -> Field:

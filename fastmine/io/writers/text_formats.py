@@ -12,7 +12,7 @@ from fastmine.data.arrow import from_strings, is_list, plain, to_bytes
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.spelling import as_text
-from fastmine.io.writers.lines import Lines, Parts, single_field
+from fastmine.io.writers.lines import Lines, Parts, enclosed, single_field
 
 Utf8 = NDArray[np.uint8]
 
@@ -42,7 +42,7 @@ class JsonLines(Lines):
         if pa.types.is_floating(values.type):
             texts = pc.if_else(pc.is_finite(values), texts, null)
         elif not _is_number(values.type):
-            texts = _joined(self.quote, _escaped(texts, self.quote), self.quote)
+            texts = enclosed(_escaped(texts, self.quote), self.quote)
         return pc.coalesce(texts, null) if texts.null_count else texts
 
     def _value(self, values: pa.Array) -> Parts:
@@ -103,7 +103,7 @@ def _csv_cells(values: pa.Array) -> pa.Array:
     if _has_any(texts, b"=+-@\t\r"):
         is_number = pc.match_substring_regex(texts, _NUMBER)
         is_formula = pc.and_not(pc.match_substring_regex(texts, _FORMULA), is_number)
-        texts = pc.if_else(is_formula, _joined("'", texts), texts)
+        texts = pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
         texts = pc.replace_substring_regex(texts, rf"([;\r\n])({_FORMULA_START})", r"\1'\2")
     return _quoted(texts, ',;\t"\r\n')
 
@@ -119,7 +119,7 @@ def _quoted(texts: pa.Array, specials: str) -> pa.Array:
 
 
 def _in_quotes(texts: pa.Array) -> pa.Array:
-    return _joined('"', pc.replace_substring(texts, '"', '""'), '"')
+    return enclosed(pc.replace_substring(texts, '"', '""'), '"')
 
 
 def _escaped(texts: pa.Array, quote: str) -> pa.Array:
@@ -133,13 +133,8 @@ def _escaped(texts: pa.Array, quote: str) -> pa.Array:
     return texts
 
 
-def _joined(*parts: pa.Array | str) -> pa.Array:
-    """The parts end to end, row by row. A null stays null."""
-    return pc.binary_join_element_wise(*map(_constant, [*parts, ""]))
-
-
-def _constant(part: pa.Array | str) -> pa.Array | pa.Scalar:
-    return from_strings([part])[0] if isinstance(part, str) else part
+def _constant(text: str) -> pa.Scalar:
+    return from_strings([text])[0]
 
 
 def _has_any(texts: pa.Array, specials: bytes) -> bool:
