@@ -42,7 +42,7 @@ def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int =
         allocate(n_masks, np.int64),
         allocate(n_cells, np.int32),
         aligned_words(TILE_WORDS + WORD_LANES),
-        np.empty(64, np.int64),
+        np.empty(65, np.int64),
     )
 
 
@@ -61,7 +61,7 @@ class Searcher:
         # Growing takes a turn at the GIL, so the searchers of a large root start with more.
         is_large = len(root.store.ints) + len(root.store.words) > _SMALL_ROOT
         size = _FIRST_SIZE * (4 if is_large else 1)
-        longs = np.zeros((3, n_items + LANES), np.int64)
+        longs = np.zeros((4, n_items + LANES), np.int64)
         states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(
             states,
@@ -73,7 +73,7 @@ class Searcher:
                 allocate(size, np.int64),
                 allocate(4 * size, np.uint8),
             ),
-            Extensions(longs[0], longs[1], longs[2], np.empty(n_items, np.int32)),
+            Extensions(longs[0], longs[1], longs[2], longs[3], np.empty(n_items, np.int32)),
             new_scratch(longest, size, size, 4 * size),
             Sink(
                 np.empty(padded, np.int32),

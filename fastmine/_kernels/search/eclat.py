@@ -54,6 +54,7 @@ from fastmine._kernels.search.occurrences import (
 from fastmine._kernels.search.pattern_base import count_base, map_slots, unmap_slots
 from fastmine._kernels.search.records import Entries, Form, Frame, SearchState
 from fastmine._kernels.search.schedule import finish_visit, next_visit
+from fastmine._kernels.search.square import is_square, open_square, search_square
 from fastmine._kernels.search.state import Goal, Root, Schedule, Store, Workspace
 from fastmine._kernels.search.tidsets import (
     build_tidsets,
@@ -77,6 +78,10 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
     """Search until done, out of room or out of time, and say which."""
     state, own, perfect = space.state[0], space.store, space.sink.perfect
     while True:
+        while state.n_nodes:
+            status = search_square(goal, space)
+            if status != RUNNING:
+                return status
         status = next_visit(goal, schedule, root, space)
         if status != RUNNING:
             return status
@@ -94,6 +99,9 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
                     return NEEDS_ROOM
                 if goal.kind == MAXIMAL:
                     absorb_candidates(frame, own.entries, perfect, look_ahead(frame, own, state))
+                is_open = frame.n_candidates > n_few and is_square(goal, frame, depth)
+                if is_open and not open_square(goal, frame, own, space.sink, state):
+                    return NEEDS_ROOM
             frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
         if n_few:

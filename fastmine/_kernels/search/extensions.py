@@ -4,14 +4,18 @@ For perfect extensions, see Borgelt, "Frequent Item Set Mining", WIREs Data Mini
 Discovery, 2012.
 """
 
+from fastmine._kernels.intrinsics import popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.constants import ALL
 from fastmine._kernels.search.records import Entries, Form, Frame
 from fastmine._kernels.search.state import Extensions, Goal
 from fastmine._kernels.signatures import Int32s, Int64s
+from fastmine._kernels.vectors import lanes_below, load, splat, store
 
 SLOT_BITS = 31
 SLOT_MASK = (1 << SLOT_BITS) - 1
+LAST_KEY = 2**63 - 1
+FEWEST_COUNTED, MOST_COUNTED = 4, 256  # So many keys are soonest sorted by comparing all pairs.
 PRUNED = -1  # In place of a support: an eliminated item shows that nothing from here on is wanted.
 
 
@@ -21,16 +25,27 @@ def order_by_support(extensions: Extensions, n_frequent: int, child: int) -> Non
 
     A rare candidate then has the most extensions, few of which are frequent.
     """
+    keys, is_counted = extensions.keys, FEWEST_COUNTED <= n_frequent <= MOST_COUNTED
+    unsorted = extensions.unsorted if is_counted else keys
     for index in range(n_frequent):
-        slot = extensions.keys[index]
+        slot = keys[index]
         rarity = max(SLOT_MASK - extensions.supports[slot], 0)
-        extensions.keys[index] = ((slot > child) << 62) | (rarity << SLOT_BITS) | slot
-    sort_keys(extensions.keys, n_frequent)
+        unsorted[index] = ((slot > child) << 62) | (rarity << SLOT_BITS) | slot
+    if not is_counted:
+        sort_keys(keys, n_frequent)
+        return
+    store(unsorted, n_frequent, splat(LAST_KEY, 8))
+    for index in range(n_frequent):  # A key's place is the number of smaller ones: no branch.
+        key, place, first = unsorted[index], 0, 0
+        while first < n_frequent:
+            place += popcount(lanes_below(load(unsorted, first, 8), splat(key, 8)))
+            first += 8
+        keys[place] = key
 
 
 @step
 def sort_keys(keys: Int64s, size: int) -> None:
-    """Shell sort: plain insertion for the usual handful of nearly sorted keys."""
+    """Shell sort, which for a handful of keys is plain insertion."""
     gap = 1
     while gap * 12 < size:
         gap = 3 * gap + 1

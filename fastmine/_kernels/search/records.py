@@ -93,6 +93,7 @@ class SearchState(Record):
     pause_at: int
     sibling_work: int  # What the previous child's subtree took.
     n_base_rows: int
+    n_nodes: int  # On the stack of `square.py`.
     key: int  # Where the output now being written belongs in the whole.
     segment_open: bool
     n_segments: int

@@ -17,7 +17,6 @@ from fastmine._kernels.search.expansion import (
     HEADER,
     MAX_ROWS,
     N_FIXED,
-    N_OPTIONAL,
     count_subsets,
     with_code,
 )
@@ -26,6 +25,7 @@ from fastmine._kernels.search.state import Goal, Sink
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, store
 
+MOST_FEW = 4
 SPARE_INTS = 16 * (HEADER + 3 * LANES)  # One visit can write 16 families (see `last_four.py`).
 SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 
@@ -33,12 +33,18 @@ SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 @step
 def sink_status(goal: Goal, sink: Sink, state: SearchState) -> int:
     """RUNNING if the next visit may go ahead, or else why not."""
+    return room_status(goal, sink, state, state.depth + 1 + MOST_FEW, len(sink.path) + SPARE_INTS)
+
+
+@step
+def room_status(goal: Goal, sink: Sink, state: SearchState, most_fixed: int, n_ints: int) -> int:
+    """The same, for families of up to `most_fixed` fixed items that take `n_ints` in all."""
     if state.work >= state.pause_at:
         return PAUSED
     if goal.shape_stride:
-        state.needs.shapes = (state.depth + 7) * goal.shape_stride
+        state.needs.shapes = (most_fixed + 2) * goal.shape_stride
         return RUNNING if state.needs.shapes <= len(sink.shapes) else NEEDS_ROOM
-    if state.n_ints + len(sink.path) + SPARE_INTS > len(sink.page):
+    if state.n_ints + n_ints > len(sink.page):
         return PAGE_FULL
     if state.n_segments + 2 > len(sink.segments) or state.n_rows >= MAX_ROWS:
         return PAGE_FULL
@@ -80,10 +86,7 @@ def report(
         sink.shapes[n_path * goal.shape_stride + frame.n_perfect] += 1
     else:
         write_family(sink, state, frame, n_path, n_fixed)
-        if n_rows == 1 << min(n_optional, 62):
-            n_entries = (n_rows * (n_fixed + n_items)) >> 1
-        else:
-            n_entries = n_rows * min(n_items, goal.max_length)
+        n_entries = entries_in(goal, n_rows, n_fixed, n_optional)
         extend_segment(sink, state, HEADER + n_items, n_rows, n_entries)
     if goal.top_k:
         raise_threshold(goal, sink.heap, state, minsups, frame.support, n_rows)
@@ -92,10 +95,23 @@ def report(
 
 
 @step
+def entries_in(goal: Goal, n_rows: int, n_fixed: int, n_optional: int) -> int:
+    """The items in all of a family's rows, or more if the lengths leave some members out."""
+    if n_rows == 1 << min(n_optional, 62):
+        return (n_rows * (2 * n_fixed + n_optional)) >> 1
+    return n_rows * min(n_fixed + n_optional, goal.max_length)
+
+
+@step
+def write_header(page: Int32s, at: int, support: int, n_fixed: int, n_optional: int) -> None:
+    store_word(page, at, support)
+    store_word(page, at + N_FIXED, n_fixed + (n_optional << 32))
+
+
+@step
 def write_family(sink: Sink, state: SearchState, frame: Frame, n_path: int, n_fixed: int) -> None:
     page, at = sink.page, state.n_ints
-    store_word(page, at, frame.support)
-    page[at + N_FIXED], page[at + N_OPTIONAL] = n_fixed, n_path + frame.n_perfect - n_fixed
+    write_header(page, at, frame.support, n_fixed, n_path + frame.n_perfect - n_fixed)
     if n_fixed <= LANES:
         codes = load(sink.sorted_paths, n_path * LANES, LANES)
         for index in range(n_fixed - n_path):

@@ -62,6 +62,7 @@ class Extensions(NamedTuple):
     """The parent's slots that are frequent with its child, and tables by the parent's slot."""
 
     keys: Out[Int64s]  # Those slots. Higher bits may be added to set their order.
+    unsorted: Out[Int64s]  # The keys, while they are put in order.
     supports: Out[Int64s]
     tally: Out[Int64s]  # Zero between uses.
     slot_of: Out[Int32s]  # NO_SLOT between uses.
@@ -75,7 +76,7 @@ class Scratch(NamedTuple):
     mask_weights: Out[Int64s]
     table: Out[Int32s]
     tile: Out[Words]
-    spare: Out[Int64s]  # One for each bit of a word
+    spare: Out[Int64s]  # One for each bit of a word, and one more
 
 
 class Sink(NamedTuple):

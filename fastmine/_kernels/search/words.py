@@ -6,12 +6,13 @@ so a support is one popcount.
 
 import numpy as np
 
-from fastmine._kernels.intrinsics import lowest_bit, popcount
+from fastmine._kernels.intrinsics import popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.constants import signed
 from fastmine._kernels.search.extensions import PRUNED
 from fastmine._kernels.search.masks import ONE, bits_below
 from fastmine._kernels.search.records import Entries, Form, Frame
+from fastmine._kernels.search.squeeze import squeezed
 from fastmine._kernels.search.state import PatternBase, Store
 from fastmine._kernels.signatures import Int32s, Int64s, Words
 
@@ -72,18 +73,21 @@ def words_from_tidsets(
     source: Store, parent: Frame, frame: Frame, entries: Entries, spare: Int64s
 ) -> None:
     """Squeeze the parent's tidsets to the child's rows."""
-    child_tids, n_bits = source.entries[parent.entries + parent.child].place, 0
-    for word in range(parent.stride):
-        rows = source.words[child_tids + word]
-        while rows:
-            n_copies = 1 << signed(source.words[parent.words + word])
-            while n_copies:
-                spare[n_bits] = 64 * word + lowest_bit(rows)
-                n_bits, n_copies = n_bits + 1, n_copies - 1
-            rows &= rows - ONE
+    child_tids, n_parts = source.entries[parent.entries + parent.child].place, 0
+    for word in range(parent.stride):  # A word is listed once for each unit of its weight.
+        n_copies = signed(source.words[child_tids + word] != 0)
+        n_copies <<= signed(source.words[parent.words + word])
+        spare[n_parts] = word
+        for copy in range(1, n_copies):
+            spare[n_parts + copy] = word
+        n_parts += n_copies
     for slot in range(frame.n_slots):
-        entry = entries[frame.entries + slot]
-        entry.place = gather_bits(source.words, 64 * entry.place, spare, n_bits)
+        entry, bits = entries[frame.entries + slot], 0
+        for part in range(n_parts):
+            rows = source.words[child_tids + spare[part]]
+            ours = squeezed(source.words[entry.place + spare[part]], rows)
+            bits = (bits << (popcount(rows) & 63)) | ours
+        entry.place = bits
     frame.form = Form.WORDS
 
 
