@@ -66,7 +66,7 @@ class DepthFirst(Traversal):
     def _is_quickly_done(self) -> bool:
         """Start on the calling thread, which is all that a small search needs."""
         searcher, n_entries = self.start_searchers(1)[0], len(self.ranking.baskets.items)
-        work = _SOLO_WORK * _FEW_ENTRIES // max(n_entries, _FEW_ENTRIES)
+        work = _SOLO_WORK // max(n_entries // _FEW_ENTRIES, 1) ** 3
         while self.advance(searcher, work - searcher.state["work"]) == PAGE_FULL:
             pass
         return searcher.is_done

@@ -128,7 +128,7 @@ class Families:
     def _blank_block(self, n_rows: int, most_codes: int) -> ItemsetArrays:
         return ItemsetArrays(
             allocate(n_rows + 1, np.int64),
-            allocate(most_codes + LANES, np.int32),
+            allocate(most_codes + 4 * LANES, np.int32),
             allocate(n_rows, np.int64),
             allocate(n_rows, np.int32) if self._is_grouped else _NO_GROUPS,
         )

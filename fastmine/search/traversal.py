@@ -89,7 +89,10 @@ class Traversal(ABC):
         return self.searchers
 
     def add_searcher(self, index: int) -> Searcher:
-        self.searchers.append(searcher := Searcher(index, self.root, self.ranking.longest))
+        n_entries = len(self.ranking.baskets.items)
+        self.searchers.append(
+            searcher := Searcher(index, self.root, self.ranking.longest, n_entries)
+        )
         return searcher
 
     def take_results(self) -> Families:

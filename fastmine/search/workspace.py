@@ -23,8 +23,9 @@ from fastmine.errors import InputError
 
 SLICE_WORK = 1 << 24  # Some milliseconds: how long a kernel runs before Python has a look.
 _FIRST_SIZE = 1 << 11
-_SMALL_ROOT = 1 << 16
+_SMALL_ENTRIES, _MOST_SCALE = 1 << 13, 32
 _MAX_PAGE_INTS = 1 << 20
+_SMALL_PAGE, _SPARSE = 1 << 14, 16
 _INTS_PER_SEGMENT = 32
 
 
@@ -33,6 +34,12 @@ class Page(NamedTuple):
 
     segments: NDArray[Any]
     records: NDArray[np.int32]
+
+    def cut_to(self, n_ints: int) -> "Page":
+        """A copy with only the first records."""
+        segments, records = self.segments.copy(), self.records[:n_ints].copy()
+        segments["address"] += records.ctypes.data - self.records.ctypes.data
+        return Page(segments, records)
 
 
 def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int = 0) -> Scratch:
@@ -56,17 +63,21 @@ def aligned_words(size: int) -> NDArray[np.uint64]:
 class Searcher:
     """One thread's part in a search: its workspace, and the pages that it has written."""
 
-    def __init__(self, index: int, root: Root, longest: int) -> None:
+    def __init__(self, index: int, root: Root, longest: int, n_entries: int) -> None:
         n_items, padded = len(root.store.entries), longest + 2 * LANES
-        # Growing takes a turn at the GIL, so the searchers of a large root start with more.
-        is_large = len(root.store.ints) + len(root.store.words) > _SMALL_ROOT
-        size = _FIRST_SIZE * (4 if is_large else 1)
+        # Growing takes a turn at the GIL, while room that is never touched costs nothing.
+        size = _FIRST_SIZE * (scale := min(n_entries // _SMALL_ENTRIES + 1, _MOST_SCALE))
+        n_page_ints = min(_FIRST_SIZE * 4 * scale**3, _MAX_PAGE_INTS // 2) + padded
         longs = np.zeros((4, n_items + LANES), np.int64)
         states = np.zeros(1, SearchState.dtype)
         self.space = Workspace(
             states,
             np.zeros(longest + 4, Frame.dtype),
-            Store(allocate(size, Entry.dtype), allocate(size, np.int32), aligned_words(2 * size)),
+            Store(
+                allocate(_FIRST_SIZE + size // 8, Entry.dtype),
+                allocate(4 * size, np.int32),
+                aligned_words(2 * size),
+            ),
             PatternBase(
                 allocate(size, np.int64),
                 allocate(4 * size, np.int32),
@@ -79,7 +90,7 @@ class Searcher:
                 np.empty(padded, np.int32),
                 np.empty(2 * LANES * LANES, np.int32),
                 np.empty(padded, np.int32),
-                *_blank_page(4 * size + padded),
+                *_blank_page(n_page_ints),
                 np.zeros(0, np.int64),
                 np.zeros(4, np.int64),
             ),
@@ -107,6 +118,9 @@ class Searcher:
         """All output since the last call. The kernel goes on in the same page, after it."""
         self._close_segments()
         pages, self.pages = self.pages, []
+        n_ints, page = int(self.state["n_ints"]) + LANES, self.space.sink.page
+        if pages and pages[-1].records is page and len(page) > max(_SPARSE * n_ints, _SMALL_PAGE):
+            pages[-1] = pages[-1].cut_to(n_ints)  # A small result must not hold on to a large page.
         return pages
 
     def _close_segments(self) -> None:

@@ -79,30 +79,25 @@ def insert_long(stack: Int32s, source: int, target: int, length: int, code: np.i
 
 
 @step
-def write_short(family: Int32s, stack: Int32s, block: ItemsetArrays, row: int) -> None:
-    """Write a whole family whose itemsets each fit a vector.
+def write_short(
+    family: Int32s, may_be_single: bool, stack: Int32s, block: ItemsetArrays, row: int, end: int
+) -> int:
+    """Write a whole family whose itemsets each fit a vector, from code `end`. Gives their end.
 
     Member `i` has the optional items named by the bits of `i`, so it is an earlier member and one
-    more item. Members are made four at a time.
+    more item. Members are made four at a time, even of a smaller family, whose size could not be
+    foreseen. The next family overwrites the excess.
     """
-    n_fixed, n_optional = signed(family[N_FIXED]), family[N_OPTIONAL]
-    end, support, optional = block.offsets[row], load_word(family, SUPPORT), HEADER + n_fixed
+    n_fixed, n_optional = signed(family[N_FIXED]), signed(family[N_OPTIONAL])
+    support, optional = load_word(family, SUPPORT), HEADER + n_fixed
     codes = lane_max(load(family, HEADER, LANES), load(BEYOND, 2 * LANES - n_fixed, LANES))
-    store(block.codes, end, codes)
-    block.offsets[row + 1], block.supports[row] = end + n_fixed, support
-    if n_optional == 0:
-        return
-    first, second = family[optional], family[optional + 1]
-    if n_optional == 1:
-        store(block.codes, end + n_fixed, with_code(codes, first))
-        block.offsets[row + 2], block.supports[row + 1] = end + 2 * n_fixed + 1, support
-        return
-    member = 0
-    while member < 1 << n_optional:
-        n_added = popcount(member)
-        if member:
-            code = family[optional + lowest_bit(member)]
-            codes = with_code(load(stack, (n_added - 1) * LANES, LANES), code)
+    last_end = end + (((2 * n_fixed + n_optional) << n_optional) >> 1)
+    if may_be_single and n_optional == 0:
+        store(block.codes, end, codes)
+        block.offsets[row + 1], block.supports[row] = last_end, support
+        return last_end
+    first, second, member, n_added = family[optional], family[optional + 1], 0, 0
+    while True:
         store(stack, n_added * LANES, codes)
         length, with_second = n_fixed + n_added, with_code(codes, second)
         store(block.codes, end, codes)
@@ -119,6 +114,32 @@ def write_short(family: Int32s, stack: Int32s, block: ItemsetArrays, row: int) -
         store(block.supports, at, splat(support, 4))
         end += 4 * length + 4
         member += 4
+        if member >= 1 << n_optional:
+            return last_end
+        n_added, code = popcount(member), family[optional + lowest_bit(member)]
+        codes = with_code(load(stack, (n_added - 1) * LANES, LANES), code)
+
+
+@step
+def write_short_run(
+    records: Int32s,
+    at: int,
+    may_be_single: bool,
+    decoding: Decoding,
+    stack: Int32s,
+    block: ItemsetArrays,
+    row: int,
+) -> tuple[int, int]:
+    """Write families from `at`, for as long as `write_short` can. Gives the next one, and its row."""
+    end, longest = block.offsets[row], min(decoding.max_length, LANES)
+    while at < len(records) - LANES:
+        n_fixed, n_optional = signed(records[at + N_FIXED]), signed(records[at + N_OPTIONAL])
+        is_short = (n_fixed >= decoding.min_length) & (n_fixed + n_optional <= longest)
+        if not is_short or row + (1 << n_optional) + 3 > len(block.supports):
+            break
+        end = write_short(records[at:], may_be_single, stack, block, row, end)
+        at, row = at + HEADER + n_fixed + n_optional, row + (1 << n_optional)
+    return at, row
 
 
 @step
@@ -209,9 +230,15 @@ def write_block(
     row, n_rows = 0, len(block.supports)
     block.offsets[0] = 0
     for index in range(len(segments)):
-        address, n_ints, at = segments[index].address, segments[index].n_ints, 0
-        while at < n_ints and row < n_rows:
-            family = ints_at(address + 4 * at, n_ints - at + LANES)  # A page has that slack.
+        segment, at, first_row = segments[index], 0, row
+        records = ints_at(segment.address, segment.n_ints + LANES)  # A page has that slack.
+        are_single = 4 * (HEADER * segment.n_rows + segment.n_entries) < 5 * segment.n_ints  # Most
+        while row < n_rows:
+            if not n_skipped:
+                at, row = write_short_run(records, at, are_single, decoding, stack, block, row)
+            if at == segment.n_ints or row == n_rows:
+                break
+            family = records[at:]
             n_fixed, n_optional = family[N_FIXED], family[N_OPTIONAL]
             at += HEADER + n_fixed + n_optional
             size = family_size(decoding, n_fixed, n_optional)
@@ -219,18 +246,14 @@ def write_block(
                 n_skipped -= size
                 continue
             stop = min(row + size - n_skipped, n_rows)
-            if n_fixed + n_optional <= LANES and stop - row == 1 << n_optional:
-                write_short(family, stack, block, row)
-            else:
-                n_levels = min(n_optional, decoding.max_length - n_fixed) + 1
-                needed = n_levels * stack_width(n_fixed + n_optional, decoding.max_length)
-                if needed > len(stack):
-                    return needed
-                write_part(family, decoding, n_skipped, stack, block, row, stop)
-            if len(block.groups):
-                for member in range(row, stop):
-                    block.groups[member] = segments[index].group
+            n_levels = min(n_optional, decoding.max_length - n_fixed) + 1
+            needed = n_levels * stack_width(n_fixed + n_optional, decoding.max_length)
+            if needed > len(stack):
+                return needed
+            write_part(family, decoding, n_skipped, stack, block, row, stop)
             row, n_skipped = stop, 0
+        for member in range(first_row, row if len(block.groups) else 0):
+            block.groups[member] = segment.group
     return 0
 
 
