@@ -130,7 +130,7 @@ def write_short_run(
     block: ItemsetArrays,
     row: int,
 ) -> tuple[int, int]:
-    """Write families from `at`, for as long as `write_short` can. Gives the next one, and its row."""
+    """Write families from `at`, while `write_short` can. Gives the next one, and its row."""
     end, longest = block.offsets[row], min(decoding.max_length, LANES)
     while at < len(records) - LANES:
         n_fixed, n_optional = signed(records[at + N_FIXED]), signed(records[at + N_OPTIONAL])
