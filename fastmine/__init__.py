@@ -1,4 +1,8 @@
-"""Fast, exact frequent itemsets, association rules and linear models."""
+"""Fast, exact frequent itemsets, association rules and linear models.
+
+Start with `read_transactions` and `association_rules`, or with a model such as `LinearRegression`.
+The modules `fastmine.mlxtend`, `fastmine.spark` and `fastmine.plots` each need an extra.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -78,4 +82,5 @@ else:
         return value
 
     def __dir__() -> list[str]:
-        return [*__all__, *_SHELLS, "__version__"]
+        # Not the shells: `help` would import them, and they may lack their extras.
+        return [*__all__, "__version__"]

@@ -3,6 +3,8 @@
 import ast
 import doctest
 import inspect
+import pydoc
+import sys
 from importlib import import_module
 
 import matplotlib
@@ -75,9 +77,16 @@ def test_the_searches_share_their_options(search):
 def test_type_checkers_are_shown_the_names_that_load():
     block = next(n for n in ast.parse(inspect.getsource(fm)).body if isinstance(n, ast.If))
     shown = {alias.asname: node.module for node in block.body for alias in node.names}
-    assert sorted([*shown, "__version__"]) == dir(fm)
+    assert sorted(shown) == sorted([*fm.__all__, "mlxtend", "plots", "spark"])
     for name in fm.__all__:
         assert getattr(import_module(shown[name]), name) is getattr(fm, name)
+
+
+def test_help_needs_no_extra(monkeypatch):
+    monkeypatch.delattr(fm, "mlxtend")
+    monkeypatch.setitem(sys.modules, "fastmine.mlxtend", None)  # Its import now fails.
+    text = pydoc.render_doc(fm, renderer=pydoc.plaintext)
+    assert [name for name in fm.__all__ if f" {name}(" not in text] == []
 
 
 def test_mypy_flags_mistakes(tmp_path):
