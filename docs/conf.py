@@ -15,14 +15,16 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
 html_title = f"fastmine {release}"
 html_show_copyright = False
+html_static_path = ["style.css"]
+html_css_files = ["style.css"]
 myst_heading_anchors = 3
-smartquotes = False  # It would turn the two hyphens of a flag into a dash.
+smartquotes_action = "D"  # Only dashes, since a quote in a docstring is Python's.
 toc_object_entries_show_parents = "hide"
 
 default_role = "py:obj"  # In a docstring, a `name` is a link if the reference has it.
 autodoc_default_options = {"members": True}
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
 
 
 class CommandHelp(SphinxDirective):

@@ -148,11 +148,13 @@ def test_every_public_name_and_command_is_in_the_index_and_the_reference():
     from fastmine.cli import main
 
     index = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
-    names = [*fastmine.__all__, *main.commands]
+    names = [*fastmine.__all__, *fastmine.spark.__all__, *fastmine.mlxtend.__all__, *main.commands]
+    names += [name for name in dir(fastmine.Rules) if not name.startswith("_")]
     assert [name for name in names if f"`{name}`" not in index] == []
 
     generated = "".join(page.read_text(encoding="utf-8") for page in ROOT.glob("docs/api/*.rst"))
-    assert [name for name in fastmine.__all__ if f":: {name}\n" not in generated] == []
+    listed = re.findall(r"^\.\. auto\w+:: (\w+)", generated, re.MULTILINE)
+    assert {*fastmine.__all__, *fastmine.spark.__all__} <= set(listed)
 
 
 def anchors(page):

@@ -191,9 +191,8 @@ def count_itemsets(
 ) -> dict[int, int]:
     """How many itemsets of each length `frequent_itemsets` would give. None is stored.
 
-    The options and errors are the same, but `max_results` is None unless it is given.
-
-    With groups, the counts are added up.
+    It has the same errors, and the same options except `min_customers`. `max_results` is None
+    unless it is given. With groups, the counts are added up.
 
     Example:
         >>> import fastmine as fm
@@ -226,9 +225,8 @@ def stream_itemsets(
 ) -> pa.RecordBatchReader:
     """The rows of `frequent_itemsets` in bounded memory. The search runs while a batch is read.
 
-    The options and errors are the same, but `max_results` is None unless it is given.
-
-    The order is the same too. A slow reader holds the search back, and closing the reader ends it.
+    It gives a `pyarrow.RecordBatchReader`, with the rows in the same order. A slow reader holds the
+    search back, and closing it ends the search. The options and errors are as in `count_itemsets`.
 
     Example:
         >>> import fastmine as fm

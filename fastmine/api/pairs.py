@@ -28,10 +28,11 @@ def partners(
 ) -> Rules:
     """For every item, the `k` best rules `{item} => {another}`: "customers also bought".
 
-    They are exact, and come item by item (in each group), best first, with ties as in `sort`.
+    The rules are exact, but not tested against chance. They come item by item (in each group), best
+    first, with ties as in `sort`.
 
-    They are not tested. It is quickest by "confidence", "count" or "lift", with `k` up to 256, and
-    takes the memory of the baskets once more, plus `k` for each item.
+    The search is quickest by "confidence", "count" or "lift", with `k` up to 256. It takes the
+    memory of the baskets once more, plus `k` for each item.
 
     Args:
         data: `Transactions`, lists of items, or a one-hot matrix.

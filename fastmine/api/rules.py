@@ -44,9 +44,8 @@ if TYPE_CHECKING:
 class Rules(Result):
     """Rules `antecedent => consequent`, with their counts, support, confidence and lift.
 
-    A method raises `InputError` for an option or a name that it does not know.
-
-    It is a table, which is indexed and read as `Itemsets` is.
+    `association_rules` makes this table, which is indexed and read as `Itemsets` is. A method
+    raises `InputError` for an option or a name that it does not know.
 
     Example:
         >>> import fastmine as fm

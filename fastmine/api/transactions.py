@@ -32,11 +32,11 @@ if TYPE_CHECKING:
 class Transactions(Baskets):
     """An immutable set of baskets. Build it once, and mine it at any number of thresholds.
 
-    Every constructor raises `InputError` for data that it cannot take as baskets.
+    `len(t)` counts the baskets, and `t[rows]` takes those at a slice, a mask or positions, with
+    their ids, weights, groups, values and customers. It shares no memory with its input. It can be
+    pickled for another process; to keep it for a later release, use `write`.
 
-    It shares no memory with its input. `len(t)` counts the baskets, and `t[rows]` takes those at a
-    slice, a mask or positions, with all that they have. It can be pickled for another process; to
-    keep it for a later release, use `write`.
+    Every constructor raises `InputError` for data that it cannot take as baskets.
 
     Args:
         data: Lists of items, or a one-hot matrix. The `from_` methods take options and other forms.

@@ -33,7 +33,7 @@ def describe(
     as_json: bool,
     n_threads: int | None,
 ) -> None:
-    """Summarise baskets, to check how they were read and to choose a threshold.
+    """Check how baskets are read, and choose a threshold.
 
     Gives their sizes, the top items, what reading dropped or merged, and how many itemsets a
     ladder of supports would give.

@@ -36,7 +36,7 @@ _k_option = click.option("-k", "--k", type=int, metavar="K", help="For each item
 @reading_options
 @output_options(_FORMATS)
 def partners(search: dict[str, Any], **others: Any) -> None:
-    """Find the best partners of every item: "customers also bought".
+    """Find each item's partners: "customers also bought".
 
     \b
       fastmine partners orders.csv --basket order_id --item sku -k 5 -o also_bought.parquet

@@ -60,7 +60,7 @@ def recommend(
     RULES is a .parquet or .arrow file that `fastmine rules -o` wrote.
 
     Save the rules without --relabel, so that their items match the baskets. If they have groups,
-    the baskets are read with the same --by.
+    the baskets are read with the same --by. The rules' items count as --known-items.
 
     \b
       fastmine recommend rules.parquet carts.csv -k 3 -o offers.csv

@@ -129,10 +129,10 @@ def rules(
     reading: dict[str, Any],
     output: dict[str, Any],
 ) -> None:
-    """Find association rules: baskets with these items tend to hold that one.
+    """Find association rules: which items lead to which.
 
-    FILE is a file, a folder, a pattern, or - for standard input. Without --min-support,
-    --min-count or --top-k, a short list of strong rules is chosen for you.
+    FILE is a file, a folder, a pattern, or - for standard input. With no threshold and no --top-k,
+    a short list of strong rules is chosen for you.
 
     --significant comes before --prune, so that its correction covers every rule that was found.
     --alpha and --adjust turn it on too. With --evaluate, rules are pruned on the mined baskets, and

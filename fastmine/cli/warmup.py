@@ -25,7 +25,7 @@ _MAX_PROCESSES = 8  # Each holds a compiler, of some hundred megabytes.
     help=f"Compilers to run at once. Default: one for each CPU, up to {_MAX_PROCESSES}.",
 )
 def warmup(processes: int | None) -> None:
-    """Compile the kernels that are not stored yet, so that no later run waits.
+    """Compile the kernels now, so that no later run waits.
 
     A wheel carries them all. Set FASTMINE_CACHE_DIR to choose where others are kept.
     """

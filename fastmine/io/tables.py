@@ -52,11 +52,10 @@ def read_table(
 ) -> pa.Table:
     """The table in any source that `read_transactions` takes, with the options that it shares.
 
-    In a text file, a column of numbers becomes int64 or float64 and any other becomes text, with
-    null for an empty cell. Without a header, the columns are `column_0`, `column_1` and so on.
-
-    NA, NaN, ? and the like are null among numbers. Dates and amounts such as $5 stay text. The
-    whole table is held in memory.
+    In a text file, a column of numbers becomes int64 or float64. Any other stays text, even dates
+    and amounts such as $5. An empty cell is null, and among numbers so are NA, NaN, ? and the like.
+    Without a header, the columns are `column_0`, `column_1` and so on. The whole table is held in
+    memory.
 
     Args:
         columns: The names or positions to read. By default all, less a nameless first column of row

@@ -51,8 +51,6 @@ def regularization_path(
 ) -> RegularizationPath:
     """The optimum of the mean loss plus `ElasticNet`'s penalty, at each of `alphas`.
 
-    `positive` needs the squared loss.
-
     Args:
         X, y, sample_weight: As for `ElasticNet.fit`, with one target, or for a classifier's.
         loss: "log" gives `LogisticRegression` with `C = 1 / (alpha * n)`, for a total weight of n.
@@ -60,6 +58,7 @@ def regularization_path(
             weakest that keeps every coefficient at zero.
         min_ratio: For a count, the last penalty as a share of the first.
         l1_ratio, fit_intercept, positive, tol, max_iter, n_threads: As for `ElasticNet`.
+            `positive` needs the squared loss.
 
     Returns:
         A named tuple of `alphas`, strongest first, and their `coefs`, `intercepts` and `converged`.

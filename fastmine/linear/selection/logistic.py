@@ -74,11 +74,10 @@ class LogisticRegressionCV(_Chosen, CrossValidated):
     """`LogisticRegression`, with its other options, at the best of `Cs` and `l1_ratios`.
 
     `fit` also sets `C_`, `l1_ratio_`, `Cs_`, `l1_ratios_`, `best_score_`, and `scores_` as folds
-    by ratios by Cs.
+    by ratios by Cs, as scikit-learn does with `use_legacy_attributes=False`.
 
-    Those are scikit-learn's with `use_legacy_attributes=False`. Class weights count in each fit but
-    not in its score, as in `GridSearchCV`. To count them in both, as scikit-learn's class does from
-    1.10, give them as `sample_weight`.
+    Class weights count in each fit but not in its score, as in `GridSearchCV`. To count them in
+    both, as scikit-learn's class does from 1.10, give them as `sample_weight`.
 
     Args:
         Cs: The values of `C`, or how many to space on a log scale from 1e-4 to 1e4.
