@@ -153,3 +153,9 @@ def test_a_screened_path_ends_at_the_optimum(kind, loss, seed):
     coef = np.append(path.coefs[-1, : X.shape[1]], path.intercepts[-1])[None]
     assert path.converged.all()
     assert reference.value(coef) == pytest.approx(reference.minimum(coef), rel=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::fastmine.ConvergenceWarning")
+def test_a_fit_that_gives_up_is_still_better_than_its_start():
+    problem, y = awkward(KINDS[0], 6, n_classes=3)  # Two weights would have to agree to 19 digits.
+    assert fm.LogisticRegression(1e6).fit(problem.X, y).loss_history_.max() < np.log(3)

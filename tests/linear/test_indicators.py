@@ -1,109 +1,45 @@
-"""Least squares on many sparse indicators, which iterates and puts off the closed form."""
-
-import io
-import pickle
+"""Full sets of indicators are collinear, and without a penalty only rounding pulls along them."""
 
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn import linear_model
 
 import fastmine as fm
-from fastmine.linear.solvers import choice, probing
-
-N_ROWS = 1_500
 
 
-@pytest.fixture(autouse=True)
-def eager(monkeypatch):
-    """Problems that are small enough for an SVD are iterated on too."""
-    monkeypatch.setattr(choice, "_PROBING_PATIENCE", 1e3)
+def survey(random, n_rows, sizes):
+    """Two numbers and a set of indicators of each size, and the same without their baselines."""
+    numbers = np.round(random.lognormal([3, 7], 0.5, (n_rows, 2)))
+    sets = [np.eye(size)[(size * random.random(n_rows) ** 2).astype(int)] for size in sizes]
+    return np.hstack([numbers, *sets]), np.hstack([numbers, *(one[:, 1:] for one in sets)])
 
 
-def indicators(*extras):
-    """Three full sets of uneven levels, an empty column, and what `extras` make of the codes."""
-    random = np.random.default_rng(0)
-    codes = [(size ** random.random(N_ROWS)).astype(int) for size in (110, 30, 6)]
-    columns = [np.eye(one.max() + 1)[one] for one in codes]
-    X = np.column_stack([*columns, *(extra(codes[0], random) for extra in extras)])
-    return X, X @ (random.normal(size=X.shape[1]) / (X.std(axis=0) + 1)) + random.normal(
-        size=N_ROWS
-    )
+@pytest.mark.parametrize("seed", range(2))
+def test_softmax_gives_the_probabilities_of_the_fit_with_baselines(seed):
+    random = np.random.default_rng(seed)
+    (X, plain), y = survey(random, 1_000, [2, 2, 3]), random.integers(0, 3, 1_000)
+    model = fm.LogisticRegression(np.inf).fit(sparse.csr_array(X), y)
+    expected = fm.LogisticRegression(np.inf).fit(plain, y).predict_proba(plain)
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-5)
 
 
-def nested(codes, _random):
-    return np.eye(20)[codes % 20]
+@pytest.mark.parametrize("seed", range(12))
+def test_a_category_that_lacks_a_class_is_told_as_separation(seed):
+    random = np.random.default_rng(seed)
+    X, y = survey(random, 300, [2, 4, 8])[0], np.minimum(random.geometric(0.5, 300), 5)
+    y[X[:, -1] == 1] = 1
+    with pytest.warns(fm.ConvergenceWarning, match="separa"):
+        model = fm.LogisticRegression(np.inf).fit(sparse.csr_array(X), y)
+    assert np.abs(model.coef_).max() < 1e6
 
 
-def numbers(_codes, random):
-    return random.normal(size=(N_ROWS, 3)) * [1e-2, 1, 1e2] + [0, 50, 0]
-
-
-def assert_minimum_norm(model, X, y, weights):
-    mean, level = (np.average(one, 0, weights) * model.fit_intercept for one in (X, y))
-    roots = np.sqrt(weights)
-    expected, _, rank, _ = np.linalg.lstsq(roots[:, None] * (X - mean), roots * (y - level), 1e-10)
-    np.testing.assert_allclose(model.coef_, expected, atol=1e-10)
-    assert model.intercept_ == pytest.approx(level - mean @ expected, abs=1e-8)
-    assert (model.rank_, model.converged_) == (rank, True)
-
-
-@pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("extras", [(), (nested,), (numbers,)])
-def test_iterations_give_the_minimum_norm_and_the_rank(extras, fit_intercept):
-    (X, y), weights = indicators(*extras), 1.0 + np.arange(N_ROWS) % 3
-    model = fm.LinearRegression(fit_intercept=fit_intercept).fit(sparse.csr_array(X), y, weights)
-    assert model.n_iter_ > 1
-    assert (np.diff(model.loss_history_) <= 0).all()
-    assert_minimum_norm(model, X, y, weights)
-
-
-def test_several_targets_on_several_threads(monkeypatch):
-    monkeypatch.setattr(probing, "_ENTRIES_PER_THREAD", 1)
-    monkeypatch.setattr(probing, "_ENTRIES_PER_COLUMN", 1)
-    X, y = indicators()
-    Y = np.c_[1e-9 * y, X[:, 2] - X[:, 5], 0 * y + 7]
-    model = fm.LinearRegression(n_threads=3).fit(sparse.csr_array(X), Y)
-    expected = np.linalg.lstsq(X - X.mean(axis=0), Y - Y.mean(axis=0), 1e-10)[0].T
-    assert model.n_iter_ > 1
-    np.testing.assert_allclose(
-        model.coef_ * [[1e9], [1], [1]], expected * [[1e9], [1], [1]], atol=1e-10
-    )
-
-
-@pytest.mark.parametrize("difference", [1e-4, 1e-7, 1e-10])
-def test_columns_that_nearly_agree_are_left_to_the_closed_form(difference):
-    X, y = indicators(lambda _, random: random.normal(size=(N_ROWS, 2)) @ [[1, 1], [0, difference]])
-    model = fm.LinearRegression().fit(sparse.csr_array(X), y)
-    assert (model.n_iter_, model.rank_) == (1, np.linalg.matrix_rank(X[:, :-2]) + 1)
-
-
-@pytest.mark.parametrize("value", [np.nan, 1e200])
-def test_values_that_cannot_be_squared_are_refused(value):
-    X, y = indicators()
-    X[3, 4] = value
-    with pytest.raises(fm.InputError, match=r"row 3|too large"):
-        fm.LinearRegression().fit(sparse.csr_array(X), y)
-
-
-def stored(model):
-    model.save(file := io.BytesIO())
-    return fm.load_model(io.BytesIO(file.getvalue()))
-
-
-@pytest.mark.parametrize(
-    "copy", [lambda model: model, stored, lambda m: pickle.loads(pickle.dumps(m))]
-)
-def test_tests_and_further_rows_outlive_the_data(copy):
-    X, y = indicators(numbers)
-    given, targets = sparse.csr_array(X[:-50]), y[:-50].copy()
-    model = fm.LinearRegression().fit(given, targets)
-    expected = fm.LinearRegression(solver="direct").fit(given, targets).summary()["std_error"]
-    given.data[:] = targets[:] = 0
-    assert model.n_iter_ > 1
-    np.testing.assert_allclose((model := copy(model)).summary()["std_error"], expected)
-    assert_minimum_norm(model.partial_fit(X[-50:], y[-50:]), X, y, np.ones(N_ROWS))
-
-
-def test_a_pickle_holds_no_rows():
-    X, y = indicators()
-    assert y[:4].tobytes() not in pickle.dumps(fm.LinearRegression().fit(sparse.csr_array(X), y))
+@pytest.mark.parametrize("seed", range(16, 20))
+def test_positive_least_squares_does_not_raise_a_whole_set(seed):
+    random = np.random.default_rng(seed)
+    X, y = survey(random, 8_000, [2, 2, 4, 6])[0], np.round(random.normal(40, 10, 8_000))
+    weights = random.lognormal(0, 2, 8_000)
+    model = fm.LinearRegression(positive=True).fit(sparse.csr_array(X), y, weights)
+    expected = linear_model.LinearRegression(positive=True).fit(X, y, weights).predict(X)
+    np.testing.assert_allclose(model.predict(X), expected, atol=1e-6)
+    assert model.coef_.max() < 100

@@ -22,6 +22,8 @@ _MOST_ITERATIONS = 2_000  # For one model of the log loss.
 _FEW_ENTRIES = 5_000  # With fewer, four more digits in the coefficients cost next to nothing.
 _NEAR_NOISE = 1e-18  # Of the objective: a gain above this cannot be from rounding alone.
 _ONLY_NOISE = 1e-29
+_FLAT = 1e3  # A direction may be null if it curves so many times less than was estimated.
+_LONG = 1e-3  # A move of this share of the coefficients does more than polish them.
 
 
 def iterations(
@@ -41,10 +43,19 @@ def iterations(
         image = model.times(direction)
         if not (size > 0 and (curvature := inner(direction, image)) > 0):
             return
-        axpy(size / curvature, direction.ravel(), step.ravel())
-        axpy(size / curvature, image.ravel(), gradient.ravel())
-        gain += size * (size / curvature) / 2
+        length = size / curvature
+        if length > _FLAT and _follows_rounding(model, step, length * direction, length * size):
+            return
+        axpy(length, direction.ravel(), step.ravel())
+        axpy(length, image.ravel(), gradient.ravel())
+        gain += size * length / 2
         previous = np.inf if preconditioner.note_iteration(model, gain) else size
+
+
+def _follows_rounding(model: Quadratic, step: Floats, move: Floats, fall: float) -> bool:
+    """Whether a long move rests on a slope that may be noise, as along collinear columns."""
+    doubt = inner(model.noise, np.abs(move))
+    return doubt > max(8 * fall, _LONG * inner(model.noise, np.abs(model.point.coef + step)))
 
 
 class ConjugateSteps:
@@ -54,15 +65,15 @@ class ConjugateSteps:
     def step(self, model: Quadratic, aim: Aim) -> Step:
         preconditioner, is_squared = self._preconditioner, model.objective.is_squared
         preconditioner.refresh(model, aim.has_failed)
-        step = -preconditioner.solve(model.point.gradient)
-        gain = -inner(step, model.point.gradient) / 2
+        step = -preconditioner.solve(gradient := model.point.gradient.copy())
+        gain = -inner(step, gradient) / 2
         if preconditioner.is_near_hessian and not aim.has_failed:
             is_final = preconditioner.is_hessian
             if is_final or gain > aim.allowed:  # Only the last step needs better than an estimate.
                 return Step(step, is_final)
         if gain <= 100 * aim.allowed:
             preconditioner.beware_of_nulls(model)
-        step, gradient = np.zeros_like(model.point.coef), model.point.gradient.copy()
+        step = np.zeros_like(step)
         target, gains, first_size = aim.allowed / (400 if aim.has_failed else 4), [], 0.0
         if model.objective.datafit.shape.n_entries < _FEW_ENTRIES:
             target /= 1e8

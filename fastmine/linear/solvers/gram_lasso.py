@@ -27,7 +27,6 @@ from fastmine.linear.solution import Solution, Task
 from fastmine.linear.solvers import newton
 from fastmine.linear.solvers.certificate import tolerance
 from fastmine.linear.solvers.coordinate_descent import MOST_ROUNDS, empty_support, settle
-from fastmine.linear.solvers.factors import EPSILON
 from fastmine.linear.solvers.quadratic import relative_noise
 
 _MOST_COLUMNS, _CHECKED_TOGETHER = 4_000, 16
@@ -57,7 +56,10 @@ class _GrowingQuadratic:
         """The weights, objective and duality gap under each penalty."""
         size, support, positive = self._size, self._support, task.penalties[0].positive
         slopes, curvatures = self._slopes[: round_up(size, 8)], self._curvatures[:size]
-        noise, (l1s, l2s) = 8 * EPSILON * np.sqrt(curvatures * self._variance), np.zeros((2, size))
+        noise, (l1s, l2s) = (
+            relative_noise(self._n_rows) * np.sqrt(curvatures * self._variance),
+            np.zeros((2, size)),
+        )
         point = Coordinates(self._values[:size], l1s, l2s, positive, curvatures, noise)
         tol, most_rounds = tolerance(task.penalties[0], task.stopping), task.stopping.max_iter
         weights = np.empty((len(task.penalties), size))

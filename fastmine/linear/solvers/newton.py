@@ -249,7 +249,7 @@ def _line_search(model: Quadratic, direction: Floats, slope: float) -> tuple[Poi
     if length == 1 and objective.penalty.is_smooth and end_slope(trial) < _STEEP * slope:
         while length <= _LONGEST:
             further = at(2 * length)
-            is_falling = end_slope(further) < 0
+            is_falling = end_slope(further) < 0 and further.value <= trial.value * (1 + _ROUNDED)
             if is_falling or further.value < trial.value:
                 trial, length = further, 2 * length
             if not is_falling or objective.is_separated(trial):

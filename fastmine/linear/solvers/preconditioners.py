@@ -46,6 +46,7 @@ class _Diagonal:
         self._means[:, -1] = 0.0
         variances = np.maximum(squares - self._means * sums, _RIDGE * squares)
         variances[:, :-1] += model.objective.penalty.l2
+        self.curvatures = variances
         self._inverse = is_free / np.where(variances > 0, variances, np.inf)
 
     def solve(self, gradient: Floats) -> Floats:
@@ -135,7 +136,7 @@ class _Blocks:
     def __init__(self, model: Quadratic, is_free: Any, is_careful: bool) -> None:
         l2, (n_outputs, width) = model.objective.penalty.l2, model.point.coef.shape
         ridges = l2 * (np.arange(width) < width - 1)
-        exact = (model.hessian("diagonal")[:, 1] + ridges) * is_free
+        self.curvatures = exact = (model.hessian("diagonal")[:, 1] + ridges) * is_free
         size = (exact[:, :-1] > (1 + _LIGHT) * l2).sum(axis=1).max(initial=1)
         size = width - 1 if size > _MOST_CHOSEN * width else size
         columns = np.full((n_outputs, size + 1), width - 1)
@@ -162,7 +163,7 @@ class _Whole:
 
     def __init__(self, model: Quadratic, is_free: Any, is_careful: bool) -> None:
         matrix = full_hessian(model.hessian("full"), len(model.point.coef))
-        diagonal = matrix.diagonal().reshape(model.point.coef.shape).copy()
+        self.curvatures = diagonal = matrix.diagonal().reshape(model.point.coef.shape).copy()
         diagonal[:, :-1] += model.objective.penalty.l2
         self.factors = [_factorised(matrix, (diagonal * is_free).ravel(), is_careful)]
 
@@ -266,6 +267,8 @@ class Preconditioner:
             self._inverse = _Even(model, _MOST_DEFLATED * (self._total >= _BEFORE_DEFLATING))
         else:
             self._inverse = _Diagonal(model, self._is_free)
+        if len(curvatures := self._inverse.curvatures) > 1:
+            self._heaviest = curvatures.argmax(axis=0), np.arange(len(curvatures[0]))
         self._loss, self._share = model.point.loss, model.share
         self._is_near, self._since_built = True, 0
 
@@ -292,9 +295,14 @@ class Preconditioner:
                 self.refresh(model, is_careful=True)
 
     def solve(self, gradient: Floats) -> Floats:
-        """Softmax is blind to what all classes share, so that is left out where all are free."""
+        """Softmax is blind to what all classes share, so that is left out where all are free.
+
+        The gradient has it only from rounding, and loses it in place. That comes off each column's
+        heaviest class, as it would swamp one that the column has all but ruled out.
+        """
         if len(gradient) == 1 or self._is_free is not True:
             return self._inverse.solve(gradient)
-        step = self._inverse.solve(gradient - gradient.sum(axis=0) / len(gradient))
+        gradient[self._heaviest] -= gradient.sum(axis=0)
+        step = self._inverse.solve(gradient)
         step -= step.sum(axis=0) / len(step)
         return step

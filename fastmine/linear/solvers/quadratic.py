@@ -244,7 +244,10 @@ class Quadratic:
     @cached_property
     def _intercept_factor(self) -> Cholesky:
         hessian = self.mean(RowModel.intercept_hessian)
-        return Cholesky(hessian, hessian.diagonal().copy(), 1e-13)
+        diagonal = hessian.diagonal().copy()
+        if len(diagonal) > 1:  # Softmax has one to spare. The heaviest can best bear the rounding.
+            diagonal[diagonal.argmax()] = 0.0
+        return Cholesky(hessian, diagonal, 1e-13)
 
     def dual_point(self, step: Floats) -> DualPoint:
         has_l1, size, share = bool(self.objective.penalty.l1), step.size, self.share
