@@ -9,6 +9,7 @@ from fastmine._threads import Pool
 from fastmine.data.names import some_of
 from fastmine.errors import InputError
 from fastmine.linear import prediction
+from fastmine.linear.design.conversion import float32_columns
 from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import scores, with_intercepts
 from fastmine.linear.design.targets import as_labels, as_targets, as_weights, class_factors, or_none
@@ -204,7 +205,7 @@ def _refitted(model: Any, rows: Rows, weights: str) -> tuple[_Fit, Sandwich, Flo
             if classes is None
             else as_labels(rows.y, X, n_rows)
         )
-        twin = replace(model).fit(design, y, given)
+        twin = replace(model).fit(replace(design, was_float32=float32_columns(X, design)), y, given)
         fit = _Fit.of(twin, weights)
         ours, theirs = (
             scores(design, with_intercepts(one.coef_, one.intercept_)) for one in (model, twin)

@@ -27,9 +27,10 @@ class Chunk(NamedTuple):
     y: NDArray[Any]  # Targets by rows, or each row's position in `classes`.
     weights: Floats  # Empty: ones.
     classes: NDArray[Any]  # Empty for a regression.
+    is_float32: Any = False  # As in `Dataset`.
 
     def moments(self, pool: Pool) -> Moments:
-        data = Dataset(as_design(self.X, pool), self.y, self.weights)
+        data = Dataset(as_design(self.X, pool), self.y, self.weights, self.is_float32)
         return Moments.of(data).with_root(data)
 
 

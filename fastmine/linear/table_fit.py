@@ -12,11 +12,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fastmine._threads import Pool
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.linear import complete_rows
 from fastmine.linear.complete_rows import CompleteRows
-from fastmine.linear.design.conversion import arrow_floats
+from fastmine.linear.design.conversion import arrow_floats, as_design, float32_columns
 from fastmine.linear.design.features import (
     Encoding,
     as_text,
@@ -27,6 +28,7 @@ from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.targets import as_labels, check_class_count, encode_labels
 from fastmine.linear.estimator import Classifier
 from fastmine.linear.moments import MAX_SCATTER_COLUMNS
+from fastmine.linear.regression import LeastSquares
 from fastmine.linear.solvers.gradient_descent import DESCENTS
 from fastmine.linear.validation import ClassScores, RegressionScores, Score, held_out
 
@@ -181,7 +183,7 @@ class TableFit:
     def rows_for_tests(self) -> dict[str, Any]:
         """As `summary` takes them, from a fit in memory."""
         assert self.whole
-        name, (X, y, weights) = self.columns.clusters, self.whole
+        name, (X, y, weights) = self.columns.clusters, self._typed(self.whole)
         clusters = target_values(self.rows.held, name) if name else None
         return {"X": X, "y": y, "sample_weight": weights, "clusters": clusters}
 
@@ -190,6 +192,15 @@ class TableFit:
         weights = arrow_floats(name, table[name]).astype(float) if name else None
         return Part(
             self.encoding.features(table), target_values(table, self.columns.target), weights
+        )
+
+    def _typed(self, part: Part) -> Part:
+        """Encoding widens float32 columns, whose rounding least squares has to know of."""
+        if not isinstance(self.model, LeastSquares):
+            return part
+        design = replace(as_design(part.X, Pool(1)), names=self.encoding.feature_names)
+        return part._replace(
+            X=replace(design, was_float32=float32_columns(self.rows.first, design))
         )
 
     def _parts(self) -> Iterator[tuple[Part, NDArray[np.bool_]]]:
@@ -208,11 +219,11 @@ class TableFit:
 
     def _fit_rows(self) -> Any:
         ((part, is_held),) = self._parts()
-        self.model.fit(*part)
+        self.model.fit(*self._typed(part))
         if is_held.sum() < _FEWEST_HELD_OUT or not part.take(is_held).has_weight:
             return None
         with warnings.catch_warnings(action="ignore"):  # The fit to all rows has said the same.
-            return replace(self.model).fit(*part.take(~is_held))
+            return replace(self.model).fit(*self._typed(part.take(~is_held)))
 
     def _fit_moments(self) -> Any:
         classes = () if self._classes is None else (self._classes,)
@@ -220,7 +231,9 @@ class TableFit:
         for part, is_held in self._parts():
             for side in (False, True):
                 if (some := part.take(is_held == side)).has_weight:
-                    moments = self.model.moments(some.X, some.y, *classes, some.weights)
+                    moments = self.model.moments(
+                        self._typed(some).X, some.y, *classes, some.weights
+                    )
                     sums[side] = sums[side] + moments if side in sums else moments
         if not sums:
             raise InputError("Every row has a weight of zero, so there is nothing to fit.")

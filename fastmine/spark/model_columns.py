@@ -48,7 +48,8 @@ class ModelColumns:
         X = _matrix(table, self.features)
         if not self.has_classes:
             targets = np.ascontiguousarray(_matrix(table, self.targets).T, np.float64)
-            yield Chunk(X, targets, weights, NO_FLOATS)
+            is_float32 = np.array([table[name].type == pa.float32() for name in self.features])
+            yield Chunk(X, targets, weights, NO_FLOATS, is_float32 | (X.dtype == np.float32))
             return
         if (labels := table[self.targets[0]]).null_count:
             raise nonfinite_error(np.nan, f"column {self.targets[0]!r}")

@@ -168,6 +168,20 @@ def test_late_rows_may_tell_the_day_from_the_month(cli, monkeypatch, spelling, f
     assert fm.load_model("m").coef_ == pytest.approx([2.5])
 
 
+@pytest.mark.parametrize("flags", ["", "--errors robust"])
+def test_a_float32_total_beside_its_parts_is_collinear(cli, houses, stream, flags):
+    table = (houses[["area", "age"]] / 7).astype(np.float32)
+    table["total"] = table["area"] + table["age"]
+    table.join(houses[["rooms", "district", "price"]]).to_parquet("parts.parquet")
+    if not flags:
+        stream()
+    assert "collinear" in cli(f"fit parts.parquet -o m {flags}").stdout
+    area, age, total = fm.load_model("m").coef_[:3]
+    theirs = smf.ols("price ~ area + age + rooms + district", houses).fit().params
+    assert [area + total, age + total] == pytest.approx(7 * theirs[["area", "age"]].values, 1e-4)
+    assert total == pytest.approx(area + age, 1e-4)
+
+
 def test_a_table_that_is_read_three_times_is_told_of_once(cli, stream):
     stream()
     assert cli(f"{PRICE} --verbose").stderr.count("Read 200 rows") == 1

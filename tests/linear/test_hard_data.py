@@ -2,13 +2,17 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 from scipy.special import expit
 from sklearn import datasets, linear_model, preprocessing
+from sklearn.utils import _safe_indexing
 
 import fastmine as fm
+from fastmine._threads import Pool
 from fastmine.linear.solvers import choice
+from fastmine.spark.model_columns import ModelColumns
 from tests.linear.problems import assert_same_fit, logistic_objective
 
 
@@ -25,7 +29,7 @@ def baskets(n_rows, n_items, length, random):
 
 def in_chunks(model, X, y, **options):
     for rows in np.array_split(np.arange(len(y)), 5):
-        model.partial_fit(X[rows], y[rows], **options)
+        model.partial_fit(_safe_indexing(X, rows), y[rows], **options)
     return model
 
 
@@ -121,7 +125,18 @@ def test_float32_parts_and_their_rounded_total_are_collinear(form, scale):
     (a, b, c), model = fm.LinearRegression().fit(X[:, [0, 1, 3]], y).coef_, fm.LinearRegression()
     shared = [(2 * a - b) / 3, (2 * b - a) / 3, (a + b) / 3, c]
     assert model.fit(form(X), y).coef_ == pytest.approx(shared, rel=1e-5, abs=0)
-    assert np.isnan(model.summary()["p_value"]).tolist() == [False, True, True, True, False]
+    for summary in model.summary(), model.summary(form(X), y, errors="robust"):
+        assert np.isnan(summary["p_value"]).tolist() == [False, True, True, True, False]
+    assert in_chunks(fm.LinearRegression(), form(X), y).coef_ == pytest.approx(shared, 1e-5, 0)
+
+
+def test_a_partition_tells_which_of_its_columns_are_float32():
+    random = np.random.default_rng(0)
+    (a, b), (c, noise) = random.random((2, 500), np.float32), random.normal(size=(2, 500))
+    table = pa.table({"a": a, "b": b, "total": a + b, "c": c, "y": a + c + noise})
+    columns = ModelColumns(table.column_names[:-1], ["y"], None, has_classes=False)
+    (chunk,) = columns.chunks(table.to_batches())
+    assert fm.LinearRegression().fit_moments(chunk.moments(Pool(1))).rank_ == 3
 
 
 def test_a_difference_at_float32s_last_digit_is_kept_if_it_predicts():

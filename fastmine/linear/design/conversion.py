@@ -104,6 +104,8 @@ def has_only_numbers(table: Any) -> bool:
 
 def float32_columns(X: Any, design: Design) -> NDArray[np.bool_]:
     """Which columns of the design were float32 in X, which it was read from."""
+    if isinstance(X, Design):
+        return X.was_float32
     X = X.clear().collect() if is_instance(X, "polars", "LazyFrame") else X
     if not is_table(X):
         return np.full(design.n_columns, getattr(X, "dtype", None) == np.float32)

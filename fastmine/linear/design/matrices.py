@@ -58,6 +58,7 @@ class _Matrix:
     centre: Floats
     names: list[str] | None = None
     pool: Pool = field(default_factory=lambda: Pool(1))
+    was_float32: Any = False  # For each column, where a design is passed on in place of its X.
 
     @property
     def n_entries(self) -> int:

@@ -56,10 +56,8 @@ class _GrowingQuadratic:
         """The weights, objective and duality gap under each penalty."""
         size, support, positive = self._size, self._support, task.penalties[0].positive
         slopes, curvatures = self._slopes[: round_up(size, 8)], self._curvatures[:size]
-        noise, (l1s, l2s) = (
-            relative_noise(self._n_rows) * np.sqrt(curvatures * self._variance),
-            np.zeros((2, size)),
-        )
+        noise = relative_noise(self._n_rows) * np.sqrt(curvatures * self._variance)
+        l1s, l2s = np.zeros((2, size))
         point = Coordinates(self._values[:size], l1s, l2s, positive, curvatures, noise)
         tol, most_rounds = tolerance(task.penalties[0], task.stopping), task.stopping.max_iter
         weights = np.empty((len(task.penalties), size))
