@@ -20,7 +20,15 @@ from fastmine._kernels.text.convert import (
     pick_equal,
     pick_first_ending_in,
 )
-from fastmine._kernels.text.split import CR, WINDOW, Cells, Dialect, count_marks, split_cells
+from fastmine._kernels.text.split import (
+    CR,
+    SPARE_CELLS,
+    WINDOW,
+    Cells,
+    Dialect,
+    count_marks,
+    split_cells,
+)
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
@@ -70,7 +78,7 @@ class TextBlock:
         padded[size : size + WINDOW] = 0
         size -= int(padded[max(size - 1, 0)] == CR)  # Its LF may be yet to come.
         n_marks, n_breaks = count_marks(padded, size, dialect)
-        starts, ends = allocate(2 * (n_marks + 1), np.int32).reshape(2, -1)
+        starts, ends = allocate(2 * (n_marks + SPARE_CELLS), np.int32).reshape(2, -1)
         rows, lines = allocate(2 * (n_breaks + 1), np.int32).reshape(2, -1)
         cells = Cells(padded, starts, ends, rows, lines)
         n_rows, *counts = split_cells(cells, size, dialect)

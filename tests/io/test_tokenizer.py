@@ -77,6 +77,31 @@ def test_any_text_is_read_as_the_csv_module_does_or_has_a_bad_quote():
     assert n_agreed > 700
 
 
+@pytest.mark.parametrize("sep", ",\t")
+def test_long_runs_of_regular_rows_with_an_odd_cell_here_and_there(sep):
+    regular = ["", "a", "12345", "é b é", '""', f'"a{sep} b"', f'"{"long " * 30}one"']
+    odd = [
+        " a",
+        "a ",
+        '" a"',
+        '"a "',
+        '"a""b"',
+        'a"b',
+        '"a"b',
+        '"a" ',
+        '"a\nb"',
+        '"a\r\nb"',
+        "a\rb",
+    ]
+    odd += ["\x1a", "\x01", "\n", f'"{sep}"', '"a\rb"', ' "a"']
+    chance = random.Random(0)
+    for cell in odd * 6:
+        cells = [*chance.sample(regular, chance.choice([2, 7])) * 40, cell]
+        rows = (sep.join(chance.choices(cells, k=chance.choice([2, 5, 30]))) for _ in range(25))
+        content = chance.choice(["\n", "\r\n"]).join(rows)
+        assert tokenized(content, chance.choice([700, 1 << 16]), sep) == by_csv_module(content, sep)
+
+
 @given(st.text("ab1 \t\r\n", max_size=200), st.sampled_from([2, 7, 64, 1000]))
 def test_a_space_splits_as_str_split_does(content, block_bytes):
     lines = enumerate(content.splitlines(), 1)

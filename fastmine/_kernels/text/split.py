@@ -7,11 +7,15 @@ import numpy as np
 from fastmine._kernels.intrinsics import load_word, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bytes, Int32s, Out
-from fastmine._kernels.vectors import lanes_equal, load, splat, store
+from fastmine._kernels.vectors import lanes_below, lanes_equal, load, splat, store
 
 TAB, LF, CR, SPACE, QUOTE, BACKSLASH = b'\t\n\r "\\'
 MAX_SEP_BYTES = 7
 WINDOW = 64  # The widest load, and so the padding that a text buffer needs after its last byte.
+SPARE_CELLS = 4  # So many more than there are may be written.
+
+_LAST = np.uint64(WINDOW - 1)
+_STRETCH = 1 << 13  # Bytes that are tried as regular rows at once
 
 
 class Cells(NamedTuple):
@@ -45,6 +49,8 @@ def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, in
     n_rows = n_blank = n_lines = n_bytes = n_cells = row = quoted_lines = filled = start = 0
     spare = size + WINDOW
     rows[0] = following = 0
+    may_be_regular = sep_bytes == 1 and sep != SPACE and n_fixed > size and not dialect.has_escapes
+    next_try = 0 if may_be_regular else size
     while following < size:
         window = following
         following += WINDOW
@@ -83,7 +89,101 @@ def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, in
                     n_blank += 1
                 n_lines += 1 + quoted_lines
                 n_bytes, n_cells, quoted_lines, filled = start, row, 0, 0
+                if next_try < start:
+                    stop = min(start + _STRETCH, size)
+                    n_rows, n_lines, n_bytes = _split_regular(
+                        cells, start, stop, sep, n_rows, n_lines
+                    )
+                    if n_bytes - start < _STRETCH // 2:  # Trying costs time too.
+                        next_try = n_bytes + 2 * _STRETCH
+                    start = following = n_bytes
+                    row = n_cells = np.int64(rows[n_rows])
+                    break
     return n_rows, n_blank, n_lines, n_bytes, False
+
+
+@step
+def _split_regular(
+    cells: Cells, start: int, stop: int, sep: int, n_rows: int, n_lines: int
+) -> tuple[int, int, int]:
+    """Go on from the start of a row, for as long as rows are as programs write them.
+
+    Such a row has something in it and nothing to trim, and its only quotes enclose whole cells on
+    one line. Gives the rows, line breaks and bytes passed so far.
+    """
+    text, starts, ends, rows, lines = cells
+    n_found, has_quotes = _find_regular(cells, start, stop, sep, n_rows)
+    starts[rows[n_rows]] = start
+    later, earlier = starts[rows[n_rows] + 1 : rows[n_found]], ends[rows[n_rows] :]
+    for cell in range(len(later)):
+        later[cell] = earlier[cell] + 1
+    for row in range(n_rows, n_found):
+        first, last = np.int64(rows[row]), np.int64(rows[row + 1]) - 1
+        at = np.int64(ends[last])
+        ends[last] = at - (text[at - 1] == CR)
+        for cell in range(first, last + 1 if has_quotes else 0):
+            is_quoted = text[starts[cell]] == QUOTE
+            starts[cell], ends[cell] = starts[cell] + is_quoted, ends[cell] - is_quoted
+        while starts[first] == ends[first]:
+            if first == last:
+                return row, n_lines, start
+            first += 1
+        lines[row], n_lines, start = n_lines, n_lines + 1, at + 1
+    return n_found, n_lines, start
+
+
+@step
+def _find_regular(cells: Cells, start: int, stop: int, sep: int, n_rows: int) -> tuple[int, bool]:
+    """Fill `rows`, and `ends` with the mark after each cell, up to a window that is not regular.
+
+    Masks have a bit for each byte of a window. Gives the rows so far, and whether it saw a quote.
+    """
+    text, ends, rows = cells.text, cells.ends, cells.rows
+    n_cells, one = np.int64(rows[n_rows]), np.uint64(1)
+    inside = opening = closing = blanks = any_quotes = np.uint64(0)
+    marks = one << _LAST
+    for window in range(start, stop - WINDOW, WINDOW):
+        quotes, lfs = _find(text, window, QUOTE), _find(text, window, LF)
+        inside, crs = _odd_so_far(quotes ^ inside >> _LAST), _find(text, window, CR)
+        marks, after_mark = _with_next((_find(text, window, sep) | lfs) & ~inside, marks)
+        opening, after_opening = _with_next(quotes & inside, opening)
+        closing, after_closing = _with_next(quotes & ~inside, closing)
+        blanks, after_blank = _with_next(_up_to_space(text, window) & ~(marks | crs), blanks)
+        odd_quotes = opening & ~after_mark | after_closing & ~(marks | crs)
+        untrimmed = blanks & (after_mark | after_opening) | after_blank & (marks | crs | closing)
+        if odd_quotes | untrimmed | _line_ends(text, window) & (inside | crs):
+            break
+        cell, left = n_cells, marks
+        while left:
+            for _ in range(SPARE_CELLS):  # With fewer turns, the loop's end is easier to foresee.
+                ends[cell] = window + lowest_bit(left)
+                cell, left = cell + 1, left & left - one
+        while lfs:
+            n_rows += 1
+            rows[n_rows] = n_cells + popcount(marks & (lfs ^ lfs - one))
+            lfs &= lfs - one
+        n_cells, any_quotes = n_cells + popcount(marks), any_quotes | quotes
+    return n_rows, bool(any_quotes)
+
+
+@step
+def _with_next(mask: np.uint64, previous: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """A mask, and the bytes that follow its own or those of the window before."""
+    return mask, mask << np.uint64(1) | previous >> _LAST
+
+
+@step
+def _odd_so_far(mask: np.uint64) -> np.uint64:
+    """Where the bits up to and including that place are odd in number."""
+    for power in range(6):
+        mask ^= mask << np.uint64(1 << power)
+    return mask
+
+
+@step
+def _up_to_space(text: Bytes, window: int) -> np.uint64:
+    flipped = load(text, window, WINDOW) ^ splat(np.uint8(128), WINDOW)  # Lanes compare as signed.
+    return lanes_below(flipped, splat(np.uint8(128 + SPACE + 1), WINDOW))
 
 
 @kernel
