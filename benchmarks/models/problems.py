@@ -109,10 +109,11 @@ def _one_hot(codes: Any) -> Any:
     return sparse.csr_matrix((np.ones(len(codes)), (np.arange(len(codes), dtype=np.int32), codes)))
 
 
-def fixed_effects(n: int, sizes: tuple[int, ...]) -> Data:
-    """Full sets of indicators, whose levels follow Zipf's law."""
+def fixed_effects(n: int, sizes: tuple[int, ...], *, is_even: bool = False) -> Data:
+    """Full sets of indicators, whose levels follow Zipf's law, or are equally common."""
     random = np.random.default_rng(0)
-    X = sparse.hstack([_one_hot((size ** random.random(n)).astype(int)) for size in sizes], "csr")
+    levels = [size * random.random(n) if is_even else size ** random.random(n) for size in sizes]
+    X = sparse.hstack([_one_hot(each.astype(int)) for each in levels], "csr")
     return _with_targets(X, X.shape[1], random)
 
 
@@ -182,6 +183,7 @@ _GENERATED = {
     "wide": partial(dense, 500, 10_000),
     "words": partial(words, 50_000, 50_000, 40),
     "effects": partial(fixed_effects, 150_000, (60_000, 3_000, 400, 50)),
+    "levels": partial(fixed_effects, 50_000, (2_000, 900, 50), is_even=True),
     "total": partial(with_total, 150_000, 80),
     "digits": _digits,
     "cancer": lambda: _labelled(*datasets.load_breast_cancer(return_X_y=True)),
@@ -260,6 +262,7 @@ _ALL += [
     Problem("retail", "ridge", is_awkward=True),
     Problem("effects", "least-squares", is_awkward=True),
     Problem("effects", "ridge", is_awkward=True),
+    Problem("levels", "least-squares", is_awkward=True),
     Problem("total", "ridge", is_awkward=True),
     Problem("pixels", "softmax", slow_peers=("lbfgs",), is_awkward=True),
     Problem("digits", "softmax", slow_peers=("newton-cholesky",), is_awkward=True),

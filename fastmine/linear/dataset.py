@@ -14,6 +14,8 @@ from fastmine.linear.design.targets import as_targets, as_weights, or_none
 
 _PILOT_ROWS = 7
 _FEWEST_RUNS, _LONGEST_RUN = 256, 32  # Sampled rows come in runs, which are quicker to read.
+_SHORT_ROW, _FEWEST_SORTED = 20, 5_000  # Entries, and rows.
+_MOST_SORTED_ENTRIES = 30_000_000  # Sorting takes a copy.
 _PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
 
 
@@ -75,6 +77,18 @@ class Dataset:
     def take_rows(self, rows: Indices) -> Self:
         weights = self.weights[rows] if len(self.weights) else NO_FLOATS
         return type(self)(self.design.take_rows(rows), self.targets.take(rows, axis=1), weights)
+
+    def by_row_length(self) -> Self:
+        """Short sparse rows in order of length. Passes are quicker if the CPU foresees each end."""
+        design, n_rows = self.design, self.design.n_rows
+        is_short = design.n_entries <= min(_SHORT_ROW * n_rows, _MOST_SORTED_ENTRIES)
+        if not (isinstance(design, SparseDesign) and is_short and n_rows >= _FEWEST_SORTED):
+            return self
+        lengths = np.minimum(design.cells.stops - design.cells.starts, 255).astype(np.uint8)
+        if 4 * np.count_nonzero(np.diff(lengths)) < len(lengths):
+            return self
+        design.check_finite()  # The rows will not know their places.
+        return self.take_rows(np.argsort(lengths, kind="stable"))
 
     def copy(self) -> Self:
         """Of sparse rows, which shares no memory with what the user gave."""

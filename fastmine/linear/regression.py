@@ -196,7 +196,7 @@ class LinearRegression(LeastSquares):
             the mean loss (here half the squared error) plus the penalty.
         converged_: Whether the fit is within `tol` of the optimum. If not, there is a
             `ConvergenceWarning`, unless `tol=0`, `target_loss` or a callback stopped it.
-        rank_: That of the centred X, after a closed-form least-squares fit.
+        rank_: That of the centred X, after a least-squares fit. Large sparse ones may lack it.
 
     Example:
         >>> import fastmine as fm

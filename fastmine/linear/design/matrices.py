@@ -3,6 +3,7 @@
 Choosing rows or columns of a dense one, or centring it, copies no cell.
 """
 
+from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -27,6 +28,7 @@ NO_MATRIX: Floats = np.empty((0, 0))
 NO_INDICES: Indices = np.empty(0, np.int64)
 
 _BLOCK_CELLS = 1 << 18
+_ENTRIES_LIKE_A_ROW = 4  # In the time that they take a pass.
 ENTRIES_PER_CALL = 1 << 26  # A kernel returns within moments, for Ctrl-C.
 
 
@@ -230,8 +232,12 @@ class SparseDesign(_Matrix):
         return self._compressed(matrix.indptr, matrix.indices, matrix.data, with_ones)
 
     def even_spans(self, count: int) -> list[tuple[int, int]]:
-        cuts = self.cells.starts.searchsorted(np.arange(1, count) * self.n_entries // count)
-        return list(pairwise([0, *cuts.tolist(), self.n_rows]))
+        def work_before(row: int) -> int:
+            return self.cells.starts.item(row) + _ENTRIES_LIKE_A_ROW * row
+
+        rows, total = range(self.n_rows), self.n_entries + _ENTRIES_LIKE_A_ROW * self.n_rows
+        cuts = [bisect_left(rows, at * total // count, key=work_before) for at in range(1, count)]
+        return list(pairwise([0, *cuts, self.n_rows]))
 
     def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
         return replace(self.from_csr(matrix, self.pool), centre=centre, names=names)

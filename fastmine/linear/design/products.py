@@ -94,7 +94,11 @@ def _plan_pass(
     if shape.is_sparse:
         padded = size, 1 if n_outputs == 1 else round_up(n_outputs, 4)
     else:
-        padded, is_by_row = (n_outputs, round_up(size, HEIGHT_STEP)), is_row_wise and size > _NARROW
+        narrow = _NARROW + min(8 * (n_outputs - 1), 2 * _NARROW)  # Outputs share the transposing.
+        padded, is_by_row = (
+            (n_outputs, round_up(size, HEIGHT_STEP)),
+            is_row_wise and size > narrow,
+        )
         n_lines += padded[1] + LINE_GAP * is_by_row
     height = max(_height(n_lines), min(n_outputs, _LEAST_HEIGHT) if is_by_row else _LEAST_HEIGHT)
     kernel, options = (

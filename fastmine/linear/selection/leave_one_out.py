@@ -20,7 +20,7 @@ Runs: TypeAlias = Iterator[
 ]  # Rows, and errors as strengths by targets by rows.
 
 _ACCURACY = 1e-7  # Of the least penalised eigenvalue.
-_BLOCK_CELLS, _FEWEST_ROWS = 1 << 17, 2_048
+_BLOCK_CELLS, _FEWEST_ROWS = 1 << 15, 2_048
 _TOO_LARGE = "X is too large for leave-one-out errors. Give cv a number of folds."
 
 

@@ -92,6 +92,8 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
         if _prefers_dual(shape, task) and len(plain) == 1:
             objective = Objective(datafit, task.penalties[0], task.fit_intercept)
             return [dual.logistic_by_rows(objective, plain, task.stopping)]
+    if isinstance(datafit, LocalDatafit) and shape.is_sparse and not l1:
+        datafit = LocalDatafit(datafit.data.by_row_length(), datafit.loss)
     if _is_cold(task) and datafit.sample:
         (pilot,) = solve_logistic(datafit.sample, task._replace(stopping=_PILOT_STOPPING), plain)
         task = task._replace(guesses=[pilot.coef] if pilot.converged else [])
@@ -110,9 +112,8 @@ def _probed(data: Dataset, task: Task, moments_cost: float) -> Solution | None:
     worth /= 1 + CALL_CYCLES / 3 / shape.pass_cost()
     if not (is_tall and task.penalties == [Penalty()] and worth > _FEWEST_PROBING):
         return None
-    is_cheap = shape.n_columns <= _CHEAP_SIDE  # Otherwise the other method is to iterate too.
-    budget = probing.Budget(int(min(worth, max_iter or _MOST_PROBING)), 12 if is_cheap else 2)
-    if (solution := probing.solve(data, task, budget)) and is_cheap:
+    solution = probing.solve(data, task, int(min(worth, max_iter or _MOST_PROBING)))
+    if solution and shape.n_columns <= _CHEAP_SIDE:
         solution.closed_form = partial(_closed_form, data.copy(), task._replace(guesses=()))
     return solution
 
@@ -125,7 +126,7 @@ def _closed_form(data: Dataset, task: Task, pool: Pool) -> Solution:
 def _iterate(data: Dataset, task: Task) -> list[Solution]:
     if _prefers_dual(data.design.shape, task):
         return [dual.solve_ridge(data, task)]
-    return newton.solve_squared(data, task)
+    return newton.solve_squared(data.by_row_length() if task.penalties[0].is_smooth else data, task)
 
 
 def prefers_moments(shape: DesignShape, n_penalties: int) -> bool:
