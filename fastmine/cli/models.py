@@ -140,9 +140,10 @@ def fit(files: tuple[str, ...], n_threads: int | None, **given: dict[str, Any]) 
     have. --holdout takes its share of each class. With over two classes, the AUC is the mean of
     each against the rest.
 
-    A table of over 32 MB is streamed, in three passes; a pipe is first copied to a temporary file.
-    It is held in memory for logistic regression, --cv, the descents, --shrinkage auto, robust or
-    clustered errors, and where it is smaller than its moments.
+    A table of over 32 MB is streamed, in three passes. It is parsed once, into a temporary file,
+    unless that would pass a quarter of the free memory or disk. A pipe is first copied to another.
+    The table is held in memory for logistic regression, --cv, the descents, --shrinkage auto,
+    robust or clustered errors, and where it is smaller than its moments.
 
     \b
       fastmine fit houses.csv --target price -o price.model

@@ -73,7 +73,7 @@ def fit_table(
 ) -> None:
     _check_destinations(results, files)
     needs_rows = bool(columns.clusters) or tests.get("errors") == "robust"
-    with _rereadable(files) as source:
+    with _rereadable(files) as source, ExitStack() as stack:
         parts = _parts_played(columns, column_names(source(), **reading))
 
         def read(wanted: list[str], n_bytes: int, is_repeat: bool) -> Iterator[pa.Table]:
@@ -84,6 +84,7 @@ def fit_table(
             return read_batches(source(), n_bytes, columns=wanted, text=text, **how)
 
         rows = CompleteRows(read, parts.used, drop_missing=columns.drop_missing)
+        stack.callback(rows.close)
         model = _estimator(options, rows, parts.target, results.random_state)
         if (tests or needs_rows) and not hasattr(model, "summary"):
             raise InputError(f"{type(model).__name__} has no tests. Choose another with --model.")
@@ -195,7 +196,7 @@ def _save(fit: TableFit, results: FitOutput) -> None:
         if results.output:
             fit.model.save(results.output, compact=results.compact)
         if results.plot:
-            X, y, _ = fit.whole or fit.part_of(fit.rows.sample(_PLOTTED_ROWS))
+            X, y, _ = fit.labelled(fit.whole or fit.part_of(fit.rows.sample(_PLOTTED_ROWS)))
             for kind, path in results.plot:
                 _save_plot(fit.model, kind, X, y, path)
     if results.output:

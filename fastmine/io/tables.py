@@ -134,7 +134,7 @@ class TableReader:
         name = ""
         for file in files:
             name = file.name
-            next(self._read(file), None)
+            next(self._read(file, Pool(1)), None)
             if self._names:
                 return self._names
         raise InputError(f"{name} is empty.")
@@ -144,33 +144,34 @@ class TableReader:
 
         The first batch with a value in a text file's column decides whether that holds numbers.
         """
-        name, held = "", 0
-        for file in files:
-            name = file.name
-            for place, part in self._read(file):
-                if held >= n_bytes:
-                    yield self._converted(name)
-                    held = 0
-                self._places.append(place)
-                self._parts.append(part)
-                held += sum(column.nbytes for column in part)
-                check_memory(held / 2, f"Holding {name}", "Take fewer rows or columns.", held=held)
-        if not self._names:
-            raise InputError(f"{name} is empty.")
-        yield self._converted(name)
+        name, held, way_out = "", 0, "Take fewer rows or columns."
+        with Pool(self.cleaning.n_threads) as pool:
+            for file in files:
+                name = file.name
+                for place, part in self._read(file, pool):
+                    if held >= n_bytes:
+                        yield self._converted(name, pool)
+                        held = 0
+                    self._places.append(place)
+                    self._parts.append(part)
+                    held += sum(column.nbytes for column in part)
+                    check_memory(held / 2, f"Holding {name}", way_out, held=held)
+            if not self._names:
+                raise InputError(f"{name} is empty.")
+            last = self._converted(name, pool)
+        yield last
 
-    def _converted(self, name: str) -> pa.Table:
+    def _converted(self, name: str, pool: Pool) -> pa.Table:
         """The parts that are held, as a table."""
         is_text = [self.text is True] * len(self._names)
         for wanted in () if isinstance(self.text, bool) else as_names(self.text):
             is_text[position_of(wanted, self._names, name)] = True
-        with Pool(self.cleaning.n_threads) as pool:
-            columns = pool.map(lambda at: self._column(at, is_text[at]), range(len(self._names)))
+        columns = pool.map(lambda at: self._column(at, is_text[at]), range(len(self._names)))
         self._parts, self._places = [], []
         self._numbers = self._numbers and self._numbers.settled()
         return pa.Table.from_arrays(columns, self._names)
 
-    def _read(self, file: File) -> Iterator[tuple[_Place, list[pa.Array]]]:
+    def _read(self, file: File, pool: Pool) -> Iterator[tuple[_Place, list[pa.Array]]]:
         if typed.is_typed(file, self.options):
             table = typed.open_typed(file, self.options.encoding)
             self.account.found(file.name, file.format)
@@ -182,6 +183,7 @@ class TableReader:
             return
         wanted = [name for name in self.wanted or self._names if name not in file.partitions]
         text, options = open_text(file, self.options, wanted, self.account)
+        text.pool = pool
         reading = detect(text, file.suffix, Given(options, wanted))
         tell(reading, self.account)
         if not reading.sample.is_empty:
@@ -227,8 +229,8 @@ class TableReader:
             part[at] = None  # Its text is freed once every column is done with it.
         if self._numbers is None:
             column = self._joined(at, chunks)
-            return arrow.plain(column).cast(pa.large_string()) if is_text else column
-        cells = pa.concat_arrays([arrow.plain(chunk).cast(pa.large_string()) for chunk in chunks])
+            return _as_strings(column) if is_text else column
+        cells = pa.concat_arrays(list(map(_as_strings, chunks)))
         if arrow.to_bytes(cells)[1].max(initial=0) > 127:
             cells = normalised(cells)
         must = self._holds_numbers.get(at)
@@ -252,6 +254,11 @@ class TableReader:
                 return f"{name}, line {lines[row]}: column {self._names[at]!r}"
             row -= len(lines)
         raise IndexError(row)
+
+
+def _as_strings(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    cells = arrow.plain(column)
+    return cells if cells.type == pa.large_string() else pc.cast(cells, pa.large_string())
 
 
 def _completed(names: list[str], columns: dict[str, pa.Array], file: File) -> list[pa.Array]:

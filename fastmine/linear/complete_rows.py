@@ -1,6 +1,7 @@
-"""A table's rows without blanks, read anew for each pass unless they are held in memory."""
+"""A table's rows without blanks, for several passes over them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import cached_property
 from math import inf
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastmine.linear.design.conversion import arrow_floats
 from fastmine.linear.design.dates import holds_dates
 from fastmine.linear.design.features import as_text
 from fastmine.linear.design.sparse_columns import entries_of, is_sparse
+from fastmine.linear.kept_batches import KeptBatches
 
 BATCH_BYTES, HELD_BYTES = 1 << 23, 1 << 25
 
@@ -21,7 +23,7 @@ BATCH_BYTES, HELD_BYTES = 1 << 23, 1 << 25
 class CompleteRows:
     """`read` gives some of the table's `columns`, in batches of about so many bytes.
 
-    It is also told whether a pass has ended before.
+    It is called again, and told whether a pass has ended before, only if they cannot be kept.
     """
 
     def __init__(
@@ -34,15 +36,55 @@ class CompleteRows:
         self._read, self._columns, self._drop_missing = read, columns, drop_missing
         self.held: pa.Table | None = None
         self.n_rows = self.n_dropped = 0  # Known once a pass has ended.
-        self.first: pa.Table = self.hold(HELD_BYTES) or next(self.batches())
+        self._kept, self._is_keeping = KeptBatches(), True
+        self._unkept = self._complete(columns)  # The batches after those that are kept
+
+    def close(self) -> None:
+        self._unkept.close()
+        self._kept.close()
+        self._is_keeping = False
+
+    @cached_property
+    def first(self) -> pa.Table:
+        """All of a small table, or else its first batch."""
+        return self.hold(HELD_BYTES) or next(self._pass())
 
     def batches(self, needed: list[str] | None = None) -> Iterator[pa.Table]:
-        """One pass, over at least the `needed` columns."""
+        """One pass, over at least the `needed` columns. It ends any pass before it."""
+        return self._pass(needed, stores=True)
+
+    def hold(
+        self, most_bytes: float = inf, accepts: Callable[[pa.Table], bool] = bool
+    ) -> pa.Table | None:
+        """Keep the table in memory, unless it proves larger or has a batch that is not accepted."""
+        batches, n_bytes = [], 0
+        for batch in self._pass():
+            batches.append(batch)
+            if (n_bytes := n_bytes + batch.nbytes) > most_bytes or not accepts(batch):
+                return None
+        self.held = _joined(batches)
+        self.close()
+        return self.held
+
+    def _pass(self, needed: list[str] | None = None, *, stores: bool = False) -> Iterator[pa.Table]:
         if self.held is not None:
             yield self.held
             return
+        if not self._is_keeping:
+            self.close()
+            columns = needed if needed and not self._drop_missing else self._columns
+            self._unkept = self._complete(columns)
+        yield from self._kept
+        for batch in self._unkept:
+            if self._is_keeping:
+                self._kept.append(batch)
+                if stores and not self._kept.store():
+                    self._kept.close()
+                    self._is_keeping = False
+            yield batch
+
+    def _complete(self, columns: list[str]) -> Generator[pa.Table, None, None]:
         n_read = n_rows = 0
-        columns = needed if needed and not self._drop_missing else self._columns
         for batch in self._read(columns, BATCH_BYTES, self.n_rows > 0):
             is_complete = have_every_cell(batch, n_read + 1, drop_missing=self._drop_missing)
             n_read, n_rows = n_read + len(batch), n_rows + int(is_complete.sum())
@@ -51,18 +93,6 @@ class CompleteRows:
         if not n_rows:
             raise InputError("The table has no complete rows.")
         self.n_rows, self.n_dropped = n_rows, n_read - n_rows
-
-    def hold(
-        self, most_bytes: float = inf, accepts: Callable[[pa.Table], bool] = bool
-    ) -> pa.Table | None:
-        """Keep the table in memory, unless it proves larger or has a batch that is not accepted."""
-        kept, n_bytes = [], 0
-        for batch in self.batches():
-            kept.append(batch)
-            if (n_bytes := n_bytes + batch.nbytes) > most_bytes or not accepts(batch):
-                return None
-        self.held = _joined(kept)
-        return self.held
 
     def sample(self, n_rows: int) -> pa.Table:
         """About so many rows at most, from all over the table."""
@@ -91,9 +121,11 @@ def have_every_cell(
 def _blanks(name: str, column: pa.Array, first_row: int) -> NDArray[np.bool_]:
     if arrow.is_text(column.type):
         cells = as_text(column)
-        words = arrow.from_strings(MISSING_WORDS if holds_dates(cells) else [])
-        return arrow.to_mask(cells.is_null()) | arrow.to_mask(pc.is_in(cells, words))
-    if holds_dates(column):
+        is_blank = arrow.to_mask(cells.is_null())
+        if holds_dates(cells):
+            return is_blank | arrow.to_mask(pc.is_in(cells, arrow.from_strings(MISSING_WORDS)))
+        return is_blank
+    if holds_dates(column) or pa.types.is_integer(column.type):
         return arrow.to_mask(column.is_null())
     if is_sparse(column):
         rows, _, cells = entries_of(column)

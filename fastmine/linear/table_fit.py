@@ -4,7 +4,7 @@ import operator
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import inf
 from typing import Any, NamedTuple
 
@@ -20,7 +20,6 @@ from fastmine.linear.complete_rows import CompleteRows
 from fastmine.linear.design.conversion import arrow_floats, as_design, float32_columns
 from fastmine.linear.design.features import (
     Encoding,
-    as_text,
     holds_text,
     warn_of_lookalikes,
 )
@@ -54,12 +53,16 @@ class ColumnParts(NamedTuple):
         return list(dict.fromkeys([*self.features, *others]))
 
 
-def target_values(table: pa.Table, name: str) -> NDArray[Any]:
+def _distinct_targets(table: pa.Table, name: str) -> tuple[NDArray[Any], NDArray[np.integer]]:
+    """The different values of a column without blanks, and each row's place among them."""
+    encoded = arrow.plain(table[name]).dictionary_encode()
+    return _as_array(name, encoded.dictionary), arrow.to_numpy(encoded.indices)
+
+
+def _as_array(name: str, column: Any) -> NDArray[Any]:
     """A column without blanks, as y."""
-    column = arrow.plain(table[name])
-    if holds_text(column):
-        labels = as_text(column).dictionary_encode()
-        return np.array(labels.dictionary.to_pylist(), object)[arrow.to_numpy(labels.indices)]
+    if holds_text(column := arrow.plain(column)):
+        return np.array(column.to_pylist(), object)
     if pa.types.is_boolean(column.type):
         return arrow.to_mask(column)
     is_whole = pa.types.is_integer(column.type)
@@ -73,7 +76,7 @@ def looks_like_classes(rows: CompleteRows, target: str) -> bool:
     values: set[float] = set()
 
     def has_no_others(batch: pa.Table) -> bool:
-        y = target_values(batch, target)
+        y = _as_array(target, batch[target])
         values.update(ends := [float(y.min()), float(y.max())])
         return (
             len(values) <= 2 and all(map(float.is_integer, ends)) and bool(np.isin(y, ends).all())
@@ -87,9 +90,11 @@ def looks_like_classes(rows: CompleteRows, target: str) -> bool:
 
 
 def _classes_in(rows: CompleteRows, target: str) -> NDArray[Any]:
-    classes = target_values(rows.first, target)[:0]
+    classes = _as_array(target, rows.first[target][:0])
     for batch in rows.batches([target]):
-        labels = as_labels(target_values(batch, target), None, len(batch))
+        labels, places = _distinct_targets(batch, target)
+        if labels.dtype.kind == "f":  # An error then names the row.
+            as_labels(labels[places], None, len(batch))
         classes = encode_labels(np.append(classes, labels))[0]
         if classes.dtype == object and len(classes) > len(rows.first) / 2 + 5:
             raise InputError(
@@ -111,17 +116,17 @@ def _can_stream(model: Any) -> bool:
 
 class Part(NamedTuple):
     X: Any
-    y: NDArray[Any]
+    y: NDArray[Any]  # For a classifier, each row's place among the classes.
     weights: Floats | None
 
     def take(self, mask: NDArray[np.bool_]) -> "Part":
-        return Part(
-            self.X[mask], self.y[mask], None if self.weights is None else self.weights[mask]
-        )
+        rows = np.flatnonzero(mask)
+        # A dense X lies column by column.
+        X = self.X.T.take(rows, axis=1).T if isinstance(self.X, np.ndarray) else self.X[rows]
+        return Part(X, self.y[rows], None if self.weights is None else self.weights[rows])
 
-    @property
-    def has_weight(self) -> bool:
-        return bool(len(self.y) and (self.weights is None or self.weights.any()))
+    def has_weight_in(self, mask: NDArray[np.bool_]) -> bool:
+        return bool((mask if self.weights is None else self.weights[mask]).any())
 
 
 class Evaluation(NamedTuple):
@@ -170,7 +175,9 @@ class TableFit:
         trial = self._fit_rows() if self.whole else self._fit_moments()
         self.model.feature_names_in_ = np.array(self.encoding.feature_names, object)
         self.model.table_layout_ = self.encoding.layout(self.columns.names, self.columns.target)
-        scorer = RegressionScores if self._classes is None else ClassScores
+        scorer: Any = RegressionScores
+        if self._classes is not None:
+            scorer = partial(ClassScores, classes=self._classes)
         on_all, on_held, n_held = scorer(self.model), trial and scorer(trial), 0
         for part, is_held in self._parts():
             self._score(on_all, part)
@@ -183,16 +190,23 @@ class TableFit:
     def rows_for_tests(self) -> dict[str, Any]:
         """As `summary` takes them, from a fit in memory."""
         assert self.whole
-        name, (X, y, weights) = self.columns.clusters, self._typed(self.whole)
-        clusters = target_values(self.rows.held, name) if name else None
+        name, (X, y, weights) = self.columns.clusters, self._typed(self.labelled(self.whole))
+        clusters = _distinct_targets(self.rows.held, name)[1] if name else None
         return {"X": X, "y": y, "sample_weight": weights, "clusters": clusters}
 
     def part_of(self, table: pa.Table) -> Part:
         name = self.columns.weight
         weights = arrow_floats(name, table[name]).astype(float) if name else None
-        return Part(
-            self.encoding.features(table), target_values(table, self.columns.target), weights
-        )
+        if self._classes is None:
+            y = _as_array(self.columns.target, table[self.columns.target])
+        else:
+            labels, places = _distinct_targets(table, self.columns.target)
+            y = self._classes.searchsorted(labels).take(places)
+        return Part(self.encoding.features(table), y, weights)
+
+    def labelled(self, part: Part) -> Part:
+        """With y as the model takes it."""
+        return part if self._classes is None else part._replace(y=self._classes[part.y])
 
     def _typed(self, part: Part) -> Part:
         """Encoding widens float32 columns, whose rounding least squares has to know of."""
@@ -207,8 +221,7 @@ class TableFit:
         """Each with the rows that it holds out, which are the same in every pass."""
         random = np.random.default_rng(self._seed)
         for part in [self.whole] if self.whole else map(self.part_of, self._slices()):
-            is_quantity = self._classes is None
-            codes = np.zeros(len(part.y), np.intp) if is_quantity else encode_labels(part.y)[1]
+            codes = np.zeros(len(part.y), np.intp) if self._classes is None else part.y
             yield part, held_out(codes, self._holdout, random)
 
     def _slices(self) -> Iterator[pa.Table]:
@@ -219,21 +232,21 @@ class TableFit:
 
     def _fit_rows(self) -> Any:
         ((part, is_held),) = self._parts()
-        self.model.fit(*self._typed(part))
-        if is_held.sum() < _FEWEST_HELD_OUT or not part.take(is_held).has_weight:
+        self.model.fit(*self._typed(self.labelled(part)))
+        if is_held.sum() < _FEWEST_HELD_OUT or not part.has_weight_in(is_held):
             return None
         with warnings.catch_warnings(action="ignore"):  # The fit to all rows has said the same.
-            return replace(self.model).fit(*self._typed(part.take(~is_held)))
+            return replace(self.model).fit(*self._typed(self.labelled(part.take(~is_held))))
 
     def _fit_moments(self) -> Any:
         classes = () if self._classes is None else (self._classes,)
+        codes = [np.arange(len(one)) for one in classes]
         sums: dict[bool, Any] = {}  # Of the rows that are held out, and of the others.
         for part, is_held in self._parts():
             for side in (False, True):
-                if (some := part.take(is_held == side)).has_weight:
-                    moments = self.model.moments(
-                        self._typed(some).X, some.y, *classes, some.weights
-                    )
+                if part.has_weight_in(is_held == side):
+                    X, y, weights = self._typed(part.take(is_held == side))
+                    moments = self.model.moments(X, y, *codes, weights)
                     sums[side] = sums[side] + moments if side in sums else moments
         if not sums:
             raise InputError("Every row has a weight of zero, so there is nothing to fit.")
@@ -245,9 +258,11 @@ class TableFit:
             return replace(self.model).fit_moments(sums[False], *classes)
 
     def _score(self, scores: RegressionScores | ClassScores, part: Part) -> None:
-        X, y, weights = part if part.weights is None else part.take(part.weights > 0)
+        X, y, weights = (
+            part if part.weights is None or part.weights.all() else part.take(part.weights > 0)
+        )
         weights = np.ones(len(y)) if weights is None else weights
         height = len(y) + 1 if self._classes is None else _PART_CELLS // len(self._classes) + 1
         for start in range(0, len(y), height):
             rows = slice(start, start + height)
-            scores.add(X[rows], y[rows], weights[rows])
+            scores.add(X if len(y) <= height else X[rows], y[rows], weights[rows])

@@ -49,7 +49,9 @@ class RegressionScores:
 class ClassScores:
     """With more than two classes, the AUC is the mean of each one's against the rest."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, classes: NDArray[Any]) -> None:
+        """A row's y is its place among `classes`, which the model's are some or all of."""
+        self._code_of = model.classes_.searchsorted(classes)
         n_classes = len(model.classes_)
         self._model, self._totals, self._right, self._loss = model, np.zeros(n_classes), 0.0, 0.0
         ranked = range(n_classes == 2, n_classes)
@@ -58,7 +60,7 @@ class ClassScores:
         }
 
     def add(self, X: Any, y: NDArray[Any], weights: Floats) -> None:
-        logs, codes = self._model.predict_log_proba(X), self._model.classes_.searchsorted(y)
+        logs, codes = self._model.predict_log_proba(X), self._code_of[y]
         self._totals += np.bincount(codes, weights, len(self._totals))
         self._right += weights[logs.argmax(axis=1) == codes].sum()
         self._loss -= (weights * logs[np.arange(len(y)), codes]).sum()

@@ -1,6 +1,8 @@
 import os
 import re
 import threading
+from math import inf
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,8 @@ import statsmodels.formula.api as smf
 from sklearn import metrics
 
 import fastmine as fm
-from fastmine.linear import complete_rows, validation
+from fastmine.io.tables import read_batches
+from fastmine.linear import complete_rows, kept_batches, validation
 from tests.platforms import posix_only
 
 PRICE = "fit houses.csv --target price --ignore id --ignore sold -o m"
@@ -117,11 +120,12 @@ def test_mistakes_get_one_message(cli, line, message):
     assert message in cli(line, status=2).stderr
 
 
-@pytest.fixture
-def stream(monkeypatch):
+@pytest.fixture(params=[inf, 8_000], ids=["kept", "read again"])
+def stream(monkeypatch, request):
     """Make every later command read its table in many small batches."""
 
     def start():
+        monkeypatch.setattr(kept_batches, "free_memory", lambda: request.param)
         monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 700)
         monkeypatch.setattr("fastmine.io.typed.BATCH_ROWS", 30)
         monkeypatch.setattr(complete_rows, "BATCH_BYTES", 1)
@@ -187,6 +191,20 @@ def test_a_table_that_is_read_three_times_is_told_of_once(cli, stream):
     assert cli(f"{PRICE} --verbose").stderr.count("Read 200 rows") == 1
 
 
+@pytest.mark.parametrize("has_disk", [True, False])
+def test_a_streamed_table_is_parsed_once_if_it_can_be_kept(cli, monkeypatch, has_disk):
+    whole, reads = cli(f"{PRICE} --holdout 0").stdout, Mock(wraps=read_batches)
+    monkeypatch.setattr("fastmine.cli.models_fit.read_batches", reads)
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 700)
+    monkeypatch.setattr("fastmine.linear.table_fit._BYTES_PER_PAIR", 0)
+    monkeypatch.setattr(complete_rows, "BATCH_BYTES", 1)
+    monkeypatch.setattr(complete_rows, "HELD_BYTES", 1)
+    if not has_disk:
+        monkeypatch.setattr(kept_batches, "TemporaryFile", Mock(side_effect=OSError))
+    assert cli(f"{PRICE} --holdout 0").stdout == whole
+    assert reads.call_count == (1 if has_disk else 3)
+
+
 @posix_only
 def test_a_streamed_table_names_a_late_blank_and_may_be_a_pipe(cli, houses, stream):
     stream()
@@ -218,9 +236,9 @@ def test_the_auc_of_many_sorted_parts_stays_close_in_bounded_memory(monkeypatch)
     random = np.random.default_rng(0)
     X, weights = np.sort(random.normal(size=(50_000, 1)), axis=0), random.random(50_000)
     y = X[:, 0] > random.logistic(size=50_000)
-    scores = validation.ClassScores(fm.LogisticRegression().fit(X, y))
+    scores = validation.ClassScores(fm.LogisticRegression().fit(X, y), np.array([False, True]))
     for rows in np.array_split(np.arange(50_000), 40):
-        scores.add(X[rows], y[rows], weights[rows])
+        scores.add(X[rows], y[rows].astype(int), weights[rows])
     expected = metrics.roc_auc_score(y, X[:, 0], sample_weight=weights)
     assert scores.scores()[1].value == pytest.approx(expected, abs=1e-4)
 

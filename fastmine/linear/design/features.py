@@ -46,6 +46,12 @@ def as_text(column: Any) -> pa.Array:
     return arrow.with_nulls(cells, np.diff(arrow.to_bytes(cells)[0]) == 0)
 
 
+def distinct_texts(column: Any) -> tuple[pa.Array, pa.Array]:
+    """The different cells as text, with null for an empty one, and each row's place among them."""
+    encoded = arrow.plain(column).dictionary_encode()
+    return as_text(encoded.dictionary), encoded.indices
+
+
 def holds_text(column: Any) -> bool:
     return arrow.is_text(arrow.plain(column.slice(0, 1)).type)
 
@@ -79,7 +85,7 @@ def _categories(
     for table in tables:
         n_rows += len(table)
         for name, values in seen.items():
-            values.update(as_text(table[name]).unique().drop_null().to_pylist())
+            values.update(as_text(arrow.plain(table[name]).unique()).drop_null().to_pylist())
             if len(values) > most[name]:
                 raise InputError(
                     f"Column {name!r} has {len(values):,} different texts in {n_rows:,} rows, "
@@ -168,8 +174,13 @@ class Encoding:
 
     @property
     def dense_width(self) -> int:
-        """The most cells that a row's features take."""
-        return len(self.columns) + _MOST_DENSE_INDICATORS * bool(self.categories or self.sparse)
+        """About how many cells a row's features take."""
+        if self.sparse:
+            return len(self.columns) + _MOST_DENSE_INDICATORS
+        width = sum(len(values) - self.drops_first for values in self.categories.values())
+        # An entry of a sparse matrix has an index as well as a value.
+        is_dense = width <= _MOST_DENSE_INDICATORS
+        return max(len(self.numbers) + width, 1) if is_dense else 2 * len(self.columns)
 
     def applied_to(self, X: Any, *, refuses_new: bool) -> Any:
         """The features of a data frame, unless it holds them already."""
@@ -183,60 +194,68 @@ class Encoding:
 
     def features(self, table: pa.Table, *, refuses_new: bool = False) -> Any:
         """The matrix for a table: sparse if it has many features besides the numbers."""
-        first, ((rows, columns, values), width) = (
-            len(self.numbers),
-            self._entries(table, refuses_new),
-        )
-        is_dense = width <= _MOST_DENSE_INDICATORS or width * len(table) <= max(
-            _FEW_CELLS, 2 * len(rows)
-        )
-        matrix = np.zeros((len(table), first + width * is_dense), order="F")
-        for at, name in enumerate(self.numbers):
-            matrix[:, at] = self._numbers(name, arrow.plain(table[name]))
-        if is_dense:
+        ones, first = [], len(self.numbers)  # For each category, each row's feature or -1.
+        for name, known in self.categories.items():
+            codes, cell_of = self._codes(name, table[name], refuses_new)
+            codes -= self.drops_first
+            ones.append(np.where(codes < 0, -1, first + codes).take(cell_of))
+            first += len(known) - self.drops_first
+        (rows, columns, values), width = self._sparse_entries(table)
+        numbers = (self._numbers(name, arrow.plain(table[name])) for name in self.numbers)
+        n_others, n_entries = first + width - len(self.numbers), len(table) * len(ones) + len(rows)
+        if n_others <= _MOST_DENSE_INDICATORS or n_others * len(table) <= max(
+            _FEW_CELLS, 2 * n_entries
+        ):
+            matrix = np.zeros((len(table), first + width), order="F")
+            for at, cells in enumerate(numbers):
+                matrix[:, at] = cells
+            for places in ones:
+                found = np.flatnonzero(places >= 0)
+                matrix[found, places[found]] = 1
             matrix[rows, first + columns] = values
             return matrix
         from scipy import sparse
 
+        own = _compressed(list(numbers), ones, (len(table), first))
+        if not width:
+            return own
         others = sparse.csr_array((values, (rows, columns)), (len(table), width))
-        return sparse.hstack([sparse.csr_array(matrix), others], format="csr") if first else others
+        return sparse.hstack([own, others], format="csr") if first else others
 
     def _numbers(self, name: str, column: pa.Array) -> Floats:
         if name in self.dates:
             return as_days(name, column, self.dates[name])
         if not arrow.is_text(column.type):
             return arrow_floats(name, column)
-        cells = as_text(column).dictionary_encode()  # As a text file has a column of booleans.
+        texts, places = distinct_texts(column)  # As a text file has a column of booleans.
         try:
-            numbers = np.array([_folded(cell) for cell in cells.dictionary.to_pylist()], float)
+            numbers = np.array([cell and _folded(cell) for cell in texts.to_pylist()], float)
         except ValueError:
             raise InputError(
                 f"Column {name!r} holds text, but the model was fitted to numbers there."
             ) from None
-        return arrow_floats(name, arrow.from_numpy(numbers).take(cells.indices))
+        return arrow_floats(name, arrow.from_numpy(numbers).take(places))
 
-    def _entries(self, table: pa.Table, refuses_new: bool) -> tuple[Entries, int]:
-        """What is not 0 among the features after the numbers, and how many those are."""
+    def _sparse_entries(self, table: pa.Table) -> tuple[Entries, int]:
+        """What the sparse columns hold, and how many features they have."""
         parts, width = [Entries(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
-        for name, values in self.categories.items():
-            codes = self._codes(name, as_text(table[name]), refuses_new) - self.drops_first
-            rows = np.flatnonzero(codes >= 0)
-            parts.append(Entries(rows, width + codes[rows], np.ones(len(rows))))
-            width += len(values) - self.drops_first
         for name, (first, stop) in self.sparse.items():
             known = known_entries(name, table[name], first, stop)
             parts.append(known._replace(columns=width + known.columns))
             width += stop - first
         return Entries(*map(np.concatenate, zip(*parts, strict=True))), width
 
-    def _codes(self, name: str, cells: pa.Array, refuses_new: bool) -> NDArray[np.intp]:
-        """Each cell's category, or -1. A new spelling of just one known category counts as it."""
-        if cells.null_count:
-            row = arrow.to_mask(cells.is_null()).argmax()
+    def _codes(self, name: str, column: Any, refuses_new: bool) -> tuple[NDArray[np.int32], Any]:
+        """The category of each different cell, or -1, and each row's place among those cells.
+
+        A new spelling of just one known category counts as it.
+        """
+        texts, places = distinct_texts(column)
+        if texts.null_count or places.null_count:
+            row = arrow.to_mask(texts.take(places).is_null()).argmax()
             raise nonfinite_error(np.nan, f"X at row {row}, column {name!r}")
-        known, encoded = self.categories[name], cells.dictionary_encode()
+        known, values = self.categories[name], texts.to_pylist()
         code_of = {value: code for code, value in enumerate(known)}
-        values = encoded.dictionary.to_pylist()
         if new := [value for value in values if value not in code_of]:
             alike: dict[str, int] = {}
             for code, form in enumerate(map(_folded, known)):
@@ -250,5 +269,21 @@ class Encoding:
                 )
             fate = f"count as {known[0]!r}" if self.drops_first else "have no effect"
             warn(f"{message}, which {fate}: {some_of(strangers)}.")
-        codes = np.array([code_of[value] for value in values], np.intp)
-        return codes[arrow.to_numpy(encoded.indices)]
+        return np.array([code_of[value] for value in values], np.int32), arrow.to_numpy(places)
+
+
+def _compressed(numbers: list[Floats], ones: list[Any], shape: tuple[int, int]) -> Any:
+    """A sparse matrix of these columns, and a 1 in each row at each of `ones` that is not -1."""
+    from scipy import sparse
+
+    n_slots = len(numbers) + len(ones)
+    kind = np.int32 if shape[0] * n_slots < 2**31 else np.int64
+    values, columns = np.empty((shape[0], n_slots)), np.empty((shape[0], n_slots), kind)
+    for at, cells in enumerate(numbers):
+        values[:, at], columns[:, at] = cells, at
+    for at, places in enumerate(ones, len(numbers)):
+        values[:, at], columns[:, at] = places >= 0, places.clip(0)
+    offsets = np.arange(shape[0] + 1, dtype=kind) * n_slots
+    matrix = sparse.csr_array((values.ravel(), columns.ravel(), offsets), shape)
+    matrix.eliminate_zeros()
+    return matrix
