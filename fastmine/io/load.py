@@ -49,7 +49,7 @@ class Load:
     currencies: set[str] = field(default_factory=set)  # Of `value=`, in any of the files
     # What the readers have found. Only the thread that is cutting a piece touches these.
     account: Account = field(default_factory=Account)
-    reading: Reading | None = None  # Of the last file that needed one.
+    reading: Reading | None = None  # Of the last file that needed one, and had rows.
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
     _columns: ColumnRoles | None = None
@@ -72,7 +72,9 @@ class Load:
         return self._columns
 
     def note(self, given: Given, reading: Reading) -> None:
-        self._first, self.reading = self._first or (given, reading), reading
+        self._first = self._first or (given, reading)
+        if reading.body.rows or not self.reading:
+            self.reading = reading
 
     def locate(self, file: File, names: Sequence[str]) -> dict[str, int]:
         """The position among `names` of each wanted column, other than those that folders give."""

@@ -69,10 +69,10 @@ class Stream(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         """Exactly `size` bytes unless the stream ends, or all of them."""
         if size < 0:
-            parts: list[bytes] = []
+            parts, held = [], 0
             while part := self.read(_COPIED_BYTES):
                 parts.append(part)
-                held = _COPIED_BYTES * len(parts)
+                held += len(part)
                 check_memory(
                     held, f"Reading {self.name}", "Split it, or save it as CSV.", held=held
                 )

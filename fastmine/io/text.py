@@ -29,6 +29,7 @@ from fastmine._kernels.text.split import (
     count_marks,
     split_cells,
 )
+from fastmine._memory import Growth
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate, from_bytes, from_numpy, to_bytes
 from fastmine.errors import InputError
@@ -179,9 +180,13 @@ class Text:
             one[: max(size - at, 0)] for one, at in zip(self._unread, starts, strict=False)
         )
 
-    def read(self) -> bytes:
-        """All that is left."""
-        self._unread.extend(self._chunks)
+    def read(self, copies: int = 2) -> bytes:
+        """All that is left, if there is room for the caller to hold so many `copies`."""
+        growth, held = Growth(f"Reading {self.name}", "Split it into several files."), 0
+        for chunk in self._chunks:
+            self._unread.append(chunk)
+            held += len(chunk)
+            growth.check(held, (copies - 1) * held)
         return b"".join(self._unread.popleft() for _ in range(len(self._unread)))
 
     def skip(self, size: int) -> None:

@@ -20,7 +20,7 @@ from fastmine.io import spmf
 from fastmine.io.detect import detect
 from fastmine.io.detect.columns import Column
 from fastmine.io.detect.outcome import Given, Reading
-from fastmine.io.detect.telling import tell
+from fastmine.io.detect.telling import tell, tell_difference
 from fastmine.io.load import ITEMS, Load, Piece
 from fastmine.io.opening import open_text
 from fastmine.io.sample import SAMPLE_BYTES, are_distinct
@@ -28,6 +28,8 @@ from fastmine.io.sources import File, Stream
 from fastmine.io.text import Picks, Text, TextBlock
 from fastmine.io.text_table import TextTable, skipped_rows, start_at_data
 from fastmine.io.totals import Totals
+
+_SPMF_COPIES = 12  # Replacing a part of every line makes an object for each.
 
 
 def text_pieces(file: File, load: Load) -> Iterator[Piece]:
@@ -39,11 +41,14 @@ def text_pieces(file: File, load: Load) -> Iterator[Piece]:
     if may_be_spmf and spmf.is_spmf(text.peek(SAMPLE_BYTES), has_dialects):
         yield from _spmf_pieces(text, file, load)
         return
-    given = Given(options, wanted, load.baskets, load.reading)
+    before = load.reading if load.reading and load.reading.sample.sep else None  # If it was text
+    given = Given(options, wanted, load.baskets, before)
     reading = detect(text, file.suffix, given)
     tell(reading, load.account)
     if reading.sample.is_empty:
         return
+    if before:
+        tell_difference(before, reading, load.account)
     load.note(given, reading)
     numbers = NumberReader.for_file(options.decimal, reading.sample.cells, reading.sample.sep)
     named = _NamedColumns(file, load, numbers)
@@ -138,7 +143,7 @@ def _item_lists(block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) ->
 
 
 def _spmf_pieces(text: Text, file: File, load: Load) -> Iterator[Piece]:
-    content, names = spmf.plain_lines(file.name, text.read(), load.account)
+    content, names = spmf.plain_lines(file.name, text.read(_SPMF_COPIES), load.account)
     numbers, labels = arrow.from_strings([*names]), arrow.from_strings([*names.values()])
     n_leading = int(load.baskets.skip_columns or 0)
 

@@ -35,6 +35,13 @@ class TypedTable:
         """The columns, without the index that pandas stores when it has no name."""
         return [self.schema.field(at).name for at in arrow.data_positions(self.schema)]
 
+    @property
+    def index_names(self) -> list[str]:
+        """The columns that were the index of a pandas frame. It stores them last."""
+        with reading(self.name):
+            stored = (self.schema.pandas_metadata or {}).get("index_columns", [])
+            return [name for name in stored if isinstance(name, str)]
+
     def batches(self, names: list[str]) -> Iterator[pa.RecordBatch]:
         """These columns of every row, in one batch or more."""
         return chain.from_iterable(self.sections(names))

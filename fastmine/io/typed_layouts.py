@@ -62,7 +62,7 @@ def typed_pieces(file: File, load: Load) -> Iterator[Piece]:
     first, *later = table.sections(needed, keys)
     for number, batch in enumerate(first):
         if others and not number:
-            items_of, item_sep = _item_reader(file.name, batch.select(others), load)
+            items_of, item_sep = _item_reader(table, batch.select(others), load)
         elif not number and (item := named.get(load.columns.item)):
             item_sep = _item_sep(file.name, batch.select([item]), load)
         yield Piece(file, partial(columns, batch, items_of), item_sep)
@@ -96,9 +96,15 @@ def _item_columns(table: TypedTable, named: dict[str, str], load: Load) -> list[
     return lists or names
 
 
-def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> tuple[ItemsOf, str | None]:
+def _item_reader(
+    table: TypedTable, first: pa.RecordBatch, load: Load
+) -> tuple[ItemsOf, str | None]:
     """How to get each row's items, and what separates those in a cell."""
-    names, layout = first.schema.names, load.baskets.layout
+    layout, index = load.baskets.layout, {*table.index_names} & {*first.schema.names}
+    # An index that repeats may be the key of order lines, which the refusal must name.
+    ids = [name for name in index if layout in MATRICES or _are_distinct(first.column(name))]
+    names = [name for name in first.schema.names if name not in ids] or first.schema.names
+    first = first.select(names) if ids else first
     if arrow.is_list(first.schema.types[0]) and layout not in MATRICES:
         return lambda batch: batch.column(names[0]), None
     flags = names[load.baskets.skip_columns is None and _has_id_column(first, layout) :]
@@ -106,7 +112,7 @@ def _item_reader(name: str, first: pa.RecordBatch, load: Load) -> tuple[ItemsOf,
         load.known_labels.append(arrow.from_strings(flags))
         return lambda batch: _held_items(batch.select(flags), layout), None
     is_skipped = load.baskets.skip_columns is not None  # They are not among `names`.
-    reading = _reading(name, first, load, skip_columns=0 if is_skipped else None)
+    reading = _reading(table.name, first, load, skip_columns=0 if is_skipped else None)
     return lambda batch: _across(batch.select(names[reading.n_leading :])), reading.item_sep
 
 
@@ -146,7 +152,11 @@ def _has_id_column(batch: pa.RecordBatch, layout: str) -> bool:
     cells = arrow.plain(batch.column(0))
     is_id = role_of(batch.schema.names[0]) in KEYS or arrow.is_text(cells.type)
     is_id |= len(cells) > 3 and layout != "counts"
-    return is_id and not pa.types.is_nested(cells.type) and len(cells.unique()) == len(cells)
+    return is_id and _are_distinct(cells)
+
+
+def _are_distinct(cells: pa.Array) -> bool:
+    return not pa.types.is_nested(cells.type) and len(arrow.plain(cells).unique()) == len(cells)
 
 
 def _across(batch: pa.RecordBatch) -> pa.Array:

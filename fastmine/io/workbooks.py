@@ -8,11 +8,14 @@ from functools import partial
 from typing import Any
 
 from fastmine._extras import import_extra
+from fastmine._memory import check_memory
 from fastmine.data.names import some_of, suggestion
 from fastmine.errors import InputError
 from fastmine.io.account import Account
 from fastmine.io.sample import MAX_TITLE_ROWS, row_naming
 from fastmine.io.sources import File, Stream, reading
+
+_CELL_BYTES = 100  # As an object, and as text.
 
 
 def sheet_as_csv(
@@ -23,7 +26,7 @@ def sheet_as_csv(
     with reading(file.name):
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.stream.read()))
         sheet = _chosen_sheet(file.name, book, wanted, columns, account)
-        rows = sheet.to_python(preserve_errors=True) if sheet else []
+        rows = _rows_of(file.name, sheet) if sheet else []
     first_row = sheet.start[0] if rows else 0
     for number, row in enumerate(rows, first_row + 1):
         for at in (at for at, cell in enumerate(row) if isinstance(cell, calamine.CellError)):
@@ -58,6 +61,14 @@ def _chosen_sheet(
             f"{some_of([sheet.name for sheet in others])}. Choose one with sheet=."
         )
     return first
+
+
+def _rows_of(name: str, sheet: Any) -> list[list[Any]]:
+    """One stray cell far from the table makes a cell of every place between them."""
+    step = f"Reading {sheet.height:,} rows by {sheet.width:,} columns from {name}"
+    way_out = "Delete any stray cells beyond the table, or save it as CSV."
+    check_memory(_CELL_BYTES * sheet.height * sheet.width, step, way_out)
+    return sheet.to_python(preserve_errors=True)
 
 
 def _top_rows(sheet: Any) -> list[list[str]]:

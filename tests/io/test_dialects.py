@@ -104,7 +104,10 @@ def test_bare_rows_are_refused_until_a_false_cell_shows_what_they_are(read, any_
     assert read(content + "No,Yes\n") == [*skipped, ["jam"]]
 
 
-@pytest.mark.parametrize("content", ["id,tea,jam\n1,1,0\n2,0,1\n", "tea,jam\nYes,No\nNo,Yes\n"])
+@pytest.mark.parametrize(
+    "content",
+    ["id,tea,jam\n1,1,0\n2,0,1\n", "id,tea,jam\n0,1,0\n1,0,1\n", "tea,jam\nYes,No\nNo,Yes\n"],
+)
 def test_a_onehot_table_of_two_rows(read, content):
     assert read(content) == [["tea"], ["jam"]]
 
@@ -349,3 +352,42 @@ def test_a_quantity_that_is_no_number_is_told(read):
     content = "order,item,n\n1,tea,1\n1,jam,n/a\n2,rye,0\n"
     with pytest.warns(fm.DataWarning, match="no number in 'n': 1 in all"):
         assert read(content, **NAMES, quantity="n") == [["tea"]]
+
+
+def test_what_is_held_whole_is_checked_against_memory(read, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["T9000"] = "tea", "stray"
+    book.save(content := io.BytesIO())
+    monkeypatch.setenv("FASTMINE_MAX_MEMORY", "5MB")
+    with pytest.raises(fm.TooManyResults, match=r"9,000 rows by 20 columns.*stray cells"):
+        read(content.getvalue(), "data.xlsx")
+    with pytest.raises(fm.TooManyResults, match="Split it into several files"):
+        read("11 12 13 -1\n" * 300_000, "data.txt")
+
+
+def test_pandas_index_does_not_hide_the_header_of_words(read):
+    content = ",sky,go\n0,clear,on\n1,grey,on\n"
+    assert read(content, layout="attributes") == [["go=on", "sky=clear"], ["go=on", "sky=grey"]]
+
+
+def test_any_name_above_lists_is_a_header(read):
+    content = "genres\n\"['war', 'epic']\"\n['noir']\n\"['noir', 'war']\"\n"
+    assert read(content) == [["epic", "war"], ["noir"], ["noir", "war"]]
+
+
+def test_the_row_that_names_an_unstacked_frames_index_is_no_basket(read):
+    rows = "".join(f"{501 + n},{n % 2},1\n" for n in range(6))
+    with pytest.warns(fm.DataWarning, match="skipped 'InvoiceNo'"):
+        baskets = read(f",Quantity,Quantity\nDescription,tea,jam\nInvoiceNo,,\n{rows}")
+    assert baskets == [["jam"], ["jam", "tea"]] * 3
+
+
+def test_an_unknown_name_above_cells_of_items_is_told(read):
+    with pytest.warns(fm.DataWarning, match="'Einkauf' may be a title or a header") as told:
+        read(content := "Einkauf\n" + '"tea,jam"\njam\n"rye,tea"\n' * 9)
+    assert read(content, **hints_in(told[0].message)[0])[0] == ["jam", "tea"]
+
+
+def test_counts_with_a_decimal_comma_get_their_hint(read):
+    content = "order;tea;jam\n5;2,0;0,0\n6;0,0;3,0\n7;1,0;0,0\n"
+    assert first_hint(read, content) == [["tea"], ["jam"], ["tea"]]

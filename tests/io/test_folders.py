@@ -93,3 +93,32 @@ def test_a_file_that_is_reached_twice_is_named(save, tmp_path):
     (tmp_path / "latest.csv").symlink_to(save("tea,jam\ntea\n", "day-1.csv"))
     with pytest.warns(fm.DataWarning, match=r"latest\.csv was read already, as .*day-1\.csv"):
         assert len(fm.read_transactions(tmp_path)) == 4
+
+
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [
+        ("tea,jam,rye\n1,0,1\n0,1,0\n", "tea,jam,rye\n1,1,0\n"),
+        ("Nr,tea,jam,rye\n8,x,,x\n9,,x,\n", "Nr,tea,jam,rye\n1,x,x,\n"),
+        ("Item 1,Item 2\ntea,rye\njam,\n", "Item 1,Item 2\ntea,jam\n"),
+    ],
+)
+def test_days_with_a_header_alone_have_no_basket(save, tmp_path, first, last):
+    header = first.splitlines(True)[0]
+    for day, content in enumerate([first, header, header, last]):
+        save(content, f"{day}.csv")
+    baskets = fm.read_transactions(tmp_path).to_arrow().to_pylist()
+    assert baskets == [["rye", "tea"], ["jam"], ["jam", "tea"]]
+
+
+@pytest.mark.parametrize("other", ["1,0,1\n0,1,1\n1,1,0\n", "tea,jam\njam\n"])
+def test_files_that_are_read_in_different_ways_are_named(save, other):
+    files = [save("tea,jam,rye\n1,0,1\n0,1,1\n", "a.csv"), save(other, "b.csv")]
+    with pytest.warns(fm.DataWarning, match=r"a\.csv as a one-hot table.*but .*b\.csv as"):
+        fm.read_transactions(files)
+
+
+def test_text_may_follow_a_file_that_has_no_separator(save, tmp_path):
+    pq.write_table(pa.table({"Item 1": ["tea"], "Item 2": ["jam"]}), path := tmp_path / "a.parquet")
+    baskets = fm.read_transactions([path, save("1 2\n2\n", "b.txt")]).to_arrow().to_pylist()
+    assert baskets == [["jam", "tea"], ["1", "2"], ["2"]]

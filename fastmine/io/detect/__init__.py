@@ -31,10 +31,14 @@ _CONCLUSIVE_ROWS = 8
 def detect(text: Text, suffix: str, given: Given) -> Reading:
     """The one plausible reading of a text."""
     before, baskets = given.previous, given.baskets
-    if before and before.layout == "table" and baskets and baskets.columns.basket:
+    if before and before.header and baskets:
         start = take_sample(text, before.sample.sep, most_rows=_CONCLUSIVE_ROWS)
-        if start.rows[:1] == [before.header]:  # More order lines need no other evidence.
-            return _read(start, given)
+        if start.rows[:1] == [before.header]:  # More of the same table needs no other evidence.
+            if baskets.columns.basket and before.layout == "table":
+                return _read(start, given)
+            is_matrix = before.layout in MATRICES and before.body.rows and not before.has_units
+            if is_matrix or not start.rows[1:]:
+                return replace(before, sample=start, n_titles=0, has_units=False, warnings={})
     head, split = text.peek(SAMPLE_BYTES), cache(partial(take_sample, text))
     head = head if b"\n" in head.strip() else text.peek(MAX_LINE_BYTES)
     return _stable_reading(split, head, suffix, given)

@@ -94,13 +94,13 @@ def _sign_of_ids(body: Sample, at: int, column: Column) -> Sign:
 
 def sign_of_row_names(body: Sample, are_counts: bool) -> Sign:
     """Whether the first column of a matrix names its rows."""
+    if has_named_ids(body):
+        return Sign.SURE
     column = Column(body, 0)
-    is_named = has_named_ids(body)
-    is_id = is_named or column.family != "number" or len(column.cells) > 4
-    if not (is_index(body) or (is_id and column.is_distinct and flags_in([column.cells]) is None)):
+    is_id = column.is_distinct and (column.family != "number" or len(column.cells) > 4)
+    if not is_id or flags_in([column.cells]) is not None:
         return Sign.NONE
-    is_sure = is_named or column.numbers_rows or (body.header and not are_counts)
-    return Sign.SURE if is_sure else Sign.LIKELY
+    return Sign.SURE if column.numbers_rows or (body.header and not are_counts) else Sign.LIKELY
 
 
 def refuse_joined_ids(body: Sample) -> None:

@@ -8,6 +8,7 @@ from fastmine.ingest.cells import as_flag, family_of, flags_in, kind_of, names_b
 from fastmine.io.detect.columns import first_slot, has_gap_or_repeat
 from fastmine.io.detect.outcome import Given, Reading, Sign
 from fastmine.io.detect.separators import are_mixed
+from fastmine.io.item_cells import are_lists
 from fastmine.io.sample import (
     COLUMNS_JUDGED,
     MAX_TITLE_ROWS,
@@ -74,12 +75,13 @@ class _Shape:
         words = {(at, cell) for at, cell in enumerate(row) if cell and at not in self.kinds}
         has_name = any(_is_name(row[at], kind) for at, kind in self.kinds.items() if at < len(row))
         is_new = all(words.isdisjoint(enumerate(other)) for other in body)
-        return is_new and (has_name or not self.kinds or _is_numbering(row))
+        is_index = not row[0] and [*self.kinds] == [0]  # As pandas writes it before words.
+        return is_new and (has_name or is_index or not self.kinds or _is_numbering(row))
 
     def is_units(self, row: Row) -> bool:
         typed = {cell for at, cell in enumerate(row) if at in self.kinds}
-        short = {cell for cell in typed if len(cell) <= 8 and kind_of(cell) == "word"}
-        return any(typed) and all(cell in short or _UNIT.fullmatch(cell) for cell in row)
+        words = {cell for cell in typed if kind_of(cell) == "word"}
+        return any(typed) and all(cell in words or _UNIT.fullmatch(cell) for cell in row)
 
     def unmarked(self, row: Row) -> Row:
         """`row` without the mark that some programs put before a header."""
@@ -133,7 +135,8 @@ def _sign_of_header(row: Row, body: list[Row], is_new: bool) -> Sign:
         return Sign.NONE
     if extent(row) == 1:
         is_usual = names_baskets(row[0]) or row[0].lower() in ("item", "item(s)", "product")
-        return Sign.SURE if is_usual else Sign.NONE
+        is_above_lists = row[0][-1] not in "])}" and are_lists([other[0] for other in body])
+        return Sign.SURE if is_usual or is_above_lists else Sign.NONE
     if _has_usual_names(row) and (is_regular or "item" in roles):
         return Sign.SURE
     for at, cell in enumerate(row[: COLUMNS_JUDGED if is_regular else 1]):

@@ -88,7 +88,7 @@ def _as_matrix(body: Sample) -> list[Hint]:
     """After a few columns of ids, the others hold flags, or counts of which many are zero."""
     columns, start = [[*map(as_flag, body.column(at))] for at in range(len(body.names))], 0
     for at, cells in enumerate(columns):
-        are_counts = all(not cell or cell.replace(".", "").isdecimal() for cell in {*cells})
+        are_counts = all(re.fullmatch(r"[\d.,]*", cell) for cell in {*cells})
         is_id = not at and len(cells) > 4 and are_distinct(cells)
         is_other = is_id or role_of(body.names[at]) in (*KEYS, "item")
         if (is_other or not are_counts) and flags_in([cells]) is None:

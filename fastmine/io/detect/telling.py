@@ -10,6 +10,7 @@ from fastmine.io.account import Account
 from fastmine.io.detect.outcome import Given, Reading, Sign
 from fastmine.io.detect.separators import PUNCTUATION, are_mixed, find_item_sep
 from fastmine.io.hints import advice, doubt
+from fastmine.io.read_options import MATRICES
 from fastmine.io.sample import SAMPLE_ROWS
 
 
@@ -32,20 +33,34 @@ def tell(reading: Reading, account: Account) -> None:
             account.warn(f"{seen} Save the file with empty cells there, or exclude it.", "padding")
 
 
+def tell_difference(before: Reading, reading: Reading, account: Account) -> None:
+    """Files of one source are seldom laid out in two ways. A matrix's header names its items."""
+    forms = {(one.layout, one.layout in MATRICES and not one.header) for one in (before, reading)}
+    if len(forms) > 1:
+        first, second = (f"{one.sample.name} as {one}" for one in (before, reading))
+        way_out = "If they are alike, give layout=, and the same header in each."
+        account.warn(f"Read {first}, but {second}. {way_out}", "layouts")
+
+
 def review(given: Given, reading: Reading, baskets: Baskets, account: Account) -> None:
     """Check the `reading` of the first file against the baskets of all rows."""
     options, sample, matrix = given.options, reading.sample, baskets.matrix
-    if not (given.baskets and arrow.is_text(matrix.labels.type)) or reading.item_sep:
+    if not (given.baskets and arrow.is_text(matrix.labels.type)):
         return
     is_lines = reading.layout == "baskets"
-    if is_lines and options.sep is None and sample.sep == " ":
+    if is_lines and options.sep is None and sample.sep == " " and not reading.item_sep:
         text, seen = arrow.to_bytes(matrix.labels)[1].tobytes(), "".join(sample.cells)
         for mark in (mark for mark in PUNCTUATION if mark.encode() in text and mark not in seen):
             hints = ({"sep": mark}, "that separates the items"), ({"sep": " "}, "spaces do")
             raise doubt(f"{sample.name} has {mark!r} only after its first lines.", *hints)
     is_free = not options.sep if is_lines else reading.layout == "table"
     is_free &= given.baskets.item_sep is None and given.baskets.layout != "long"
-    if is_free and len(matrix.codes) <= len(matrix) and matrix.lengths.max(initial=0) == 1:
+    if (
+        is_free
+        and not reading.item_sep
+        and len(matrix.codes) <= len(matrix)
+        and matrix.lengths.max(initial=0) == 1
+    ):
         labels = matrix.labels[:: len(matrix.labels) // SAMPLE_ROWS + 1].to_pylist()
         _check_singles([one for one in labels if one not in given.known_items], reading, account)
     is_open = options.header is None and options.skip_rows is None and not reading.n_above

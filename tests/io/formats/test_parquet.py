@@ -7,6 +7,7 @@ from uuid import UUID
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -100,3 +101,12 @@ def test_a_table_that_cannot_be_held_is_refused(monkeypatch):
     monkeypatch.setenv("FASTMINE_MAX_MEMORY", "2MB")
     with pytest.raises(fm.TooManyResults, match="Holding the file"):
         read_table(io.BytesIO(as_parquet(pa.table({"a": np.zeros(10**6)}))))
+
+
+@pytest.mark.parametrize("layout", ["auto", "onehot", "counts"])
+@pytest.mark.parametrize("ids", [["A7", "B2"], [501, 502]])
+def test_the_named_index_of_a_frame_is_no_item(tmp_path, layout, ids):
+    frame = pd.DataFrame({"tea": [1, 0], "jam": [1, 1]}, pd.Index(ids, name="Invoice"))
+    frame.to_parquet(path := tmp_path / "frame.parquet")
+    baskets = fm.read_transactions(path, layout=layout)
+    assert baskets.to_arrow().to_pylist() == [["jam", "tea"], ["jam"]]
