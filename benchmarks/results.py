@@ -5,6 +5,7 @@ in CSV, so there it gets them as finished text. Only fastmine waits until a file
 """
 
 import argparse
+import gc
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -66,6 +67,7 @@ def _races(result: Any, folder: Path) -> Iterator[tuple[str, dict[str, Timing]]]
     frame, is_rules = result.to_polars().rechunk(), isinstance(result, fm.Rules)
     as_text = pl.col(pl.List(frame.dtypes[0].inner)).cast(pl.List(pl.String)).list.join('","')
     flat = frame.with_columns(as_text.str.replace("(.+)", '["$1"]'))
+    gc.freeze()  # Or collecting before each run empties the caches.
     writers = {"parquet": frame.write_parquet, "csv": flat.write_csv, "jsonl": frame.write_ndjson}
     for kind, write in writers.items():
         trials = {
@@ -73,30 +75,44 @@ def _races(result: Any, folder: Path) -> Iterator[tuple[str, dict[str, Timing]]]
             "polars": partial(_write, write, folder / f"theirs.{kind}"),
             "synced": partial(_write, write, folder / f"theirs.{kind}", sync=True),
         }
-        yield f"write {kind}", take_turns(trials, budget=0.5)
+        yield kind, take_turns(trials, budget=0.3)
     by = "lift" if is_rules else "count"
     theirs = partial(frame.sort, by, descending=True)
-    yield "sort", race({"ours": lambda: result.sort(by).to_arrow(), "polars": theirs}, budget=0.5)
+    sorts = {"ours": lambda: result.sort(by).to_arrow(), "polars": theirs}
+    yield "sort", race(sorts, budget=0.5)
     reopen, path = fm.read_rules if is_rules else fm.read_itemsets, folder / "ours.parquet"
     readers = {"ours": partial(reopen, path), "polars": partial(pl.read_parquet, path)}
-    yield "reopen", race(readers, budget=0.5)
+    yield "reopen", race(readers, budget=0.3)
+    agreed = (
+        pl.read_parquet(path).equals(frame),
+        reopen(path).to_polars().equals(frame),
+        pl.read_csv(folder / "ours.csv", columns=[by])[by].equals(frame[by]),
+        pl.scan_ndjson(folder / "ours.jsonl").select(by).collect()[by].equals(frame[by]),
+        pl.Series(result.sort(by).to_arrow()[by]).equals(frame[by].sort(descending=True)),
+    )
+    if not all(agreed):
+        raise SystemExit(f"The answers differ: {agreed}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; all by default")
-    table = Table("Results, against Polars", ratios=("ratio", "if Polars syncs"))
+    jobs = ("parquet", "csv", "jsonl", "sort", "reopen")
+    ratios = Table("Results: times as fast as Polars", ratios=jobs)
+    synced = Table("If Polars waits for the disk too", ratios=jobs[:3])
+    ours = Table("Our milliseconds", ratios=())
     for case in parser.parse_args().cases or CASES:
         result = CASES[case]()
         with TemporaryDirectory() as folder:
-            for job, times in _races(result, Path(folder)):
-                ms = {name: 1e3 * timing.seconds for name, timing in times.items()}
-                row = {"case": case, "rows": len(result), "job": job, "ms": ms["ours"]}
-                row |= {"Polars ms": ms["polars"], "ratio": ms["polars"] / ms["ours"]}
-                if "synced" in ms:
-                    row["if Polars syncs"] = ms["synced"] / ms["ours"]
-                table.rows.append(row)
-    print(table)
+            times = dict(_races(result, Path(folder)))
+        row = {"case": case, "rows": len(result)}
+        ours.rows.append(row | {job: 1e3 * times[job]["ours"].seconds for job in jobs})
+        for table, peer in ((ratios, "polars"), (synced, "synced")):
+            raced = {job: one for job, one in times.items() if peer in one}
+            table.rows.append(
+                row | {job: one[peer].seconds / one["ours"].seconds for job, one in raced.items()}
+            )
+    print(ratios, synced, ours, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -97,7 +97,7 @@ def split_cells(cells: Cells, size: int, dialect: Dialect) -> tuple[int, int, in
                     if n_bytes - start < _STRETCH // 2:  # Trying costs time too.
                         next_try = n_bytes + 2 * _STRETCH
                     start = following = n_bytes
-                    row = n_cells = np.int64(rows[n_rows])
+                    row = n_cells = rows[n_rows]
                     break
     return n_rows, n_blank, n_lines, n_bytes, False
 
@@ -119,7 +119,7 @@ def _split_regular(
         later[cell] = earlier[cell] + 1
     for row in range(n_rows, n_found):
         first, last = np.int64(rows[row]), np.int64(rows[row + 1]) - 1
-        at = np.int64(ends[last])
+        at = ends[last]
         ends[last] = at - (text[at - 1] == CR)
         for cell in range(first, last + 1 if has_quotes else 0):
             is_quoted = text[starts[cell]] == QUOTE
