@@ -155,11 +155,11 @@ def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky
 def _doubtful(factor: Cholesky, roundings: Floats) -> Indices:
     """The columns with no more left than their rounding, or else those ill-conditioned together."""
     diagonal = factor.triangle.diagonal
-    is_lost = (factor.pivots() <= roundings) & (diagonal > 0)
-    if not is_lost.any() and factor.condition() > WORST_CONDITION:
+    (lost,) = ((factor.pivots() <= roundings) & (diagonal > 0)).nonzero()
+    if not len(lost) and factor.condition() > WORST_CONDITION:
         left = factor.triangle.reciprocals**2 * diagonal
         return np.flatnonzero(left > max(left.max() ** 0.5, 1 / _CORRELATED))
-    return np.flatnonzero(is_lost)
+    return lost
 
 
 def _roundings(directions: Floats, lengths: Floats) -> Floats:

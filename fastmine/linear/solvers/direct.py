@@ -16,6 +16,7 @@ from fastmine.linear.design.matrices import Floats
 from fastmine.linear.design.products import precise_residuals, with_intercepts
 from fastmine.linear.information import of_least_squares
 from fastmine.linear.moments import Moments
+from fastmine.linear.objective import inner
 from fastmine.linear.roots import WORST_CONDITION, RootRows, precise_factor, without_rounding
 from fastmine.linear.solution import Solution
 from fastmine.linear.solvers.factors import EPSILON, Cholesky, PseudoInverse
@@ -62,12 +63,12 @@ class _NormalEquations:
         self._contraction = EPSILON * (min(condition, WORST_CONDITION) + condition**0.5)
 
     def _factorised(self, data: Dataset | None) -> Cholesky:
-        gram = self.moments.products(self._fit_intercept)
-        ridges = self._ridge * (np.arange(len(gram)) < self._size)
         if data and self._fit_intercept and not self._ridge:  # The factor is then a root.
             factor = self.moments.factor(data)
             self.moments.root = factor.lower().T
             return factor
+        gram = self.moments.products(self._fit_intercept)
+        ridges = self._ridge * (np.arange(len(gram)) < self._size)
 
         def rows() -> RootRows | None:
             if data and self.moments.root is None:
@@ -93,7 +94,7 @@ class _NormalEquations:
             return True
         if minimum < 1e-6 * self._joint.triangle.diagonal[self._size + target]:
             return True
-        terms = np.abs(coef[:-1] * self._mean[: self._size]).sum()
+        terms = inner(np.abs(coef[:-1]), np.abs(self._mean[: self._size]))
         return bool(terms > 100 * (abs(coef[-1]) + (minimum / self.moments.weight) ** 0.5))
 
     def refine(self, coef: Floats, data: Dataset) -> float:

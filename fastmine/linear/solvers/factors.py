@@ -70,6 +70,8 @@ class Cholesky:
 
     def pivots(self) -> Floats:
         """The factor's diagonal."""
+        if self.rank == self.size:
+            return 1 / self.triangle.reciprocals
         return 1 / np.where(self.is_dependent, np.inf, self.triangle.reciprocals)
 
     def lower(self) -> Floats:
@@ -86,10 +88,8 @@ class Cholesky:
 
     def null_directions(self) -> Floats:
         """One for each dependent column that is not zero."""
-        is_wanted = self.is_dependent & (self.triangle.diagonal > 0)
-        if not is_wanted.any():
-            return np.empty((0, self.size))
-        return self.residual_directions(np.flatnonzero(is_wanted))
+        (wanted,) = (self.is_dependent & (self.triangle.diagonal > 0)).nonzero()
+        return self.residual_directions(wanted) if len(wanted) else np.empty((0, self.size))
 
     def condition(self) -> float:
         """About the factor by which errors grow, once the columns are scaled alike."""
