@@ -112,6 +112,11 @@ class LocalDatafit:
             return None
         return self.take_rows(self.data.scattered_rows(max(share, _LEAST_SHARE)))
 
+    @property
+    def pilot(self) -> "LocalDatafit | None":
+        """Rows whose fit is a cheap start for that of all."""
+        return self.sample
+
 
 @dataclass(frozen=True)
 class SummedDatafit:
@@ -121,6 +126,7 @@ class SummedDatafit:
     loss: int
     shape: DesignShape
     weight: float
+    pilot: LocalDatafit | None = None
     pool: Pool = field(default_factory=lambda: Pool(1))
     sample = None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +18,10 @@ from fastmine.linear.design.targets import check_class_count, class_factors, or_
 from fastmine.linear.discriminant import LinearDiscriminantAnalysis
 from fastmine.linear.logistic import LogisticRegression
 from fastmine.linear.moments import ClassMoments, Moments
-from fastmine.linear.objective import SummedDatafit, log_loss
+from fastmine.linear.objective import LocalDatafit, SummedDatafit, log_loss
+
+_PILOT_CELLS = 1 << 20
+_PILOT_ROWS_PER_COLUMN = 20
 
 
 class Chunk(NamedTuple):
@@ -95,6 +99,26 @@ def fit_classifier(
         model.fit_moments(total_of(lambda data: ClassMoments.of(data, n_kept)), classes, names)
         return
     shape = DesignShape(found.n_rows, len(centre), found.n_rows * len(centre), is_sparse=False)
-    datafit = SummedDatafit(total_of, log_loss(n_kept), shape, float(totals.sum()))
+    pilot = _pilot(total_of, shape, n_kept)
+    datafit = SummedDatafit(total_of, log_loss(n_kept), shape, float(totals.sum()), pilot)
     by_class = zip(classes[is_kept].tolist(), totals[is_kept], strict=True)
     model.fit_loss(datafit, dict(by_class), centre, names)
+
+
+def _pilot(total_of: Callable[..., Any], shape: DesignShape, n_classes: int) -> LocalDatafit | None:
+    """Some centred rows from every chunk. A pass costs far more than a whole fit to these."""
+    share = min(_PILOT_CELLS / (shape.n_entries + 2 * shape.n_rows), 1)
+    if share < 1 and share * shape.n_rows < _PILOT_ROWS_PER_COLUMN * shape.n_columns:
+        return None
+
+    def some_rows(data: Dataset) -> list[Floats]:
+        n_rows = data.design.n_rows
+        some = data.take_rows(np.random.default_rng(0).choice(n_rows, ceil(share * n_rows), False))
+        weights = some.shares() * data.total_weight
+        return [np.vstack([some.design.block(0, len(weights)), some.targets, weights])]
+
+    cells = np.hstack(total_of(some_rows))
+    if len(np.unique(cells[-2])) < n_classes:
+        return None
+    data = Dataset(as_design(cells[:-2].T, Pool(1)), cells[-2:-1], cells[-1])
+    return LocalDatafit(data, log_loss(n_classes))

@@ -35,8 +35,8 @@ def fit(
     """Fit one of fastmine's models to the rows of `df`, and give it back.
 
     It agrees with one machine to rounding, or to `tol`. The regressors take one pass, LDA two, and
-    logistic regression two or more for each iteration. A null or NaN is refused, and sparse vectors
-    are made dense.
+    logistic regression two or more for each iteration. It starts from a fit to about 8 MB of rows
+    on the driver. A null or NaN is refused, and sparse vectors are made dense.
 
     Args:
         estimator: No cross-validated model, and none with a descent solver or `shrinkage="auto"`.

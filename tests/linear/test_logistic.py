@@ -1,5 +1,6 @@
 from functools import reduce
 from operator import add
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -144,12 +145,18 @@ def test_summary_matches_statsmodels(n_classes):
 
 @binary_and_softmax
 @pytest.mark.parametrize("options", [{}, {"C": np.inf}, {"l1_ratio": 0.7}])
-def test_sums_over_shards_give_the_same_model(n_classes, options):
+def test_sums_over_shards_give_the_same_model(n_classes, options, monkeypatch):
     X, y = classification(n_classes=n_classes)
     parts = [Chunk(X[at::3], y[at::3], NO_FLOATS, np.arange(n_classes)) for at in range(3)]
-    model = fm.LogisticRegression(**options)
-    fit_classifier(model, lambda measure: reduce(add, [measure(p, Pool(1)) for p in parts]), None)
-    assert_same_fit(model, fm.LogisticRegression(**options).fit(X, y), 1e-5)
+    expected, n_passes = fm.LogisticRegression(**options).fit(X, y), []
+    for n_cells in (0, X.size, 2 * X.size):  # A start from no rows, from some, and from all
+        monkeypatch.setattr("fastmine.linear.sharded_fit._PILOT_CELLS", n_cells)
+        model = fm.LogisticRegression(**options)
+        total = Mock(wraps=lambda measure: reduce(add, [measure(p, Pool(1)) for p in parts]))
+        fit_classifier(model, total, None)
+        assert_same_fit(model, expected, 1e-5)
+        n_passes.append(total.call_count)
+    assert n_passes[-1] < n_passes[0]
 
 
 @pytest.mark.parametrize("C", [1, np.inf])

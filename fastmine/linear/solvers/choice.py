@@ -94,8 +94,8 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
             return [dual.logistic_by_rows(objective, plain, task.stopping)]
     if isinstance(datafit, LocalDatafit) and shape.is_sparse and not l1:
         datafit = LocalDatafit(datafit.data.by_row_length(), datafit.loss)
-    if _is_cold(task) and datafit.sample:
-        (pilot,) = solve_logistic(datafit.sample, task._replace(stopping=_PILOT_STOPPING), plain)
+    if _is_cold(task) and datafit.pilot:
+        (pilot,) = solve_logistic(datafit.pilot, task._replace(stopping=_PILOT_STOPPING), plain)
         task = task._replace(guesses=[pilot.coef] if pilot.converged else [])
     if isinstance(datafit, LocalDatafit) and screening.is_worthwhile(
         shape.n_entries, task.penalties
