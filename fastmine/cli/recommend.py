@@ -84,9 +84,7 @@ def recommend(
     if names is not None:
         offers, rules = _relabelled(offers, rules, names)
     if explain or out.is_table:
-        offers = offers.append_column(
-            "antecedent", rules.to_arrow()[len(rules.by)].take(offers["rule"])
-        )
+        offers = offers.append_column("antecedent", _antecedents(offers, rules))
 
     if out.is_table:
         from fastmine.data.spelling import columns_of
@@ -114,6 +112,14 @@ def baskets_for(
         {"by": rules.by} if rules.by else {}
     )
     return read_baskets(files, implied | reading, n_threads)
+
+
+def _antecedents(offers: "pa.Table", rules: "Rules") -> "pa.ChunkedArray":
+    """Only the rules that made an offer are spelt out. A popular item has none."""
+    from fastmine.data import arrow
+
+    numbers = arrow.plain(offers["rule"]).dictionary_encode()
+    return rules[arrow.to_numpy(numbers.dictionary)]["antecedent"].take(numbers.indices)
 
 
 def _relabelled(

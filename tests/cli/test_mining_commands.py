@@ -206,6 +206,8 @@ def test_recommend(cli, piped_rows):
         (0, "Cod", 0.6, ["Ale"]),
         (1, "Cod", 0.6, ["Ale"]),
     ]
+    filled = piped_rows(f"{line} --fallback popular -k 2", stdin="a,b\nz\n")
+    assert [row["antecedent"] for row in filled] == [["Ale"], [], []]
     assert "No recommendations" in cli(f"{line} --format table", stdin="z\n").stderr
 
 
