@@ -86,8 +86,9 @@ class NumberReader:
         if self.currencies is not None and (currency := _first_currency(cells)):
             amounts = _without_currency(cells, currency, self.currencies, place)
             return replace(self.judging(amounts), currencies=None).read(amounts, place, must=must)
-        is_missing = pc.is_in(cells, arrow.from_strings(self.missing_words))
-        cells = arrow.with_nulls(cells, arrow.to_mask(is_missing))
+        is_missing = arrow.to_mask(pc.is_in(cells, arrow.from_strings(self.missing_words)))
+        if is_missing.any():  # The others may be plain.
+            return self.read(arrow.with_nulls(cells, is_missing), place, must=must)
         if arrow.to_mask(pc.match_substring_regex(cells, _OTHER_NEGATIVES)).any():
             cells = pc.replace_substring_regex(cells, _OTHER_NEGATIVES, r"-\1\2\3")
         misfits = {mark: _misfits(cells, mark) for mark in self.given or ".,"}

@@ -28,6 +28,8 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
             f"{what} is a Series whose rows have been reordered. To match it by its index, give "
             "its sort_index(). To match it by position, give its to_numpy()."
         )
+    if type(values) is np.ndarray and values.ndim == 1 and values.dtype in (np.int64, np.float64):
+        return values.copy()  # Arrow's conversion would import pandas.
     try:
         is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
         column = arrow.plain(values if is_arrow else pa.array(values, from_pandas=True))
