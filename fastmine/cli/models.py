@@ -187,7 +187,7 @@ def predict(
     """Predict each row of a table, from a saved model.
 
     Columns are found by name. If the fitted table had none, they must be in its order, with or
-    without the target.
+    without the target. A table with names is streamed, and only the output is held in memory.
 
     \b
       fastmine predict price.model new_houses.csv --keep id -o prices.csv

@@ -1,11 +1,14 @@
 """The work of `fastmine predict`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from math import inf
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fastmine.cli.messages import counted, note
 from fastmine.cli.options import source_of
@@ -14,10 +17,10 @@ from fastmine.cli.table import print_table
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.io.read_options import names_among, position_of
-from fastmine.io.tables import read_table
-from fastmine.linear import load_model
-from fastmine.linear.complete_rows import filtered, have_every_cell
-from fastmine.linear.design.features import Encoding
+from fastmine.io.tables import read_batches, read_table
+from fastmine.linear import complete_rows, load_model
+from fastmine.linear.complete_rows import filtered, have_every_cell, joined
+from fastmine.linear.design.features import Encoding, Unseen
 from fastmine.linear.design.sparse_columns import index_range, is_sparse
 
 
@@ -38,30 +41,61 @@ def predict_table(
         raise InputError(f"{type(model).__name__} predicts a quantity, which has no probabilities.")
     encoding, columns, target = _layout(model)
     reading = reading | {"n_threads": n_threads}
+    tables: Iterable[pa.Table]
     if names_among(columns):
-        table = _by_name(source_of(files), encoding, keep, reading)
+        tables = _by_name(source_of(files), encoding, keep, reading)
     elif is_sparse((table := read_table(source_of(files), **reading)).column(0)):
-        encoding = _for_libsvm(table, model.n_features_in_)
+        tables, encoding = [table], _for_libsvm(table, model.n_features_in_)
     else:
-        table = _by_position(table, columns, target)
-    if not len(table):
-        raise InputError("The input is empty: it has no rows.")
-    inputs = table.select([_place(name, table) for name in encoding.columns])
-    inputs = inputs.rename_columns(encoding.columns)
-    is_complete = have_every_cell(inputs, drop_missing=drop_missing)
-    if not is_complete.any():
-        raise InputError("The table has no complete rows.")
-    if not is_complete.all():
-        note(f"No prediction for {counted(int((~is_complete).sum()), 'row')}.", kind="Note")
-        inputs = filtered(inputs, is_complete)
+        tables = [_by_position(table, columns, target)]
+    batches, seen = _batches(tables, encoding.columns, keep, drop_missing), list[_Batch]()
 
-    result = table.select([_place(name, table) for name in keep])
-    if drop_missing:  # Without this, a row's line would be empty, and easily lost.
-        result = result.add_column(0, "row", arrow.from_numpy(np.arange(1, len(table) + 1)))
-    places = np.where(is_complete, is_complete.cumsum() - 1, -1)
-    for name, values in _predictions(model, encoding.features(inputs), probabilities).items():
-        result = result.append_column(name, arrow.take(values, places))
-    _send(result, out, n_threads)
+    def inputs_ahead() -> Iterator[pa.Table]:
+        yield from (batch.inputs for batch in seen)
+        for batch in batches:
+            seen.append(batch)
+            yield batch.inputs
+
+    encoding, unseen, parts, n_passed_over = encoding.for_rows(inputs_ahead), Unseen(), [], 0
+    for inputs, result, is_complete in chain(seen, batches):
+        if len(inputs):
+            X, places = encoding.features(inputs, unseen), is_complete.cumsum() - 1
+            for name, values in _predictions(model, X, probabilities).items():
+                result = result.append_column(
+                    name, arrow.take(values, np.where(is_complete, places, -1))
+                )
+        parts.append(result)
+        n_passed_over += len(is_complete) - len(inputs)
+    if n_passed_over:
+        note(f"No prediction for {counted(n_passed_over, 'row')}.", kind="Note")
+    encoding.warn_of(unseen)
+    _send(joined(parts), out, n_threads)
+
+
+class _Batch(NamedTuple):
+    inputs: pa.Table  # Of the complete rows
+    copied: pa.Table  # To the output, from every row
+    is_complete: NDArray[np.bool_]
+
+
+def _batches(
+    tables: Iterable[pa.Table], columns: list[str], keep: Sequence[str], drop_missing: bool
+) -> Iterator[_Batch]:
+    n_rows = n_complete = 0
+    for table in filter(len, tables):
+        inputs = table.select([_place(name, table) for name in columns]).rename_columns(columns)
+        is_complete = have_every_cell(inputs, n_rows + 1, drop_missing=drop_missing)
+        copied = table.select([_place(name, table) for name in keep])
+        if drop_missing:  # Without this, a row's line would be empty, and easily lost.
+            numbers = arrow.from_numpy(n_rows + np.arange(1, len(table) + 1))
+            copied = copied.add_column(0, "row", numbers)
+        n_rows, n_complete = n_rows + len(table), n_complete + is_complete.sum()
+        inputs = inputs if is_complete.all() else filtered(inputs, is_complete)
+        yield _Batch(inputs, copied, is_complete)
+    if not n_rows:
+        raise InputError("The input is empty: it has no rows.")
+    if not n_complete:
+        raise InputError("The table has no complete rows.")
 
 
 def _place(name: str, table: pa.Table) -> int:
@@ -77,12 +111,15 @@ def _layout(model: Any) -> tuple[Encoding, list[str], str | None]:
     return Encoding(names, {}, False), names, None
 
 
-def _by_name(source: Any, encoding: Encoding, keep: Sequence[str], reading: Any) -> pa.Table:
+def _by_name(
+    source: Any, encoding: Encoding, keep: Sequence[str], reading: Any
+) -> Iterator[pa.Table]:
     """Columns that are only copied are read as text, so that an id such as 007 stays as it is."""
     known = {name.casefold() for name in encoding.columns}
     others = [name for name in dict.fromkeys(keep) if name.casefold() not in known]
     text = [*encoding.categories, *others]
-    return read_table(source, columns=[*encoding.columns, *others], text=text, **reading)
+    n_bytes = inf if encoding.sparse else complete_rows.BATCH_BYTES
+    return read_batches(source, n_bytes, columns=[*encoding.columns, *others], text=text, **reading)
 
 
 def _by_position(table: pa.Table, columns: list[str], target: str | None) -> pa.Table:

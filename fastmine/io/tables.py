@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine._memory import check_memory
-from fastmine._threads import Pool
+from fastmine._threads import Pool, thread_count
 from fastmine.data import arrow, compute as pc
 from fastmine.data.labels import normalised
 from fastmine.data.names import as_names, some_of
@@ -31,6 +31,8 @@ from fastmine.io.text_table import TextTable
 
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
+
+_MOST_THREADS = 4  # Each holds some blocks of the file, and a stream must stay small.
 
 _Place = tuple[str, Any]  # A part's file, and the line of each of its rows.
 
@@ -145,7 +147,7 @@ class TableReader:
         The first batch with a value in a text file's column decides whether that holds numbers.
         """
         name, held, way_out = "", 0, "Take fewer rows or columns."
-        with Pool(self.cleaning.n_threads) as pool:
+        with Pool(min(thread_count(self.cleaning.n_threads), _MOST_THREADS)) as pool:
             for file in files:
                 name = file.name
                 for place, part in self._read(file, pool):

@@ -62,7 +62,7 @@ class CompleteRows:
             batches.append(batch)
             if (n_bytes := n_bytes + batch.nbytes) > most_bytes or not accepts(batch):
                 return None
-        self.held = _joined(batches)
+        self.held = joined(batches)
         self.close()
         return self.held
 
@@ -97,7 +97,7 @@ class CompleteRows:
     def sample(self, n_rows: int) -> pa.Table:
         """About so many rows at most, from all over the table."""
         step = self.n_rows // n_rows + 1
-        return _joined([filtered(one, np.arange(len(one)) % step == 0) for one in self.batches()])
+        return joined([filtered(one, np.arange(len(one)) % step == 0) for one in self.batches()])
 
 
 def have_every_cell(
@@ -144,7 +144,7 @@ def filtered(table: pa.Table, mask: NDArray[np.bool_]) -> pa.Table:
     return pa.Table.from_batches(map(arrow.filtered, batches, masks))
 
 
-def _joined(tables: list[pa.Table]) -> pa.Table:
+def joined(tables: list[pa.Table]) -> pa.Table:
     try:
         return pa.concat_tables(tables, promote_options="permissive")
     except pa.ArrowException as error:

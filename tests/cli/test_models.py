@@ -205,6 +205,24 @@ def test_a_streamed_table_is_parsed_once_if_it_can_be_kept(cli, monkeypatch, has
     assert reads.call_count == (1 if has_disk else 3)
 
 
+def test_predictions_in_batches_are_those_of_the_whole(cli, houses, monkeypatch):
+    houses["day"] = pd.date_range("2024-01-01", periods=20).repeat(10)
+    houses.to_parquet("typed.parquet")
+    cli(PRICE.replace("houses.csv", "typed.parquet"))
+    houses.loc[:40, "area"], houses.loc[[50, 190], "district"] = None, ["moon", "mars"]
+    houses.to_csv("new.csv", index=False, date_format="%d/%m/%Y")
+    expected = fm.load_model("m").predict(pd.read_parquet("typed.parquet"))
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 700)
+    monkeypatch.setattr(complete_rows, "BATCH_BYTES", 1)
+    told = cli("predict m new.csv --drop-missing --keep id -o found.csv").stderr
+    found = pd.read_csv("found.csv")
+    assert found["row"].tolist() == list(range(1, 201))
+    assert found["id"].tolist() == houses["id"].tolist()
+    assert found["prediction"].isna().tolist() == houses["area"].isna().tolist()
+    assert found["prediction"][51:190].tolist() == pytest.approx(expected[51:190])
+    assert (told.count("never saw"), "'moon', 'mars'" in told, "41 rows" in told) == (1, True, True)
+
+
 @posix_only
 def test_a_streamed_table_names_a_late_blank_and_may_be_a_pipe(cli, houses, stream):
     stream()

@@ -45,6 +45,12 @@ def spelling_of(name: str, parts: Iterable[pa.Array]) -> str:
     return _ISO
 
 
+def spelling_for(name: str, fitted: str, parts: Iterable[pa.Array]) -> str:
+    """That of other rows, which must tell the day from the month if the fitted ones did not."""
+    found = spelling_of(name, parts) if fitted == _ISO else fitted
+    return fitted if found == _DURATION else found
+
+
 def as_days(name: str, column: pa.Array, spelling: str) -> Floats:
     """With NaN for null. ISO dates are understood whatever the spelling was."""
     kind, wants_durations = column.type, spelling == _DURATION

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import chain
 from typing import Any, Self
@@ -19,7 +19,7 @@ from fastmine.data.names import some_of
 from fastmine.errors import InputError, warn
 from fastmine.ingest.dataframes import whole_table
 from fastmine.linear.design.conversion import arrow_floats, arrow_table
-from fastmine.linear.design.dates import as_days, holds_dates, spelling_of
+from fastmine.linear.design.dates import as_days, holds_dates, spelling_for, spelling_of
 from fastmine.linear.design.labels import column_names, column_positions, is_instance
 from fastmine.linear.design.matrices import Floats, nonfinite_error
 from fastmine.linear.design.sparse_columns import Entries, index_range, is_sparse, known_entries
@@ -29,6 +29,8 @@ _MOST_DENSE_INDICATORS = 64
 _FEW_CELLS = 1 << 18  # So few do not repay loading SciPy.
 _TRUTHS = {"true": "1", "false": "0"}
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0*")
+
+Unseen = dict[str, dict[str, None]]  # By column, the values that no category matches, in order
 
 
 def as_table(X: Any, columns: list[str] | None = None) -> pa.Table:
@@ -190,13 +192,38 @@ class Encoding:
         )
         if is_encoded or not (self.categories or self.dates or self.sparse):
             return X
-        return self.features(as_table(X, self.columns), refuses_new=refuses_new)
+        features = self.features(as_table(X, self.columns), unseen := Unseen())
+        self.warn_of(unseen, refuses_new=refuses_new)
+        return features
 
-    def features(self, table: pa.Table, *, refuses_new: bool = False) -> Any:
-        """The matrix for a table: sparse if it has many features besides the numbers."""
+    def for_rows(self, tables: Callable[[], Iterable[pa.Table]]) -> Self:
+        """For other rows than the fitted ones, which `tables` gives from the first on."""
+        dates = {
+            name: spelling_for(name, fitted, (arrow.plain(one[name]) for one in tables() if one))
+            for name, fitted in self.dates.items()
+        }
+        return replace(self, dates=dates)
+
+    def warn_of(self, unseen: Unseen, *, refuses_new: bool = False) -> None:
+        for name, values in unseen.items():
+            message, some = (
+                f"Column {name!r} has values that the model never saw",
+                some_of([*values]),
+            )
+            if refuses_new:
+                raise InputError(f"{message}: {some}. The first rows must have every category.")
+            known = self.categories[name]
+            fate = f"count as {known[0]!r}" if self.drops_first else "have no effect"
+            warn(f"{message}, which {fate}: {some}.")
+
+    def features(self, table: pa.Table, unseen: Unseen | None = None) -> Any:
+        """The matrix for a table: sparse if it has many features besides the numbers.
+
+        Values that the model never saw are added to `unseen`.
+        """
         ones, first = [], len(self.numbers)  # For each category, each row's feature or -1.
         for name, known in self.categories.items():
-            codes, cell_of = self._codes(name, table[name], refuses_new)
+            codes, cell_of = self._codes(name, table[name], {} if unseen is None else unseen)
             codes -= self.drops_first
             ones.append(np.where(codes < 0, -1, first + codes).take(cell_of))
             first += len(known) - self.drops_first
@@ -245,7 +272,7 @@ class Encoding:
             width += stop - first
         return Entries(*map(np.concatenate, zip(*parts, strict=True))), width
 
-    def _codes(self, name: str, column: Any, refuses_new: bool) -> tuple[NDArray[np.int32], Any]:
+    def _codes(self, name: str, column: Any, unseen: Unseen) -> tuple[NDArray[np.int32], Any]:
         """The category of each different cell, or -1, and each row's place among those cells.
 
         A new spelling of just one known category counts as it.
@@ -262,13 +289,7 @@ class Encoding:
                 alike[form] = -1 if form in alike else code
             code_of |= {value: alike.get(_folded(value), -1) for value in new}
         if strangers := [value for value in new if code_of[value] < 0]:
-            message = f"Column {name!r} has values that the model never saw"
-            if refuses_new:
-                raise InputError(
-                    f"{message}: {some_of(strangers)}. The first rows must have every category."
-                )
-            fate = f"count as {known[0]!r}" if self.drops_first else "have no effect"
-            warn(f"{message}, which {fate}: {some_of(strangers)}.")
+            unseen.setdefault(name, {}).update(dict.fromkeys(strangers))
         return np.array([code_of[value] for value in values], np.int32), arrow.to_numpy(places)
 
 
