@@ -12,6 +12,8 @@ from fastmine._kernels.data.rows import (
     SHORT_ROW,
     SortingSpace,
     count_codes,
+    pick_4_bytes,
+    pick_8_bytes,
     pick_codes,
     picked_offsets,
     shift_recoding,
@@ -23,6 +25,7 @@ from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import codes_in
 
 _SPAN_ENTRIES = 1 << 18  # Enough work to be worth a thread, and soon done on Ctrl-C.
+_MANY_ROWS = 1 << 13
 
 
 @dataclass(eq=False)
@@ -79,6 +82,16 @@ class ItemMatrix:
     def to_arrow(self) -> pa.Array:
         """One list of labels per row."""
         return LabelLists(self.labels).build(self.offsets, self.codes)
+
+
+def values_at(values: NDArray[Any], rows: NDArray[np.integer]) -> NDArray[Any]:
+    """`values.take(rows)`, with fewer waits for memory where there are many."""
+    if len(rows) >= _MANY_ROWS and values.dtype in (np.int32, np.int64):
+        pick = pick_4_bytes if values.dtype == np.int32 else pick_8_bytes
+        found = allocate(len(rows), values.dtype)
+        if pick(np.ascontiguousarray(values), np.ascontiguousarray(rows, np.int64), found):
+            return found
+    return values.take(rows)
 
 
 def offsets_of(lengths: NDArray[Any]) -> NDArray[np.int64]:

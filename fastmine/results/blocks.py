@@ -11,7 +11,7 @@ from fastmine._kernels.data.rows import sampled_length
 from fastmine.data.arrow import allocate, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
-from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy
+from fastmine.data.matrix import ItemMatrix, occurrences, offsets_of, tidy, values_at
 
 BATCH_ROWS = 1 << 16
 _SAMPLED_RULES = 256
@@ -113,7 +113,7 @@ class ItemsetBlock:
     def take(self, rows: NDArray[np.integer]) -> "ItemsetBlock":
         group_of = None if self.group_of is None else self.group_of.take(rows)
         extras = _picked(self.extras, rows)
-        return ItemsetBlock(self.items.take(rows), self.counts.take(rows), group_of, extras)
+        return ItemsetBlock(self.items.take(rows), values_at(self.counts, rows), group_of, extras)
 
 
 def _picked(extras: Extras, rows: NDArray[np.integer] | slice) -> Extras:
@@ -193,8 +193,9 @@ class RuleBlock:
         return RuleBlock(self.sides, *columns, _picked(self.extras, span))
 
     def take(self, rows: NDArray[np.integer]) -> "RuleBlock":
-        columns = self.antecedents.take(rows), self.consequents.take(rows), self.counts.take(rows)
-        return RuleBlock(self.sides, *columns, _picked(self.extras, rows))
+        columns = self.antecedents, self.consequents, self.counts
+        antecedents, consequents, counts = (values_at(column, rows) for column in columns)
+        return RuleBlock(self.sides, antecedents, consequents, counts, _picked(self.extras, rows))
 
     def wholes(self) -> ItemsetBlock:
         """Both sides of each rule together."""

@@ -11,7 +11,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fastmine._kernels.data.sorting import DIGITS
-from fastmine._kernels.rules.keys import Lists, Ranking, break_ties, break_ties_by_lists
+from fastmine._kernels.rules.keys import (
+    Lists,
+    Ranking,
+    break_ties,
+    break_ties_by_lists,
+    bucket_rows,
+    falling_keys,
+)
 from fastmine._memory import needing
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
@@ -30,7 +37,8 @@ KEEP_FEWER = (
 )
 
 _LOWEST_IS_BEST = ("p_value", "fisher", "p_adjusted")
-_SPAN_ROWS = 1 << 15  # These are sorted within the cache.
+_SPAN_ROWS = 1 << 14  # These are sorted within the cache.
+_N_BUCKETS = 1 << 14
 _RANKED_AT_ONCE = 1 << 19
 _EACH_ITS_OWN = np.empty(0, np.int32)
 _SORTING_BYTES = 64  # For each row
@@ -178,12 +186,12 @@ def places_in_runs(values: NDArray[np.integer]) -> Rows:
 
 def _falling(scores: NDArray[Any]) -> NDArray[np.uint64]:
     """Keys that rise as the scores fall."""
-    if scores.dtype.kind != "f":
-        return (scores.max(initial=0) - scores).view(np.uint64)
-    bits = (scores + 0.0).view(np.int64)  # Adding zero makes -0.0 equal to 0.0.
-    keys = (bits ^ (~(bits >> 63) & np.iinfo(np.int64).max)).view(np.uint64)
-    keys[np.isnan(scores)] = np.iinfo(np.uint64).max
-    return keys
+    keys = allocate(len(scores), np.int64)
+    if scores.dtype.kind == "f":
+        falling_keys(np.ascontiguousarray(scores, np.float64).view(np.int64), keys)
+    else:
+        np.subtract(scores.max(initial=0), scores, out=keys, casting="unsafe")
+    return keys.view(np.uint64)
 
 
 def _contenders(keys: NDArray[np.uint64], counts: NDArray[np.int64], n: int) -> Rows:
@@ -222,12 +230,9 @@ def _sorted(keys: list[Key], n_rows: int, n_threads: int | None = 1) -> Rows:
     if n_rows <= 2 * _SPAN_ROWS:
         _sort_in_place(rows := np.arange(n_rows), keys)
         return rows
-    leading = keys[0].view(np.uint64) - keys[0].view(np.uint64).min()
-    leading >>= np.uint64(max(int(leading.max()).bit_length() - 16, 0))
-    rows = np.argsort(leading.astype(np.uint16), kind="stable")
-    ends = np.bincount(leading.view(np.int64)).cumsum()
+    rows, ends = allocate(n_rows, np.int64), np.zeros(_N_BUCKETS, np.int64)
+    bucket_rows(keys[0], ends, rows)
     cuts = np.unique([0, *ends[ends.searchsorted(np.arange(0, n_rows, _SPAN_ROWS))], n_rows])
-    del leading
     with Pool(n_threads) as pool:
         pool.map(sort_span, sorted(pairwise(cuts), key=lambda span: span[0] - span[1]))
     return rows

@@ -15,6 +15,7 @@ def falling(value):
 @pytest.mark.parametrize("by", ["count", "lift", "conviction", "mine", ["mine", "lift"]])
 def test_the_order_is_that_of_python(monkeypatch, span_rows, by):
     monkeypatch.setattr("fastmine.results.ordering._SPAN_ROWS", span_rows)
+    monkeypatch.setattr("fastmine.data.matrix._MANY_ROWS", span_rows)
     baskets = random_baskets(150, 14, 6)
     rules = fm.association_rules(by_store({"b": baskets, "a": baskets}), min_count=2, n_threads=3)
     values = [0.0, -0.0, math.nan, math.inf, -math.inf, -2.5, 1.0, 1.0 + 2**-52, 1e-300]

@@ -134,12 +134,29 @@ def sampled_length(offsets: Int64s, rows: Int32s, step: int) -> int:
 
 
 @kernel
+def pick_4_bytes(values: Int32s, rows: Int64s, picked: Out[Int32s]) -> bool:
+    return pick_8_bytes(values, rows, picked)  # As a step, it takes its types from the call.
+
+
+@kernel
+def pick_8_bytes(values: Int64s, rows: Int64s, picked: Out[Int64s]) -> bool:
+    """Fill `picked` with `values[rows]`. False for no such row."""
+    for i in range(len(rows)):
+        if not 0 <= rows[i] < len(values):
+            return False
+        prefetch(values, rows[min(i + 4 * _AHEAD, len(rows) - 1)])
+        picked[i] = values[rows[i]]
+    return True
+
+
+@kernel
 def picked_offsets(offsets: Int64s, rows: Int64s, picked: Out[Int64s]) -> int:
     """The offsets that `rows` have when laid end to end. Gives the last, or -1 for no such row."""
     picked[0] = total = 0
     for i in range(len(rows)):
         if not 0 <= rows[i] < len(offsets) - 1:
             return -1
+        prefetch(offsets, rows[min(i + 2 * _AHEAD, len(rows) - 1)])
         total += offsets[rows[i] + 1] - offsets[rows[i]]
         picked[i + 1] = total
     return total
@@ -150,6 +167,7 @@ def pick_codes(offsets: Int64s, codes: Int32s, rows: Int64s, picked: Out[Int32s]
     """Lay the codes of `rows` end to end."""
     target = 0
     for i in range(len(rows)):
+        prefetch(offsets, rows[min(i + 3 * _AHEAD, len(rows) - 1)])
         prefetch(codes, offsets[rows[min(i + _AHEAD, len(rows) - 1)]])
         source = offsets[rows[i]]
         length = offsets[rows[i] + 1] - source

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmine._kernels.data.sorting import Keyed, sort_by_key
-from fastmine._kernels.intrinsics import prefetch
+from fastmine._kernels.intrinsics import bit_length, prefetch
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.signatures import Bools, Int32s, Int64s, Out
 
-_AHEAD = 16
+_AHEAD = 32
+_MAGNITUDE, _INFINITY = 2**63 - 1, 0x7FF << 52  # In the bits of a float
 
 
 class Ranking(NamedTuple):
@@ -25,6 +26,34 @@ class Lists(NamedTuple):
     offsets: Int64s
     codes: Int32s
     bits: int  # That hold any code plus one
+
+
+@kernel
+def falling_keys(floats: Int64s, keys: Out[Int64s]) -> None:
+    """From the bits of floats, unsigned keys that rise as those fall. NaN is last."""
+    for i in range(len(floats)):
+        magnitude = floats[i] & _MAGNITUDE
+        key = floats[i] if floats[i] < 0 < magnitude else _MAGNITUDE - magnitude
+        keys[i] = -1 if magnitude > _INFINITY else key
+
+
+@kernel
+def bucket_rows(keys: Int64s, ends: Out[Int64s], rows: Out[Int64s]) -> None:
+    """Sort by the leading bits of unsigned keys. `ends` has a zero for each value of those."""
+    least = greatest = np.uint64(keys[0])
+    for row in range(len(keys)):
+        least, greatest = min(least, np.uint64(keys[row])), max(greatest, np.uint64(keys[row]))
+    shift = np.uint64(max(bit_length(greatest - least) - bit_length(np.uint64(len(ends) - 1)), 0))
+    for row in range(len(keys)):
+        ends[np.int64((np.uint64(keys[row]) - least) >> shift)] += 1
+    place = 0
+    for at in range(len(ends)):
+        ends[at], place = place, place + ends[at]
+    for row in range(len(keys)):
+        bucket = np.int64((np.uint64(keys[row]) - least) >> shift)
+        rows[ends[bucket]] = row
+        prefetch(rows, ends[bucket] + 8)
+        ends[bucket] += 1
 
 
 @step
@@ -55,6 +84,7 @@ def break_ties(ranking: Ranking, keys: Int64s) -> None:
     """By `keys[row]`, taken as unsigned."""
     keyed, places, n_tied = _prepared(ranking)
     for i in range(n_tied):
+        prefetch(keys, keyed.rows[places[min(i + _AHEAD, n_tied - 1)]])
         keyed.keys[places[i]] = keys[keyed.rows[places[i]]]
     _sort_runs(keyed, ranking.is_first, places, n_tied)
 
@@ -68,9 +98,13 @@ def break_ties_by_lists(ranking: Ranking, lists: Lists) -> None:
     depth, per_key = 0, 63 // bits
     while n_tied:
         for i in range(n_tied):
-            row = keyed.rows[places[i]]
-            row = np.int64(list_of[row]) if len(list_of) else row
-            starts[i], stops[i] = offsets[row] + depth, offsets[row + 1]
+            starts[i] = keyed.rows[places[i]]
+        for i in range(n_tied if len(list_of) else 0):
+            prefetch(list_of, starts[min(i + _AHEAD, n_tied - 1)])
+            starts[i] = list_of[starts[i]]
+        for i in range(n_tied):
+            prefetch(offsets, starts[min(i + _AHEAD, n_tied - 1)])
+            starts[i], stops[i] = offsets[starts[i]] + depth, offsets[starts[i] + 1]
         for i in range(n_tied):
             prefetch(codes, starts[min(i + _AHEAD, n_tied - 1)])
             key, n_codes = 0, min(per_key, stops[i] - starts[i])
