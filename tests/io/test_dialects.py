@@ -391,3 +391,9 @@ def test_an_unknown_name_above_cells_of_items_is_told(read):
 def test_counts_with_a_decimal_comma_get_their_hint(read):
     content = "order;tea;jam\n5;2,0;0,0\n6;0,0;3,0\n7;1,0;0,0\n"
     assert first_hint(read, content) == [["tea"], ["jam"], ["tea"]]
+
+
+def test_the_commas_of_a_comment_separate_nothing(read):
+    with pytest.warns(fm.DataWarning, match="may be a title"):
+        baskets = read("# One line each, with spaces\nrye jam\ntea jam\nrye tea\n", "data.txt")
+    assert baskets == [["jam", "rye"], ["jam", "tea"], ["rye", "tea"]]

@@ -20,6 +20,7 @@ def find_split(split: Callable[[str], Sample], head: bytes, suffix: str, given: 
     if given.options.sep:
         return split(given.options.sep)
     before, names = [given.previous.sample.sep] if given.previous else [], given.names
+    head = re.sub(rb"\A(# \D.*\n)+", b"", head) or head  # A comment's punctuation shows nothing.
     marks = [sep for sep in (*PUNCTUATION, "::") if sep.encode() in head]
     for sample in map(split, [*before, *marks] + [" "] * (len(names) > 1) if names else ()):
         if (at := row_naming(names, sample.rows)) is not None and len(sample.rows[at]) > 1:

@@ -76,12 +76,10 @@ def as_order_lines(body: Sample, item: int | None = None) -> list[Hint]:
 
 
 def _as_table(body: Sample) -> list[Hint]:
-    hints = _as_matrix(body) or as_order_lines(body)
-    if len(body.names) > 2 or not hints:
-        has_ids = has_named_ids(body) and not is_index(body)
-        options = {"layout": "attributes"} | ({"skip_columns": 1} if has_ids else {})
-        hints.append((options, "each cell is to be an item, with its column's name"))
-    return hints
+    has_ids = has_named_ids(body) and not is_index(body)
+    options = {"layout": "attributes"} | ({"skip_columns": 1} if has_ids else {})
+    attributes = options, "each cell is to be an item, with its column's name"
+    return [*(_as_matrix(body) or as_order_lines(body)), attributes]
 
 
 def _as_matrix(body: Sample) -> list[Hint]:
