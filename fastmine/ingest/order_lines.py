@@ -199,8 +199,10 @@ class BasketBuilder:
         weights = self._weights(order, len(sizes), ids)
         customers, labels = self._owners(order, len(sizes), ids), self._items.values()
         values = self._placed_values(sizes, order)
-        offsets, codes = self._place(sizes, order, labels)
+        n_lost, (offsets, cursors) = int(sizes[0]), _cursors(sizes, order)
         del sizes, order
+        codes = self._place(offsets, cursors, n_lost, labels)
+        del cursors
         baskets = assemble(
             offsets, codes, labels, self._cleaning, weights=weights, ids=ids, values=values
         )
@@ -293,14 +295,12 @@ class BasketBuilder:
         )
 
     def _place(
-        self, sizes: NDArray[np.int64], order: Codes, labels: pa.Array
-    ) -> tuple[NDArray[np.int64], Codes]:
-        """The items of the baskets in `order`. Lines with no basket go last, and are cut off."""
-        n_lost = int(sizes[0])
-        offsets, cursors = _cursors(sizes, order)
+        self, offsets: NDArray[np.int64], cursors: NDArray[np.int64], n_lost: int, labels: pa.Array
+    ) -> Codes:
+        """The items of the baskets. The `n_lost` lines with no basket go last, and are cut off."""
         codes = np.empty(offsets[-1] + n_lost, np.int32)
         if not self._columns.basket:
-            self._report_lost(self._n_rows - len(order))
+            self._report_lost(self._n_rows - (len(offsets) - 1))
 
         def place(span: tuple[int, int]) -> None:
             """Neighbours may share a basket, whose lines stay in order if one thread has both."""
@@ -319,7 +319,7 @@ class BasketBuilder:
             lost = chained(codes[offsets[-1] :], self._cleaning.order(labels)[1])
             self._cleaning.note("blank rows skipped", int((lost < 0).sum()))
             self._report_lost(int((lost >= 0).sum()))
-        return offsets, codes[: offsets[-1]]
+        return codes[: offsets[-1]]
 
     def _release_unused(self) -> None:
         if self._n_bytes > _RELEASED_BYTES:
