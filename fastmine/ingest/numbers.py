@@ -81,7 +81,8 @@ class NumberReader:
         n_numbers = sum(bool(_NUMBER_START.match(cell)) for cell in probe)
         if not must and not n_numbers and len(probe - {*self.missing_words}) > 1:
             return None
-        if n_numbers == len(probe) and (numbers := self._plain(cells, probe)) is not None:
+        are_whole = all(cell.lstrip("-").isdecimal() for cell in probe)
+        if n_numbers == len(probe) and (numbers := self.plain(cells, are_whole)) is not None:
             return numbers
         if self.currencies is not None and (currency := _first_currency(cells)):
             amounts = _without_currency(cells, currency, self.currencies, place)
@@ -103,15 +104,16 @@ class NumberReader:
             )
         return None
 
-    def _plain(self, cells: pa.Array, probe: set[str]) -> pa.Array | None:
+    def plain(self, cells: pa.Array, are_whole: bool) -> pa.Array | None:
         """The usual cases, in one pass."""
+        offsets, data = arrow.to_bytes(cells)
+        text = data[offsets[0] : offsets[-1]]
         with suppress(pa.ArrowInvalid):
-            if all(cell.lstrip("-").isdecimal() for cell in probe):
-                return cells.cast(pa.int64())
+            if are_whole:  # Arrow would take 0x1F for a number.
+                return cells.cast(pa.int64()) if text.max(initial=0) <= ord("9") else None
             if self.usual in (".", None):
                 return _without_nan(cells.cast(pa.float64()))
-            offsets, data = arrow.to_bytes(cells)
-            if self.usual == "," and ord(".") not in data[offsets[0] : offsets[-1]]:
+            if self.usual == "," and ord(".") not in text:
                 return _without_nan(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
         return None
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -32,7 +33,8 @@ from fastmine.io.text_table import TextTable
 if TYPE_CHECKING:
     from pyarrow.fs import FileSystem
 
-_MOST_THREADS = 4  # Each holds some blocks of the file, and a stream must stay small.
+_SPLITTING_THREADS = 2  # More would hold more blocks, only to wait for the one that takes them.
+_RUN_CELLS = 1 << 16
 
 _Place = tuple[str, Any]  # A part's file, and the line of each of its rows.
 
@@ -126,7 +128,7 @@ class TableReader:
         self._names: list[str] = []
         self._parts: list[list[pa.Array]] = []
         self._places: list[_Place] = []
-        self._holds_numbers: dict[int, bool] = {}  # By column, as earlier batches have shown.
+        self._kinds: dict[int, pa.DataType] = {}  # By column, as earlier batches have shown.
         self._numbers: NumberReader | None = None
 
     def read(self, files: Iterable[File]) -> pa.Table:
@@ -147,31 +149,50 @@ class TableReader:
         The first batch with a value in a text file's column decides whether that holds numbers.
         """
         name, held, way_out = "", 0, "Take fewer rows or columns."
-        with Pool(min(thread_count(self.cleaning.n_threads), _MOST_THREADS)) as pool:
+        with Pool(min(thread_count(self.cleaning.n_threads), _SPLITTING_THREADS)) as pool:
             for file in files:
                 name = file.name
                 for place, part in self._read(file, pool):
                     if held >= n_bytes:
-                        yield self._converted(name, pool)
+                        yield self._converted(name)
                         held = 0
                     self._places.append(place)
                     self._parts.append(part)
                     held += sum(column.nbytes for column in part)
                     check_memory(held / 2, f"Holding {name}", way_out, held=held)
-            if not self._names:
-                raise InputError(f"{name} is empty.")
-            last = self._converted(name, pool)
-        yield last
+        if not self._names:
+            raise InputError(f"{name} is empty.")
+        yield self._converted(name)
 
-    def _converted(self, name: str, pool: Pool) -> pa.Table:
+    def _converted(self, name: str) -> pa.Table:
         """The parts that are held, as a table."""
         is_text = [self.text is True] * len(self._names)
         for wanted in () if isinstance(self.text, bool) else as_names(self.text):
             is_text[position_of(wanted, self._names, name)] = True
-        columns = pool.map(lambda at: self._column(at, is_text[at]), range(len(self._names)))
+        with Pool(self.cleaning.n_threads) as pool:
+            known = dict(chain.from_iterable(pool.map(self._as_before, self._runs())))
+            others = [at for at in range(len(self._names)) if at not in known]
+            known.update(pool.map(lambda at: (at, self._column(at, is_text[at])), others))
+        columns = [known[at] for at in range(len(self._names))]
         self._parts, self._places = [], []
         self._numbers = self._numbers and self._numbers.settled()
         return pa.Table.from_arrays(columns, self._names)
+
+    def _runs(self) -> Iterator[list[int]]:
+        """Columns that have had one type of number. A wide table's are too short to take alone."""
+        width = _RUN_CELLS // (sum(len(lines) for _, lines in self._places) + 1) + 1
+        for kind in (pa.int64(), pa.float64()):
+            alike = [at for at, known in self._kinds.items() if known == kind]
+            yield from (alike[start : start + width] for start in range(0, len(alike), width))
+
+    def _as_before(self, run: list[int]) -> list[tuple[int, pa.Array]]:
+        """Each of these columns as numbers, or none of them unless all are plainly of that type."""
+        assert self._numbers
+        cells = pa.concat_arrays([_as_strings(part[at]) for at in run for part in self._parts])
+        if (numbers := self._numbers.plain(cells, self._kinds[run[0]] == pa.int64())) is None:
+            return []
+        n_rows = len(numbers) // len(run)
+        return [(at, numbers.slice(place * n_rows, n_rows)) for place, at in enumerate(run)]
 
     def _read(self, file: File, pool: Pool) -> Iterator[tuple[_Place, list[pa.Array]]]:
         if typed.is_typed(file, self.options):
@@ -235,12 +256,12 @@ class TableReader:
         cells = pa.concat_arrays(list(map(_as_strings, chunks)))
         if arrow.to_bytes(cells)[1].max(initial=0) > 127:
             cells = normalised(cells)
-        must = self._holds_numbers.get(at)
+        must = self._kinds[at] != cells.type if at in self._kinds else None
         if is_text or must is False or (self.keeps_zeros and _has_leading_zero(cells)):
             return cells
         numbers = self._numbers.read(cells, lambda row: self._place(row, at), must=bool(must))
         if numbers is None or numbers.null_count < len(numbers):
-            self._holds_numbers[at] = numbers is not None
+            self._kinds[at] = (cells if numbers is None else numbers).type
         return cells if numbers is None else numbers
 
     def _joined(self, at: int, chunks: list[pa.Array]) -> pa.ChunkedArray:

@@ -53,6 +53,17 @@ class CompleteRows:
         """One pass, over at least the `needed` columns. It ends any pass before it."""
         return self._pass(needed, stores=True)
 
+    def gathered(self, n_bytes: float) -> Iterator[pa.Table]:
+        """One pass, with batches joined until they have so many bytes."""
+        waiting, held = [], 0
+        for batch in self.batches():
+            waiting.append(batch)
+            if (held := held + batch.nbytes) >= n_bytes:
+                yield joined(waiting)
+                waiting, held = [], 0
+        if waiting:
+            yield joined(waiting)
+
     def hold(
         self, most_bytes: float = inf, accepts: Callable[[pa.Table], bool] = bool
     ) -> pa.Table | None:
@@ -106,6 +117,8 @@ def have_every_cell(
     """A mask of the complete rows. Unless they are to be dropped, others are refused."""
     is_complete, faults = np.ones(len(table), bool), []
     for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and not column.null_count:
+            continue
         if (is_blank := _blanks(name, arrow.plain(column), first_row)).any():
             is_complete &= ~is_blank
             row = first_row + is_blank.argmax()
@@ -125,7 +138,7 @@ def _blanks(name: str, column: pa.Array, first_row: int) -> NDArray[np.bool_]:
         if holds_dates(cells):
             return is_blank | arrow.to_mask(pc.is_in(cells, arrow.from_strings(MISSING_WORDS)))
         return is_blank
-    if holds_dates(column) or pa.types.is_integer(column.type):
+    if holds_dates(column):
         return arrow.to_mask(column.is_null())
     if is_sparse(column):
         rows, _, cells = entries_of(column)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fastmine._threads import Pool
+from fastmine._threads import Pool, even_spans
 from fastmine.data import arrow
 from fastmine.errors import InputError
 from fastmine.linear import complete_rows
@@ -225,10 +225,13 @@ class TableFit:
             yield part, held_out(codes, self._holdout, random)
 
     def _slices(self) -> Iterator[pa.Table]:
-        # Each part costs a matrix of moments, so should have more rows than that has.
-        height = max(_PART_CELLS // self.encoding.dense_width, len(self.encoding.feature_names))
-        for batch in self.rows.batches():
-            yield from (batch.slice(start, height) for start in range(0, len(batch), height))
+        # Each part costs a matrix of moments, so should have more cells than that has.
+        size = len(self.encoding.feature_names)
+        n_cells = min(max(4 * size**2, _PART_CELLS), 4 * _PART_CELLS)
+        height = max(n_cells // self.encoding.dense_width, size)
+        for table in self.rows.gathered(min(8 * n_cells, complete_rows.HELD_BYTES) / 2):
+            spans = even_spans(len(table), -(-len(table) // height))
+            yield from (table[start:stop] for start, stop in spans)
 
     def _fit_rows(self) -> Any:
         ((part, is_held),) = self._parts()

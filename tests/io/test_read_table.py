@@ -120,12 +120,26 @@ def test_batches_make_up_the_table_and_keep_each_columns_kind(save):
     assert rows[-1] == {"size": 3, "code": "7", "late": "tea"}
 
 
+def test_columns_that_are_converted_together_keep_their_own_cells(save, monkeypatch):
+    monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 1 << 9)
+    rows = [[row, row / 4 + 0.125, -row, 2**60 + row, row + 0.5] for row in range(300)]
+    rows[150][2], rows[200][4] = 0.5, None
+    lines = [",".join("NA" if cell is None else str(cell) for cell in row) for row in rows]
+    batches = read_batches(save("\n".join(["a,b,c,d,e", *lines])), 1)
+    assert [list(row.values()) for batch in batches for row in batch.to_pylist()] == rows
+
+
 @pytest.mark.parametrize("cell", ["tea", '"1,5"'])
 def test_a_later_batch_cannot_change_what_a_column_of_numbers_means(save, monkeypatch, cell):
     monkeypatch.setattr("fastmine.io.text.BLOCK_BYTES", 1 << 12)
     path = save("x,y\n" + "1.234,1\n" * 50_000 + f"{cell},1\n" * 50_000)
     with pytest.raises(fm.InputError, match="line 50002: column 'x'"):
         list(read_batches(path, 1 << 16))
+
+
+def test_a_late_cell_in_hexadecimal_is_no_number(save):
+    with pytest.raises(fm.InputError, match="'0x1F'"):
+        read_table(save("x,y\n" + "1,2\n" * 500 + "0x1F,2\n"))
 
 
 @pytest.mark.parametrize("n_errors", [1, 30])

@@ -252,6 +252,8 @@ class Encoding:
     def _numbers(self, name: str, column: pa.Array) -> Floats:
         if name in self.dates:
             return as_days(name, column, self.dates[name])
+        if arrow.is_number(column.type) and not column.null_count:
+            return arrow.to_numpy(column)  # The matrix converts them as it takes them.
         if not arrow.is_text(column.type):
             return arrow_floats(name, column)
         texts, places = distinct_texts(column)  # As a text file has a column of booleans.
