@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -52,7 +53,8 @@ def test_rules_of_a_plain_file_load_only_what_they_need(start, cli, output):
     modules = imported(start, line)
     assert "fastmine.rules.mining" in modules
     assert not modules & {"pyarrow.compute", "pyarrow.csv", "pyarrow.dataset", "html"}
-    assert not modules & {"fastmine.linear", "fastmine.bench", "fastmine.plots", "numpy.random"}
+    assert not modules & {"fastmine.linear", "fastmine.bench", "fastmine.plots"}
+    assert "numpy.random" not in modules or version("numpy").startswith("1.")  # Always loaded there
 
 
 @posix_only

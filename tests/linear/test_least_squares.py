@@ -40,7 +40,7 @@ def test_nist_certified_values(public_data, name, form):
     data, has_intercept = np.loadtxt(lines[60:]), not name.startswith("NoInt")
     X = data[:, 1:]
     if X.shape[1] == 1 and has_intercept:
-        X = X ** np.arange(1, len(certified))
+        X = np.repeat(X, len(certified) - 1, axis=1).cumprod(axis=1)  # `**` may be inexact.
     model = fm.LinearRegression(fit_intercept=has_intercept).fit(form(X), data[:, 0])
     summary = model.summary()
     np.testing.assert_allclose(summary["coef"], certified, rtol=10.0 ** -NIST_DIGITS[name])

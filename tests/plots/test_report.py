@@ -161,8 +161,8 @@ def test_the_charts_hover_pick_and_zoom(show):
     assert 0 < inside.sum() < len(short)
     assert shown_rules(page) == short.filter(inside).names()
     assert len(marks(page, "scatter")) == inside.sum()
-    area = page.find_element("css selector", "#scatter .nsewdrag")
-    pointer(page, area).double_click().perform()
+    reset = page.find_element("css selector", "#scatter [data-title='Autoscale']")
+    pointer(page, reset).click().perform()  # A busy machine would take a double click for two.
     assert shown_rules(page) == short.names()
 
 
