@@ -36,6 +36,17 @@ class Support(NamedTuple):
 
 
 @kernel
+def eliminate_last(hessian: Matrix[Float64s], means: Float64s, out: Out[Matrix[Float64s]]) -> None:
+    """Fill and pad the other coordinates' Hessian, if the last falls by `means` as they rise."""
+    size = len(means)
+    for row in range(size):
+        for column in range(size):
+            out[row, column] = hessian[row, column] - means[row] * hessian[size, column]
+        for column in range(size, out.shape[1]):
+            out[row, column] = 0.0
+
+
+@kernel
 def improve(
     hessian: Matrix[Float64s],
     slopes: Out[Float64s],
@@ -47,7 +58,7 @@ def improve(
 
     The Hessian's rows and the slopes are padded to a multiple of 8.
     """
-    work, is_solved = 0, False
+    work, is_solved, last_worst, last_used = 0, False, 0.0, -1
     while True:
         worst, in_use, n_used = 0.0, 0.0, 0
         for at in range(len(point.values)):
@@ -56,9 +67,14 @@ def improve(
             n_used += point.values[at] != 0.0
         if worst <= goal or is_solved:
             return worst
-        # Sweeps go on until they have cost as much as bringing the factor up to date.
-        if work == 0 or work < min((n_used**3 - support.size[0] ** 3) // 6, _PRODUCTS_PER_CALL):
-            work += _SWEEP_SLOWNESS * len(slopes) * (n_used + 1)
+        # Sweeps go on until they have cost as much as bringing the factor up to date, or have
+        # settled on a support and would not reach the goal by then at their present rate.
+        cost = _SWEEP_SLOWNESS * len(slopes) * (n_used + 1)
+        left = min((n_used**3 - support.size[0] ** 3) // 6, _PRODUCTS_PER_CALL) - work
+        is_slow = n_used == last_used and worst * (worst / last_worst) ** (left / cost) > goal
+        last_worst, last_used = worst, n_used
+        if work == 0 or (left > 0 and not is_slow):
+            work += cost
             if in_use <= goal or n_used != support.size[0]:
                 _sweep(hessian, slopes, point, support.is_member)
         else:

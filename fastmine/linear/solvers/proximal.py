@@ -10,11 +10,12 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine._kernels.linear.active_set import eliminate_last
 from fastmine._kernels.linear.coordinate import Coordinates
 from fastmine.errors import InputError
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
-from fastmine.linear.design.matrices import Floats, Indices
-from fastmine.linear.objective import LocalDatafit, Point, full_hessian
+from fastmine.linear.design.matrices import Floats, Indices, round_up
+from fastmine.linear.objective import LocalDatafit, Penalty, Point, full_hessian
 from fastmine.linear.solvers.conjugate_gradients import iterations
 from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome, padded, settle
 from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE, Preconditioner
@@ -50,15 +51,17 @@ class ProximalSteps:
     def __init__(self) -> None:
         self._columns: ColumnModel | None = None
         self._n_sweeps = 0  # That coordinate descent is expected to take for a step.
-        self._last: Point | None = None
+        self._last: tuple[Penalty, Point] | None = None
 
     def step(self, model: Quadratic, aim: Aim) -> Step:
         objective, point = model.objective, model.point
         if self._last is None:
             self._n_sweeps = _WARM_SWEEPS if point.coef[:, :-1].any() else _COLD_SWEEPS
-        gain = abs(self._last.value - point.value) if self._last else np.inf
-        chosen, worst, is_complete = _working_set(model, (self._last or point).gradient)
-        self._last = point
+        # A point under another penalty says nothing of how this one's slopes will swing.
+        last = self._last[1] if self._last and self._last[0] == objective.penalty else None
+        gain = abs(last.value - point.value) if last else np.inf
+        chosen, worst, is_complete = _working_set(model, (last or point).gradient)
+        self._last = objective.penalty, point
         is_dear = objective.datafit.shape.pass_cost() > _QUICK_PASS
         reach = is_complete * aim.allowed * (_REACH if is_dear else 1)
         is_last = (objective.is_squared and is_complete) or gain <= aim.allowed / 100
@@ -116,8 +119,7 @@ def _by_hessian(
     weight = (hessian[-1, -1] if n_outputs == 1 else 0.0) or np.inf
     means, drift = hessian[-1, :-1] / weight, slopes[-1] / weight
     slopes = slopes[:-1] - drift * hessian[-1, :-1]
-    centred = np.outer(-means, padded(hessian[-1, :-1]))
-    centred[:, : len(means)] += hessian[:-1, :-1]
+    eliminate_last(hessian, means, centred := np.empty((len(means), round_up(len(means), 8))))
     places = outputs, columns[at]
     point = _coordinates(model, places, np.maximum(centred.diagonal(), 0.0), noise)
     is_done = settle(centred, padded(slopes), point, goal)
