@@ -109,38 +109,48 @@ def _split_regular(
     """Go on from the start of a row, for as long as rows are as programs write them.
 
     Such a row has something in it and nothing to trim, and its only quotes enclose whole cells on
-    one line. Gives the rows, line breaks and bytes passed so far.
+    one line. Each step has its own loop, so that a text pays only for what it has. Gives the rows,
+    line breaks and bytes passed so far.
     """
     text, starts, ends, rows, lines = cells
-    n_found, has_quotes = _find_regular(cells, start, stop, sep, n_rows)
-    starts[rows[n_rows]] = start
-    later, earlier = starts[rows[n_rows] + 1 : rows[n_found]], ends[rows[n_rows] :]
+    n_found, has_quotes, has_crs, has_gaps = _find_regular(cells, start, stop, sep, n_rows)
+    if n_found == n_rows:
+        return n_rows, n_lines, start
+    firsts, lasts = starts[rows[n_rows] : rows[n_found]], ends[rows[n_rows] : rows[n_found]]
+    firsts[0], following = start, lasts[len(lasts) - 1] + 1
+    later, numbers = firsts[1:], lines[n_rows:n_found]
     for cell in range(len(later)):
-        later[cell] = earlier[cell] + 1
-    for row in range(n_rows, n_found):
-        first, last = np.int64(rows[row]), np.int64(rows[row + 1]) - 1
-        at = ends[last]
-        ends[last] = at - (text[at - 1] == CR)
-        for cell in range(first, last + 1 if has_quotes else 0):
-            is_quoted = text[starts[cell]] == QUOTE
-            starts[cell], ends[cell] = starts[cell] + is_quoted, ends[cell] - is_quoted
+        later[cell] = lasts[cell] + 1
+    for row in range(len(numbers)):
+        numbers[row] = n_lines + row
+    for row in range(n_rows, n_found if has_crs else 0):
+        last = np.int64(rows[row + 1]) - 1
+        ends[last] -= text[ends[last] - 1] == CR
+    for cell in range(len(firsts) if has_quotes else 0):
+        is_quoted = text[firsts[cell]] == QUOTE
+        firsts[cell], lasts[cell] = firsts[cell] + is_quoted, lasts[cell] - is_quoted
+    for row in range(n_rows, n_found if has_quotes or has_gaps else 0):
+        first = np.int64(rows[row])
         while starts[first] == ends[first]:
-            if first == last:
-                return row, n_lines, start
             first += 1
-        lines[row], n_lines, start = n_lines, n_lines + 1, at + 1
-    return n_found, n_lines, start
+            if first == rows[row + 1]:  # A blank row is left to the caller.
+                start = starts[rows[row]]
+                return row, n_lines + row - n_rows, start - (text[start - 1] == QUOTE)
+    return n_found, n_lines + n_found - n_rows, following
 
 
 @step
-def _find_regular(cells: Cells, start: int, stop: int, sep: int, n_rows: int) -> tuple[int, bool]:
+def _find_regular(
+    cells: Cells, start: int, stop: int, sep: int, n_rows: int
+) -> tuple[int, bool, bool, bool]:
     """Fill `rows`, and `ends` with the mark after each cell, up to a window that is not regular.
 
-    Masks have a bit for each byte of a window. Gives the rows so far, and whether it saw a quote.
+    Masks have a bit for each byte of a window. Gives the rows so far, and whether it saw a quote,
+    a CR and an empty cell.
     """
     text, ends, rows = cells.text, cells.ends, cells.rows
     n_cells, one = np.int64(rows[n_rows]), np.uint64(1)
-    inside = opening = closing = blanks = any_quotes = np.uint64(0)
+    inside = opening = closing = blanks = any_quotes = any_crs = any_gaps = np.uint64(0)
     marks = one << _LAST
     for window in range(start, stop - WINDOW, WINDOW):
         quotes, lfs = _find(text, window, QUOTE), _find(text, window, LF)
@@ -163,7 +173,8 @@ def _find_regular(cells: Cells, start: int, stop: int, sep: int, n_rows: int) ->
             rows[n_rows] = n_cells + popcount(marks & (lfs ^ lfs - one))
             lfs &= lfs - one
         n_cells, any_quotes = n_cells + popcount(marks), any_quotes | quotes
-    return n_rows, bool(any_quotes)
+        any_crs, any_gaps = any_crs | crs, any_gaps | after_mark & (marks | crs)
+    return n_rows, bool(any_quotes), bool(any_crs), bool(any_gaps)
 
 
 @step
