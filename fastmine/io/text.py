@@ -145,6 +145,13 @@ class TextBlock:
         cells = [*filter(None, map(cleaned, unwanted))]
         return self._rows_of([row for row in rows if [*filter(None, self.row_at(row))] == cells])
 
+    def comments(self) -> NDArray[np.intp]:
+        """The numbers of the rows that start with `# `, and then no digit."""
+        data, starts = self.cells.text, self.cells.starts[self.rows]
+        rows = np.flatnonzero(data[starts] == ord("#"))
+        second, third = data[starts[rows] + 1], data[starts[rows] + 2]
+        return rows[(second == ord(" ")) & ((third < ord("0")) | (third > ord("9")))]
+
     def first_cells_ending_like(self, words: Sequence[str]) -> tuple[NDArray[np.intp], Picks]:
         """A quick sieve: the rows whose first filled cell may end in one of `words`, and it."""
         endings = {int.from_bytes(word.encode()[-3:], "little") | 0x202020 for word in words}

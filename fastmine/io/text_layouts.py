@@ -113,12 +113,25 @@ def _line_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterator
     start_at_data(text, reading)
     for block in text.blocks(body.sep, n_leading):
         unwanted = skipped_rows(text, block, body.header, load.account)
-        if len(block) > len(unwanted):
+        unwanted = np.append(unwanted, _later_comments(block, reading, load))
+        if len(rows := np.delete(block.rows, unwanted)):
             _check_leading(text.name, block, n_leading)
             if ids:
-                rows = np.delete(block.rows, unwanted)
                 load.ids.append(_integers_or_strings(block, rows, ids[0]))
             yield Piece(file, partial(columns, block, unwanted), reading.item_sep)
+
+
+def _later_comments(block: TextBlock, reading: Reading, load: Load) -> NDArray[np.intp]:
+    """The rows to skip in a file that starts with comments, as joined files have them again."""
+    rows, sample = block.comments(), reading.sample
+    if any(row[0].startswith("#") for row in sample.rows[: reading.n_titles]):
+        load.account.dropped("title rows skipped", len(rows))
+        return rows
+    for first in block.rows[rows[:1]] if load.text.skip_rows != 0 else ():
+        line = sample.sep.join(block.row_at(first))
+        seen = f"{sample.name}, line {block.lines_of(first)}: {line!r:.60} may be a comment"
+        load.account.warn(f"{seen}, and was read as data. Delete it if so.", "comments")
+    return rows[:0]
 
 
 def _check_leading(name: str, block: TextBlock, n_leading: int) -> None:

@@ -213,6 +213,25 @@ def test_a_separator_that_the_first_rows_lack_is_not_missed(name, sep):
     assert outcomes(written(rows, sep), name)[0] == as_sets(rows)
 
 
+@pytest.mark.parametrize("spell", [str, "T{}".format])
+def test_a_late_row_without_its_id_does_not_lose_an_item(spell):
+    rows = [[spell(n), *BASKETS[n % len(BASKETS)]] for n in range(400)]
+    with pytest.raises(fm.InputError, match=f"item '{FOODS[0]}' in place of an id") as refusal:
+        read(written([*rows, FOODS[:2]]))
+    assert read(written([*rows, FOODS[:2]]), **hints_in(str(refusal.value))[0])[-1] == [FOODS[1]]
+
+
+def test_joined_files_may_each_start_with_comments():
+    part = "# Exported: today, by till 4\n" + written([*BASKETS, ["# 2 pencil"]])
+    assert read(part * 2) == as_sets([*BASKETS, ["# 2 pencil"]]) * 2
+
+
+def test_a_comment_among_the_baskets_is_told(save):
+    rows = [*BASKETS, ["# second shop"], *BASKETS]
+    with pytest.warns(fm.DataWarning, match="'# second shop' may be a comment"):
+        assert len(fm.read_transactions(save(written(rows)))) == len(rows)
+
+
 def test_a_header_does_not_hide_ids_that_are_joined_to_items():
     found = outcomes("TID Items\n1 rye,jam\n2 tea\n3 rye,tea\n", "data.txt")
     assert found[0] == [["jam", "rye"], ["tea"], ["rye", "tea"]]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmine.data import arrow
+from fastmine.data import arrow, compute as pc
 from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, occurrences
 from fastmine.ingest.cells import MISSING_WORDS, names_baskets
@@ -53,6 +53,8 @@ def review(given: Given, reading: Reading, baskets: Baskets, account: Account) -
         for mark in (mark for mark in PUNCTUATION if mark.encode() in text and mark not in seen):
             hints = ({"sep": mark}, "that separates the items"), ({"sep": " "}, "spaces do")
             raise doubt(f"{sample.name} has {mark!r} only after its first lines.", *hints)
+    if is_lines and given.baskets.skip_columns is None:
+        _check_ids(baskets, reading)
     is_free = not options.sep if is_lines else reading.layout == "table"
     is_free &= given.baskets.item_sep is None and given.baskets.layout != "long"
     if (
@@ -68,6 +70,21 @@ def review(given: Given, reading: Reading, baskets: Baskets, account: Account) -
         row = sample.rows[0]
         told = reading.weigh(Sign.FAINT, sample.line(0), "a title or a header", header=row)
         account.warn(told.warnings["a title or a header"])
+
+
+def _check_ids(baskets: Baskets, reading: Reading) -> None:
+    """A row that has lost its id would lose its first item too."""
+    if baskets.ids is None or not arrow.is_text(baskets.ids.type):
+        return
+    offsets, data = arrow.to_bytes(baskets.ids)
+    is_unnumbered = data[offsets[1:] - 1] > ord("9") if len(data) else np.empty(0, bool)
+    if not 0 < 2 * np.count_nonzero(is_unnumbered) < len(baskets):
+        return
+    others = baskets.ids.filter(arrow.from_mask(is_unnumbered))
+    for item in others.filter(pc.is_in(others, baskets.labels))[:1].to_pylist():
+        seen = f"{reading.sample.name} has a row with the item {item!r} in place of an id."
+        hint = {"skip_columns": reading.n_leading}, "that is its id"
+        raise doubt(f"{seen} Give the row an id if it has lost its own.", hint)
 
 
 def _check_singles(labels: list[str], reading: Reading, account: Account) -> None:
