@@ -57,6 +57,20 @@ def test_iterations_give_the_minimum_norm_and_the_rank(extras, fit_intercept):
     assert_minimum_norm(model, X, y, weights)
 
 
+@pytest.mark.parametrize("is_doubted", [False, True])
+def test_levels_with_few_rows_each_are_iterated_on(is_doubted, monkeypatch):
+    if is_doubted:  # The directions that the runs give lack digits, so groups of columns stand in.
+        exact = probing.orthonormal
+        errors = iter([1e-9 * np.arange(240), 0.0])
+        monkeypatch.setattr(probing, "orthonormal", lambda *given: exact(*given) + next(errors))
+    random = np.random.default_rng(0)
+    X = np.hstack([np.eye(size)[random.permutation(400) % size] for size in (180, 60)])
+    y = random.normal(size=400)
+    model = fm.LinearRegression().fit(sparse.csr_array(X), y)
+    assert model.n_iter_ > 1
+    assert_minimum_norm(model, X, y, np.ones(400))
+
+
 def test_several_targets_on_several_threads(monkeypatch):
     monkeypatch.setattr(probing, "_ENTRIES_PER_THREAD", 1)
     monkeypatch.setattr(probing, "_ENTRIES_PER_COLUMN", 1)

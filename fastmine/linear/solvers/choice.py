@@ -31,7 +31,7 @@ ALWAYS_MOMENTS = 128  # Up to this many columns, no other route is worth a thoug
 _CHEAP_SIDE = 3_000  # A matrix of this side is worth factorising for the surer answer.
 _RIDGE_PASSES, _LASSO_PASSES, _PATH_PASSES = 10, 30, 500  # Below these, moments pay.
 _TRIAL_PASSES = 60
-_FEWEST_PROBING, _MOST_PROBING = 45, 5_000  # Iterations.
+_FEWEST_PROBING, _MOST_PROBING = 25, 5_000  # Iterations.
 _PROBING_PATIENCE = 1.75  # The closed form's large arrays make it dearer than its arithmetic.
 _MOST_ROW_SPACE_ROWS = 2_000  # Past this, factorising costs more than the passes that it saves.
 _FEWEST_WIDE_COLUMNS = 500
@@ -107,7 +107,9 @@ def solve_logistic(datafit: Datafit, task: Task, plain: Floats) -> list[Solution
 def _probed(data: Dataset, task: Task, moments_cost: float) -> Solution | None:
     """Least squares by iterations, unless they would cost more than the closed form."""
     shape, max_iter = data.design.shape, task.stopping.max_iter
-    is_tall = shape.is_sparse and shape.n_rows > 2 * shape.n_columns
+    # Too many columns for the closed form leave plain iterations, which suit squarer data.
+    rows_per_column = 1 if shape.n_columns <= _CHEAP_SIDE else 2
+    is_tall = shape.is_sparse and shape.n_rows > rows_per_column * shape.n_columns
     worth = _PROBING_PATIENCE * moments_cost / len(data.targets)
     worth /= 1 + CALL_CYCLES / 3 / shape.pass_cost()
     if not (is_tall and task.penalties == [Penalty()] and worth > _FEWEST_PROBING):

@@ -154,17 +154,21 @@ class _Prober:
         _, sizes, axes = np.linalg.svd(scaled, full_matrices=False)
         if sizes[-1] < _SPENT:  # A random direction has added nothing, so the others span it.
             null = orthonormal(axes[sizes >= _SPENT] * self._units, self._lengths)
-        else:
-            null = self._null_space_of_groups(used)
-            if not np.abs(_without(null, differences) * self._lengths).max() < _SPENT:
-                raise _UnsuitedError
-        # One mixture stands for all the directions, as any that varies spoils it.
-        mixture = (null / np.linalg.norm(null * self._lengths, axis=1, keepdims=True)).sum(axis=0)
-        image = scores(design, with_intercepts(mixture, -inner(mixture, self.mean)))[0]
-        square = inner(image * self._data.shares(), image) * self._data.total_weight
-        if not square <= relative_noise(design.n_rows) ** 2 * design.n_columns:
+            if self._is_null(null):  # Directions that nearly agree can leave too few digits.
+                return null
+        null = self._null_space_of_groups(used)
+        spans_all = np.abs(_without(null, differences) * self._lengths).max() < _SPENT
+        if not (spans_all and self._is_null(null)):
             raise _UnsuitedError
         return null
+
+    def _is_null(self, basis: Floats) -> bool:
+        """One mixture stands for all the directions, as any that varies spoils it."""
+        design = self._data.design
+        mixture = (basis / np.linalg.norm(basis * self._lengths, axis=1, keepdims=True)).sum(axis=0)
+        image = scores(design, with_intercepts(mixture, -inner(mixture, self.mean)))[0]
+        square = inner(image * self._data.shares(), image) * self._data.total_weight
+        return square <= relative_noise(design.n_rows) ** 2 * design.n_columns
 
     def _null_space_of_groups(self, used: Indices) -> Floats:
         """Columns that have one value in several random null directions have one in all, as the
