@@ -21,6 +21,7 @@ from fastmine.io.sample import (
 
 _MOST_BASKET_TITLES = 10
 _UNIT = re.compile(r"-*|[\[(].*[\])]")
+_COMMENT = re.compile(r"# \D|#$")
 _PROSE = re.compile(r"[^\W\d]{3}.*[ :]|\d [^\W\d]{3}|^[#%]")
 _TITLE_WORDS = r"(?i)\b(report|export|exported|sales|orders|baskets|transactions|data|dataset)\b"
 _TITLE_MARKS = (_TITLE_WORDS, r"\b(19|20)\d\d\b|:( |$)", r"^[#%]", r"[^\W\d]")  # Or any letter.
@@ -163,10 +164,11 @@ def _n_title_signs(sample: Sample, at: int, given: Given) -> int:
     """How many marks of a title a row has that the items lack. A comment has enough."""
     row = [*filter(None, sample.rows[at])]
     line, words = " ".join(row), {cell for cell in row if kind_of(cell) != "number"}
-    below = [other for other in sample.rows[at + 1 :] if other[0] != "#"]
+    rest = sample.rows[at + 1 :]
+    below = [other for other in rest if not _COMMENT.match(" ".join(other))] or rest
     if not all(map(words.isdisjoint, (given.known_items, *below))):
         return 0
-    if re.match(r"# \D|#$", line):
+    if _COMMENT.match(line):
         return 2
     is_full = len(row) == sample.width > 2  # As a header is.
     if given.options.header is False or is_full or len(below) < 3 or not _PROSE.search(line):
