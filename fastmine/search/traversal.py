@@ -43,6 +43,7 @@ class Traversal(ABC):
             KINDS.index(query.kind),
             min(query.min_length, ranking.longest + 1),
             min(query.max_length or ranking.longest, ranking.longest),
+            ranking.longest,
             query.top_k if query.top_k and query.can_raise_threshold else 0,
             shape_stride=ranking.longest + 1 if only_count else 0,
         )

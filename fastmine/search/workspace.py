@@ -88,7 +88,7 @@ class Searcher:
             new_scratch(longest, size, size, 4 * size),
             Sink(
                 np.empty(padded, np.int32),
-                np.empty(2 * LANES * LANES, np.int32),
+                np.empty((LANES + 1) * LANES, np.int32),
                 np.empty(padded, np.int32),
                 *_blank_page(n_page_ints),
                 np.zeros(0, np.int64),

@@ -31,7 +31,7 @@ from fastmine._kernels.search.extensions import (
     order_by_support,
     slots_to_test,
 )
-from fastmine._kernels.search.last_four import (
+from fastmine._kernels.search.last_few import (
     FEW,
     count_subsets_of_few,
     count_subsets_of_words,
@@ -91,7 +91,7 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
         if n_tested:
             if not find_extensions(goal, root, space, n_tested):
                 return NEEDS_ROOM
-            n_few = few_left(goal, frame, depth)
+            n_few = few_left(goal, frame, depth, FEW)
             # The last four are counted in the parent's tidsets, if it has any.
             is_served = frame.form == Form.WORDS or (n_few and parent.form == Form.TIDSETS)
             if needs_database(goal, frame, depth):
@@ -225,11 +225,11 @@ def finish_few(
 ) -> None:
     """Count and report all the subsets of the frame's candidates."""
     state, own, cells = space.state[0], space.store, space.scratch.spare
-    few, frequent = own.entries[frame.entries :], 1
+    few, frequent = own.entries[frame.entries :], 0b10
     if frame.form == Form.WORDS:
         frequent = count_subsets_of_words(few, n_few, state.minsup, cells)
     elif n_few == 1:
-        cells[0] = few[0].support
+        cells[1] = few[0].support
     else:
         if frame.form == Form.TIDSETS:
             words, holder, rows = own.words, frame, frame.words_end
@@ -241,7 +241,7 @@ def finish_few(
             rows = source.entries[parent.entries + parent.child].place
         frequent = count_subsets_of_few(words, holder, rows, few, n_few, state.minsup, cells)
         state.work += (1 << n_few) * (holder.stride // WORD_LANES + 8) // 2
-    report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
+    report_subsets(goal, space.sink, state, frame.n_perfect, few, 0, frequent, cells)
 
 
 @step

@@ -7,7 +7,17 @@ case of a single path is covered by perfect extensions: each item above a node t
 import numpy as np
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.search.constants import ALL, MAXIMAL, NEEDS_ROOM, NO_ROOM, RUNNING
+from fastmine._kernels.search.constants import (
+    ALL,
+    LANES,
+    MAXIMAL,
+    NEEDS_ROOM,
+    NO_ROOM,
+    NO_SLOT,
+    RUNNING,
+    signed,
+)
+from fastmine._kernels.search.expansion import HEADER
 from fastmine._kernels.search.extensions import (
     PRUNED,
     absorb_candidates,
@@ -18,7 +28,13 @@ from fastmine._kernels.search.extensions import (
     slots_to_test,
 )
 from fastmine._kernels.search.fptree import build_tree, supports_size, tree_size
-from fastmine._kernels.search.last_four import FEW, count_subsets_of_masks, few_left, report_subsets
+from fastmine._kernels.search.last_few import (
+    FEW,
+    FEW_IN_MASKS,
+    count_subsets_of_masks,
+    few_left,
+    report_subsets,
+)
 from fastmine._kernels.search.masks import ONE, ZERO, has_masks, mask_rows
 from fastmine._kernels.search.narrow_tree import (
     MAX_SLOTS,
@@ -33,8 +49,9 @@ from fastmine._kernels.search.pattern_base import (
     map_slots,
     unmap_slots,
 )
-from fastmine._kernels.search.records import Form, Frame
+from fastmine._kernels.search.records import Entries, Form, Frame
 from fastmine._kernels.search.schedule import finish_visit, next_visit
+from fastmine._kernels.search.sink import room_status
 from fastmine._kernels.search.state import Goal, Root, Schedule, Workspace
 
 
@@ -60,7 +77,7 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                 fill_frame(found, n_frequent, parent, frame, source, own.entries, perfect)
             else:
                 frame.support = PRUNED
-            n_few = few_left(goal, frame, depth)
+            n_few = few_left(goal, frame, depth, FEW_IN_MASKS if frame.support < NO_SLOT else 1)
             if needs_database(goal, frame, depth):
                 if goal.kind != MAXIMAL and frame.n_slots <= MAX_SLOTS:
                     is_built = grow_narrow_tree(space, parent, frame, n_few)
@@ -68,14 +85,39 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                     is_built = grow_tree(goal, space, frame)
                 if not is_built:
                     return NEEDS_ROOM
+            if n_few > 1:
+                status = count_few(goal, space, frame)
+                if status != RUNNING:
+                    return status
             frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
-        if n_few:
-            few, cells, frequent = own.entries[frame.entries :], space.scratch.spare, 1
-            cells[0] = few[0].support
-            if n_few > 1:
-                frequent = count_subsets_of_masks(space.scratch, state, few, n_few, cells)
-            report_subsets(goal, space.sink, state, frame.n_perfect, few, frequent, cells)
+        few, flags, sink = own.entries[frame.entries :], space.scratch.spare, space.sink
+        if n_few == 1:
+            flags[1] = few[0].support
+            report_subsets(goal, sink, state, frame.n_perfect, few, 0, 0b10, flags)
+        for first in range(0, (n_few > 1) << n_few, 64):
+            frequent, cells = flags[first >> 6], space.scratch.table
+            if frequent:
+                report_subsets(goal, sink, state, frame.n_perfect, few, first, frequent, cells)
+
+
+@step
+def count_few(goal: Goal, space: Workspace, frame: Frame) -> int:
+    """Count all the subsets of the frame's candidates. Gives RUNNING if they can be reported."""
+    state, bits = space.state[0], candidate_bits(frame, space.store.entries)
+    n_frequent = count_subsets_of_masks(space.scratch, state, signed(bits), space.scratch.spare)
+    state.work += 8 * (state.n_base_rows + n_frequent) + (1 << frame.n_candidates)
+    n_fixed = state.depth + 1 + frame.n_candidates
+    n_ints = (n_frequent + 1) * (HEADER + n_fixed + frame.n_perfect) + 2 * LANES
+    return room_status(goal, space.sink, state, n_fixed, n_ints)
+
+
+@step
+def candidate_bits(frame: Frame, entries: Entries) -> np.uint64:
+    bits = ZERO
+    for slot in range(frame.n_candidates):
+        bits |= ONE << np.uint64(entries[frame.entries + slot].place)
+    return bits
 
 
 @step
@@ -126,12 +168,12 @@ def grow_tree(goal: Goal, space: Workspace, frame: Frame) -> bool:
 
 @step
 def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) -> bool:
-    """The same, for few enough slots to give each a bit. The last four need only the masks."""
+    """The same, for few enough slots to give each a bit. The last few need only the masks."""
     state, own, scratch = space.state[0], space.store, space.scratch
     n_masks, needs, slot_of = state.n_base_rows, state.needs, space.extensions.slot_of
     if not has_masks(scratch, needs, n_masks, 1):
         return False
-    needs.table = 4 * n_masks
+    needs.table = max(4 * n_masks, 1 << FEW_IN_MASKS)
     if needs.table > len(scratch.table):
         return False
     if parent.form == Form.FP_TREE:
@@ -142,9 +184,7 @@ def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) 
         unmap_slots(frame, own.entries, slot_of)
     if n_few:
         return True
-    bits = ZERO
-    for slot in range(frame.n_candidates):
-        bits |= ONE << np.uint64(own.entries[frame.entries + slot].place)
+    bits = candidate_bits(frame, own.entries)
     size = build_narrow_tree(scratch, n_masks, bits, own.words[frame.words_end :])
     if size == NO_ROOM:
         needs.words = len(own.words) + 1

@@ -25,22 +25,21 @@ from fastmine._kernels.search.state import Goal, Sink
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, store
 
-MOST_FEW = 4
-SPARE_INTS = 16 * (HEADER + 3 * LANES)  # One visit can write 16 families (see `last_four.py`).
+SPARE_INTS = 16 * (HEADER + 3 * LANES)  # One visit can write 16 families (see `last_few.py`).
 SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 
 
 @step
 def sink_status(goal: Goal, sink: Sink, state: SearchState) -> int:
     """RUNNING if the next visit may go ahead, or else why not."""
-    return room_status(goal, sink, state, state.depth + 1 + MOST_FEW, len(sink.path) + SPARE_INTS)
+    if state.work >= state.pause_at:
+        return PAUSED
+    return room_status(goal, sink, state, state.depth + 5, len(sink.path) + SPARE_INTS)
 
 
 @step
 def room_status(goal: Goal, sink: Sink, state: SearchState, most_fixed: int, n_ints: int) -> int:
-    """The same, for families of up to `most_fixed` fixed items that take `n_ints` in all."""
-    if state.work >= state.pause_at:
-        return PAUSED
+    """RUNNING if there is room for `n_ints` of families with up to `most_fixed` fixed items."""
     if goal.shape_stride:
         state.needs.shapes = (most_fixed + 2) * goal.shape_stride
         return RUNNING if state.needs.shapes <= len(sink.shapes) else NEEDS_ROOM

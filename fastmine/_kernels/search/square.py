@@ -22,6 +22,7 @@ from fastmine._kernels.search.constants import (
     MAXIMAL,
     NEEDS_ROOM,
     NO_SLOT,
+    PAUSED,
     RUNNING,
     signed,
 )
@@ -95,6 +96,8 @@ def search_square(goal: Goal, space: Workspace) -> int:
     frame = space.frames[state.depth + 1]
     longest = state.depth + 1 + frame.n_perfect + frame.n_slots
     most_ints = frame.n_slots * (HEADER + longest) + 2 * LANES  # Of one node's children
+    if state.work >= state.pause_at:
+        return PAUSED
     status = room_status(goal, sink, state, longest, most_ints)
     if status != RUNNING:
         return status

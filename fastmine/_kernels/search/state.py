@@ -12,6 +12,7 @@ class Goal(NamedTuple):
     kind: int
     min_length: int
     max_length: int
+    longest: int  # No basket has more frequent items.
     top_k: int  # 0: no ranking.
     shape_stride: int  # 0: store itemsets. Otherwise only count them, in `Sink.shapes`.
 

@@ -1,4 +1,4 @@
-"""The finish of a depth-first search: with four candidates or fewer, count all subsets at once.
+"""The finish of a depth-first search: with few candidates left, count all subsets at once.
 
 Most of a search's nodes lie this near its leaves. Here they cost no frame, no stored tidset or
 tree, and hardly a branch.
@@ -9,34 +9,40 @@ from typing import Any
 import numpy as np
 
 from fastmine._kernels.data.bits import WORD_LANES
-from fastmine._kernels.intrinsics import lowest_bit, popcount, store_word
+from fastmine._kernels.intrinsics import lowest_bit, popcount
 from fastmine._kernels.jit import step
 from fastmine._kernels.search.constants import ALL, LANES, signed
-from fastmine._kernels.search.expansion import HEADER, N_FIXED, N_OPTIONAL, with_code
+from fastmine._kernels.search.expansion import HEADER, with_code
 from fastmine._kernels.search.masks import ZERO
 from fastmine._kernels.search.records import Entries, Frame, SearchState
-from fastmine._kernels.search.sink import extend_segment
+from fastmine._kernels.search.sink import extend_segment, write_header
+from fastmine._kernels.search.squeeze import squeezed
 from fastmine._kernels.search.state import Goal, Scratch, Sink
 from fastmine._kernels.signatures import Int64s, Words
-from fastmine._kernels.vectors import four_sums, lane_popcount, lanes_below, load, splat, store
+from fastmine._kernels.vectors import (
+    four_sums,
+    lane_popcount,
+    lanes_below,
+    lanes_where,
+    load,
+    splat,
+    store,
+)
 
-FEW = 4
-# Hex digit `i`, from the right, has a bit for each candidate in the subset counted in cell `i`.
-SUBSET_IN_CELL = np.uint64(0xFEDCBA9876530421)
+FEW, FEW_IN_MASKS = 4, 10  # So many are counted at once in tidsets, and in a base of masks.
+# For each subset of four candidates, a bit for each of its own subsets.
+WITHIN = np.array(
+    [sum(1 << part for part in range(16) if part & whole == part) for whole in range(16)]
+)
 
 
 @step
-def subset_in(cell: int) -> int:
-    return signed(SUBSET_IN_CELL >> np.uint64(4 * cell)) & 15
-
-
-@step
-def few_left(goal: Goal, frame: Frame, depth: int) -> int:
+def few_left(goal: Goal, frame: Frame, depth: int, most: int) -> int:
     """The number of the frame's candidates, if this finish can take them. Otherwise 0."""
-    n_items = depth + 1 + frame.n_perfect + frame.n_candidates
+    n_fixed = depth + 1 + frame.n_candidates
     is_plain = (goal.kind == ALL) & (goal.top_k == 0) & (goal.min_length <= depth + 2)
-    fits = (frame.n_candidates <= FEW) & (max(depth + 5, frame.n_perfect) <= LANES)
-    fits &= n_items <= goal.max_length
+    fits = (frame.n_candidates <= most) & (max(n_fixed, frame.n_perfect) <= LANES)
+    fits &= min(n_fixed + frame.n_perfect, goal.longest) <= goal.max_length
     return frame.n_candidates if is_plain & fits else 0
 
 
@@ -66,19 +72,19 @@ def count_seven(words: Words, frame: Frame, left: int, right: int, a: int, b: in
 def count_subsets_of_few(
     words: Words, parent: Frame, child: int, few: Entries, n_few: int, minsup: int, cells: Int64s
 ) -> int:
-    """Count the subsets into `cells`, in the rows of the tidset `child`.
+    """Count the subsets in the rows of the tidset `child`. Gives a bit for each frequent one.
 
-    Gives a bit for each cell that is frequent.
+    Cell `i` gets the support of the candidates named by the bits of `i`.
     """
-    last = n_few - 1
+    last, too_few = n_few - 1, splat(minsup - 1, 4)
     a, b, c, d = few[0], few[min(1, last)], few[min(2, last)], few[last]
-    cells[0], cells[1], cells[2] = a.support, b.support, c.support
-    frequent, too_few = (1 << min(n_few, 3)) - 1, splat(minsup - 1, 4)
 
     _, _, _, ab, ac, bc, abc = count_seven(words, parent, child, child, a.place, b.place, c.place)
     supports = four_sums(ab, ac, bc, abc)
     store(cells, 4, supports)
-    frequent |= (signed(lanes_below(too_few, supports)) & (15 if n_few > 2 else 1)) << 4
+    cells[1], cells[2], cells[3], cells[4] = a.support, b.support, cells[4], c.support
+    flags = signed(lanes_below(too_few, supports))
+    frequent = 0b110 | (flags & 1) << 3 | ((flags | 1) << 4 if n_few > 2 else 0)
     if n_few < 4:
         return frequent
 
@@ -97,36 +103,44 @@ def count_subsets_of_words(few: Entries, n_few: int, minsup: int, cells: Int64s)
     """The same, for tidsets of one word."""
     a, b = few[0].place, few[1].place * (n_few > 1)
     c, d, frequent = few[2].place * (n_few > 2), few[3].place * (n_few > 3), 0
-    for cell in range(16):
-        subset = subset_in(cell)
+    for subset in range(1, 16):
         tids = (a if subset & 1 else -1) & (b if subset & 2 else -1)
-        cells[cell] = support = popcount(
+        cells[subset] = support = popcount(
             tids & (c if subset & 4 else -1) & (d if subset & 8 else -1)
         )
-        frequent |= ((support >= minsup) & (subset > 0)) << cell
+        frequent |= (support >= minsup) << subset
     return frequent
 
 
 @step
-def count_subsets_of_masks(
-    scratch: Scratch, state: SearchState, few: Entries, n_few: int, cells: Int64s
-) -> int:
-    """The same, in a pattern base of masks. Each adds to one subset, and that to its own."""
-    totals, frequent = cells[16:], 0
-    store(totals, 0, splat(0, 16))
+def count_subsets_of_masks(scratch: Scratch, state: SearchState, bits: int, flags: Int64s) -> int:
+    """The same, in a pattern base of masks, for the candidates with these bits.
+
+    The cells are `scratch.table`. Each mask adds to one subset, and that to its own. `flags` gets a
+    bit for each frequent subset. Gives their number.
+    """
+    cells, n_cells = scratch.table, max(1 << popcount(bits), 64)
+    for cell in range(0, n_cells, 64):
+        store(cells, cell, splat(np.int32(0), 64))
     for row in range(state.n_base_rows):
-        mask, subset = signed(scratch.masks[row]), 0
-        for slot in range(FEW):
-            subset |= ((mask >> (few[slot].place & 63)) & 1) << slot
-        totals[subset & ((1 << n_few) - 1)] += scratch.mask_weights[row]
-    for slot in range(FEW):
-        for subset in range(16):
-            if not (subset >> slot) & 1:
-                totals[subset] += totals[subset | (1 << slot)]
-    for cell in range(16):
-        cells[cell] = totals[subset_in(cell)]
-        frequent |= ((cells[cell] >= state.minsup) & (subset_in(cell) > 0)) << cell
-    return frequent
+        subset, weight = squeezed(scratch.masks[row], bits), np.int32(scratch.mask_weights[row])
+        added = lanes_where(WITHIN[subset & 15], splat(weight, 16))
+        store(cells, subset & -16, load(cells, subset & -16, 16) + added)
+    span = n_cells >> 1
+    while span >= 64:
+        for pair in range(0, n_cells >> 1, 64):
+            cell = pair + (pair & -span)
+            store(cells, cell, load(cells, cell, 64) + load(cells, cell + span, 64))
+        span >>= 1
+    n_frequent, too_few = -1, splat(np.int32(state.minsup - 1), 64)
+    for cell in range(0, n_cells, 64):
+        store(cells, cell, load(cells, cell, 32) + load(cells, cell + 32, 32))
+        for half in range(cell, cell + 64, 32):
+            store(cells, half, load(cells, half, 16) + load(cells, half + 16, 16))
+        flags[cell >> 6] = frequent = lanes_below(too_few, load(cells, cell, 64))
+        n_frequent += popcount(frequent)
+    flags[0] &= -2  # The empty subset
+    return n_frequent
 
 
 @step
@@ -136,27 +150,26 @@ def report_subsets(
     state: SearchState,
     n_perfect: int,
     few: Entries,
+    first: int,
     frequent: int,
-    cells: Int64s,
+    cells: Any,
 ) -> None:
-    """Report the current itemset joined by each frequent subset, as `sink.report` would."""
+    """Report the current itemset joined by each frequent subset from `first` on, as `report` would."""
     page, at, n_path = sink.page, state.n_ints, state.depth + 1
-    by_subset, perfect = sink.sorted_paths[n_path * LANES :], load(sink.perfect, 0, LANES)
+    paths, perfect = sink.sorted_paths, load(sink.perfect, 0, LANES)
     n_families, n_fixed_in_all = popcount(frequent), 0
     while frequent:
-        cell = lowest_bit(frequent)
+        subset = first + lowest_bit(frequent)
         frequent &= frequent - 1
-        subset = subset_in(cell)
         n_fixed = n_path + popcount(subset)
         n_fixed_in_all += n_fixed
         if goal.shape_stride:
             sink.shapes[n_fixed * goal.shape_stride + n_perfect] += 1
             continue
-        store_word(page, at, cells[cell])
-        page[at + N_FIXED], page[at + N_OPTIONAL] = n_fixed, n_perfect
-        smaller = load(by_subset, (subset & (subset - 1)) * LANES, LANES)  # It was an earlier cell.
+        write_header(page, at, cells[subset], n_fixed, n_perfect)
+        smaller = load(paths, (n_fixed - 1) * LANES, LANES)  # The latest such lacks only one item.
         codes = with_code(smaller, np.int32(few[lowest_bit(subset)].code))
-        store(by_subset, subset * LANES, codes)
+        store(paths, n_fixed * LANES, codes)
         store(page, at + HEADER, codes)
         store(page, at + HEADER + n_fixed, perfect)
         at += HEADER + n_fixed + n_perfect
