@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 
 import pytest
 
@@ -54,3 +55,24 @@ def test_imap_keeps_the_order_and_stays_near_the_caller(n_threads):
 def test_imap_raises_the_error_of_the_earliest_task():
     with Pool(4) as pool, pytest.raises(ValueError, match="'x'"):
         list(pool.imap(int, (text.strip() for text in [*"12xy", None])))
+
+
+def test_leaving_the_pool_waits_for_the_tasks_that_have_begun():
+    caller, begun, ended = threading.get_ident(), threading.Event(), []
+
+    def task(_):
+        if threading.get_ident() != caller:
+            begun.set()
+            while not pool.cancelled:
+                time.sleep(0.001)
+            time.sleep(0.02)
+            ended.append(True)
+
+    def tasks():
+        yield from range(2)
+        assert begun.wait(120)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt), Pool(2) as pool:
+        next(pool.imap(task, tasks()))
+    assert ended == [True]

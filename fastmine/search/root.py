@@ -13,7 +13,13 @@ from fastmine._kernels.search import narrow_tree
 from fastmine._kernels.search.bitmap import build_bitmap, columns_for, lists_size
 from fastmine._kernels.search.constants import ALL, LANES, MAXIMAL
 from fastmine._kernels.search.cost_model import root_form
-from fastmine._kernels.search.fptree import build_tree, supports_size, tree_size
+from fastmine._kernels.search.fptree import (
+    ROW_CELLS,
+    ROW_WORDS,
+    build_tree,
+    supports_size,
+    tree_size,
+)
 from fastmine._kernels.search.masks import blocks_for, lay_out, mask_shard, table_size
 from fastmine._kernels.search.occurrences import build_occurrences, occurrences_size
 from fastmine._kernels.search.opening import open_root
@@ -87,7 +93,8 @@ class _Builder:
         def build(shard: ItemRows, ints: NDArray[np.int32]) -> None:
             n_rows, n_entries = _sizes(shard)
             n_supports = supports_size(self.n_items, n_rows, n_entries)
-            scratch = new_scratch(self.ranking.longest, n_supports, n_cells=4 * n_rows + 2)
+            n_words, n_cells = ROW_WORDS * (n_rows + 1), ROW_CELLS * (n_rows + 1)
+            scratch = new_scratch(self.ranking.longest, n_supports, n_words, n_cells)
             build_tree(shard, n_rows, self.rank_of, self.n_items, scratch, ints, whole_paths)
 
         sizes = [tree_size(self.n_items, *_sizes(shard)) for shard in self.shards]

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fastmine._kernels.data.bits import LINE_WORDS, TILE_WORDS, WORD_LANES, words_to_cache_line
 from fastmine._kernels.search.constants import DONE, LANES, NEEDS_ROOM, NO_SLOT, PAGE_FULL
+from fastmine._kernels.search.last_few import FEW_SPARE
 from fastmine._kernels.search.opening import open_workspace
 from fastmine._kernels.search.records import Entry, Frame, Needs, SearchState, Segment
 from fastmine._kernels.search.state import (
@@ -49,7 +50,7 @@ def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int =
         allocate(n_masks, np.int64),
         allocate(n_cells, np.int32),
         aligned_words(TILE_WORDS + WORD_LANES),
-        np.empty(65, np.int64),
+        np.empty(FEW_SPARE, np.int64),
     )
 
 

@@ -33,10 +33,12 @@ from fastmine._kernels.search.extensions import (
 )
 from fastmine._kernels.search.last_few import (
     FEW,
-    count_subsets_of_few,
+    FLAG_WORDS,
+    count_subsets_of_tidsets,
     count_subsets_of_words,
     few_left,
     report_subsets,
+    room_for_subsets,
 )
 from fastmine._kernels.search.masks import (
     ZERO,
@@ -92,7 +94,7 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
             if not find_extensions(goal, root, space, n_tested):
                 return NEEDS_ROOM
             n_few = few_left(goal, frame, depth, FEW)
-            # The last four are counted in the parent's tidsets, if it has any.
+            # The last few are counted in the parent's tidsets, if it has any.
             is_served = frame.form == Form.WORDS or (n_few and parent.form == Form.TIDSETS)
             if needs_database(goal, frame, depth):
                 if not is_served and not project_database(goal, root, space, parent, frame):
@@ -102,10 +104,14 @@ def eclat(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> int:
                 is_open = frame.n_candidates > n_few and is_square(goal, frame, depth)
                 if is_open and not open_square(goal, frame, own, space.sink, state):
                     return NEEDS_ROOM
+            if n_few > 1:
+                status = count_few(goal, root, space, parent, frame)
+                if status != RUNNING:
+                    return status
             frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
         if n_few:
-            finish_few(goal, root, space, parent, frame, n_few)
+            report_subsets(goal, space, frame, n_few, space.scratch.spare[FLAG_WORDS:])
 
 
 @step
@@ -220,28 +226,28 @@ def look_ahead(frame: Frame, own: Store, state: SearchState) -> int:
 
 
 @step
-def finish_few(
-    goal: Goal, root: Root, space: Workspace, parent: Frame, frame: Frame, n_few: int
-) -> None:
-    """Count and report all the subsets of the frame's candidates."""
-    state, own, cells = space.state[0], space.store, space.scratch.spare
-    few, frequent = own.entries[frame.entries :], 0b10
+def count_few(goal: Goal, root: Root, space: Workspace, parent: Frame, frame: Frame) -> int:
+    """Count all the subsets of the frame's candidates. Gives RUNNING, or the reason to return."""
+    state, own, spare = space.state[0], space.store, space.scratch.spare
+    few, n_few = own.entries[frame.entries :], frame.n_candidates
     if frame.form == Form.WORDS:
-        frequent = count_subsets_of_words(few, n_few, state.minsup, cells)
-    elif n_few == 1:
-        cells[1] = few[0].support
+        count_subsets_of_words(few, n_few, state.minsup, spare)
+        return room_for_subsets(goal, space, frame)
+    holder = frame if frame.form == Form.TIDSETS else parent
+    state.needs.words = frame.words_end + max(n_few - 2, 1) * holder.stride
+    if state.needs.words > len(own.words):
+        return NEEDS_ROOM
+    if frame.form == Form.TIDSETS:
+        words, rows = own.words, frame.words_end
+        for word in range(rows, rows + frame.stride):
+            words[word] = ~ZERO
     else:
-        if frame.form == Form.TIDSETS:
-            words, holder, rows = own.words, frame, frame.words_end
-            for word in range(rows, rows + frame.stride):
-                words[word] = ~ZERO
-        else:
-            source = own if state.depth else root.store
-            words, holder = source.words, parent
-            rows = source.entries[parent.entries + parent.child].place
-        frequent = count_subsets_of_few(words, holder, rows, few, n_few, state.minsup, cells)
-        state.work += (1 << n_few) * (holder.stride // WORD_LANES + 8) // 2
-    report_subsets(goal, space.sink, state, frame.n_perfect, few, 0, frequent, cells)
+        source = own if state.depth else root.store
+        words, rows = source.words, source.entries[parent.entries + parent.child].place
+    stack = own.words[frame.words_end :]
+    count_subsets_of_tidsets(words, holder, rows, few, n_few, state.minsup, stack, spare)
+    state.work += (1 << n_few) * (holder.stride // WORD_LANES + 4) // 2
+    return room_for_subsets(goal, space, frame)
 
 
 @step

@@ -9,7 +9,6 @@ import numpy as np
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.constants import (
     ALL,
-    LANES,
     MAXIMAL,
     NEEDS_ROOM,
     NO_ROOM,
@@ -17,7 +16,6 @@ from fastmine._kernels.search.constants import (
     RUNNING,
     signed,
 )
-from fastmine._kernels.search.expansion import HEADER
 from fastmine._kernels.search.extensions import (
     PRUNED,
     absorb_candidates,
@@ -27,13 +25,20 @@ from fastmine._kernels.search.extensions import (
     order_by_support,
     slots_to_test,
 )
-from fastmine._kernels.search.fptree import build_tree, supports_size, tree_size
+from fastmine._kernels.search.fptree import (
+    ROW_CELLS,
+    ROW_WORDS,
+    build_tree,
+    supports_size,
+    tree_size,
+)
 from fastmine._kernels.search.last_few import (
     FEW,
     FEW_IN_MASKS,
     count_subsets_of_masks,
     few_left,
     report_subsets,
+    room_for_subsets,
 )
 from fastmine._kernels.search.masks import ONE, ZERO, has_masks, mask_rows
 from fastmine._kernels.search.narrow_tree import (
@@ -51,7 +56,6 @@ from fastmine._kernels.search.pattern_base import (
 )
 from fastmine._kernels.search.records import Entries, Form, Frame
 from fastmine._kernels.search.schedule import finish_visit, next_visit
-from fastmine._kernels.search.sink import room_status
 from fastmine._kernels.search.state import Goal, Root, Schedule, Workspace
 
 
@@ -86,30 +90,16 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                 if not is_built:
                     return NEEDS_ROOM
             if n_few > 1:
-                status = count_few(goal, space, frame)
+                bits = signed(candidate_bits(frame, own.entries))
+                count_subsets_of_masks(space.scratch, state, bits)
+                state.work += 8 * state.n_base_rows + (1 << n_few)
+                status = room_for_subsets(goal, space, frame)
                 if status != RUNNING:
                     return status
             frame.n_candidates -= n_few
         finish_visit(goal, schedule, state, frame, space.sink)
-        few, flags, sink = own.entries[frame.entries :], space.scratch.spare, space.sink
-        if n_few == 1:
-            flags[1] = few[0].support
-            report_subsets(goal, sink, state, frame.n_perfect, few, 0, 0b10, flags)
-        for first in range(0, (n_few > 1) << n_few, 64):
-            frequent, cells = flags[first >> 6], space.scratch.table
-            if frequent:
-                report_subsets(goal, sink, state, frame.n_perfect, few, first, frequent, cells)
-
-
-@step
-def count_few(goal: Goal, space: Workspace, frame: Frame) -> int:
-    """Count all the subsets of the frame's candidates. Gives RUNNING if they can be reported."""
-    state, bits = space.state[0], candidate_bits(frame, space.store.entries)
-    n_frequent = count_subsets_of_masks(space.scratch, state, signed(bits), space.scratch.spare)
-    state.work += 8 * (state.n_base_rows + n_frequent) + (1 << frame.n_candidates)
-    n_fixed = state.depth + 1 + frame.n_candidates
-    n_ints = (n_frequent + 1) * (HEADER + n_fixed + frame.n_perfect) + 2 * LANES
-    return room_status(goal, space.sink, state, n_fixed, n_ints)
+        if n_few:
+            report_subsets(goal, space, frame, n_few, space.scratch.table)
 
 
 @step
@@ -150,10 +140,10 @@ def grow_tree(goal: Goal, space: Workspace, frame: Frame) -> bool:
     n_rows, needs, slot_of = state.n_base_rows, state.needs, space.extensions.slot_of
     needs.ints = frame.ints + tree_size(frame.n_slots, n_rows, base.offsets[n_rows])
     needs.mask_weights = supports_size(frame.n_slots, n_rows, base.offsets[n_rows])
-    needs.table = 4 * n_rows + 2
+    needs.masks, needs.table = ROW_WORDS * (n_rows + 1), ROW_CELLS * (n_rows + 1)
     if needs.ints > len(own.ints) or needs.table > len(scratch.table):
         return False
-    if needs.mask_weights > len(scratch.mask_weights):
+    if needs.mask_weights > len(scratch.mask_weights) or needs.masks > len(scratch.masks):
         return False
     map_slots(frame, own.entries, slot_of)
     support = count_full_rows(base, state, space.extensions, frame) if goal.kind == MAXIMAL else 0

@@ -25,16 +25,15 @@ from fastmine._kernels.search.state import Goal, Sink
 from fastmine._kernels.signatures import Int32s, Int64s
 from fastmine._kernels.vectors import load, store
 
-SPARE_INTS = 16 * (HEADER + 3 * LANES)  # One visit can write 16 families (see `last_few.py`).
 SEGMENT_ROWS = 2048  # Short segments make any row quick to find.
 
 
 @step
 def sink_status(goal: Goal, sink: Sink, state: SearchState) -> int:
-    """RUNNING if the next visit may go ahead, or else why not."""
+    """RUNNING if the next visit may go ahead, or else why not. It may write two families."""
     if state.work >= state.pause_at:
         return PAUSED
-    return room_status(goal, sink, state, state.depth + 5, len(sink.path) + SPARE_INTS)
+    return room_status(goal, sink, state, state.depth + 2, 2 * (HEADER + len(sink.path)))
 
 
 @step

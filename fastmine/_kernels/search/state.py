@@ -77,7 +77,7 @@ class Scratch(NamedTuple):
     mask_weights: Out[Int64s]
     table: Out[Int32s]
     tile: Out[Words]
-    spare: Out[Int64s]  # One for each bit of a word, and one more
+    spare: Out[Int64s]  # For the bits of a word, or for `last_few.py`
 
 
 class Sink(NamedTuple):
