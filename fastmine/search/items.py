@@ -19,7 +19,7 @@ from fastmine.errors import InputError
 from fastmine.results.matching import group_bounds
 
 MAX_BASKET_ITEMS = 65_535  # The work for one basket grows with the square of its frequent items.
-_SHARD_ENTRIES = (1 << 16, 1 << 21, 1 << 27)  # Worth a thread; fits a cache; fits 32-bit positions.
+_SHARD_ENTRIES = (1 << 15, 1 << 21, 1 << 27)  # Worth a thread; fits a cache; fits 32-bit positions.
 _FEW_BASKETS = 0.25  # When required items are this rare, the other baskets are dropped first.
 _UNWEIGHTED, _ANY_ITEM = np.empty(0, np.int64), np.empty(0, np.bool_)
 
