@@ -3,14 +3,11 @@
 Numba's own pools break under fork and under concurrent callers, and so does any pool that
 outlives a call. Kernels release the GIL and return within moments, so plain threads run them in
 parallel and Ctrl-C is served between two kernel calls.
-
-A sleeping core can take 0.1 ms to wake, so the caller waits for tasks, and never for a helper to
-start or to end. That is why helpers are not `threading.Thread`s, whose `start` waits.
 """
 
 import math
 import os
-from _thread import LockType, allocate_lock, start_new_thread
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -62,8 +59,8 @@ class Pool:
             self.n_threads = thread_count(n_threads)
         self.cancelled = False  # Long tasks read this between kernel calls, and return.
         self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._helpers: list[LockType] = []  # Each holds its lock while it has a job.
-        self._n_wanted, self._starting = 0, allocate_lock()
+        self._helpers: list[threading.Thread] = []
+        self._n_wanted, self._starting = 0, threading.Lock()
 
     @cached_property
     def n_threads(self) -> int:
@@ -76,12 +73,10 @@ class Pool:
     def __exit__(self, *_: object) -> None:
         with self._starting:
             self.cancelled, self._n_wanted = True, 0
-        while self._helpers and self._run_a_job():  # It does nothing now, but frees its arrays.
-            pass
-        helpers, self._helpers = self._helpers, []
-        for _helper in helpers:
+        for _helper in self._helpers:
             self._jobs.put(None)
-        _wait_for(helpers)
+        for helper in self._helpers:
+            helper.join()
 
     def map(self, function: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
         """The results in task order. The first error cancels the pool and is raised here."""
@@ -94,23 +89,21 @@ class Pool:
         results: list[Any] = [None] * len(tasks)
         errors: list[BaseException] = []
         tickets = count()
-        turns: list[LockType] = []
+        finished: SimpleQueue[None] = SimpleQueue()
 
         def take_tasks() -> None:
-            with (turn := allocate_lock()):
-                turns.append(turn)
-                try:
-                    while not self.cancelled and (ticket := next(tickets)) < len(tasks):
-                        results[ticket] = function(tasks[ticket])
-                except BaseException as error:
-                    errors.append(error)
-                    self.cancelled = True
+            try:
+                while not self.cancelled and (ticket := next(tickets)) < len(tasks):
+                    results[ticket] = function(tasks[ticket])
+            except BaseException as error:
+                errors.append(error)
+                self.cancelled = True
+            finished.put(None)
 
-        for _ in range(n_helpers):
-            self._jobs.put(take_tasks)
-        self._have_helpers(n_helpers)
+        self.start(take_tasks, copies=n_helpers)
         take_tasks()
-        _wait_for(turns)
+        for _ in range(n_helpers + 1):
+            finished.get()
         if errors:
             raise errors[0]
         return results
@@ -130,8 +123,9 @@ class Pool:
                 outcome.put((None, error))
 
         def next_result() -> Result:
-            while pending[0].empty() and self._run_a_job():
-                pass
+            with suppress(Empty):
+                while pending[0].empty() and (job := self._jobs.get_nowait()):
+                    job()
             result, error = pending.popleft().get()
             if error is not None:
                 raise error
@@ -154,17 +148,11 @@ class Pool:
         while pending:
             yield next_result()
 
-    def _run_a_job(self) -> bool:
-        """On the calling thread. False if none was waiting."""
-        try:
-            job = self._jobs.get_nowait()
-        except Empty:
-            return False
-        if job is None:  # The pool has closed, and a helper is yet to hear of it.
-            self._jobs.put(None)
-        else:
-            job()
-        return job is not None
+    def start(self, job: Callable[[], None], *, copies: int) -> None:
+        """Run `job` on `copies` helpers, without waiting for them."""
+        for _ in range(copies):
+            self._jobs.put(job)
+        self._have_helpers(copies)
 
     def _have_helpers(self, n_helpers: int) -> None:
         self._n_wanted = max(self._n_wanted, n_helpers)
@@ -173,21 +161,15 @@ class Pool:
     def _add_helper(self) -> None:
         with self._starting:
             if len(self._helpers) < self._n_wanted:
-                start_new_thread(self._serve, (at_work := allocate_lock(),))
-                self._helpers.append(at_work)
+                helper = threading.Thread(target=self._serve, name="fastmine", daemon=True)
+                helper.start()
+                self._helpers.append(helper)
 
-    def _serve(self, at_work: LockType) -> None:
+    def _serve(self) -> None:
         # Each helper starts the next while jobs wait, so a short call on many cores starts few.
         if self._jobs.qsize() > 1:
             with suppress(RuntimeError):  # If the system has no more threads, these will do.
                 self._add_helper()
         while job := self._jobs.get():
-            with at_work:
-                job()
-                del job  # An idle helper must not keep the job's arrays alive.
-
-
-def _wait_for(locks: list[LockType]) -> None:
-    for lock in locks:
-        with lock:
-            pass
+            job()
+            del job  # An idle helper must not keep the job's arrays alive.

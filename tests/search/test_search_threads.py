@@ -3,16 +3,13 @@
 import multiprocessing
 import os
 import signal
-import sys
-import time
-import traceback
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import fastmine as fm
-from fastmine._threads import Pool
 from fastmine.search import depth_first
 
 each_algorithm = pytest.mark.parametrize("algorithm", ["apriori", "fpgrowth", "eclat"])
@@ -28,15 +25,7 @@ def mine(algorithm="auto", n_threads=3):
 
 
 def our_threads():
-    stacks = map(traceback.walk_stack, sys._current_frames().values())
-    return sum(frame.f_code is Pool._serve.__code__ for stack in stacks for frame, _ in stack)
-
-
-def our_threads_end():
-    deadline = time.monotonic() + 60
-    while our_threads() and time.monotonic() < deadline:
-        time.sleep(0.001)
-    return not our_threads()
+    return [thread for thread in threading.enumerate() if thread.name == "fastmine"]
 
 
 @each_algorithm
@@ -75,7 +64,7 @@ def test_ctrl_c_ends_an_endless_search_and_its_threads(algorithm):
         fm.count_itemsets(
             coin_flips(5000, 200), min_count=1, algorithm=algorithm, n_threads=2, progress=interrupt
         )
-    assert our_threads_end()
+    assert not our_threads()
 
 
 @each_algorithm
@@ -100,7 +89,7 @@ def test_an_endless_stream_waits_for_its_reader(algorithm):
     for data in (coin_flips(5000, 200), [range(500)]):
         with fm.stream_itemsets(data, min_count=1, algorithm=algorithm, n_threads=3) as reader:
             assert sum(len(reader.read_next_batch()) for _ in range(8)) > 8
-            assert our_threads_end()
+            assert not our_threads()
 
 
 def test_a_stream_keeps_its_order_when_threads_are_held_back(monkeypatch):
