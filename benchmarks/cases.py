@@ -109,10 +109,9 @@ HELD_OUT = tuple(
     )
 )
 
-# Real data that nothing was tuned to, by the same rule. docs/benchmarks.md has the sources.
-UNSEEN = tuple(
-    Case(name, partial(_fimi, name), count, 3 * count)
-    for name, count in {
+# More real data, by the same rule. docs/benchmarks.md has the sources.
+_REAL_COUNTS = {
+    "tuned": {
         "BMS-WebView-2": 40,
         "msweb": 5,
         "income": 78,
@@ -120,14 +119,25 @@ UNSEEN = tuple(
         "store": 2,
         "members": 5,
         "foodmart": 1,
-    }.items()
-)
+    },
+    "unseen": {  # Nothing was tuned to these.
+        "plants": 2304,
+        "adult": 376,
+        "bike": 22,
+        "epub": 4,
+        "kosarak10k": 15,
+        "leviathan": 66,
+        "lastfm": 51,
+    },
+}
 
 STREAMED = Case("streamed", partial(generate, 20_000, DENSE), 600, 3000)
 
 SUITES = {"generated": GENERATED, "held-out": HELD_OUT}
 if os.environ.get("FASTMINE_DATA"):
     SUITES = {"standard": STANDARD, "public": (*STANDARD, *OTHER_PUBLIC), **SUITES}
-    if unseen := [case for case in UNSEEN if _public("fimi", f"{case.name}.dat.gz").exists()]:
-        SUITES["unseen"] = tuple(unseen)
+    for suite, counts in _REAL_COUNTS.items():
+        found = [name for name in counts if _public("fimi", f"{name}.dat.gz").exists()]
+        if cases := [Case(n, partial(_fimi, n), counts[n], 3 * counts[n]) for n in found]:
+            SUITES[suite] = tuple(cases)
 CASES = {case.name: case for suite in SUITES.values() for case in suite}

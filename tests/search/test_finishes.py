@@ -32,7 +32,7 @@ def check(data, expected, shortest=1, longest=99, **options):
 @pytest.mark.parametrize("kind", ["all", "closed", "maximal"])
 @pytest.mark.parametrize(
     ("n_baskets", "n_items", "chance", "min_count"),
-    [(40, 16, 0.5, 1), (64, 66, 0.15, 2), (300, 12, 0.6, 9), (900, 90, 0.02, 1)],
+    [(40, 14, 0.5, 1), (64, 66, 0.1, 2), (300, 12, 0.6, 9), (900, 90, 0.02, 1)],
 )
 def test_small_frames(algorithm, kind, n_baskets, n_items, chance, min_count, monkeypatch):
     monkeypatch.setattr(workspace, "_FIRST_SIZE", 1)

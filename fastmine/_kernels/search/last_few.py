@@ -36,8 +36,9 @@ FEW, FEW_IN_MASKS = 9, 10  # So many are counted at once in tidsets, and in a ba
 FLAG_WORDS = (1 << FEW_IN_MASKS) // 64
 FEW_SPARE = FLAG_WORDS + (1 << FEW)  # With the cells of tidsets
 # For each subset of six candidates, a bit for each of its own subsets, and for each superset.
-_IS_WITHIN = np.arange(64) & ~np.arange(64)[:, np.newaxis] == 0
-SUBSETS, SUPERSETS = (flags @ (1 << np.arange(64)) for flags in (_IS_WITHIN, _IS_WITHIN.T))
+_SIX = np.arange(64, dtype=np.int64)
+_IS_WITHIN = _SIX & ~_SIX[:, np.newaxis] == 0
+SUBSETS, SUPERSETS = _IS_WITHIN @ (1 << _SIX), _IS_WITHIN.T @ (1 << _SIX)
 
 
 @step
