@@ -1,5 +1,6 @@
 """One thread's memory: made here, filled by kernels, and grown when they ask."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ _SMALL_ENTRIES, _MOST_SCALE = 1 << 13, 32
 _MAX_PAGE_INTS = 1 << 20
 _SMALL_PAGE, _SPARSE = 1 << 14, 16
 _INTS_PER_SEGMENT = 32
+_POOLED_SEARCHERS = 4
+
+Make = Callable[[int, Any], NDArray[Any]]  # From a size and a type, a blank array
 
 
 class Page(NamedTuple):
@@ -43,20 +47,22 @@ class Page(NamedTuple):
         return Page(segments, records)
 
 
-def new_scratch(longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int = 0) -> Scratch:
+def new_scratch(
+    longest: int, n_masks: int = 0, n_words: int = 0, n_cells: int = 0, make: Make = allocate
+) -> Scratch:
     return Scratch(
         np.empty(2 * (longest + 2 * LANES), np.int32),
-        allocate(n_words, np.uint64),
-        allocate(n_masks, np.int64),
-        allocate(n_cells, np.int32),
+        make(n_words, np.uint64),
+        make(n_masks, np.int64),
+        make(n_cells, np.int32),
         aligned_words(TILE_WORDS + WORD_LANES),
         np.empty(FEW_SPARE, np.int64),
     )
 
 
-def aligned_words(size: int) -> NDArray[np.uint64]:
+def aligned_words(size: int, make: Make = allocate) -> NDArray[np.uint64]:
     """A vector that straddles two cache lines takes twice as long to move."""
-    words = allocate(size + LINE_WORDS, np.uint64)
+    words = make(size + LINE_WORDS, np.uint64)
     start = words_to_cache_line(words)
     return words[start : start + size]
 
@@ -66,7 +72,9 @@ class Searcher:
 
     def __init__(self, index: int, root: Root, longest: int, n_entries: int) -> None:
         n_items, padded = len(root.store.entries), longest + 2 * LANES
-        # Growing takes a turn at the GIL, while room that is never touched costs nothing.
+        # Growing takes a turn at the GIL, so there is room to spare. Arrow's pool is the quickest
+        # source, but its huge pages take memory, and time, even for room that is never touched.
+        make: Make = allocate if index < _POOLED_SEARCHERS else np.empty
         size = _FIRST_SIZE * (scale := min(n_entries // _SMALL_ENTRIES + 1, _MOST_SCALE))
         n_page_ints = min(_FIRST_SIZE * 4 * scale**3, _MAX_PAGE_INTS // 2) + padded
         longs = np.zeros((4, n_items + LANES), np.int64)
@@ -75,23 +83,23 @@ class Searcher:
             states,
             np.zeros(longest + 4, Frame.dtype),
             Store(
-                allocate(_FIRST_SIZE + size // 8, Entry.dtype),
-                allocate(4 * size, np.int32),
-                aligned_words(2 * size),
+                make(_FIRST_SIZE + size // 8, Entry.dtype),
+                make(4 * size, np.int32),
+                aligned_words(2 * size, make),
             ),
             PatternBase(
-                allocate(size, np.int64),
-                allocate(4 * size, np.int32),
-                allocate(size, np.int64),
-                allocate(4 * size, np.uint8),
+                make(size, np.int64),
+                make(4 * size, np.int32),
+                make(size, np.int64),
+                make(4 * size, np.uint8),
             ),
             Extensions(longs[0], longs[1], longs[2], longs[3], np.empty(n_items, np.int32)),
-            new_scratch(longest, size, size, 4 * size),
+            new_scratch(longest, size, size, 4 * size, make),
             Sink(
                 np.empty(padded, np.int32),
                 np.empty((LANES + 1) * LANES, np.int32),
                 np.empty(padded, np.int32),
-                *_blank_page(n_page_ints),
+                *_blank_page(n_page_ints, make),
                 np.zeros(0, np.int64),
                 np.zeros(4, np.int64),
             ),
@@ -159,8 +167,8 @@ class Searcher:
                 self.space = self.space._replace(**{name: part._replace(**grown)})
 
 
-def _blank_page(n_ints: int) -> tuple[NDArray[np.int32], NDArray[Any]]:
-    return allocate(n_ints, np.int32), allocate(n_ints // _INTS_PER_SEGMENT, Segment.dtype)
+def _blank_page(n_ints: int, make: Make = allocate) -> tuple[NDArray[np.int32], NDArray[Any]]:
+    return make(n_ints, np.int32), make(n_ints // _INTS_PER_SEGMENT, Segment.dtype)
 
 
 def _grown(array: NDArray[Any], size: int, *, is_kept: bool) -> NDArray[Any]:

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import fastmine as fm
@@ -102,3 +103,13 @@ def test_a_stream_keeps_its_order_when_threads_are_held_back(monkeypatch):
 def test_a_stream_takes_a_limit():
     with pytest.raises(fm.TooManyResults):
         fm.stream_itemsets([range(40)], min_count=1, max_results=10**9).read_all()
+
+
+def test_many_threads_hold_little_of_arrows_pool():
+    """Its pages are resident whether they are used or not."""
+    data, before = coin_flips(8000, 60), pa.total_allocated_bytes()
+    with fm.stream_itemsets(data, min_support=0.3, n_threads=32) as reader:
+        first = reader.read_next_batch()
+        assert pa.total_allocated_bytes() - before < 100e6
+        found = pa.Table.from_batches([first, *reader])
+    assert found == fm.frequent_itemsets(data, min_support=0.3, n_threads=1).to_arrow()
