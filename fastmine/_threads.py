@@ -74,7 +74,7 @@ class Pool:
         with self._starting:
             self.cancelled, self._n_wanted = True, 0
         # One more for a helper whose start Ctrl-C cut short. It runs, but was never listed.
-        for _ in range(len(self._helpers) + 1):
+        for _helper in range(len(self._helpers) + 1):
             self._jobs.put(None)
         for helper in self._helpers:
             helper.join()
