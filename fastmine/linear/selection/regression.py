@@ -135,16 +135,20 @@ class RidgeCV(_Chosen, CrossValidated):
     def _leave_one_out(self, sample: Sample, alphas: Floats) -> tuple[dict[str, Any], Any]:
         data, name = Dataset.of(sample.design, _targets(sample), sample.weights), self.scoring
         is_quick, shares = name in [None, *scoring.OF_SQUARES], data.shares()
-        squares, kept = np.zeros((len(alphas), len(data.targets))), []
+        squares, is_kept = (
+            np.zeros((len(alphas), len(data.targets))),
+            self.store_cv_results or not is_quick,
+        )
+        kept = np.empty((*squares.shape, len(shares) * is_kept))
         moments, runs = leave_one_out.errors(data, alphas / data.total_weight, self.fit_intercept)
         for rows, errors in runs:
             squares += scoring.mean_squares(errors, shares[rows])
-            if self.store_cv_results or not is_quick:
-                kept.append(errors)
+            if is_kept:
+                kept[:, :, rows] = errors
         findings: dict[str, Any] = {}
-        if kept:
+        if is_kept:
             used = np.flatnonzero(sample.weights) if len(sample.weights) else np.arange(len(shares))
-            errors = spread(np.concatenate(kept, axis=2), used, len(sample.y))
+            errors = spread(kept, used, len(sample.y))
             weights = sample.weights if len(sample.weights) else 1.0
             results = errors + _targets(sample) if name else weights * errors**2
         if self.store_cv_results:
