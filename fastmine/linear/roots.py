@@ -3,6 +3,7 @@
 A Gram matrix squares the condition number: where two columns agree to 8 digits, it keeps nothing
 of their difference. So each nearly dependent column is replaced by its residual on those before
 it, which is measured again on the rows. That takes a pass for those few columns, and no more.
+Where that is not enough, as for samples of a smooth curve, the rows get a pivoted QR after all.
 
 Yamamoto and others, "Roundoff error analysis of the CholeskyQR2 algorithm" (2015).
 """
@@ -16,14 +17,15 @@ from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats, Indices
 from fastmine.linear.design.products import combine_rows, scores, with_intercepts
-from fastmine.linear.solvers.factors import EPSILON, Cholesky
+from fastmine.linear.solvers.factors import EPSILON, Cholesky, scales_of
 
 WORST_CONDITION = 1e9  # Of a Gram matrix that is taken at its word.
 
 _DEPENDENT, _CORRELATED, _BARELY_KNOWN = 1e-7, 1e-2, 1e-11  # What is left of a column's square.
 _ROUNDING = 1e3 * EPSILON  # Of a sum. A cell is rounded only once, so its mean counts for less.
 _NEAR_ROUNDING, _SIGNIFICANT = 1e3, 4  # Times a column's own rounding; a t statistic.
-_MOST_ROUNDS = 24
+_HARMLESS = 500  # Times its own rounding, what a column may lose by counting as dependent.
+_MOST_ROUNDS = 12
 _MOST_IMAGE_CELLS = 1 << 23
 _MIXING = np.array([1.0, 2.3, 3.7, 5.1])
 _TOO_COLLINEAR = (
@@ -48,6 +50,9 @@ class RootRows(NamedTuple):
     def products(self, images: Floats) -> Floats:
         """Each image's product with each column."""
         return images[:, : len(self.root)] @ self.root + images[:, len(self.root) :] * self.diagonal
+
+    def as_root(self) -> Floats:
+        return np.vstack([self.root, np.eye(self.root.shape[1]) * self.diagonal])
 
 
 class CentredRows(NamedTuple):
@@ -98,10 +103,16 @@ class CentredRows(NamedTuple):
 Rows: TypeAlias = RootRows | CentredRows
 
 
-def precise_factor(gram: Floats, mean_squares: Any, rows_of: Callable[[], Rows | None]) -> Cholesky:
+def precise_factor(
+    gram: Floats,
+    mean_squares: Any,
+    rows_of: Callable[[], Rows | None],
+    n_features: int | None = None,
+) -> Cholesky:
     """The factor, in which a column is dependent only if the rows show it to be so to rounding.
 
     `mean_squares` is what centring took off the diagonal. The rows are asked for only if needed.
+    Any columns after `n_features` come last in the factor too.
     """
     factor = Cholesky(gram, gram.diagonal(), _DEPENDENT)
     lengths = _ROUNDING * np.sqrt(gram.diagonal() + mean_squares / 1e4)
@@ -118,14 +129,40 @@ def precise_factor(gram: Floats, mean_squares: Any, rows_of: Callable[[], Rows |
     for _ in range(_MOST_ROUNDS):
         basis[doubtful], replaced = directions, np.union1d(replaced, doubtful)
         measured = _remeasured(gram, rows, replaced, basis[replaced], lengths)
+        if measured is None:
+            break
         factor = Cholesky(measured, measured.diagonal(), _DEPENDENT)
         if not len(doubtful := _doubtful(factor, _roundings(basis, lengths))):
             lower = factor.lower()
             for at in replaced:
                 lower[at] -= basis[at, :at] @ lower[:at]
-            return Cholesky.of_lower(lower)
+            # Undoing many rounds of replacements can magnify their rounding.
+            errors = np.abs(lower[replaced] @ lower.T - gram[replaced])
+            if (errors <= _HARMLESS / _ROUNDING * np.outer(lengths[replaced], lengths)).all():
+                return Cholesky.of_lower(lower)
+            break
         directions = factor.residual_directions(doubtful) @ basis
-    raise InputError("The columns of X are too nearly collinear to be told apart. Drop some.")
+    return _pivoted(rows, lengths * (gram.diagonal() > 0), n_features or len(gram))
+
+
+def _pivoted(rows: Rows, lengths: Floats, n_features: int) -> Cholesky:
+    """By Gram-Schmidt, next taking the feature that has most left, in units of its rounding."""
+    size = len(lengths)
+    root: Any = np.empty((0, size))
+    for part in rows.parts(max(_MOST_IMAGE_CELLS // size, size)):
+        root = np.linalg.qr(np.vstack([root, part.as_root()]), "r")
+    units = scales_of(lengths**2)[:, None]
+    left, lower = root.T / units * (lengths > 0)[:, None], np.zeros((size, size))
+    order = np.arange(size)
+    for at in range(size):
+        rivals = left[at : max(n_features, at + 1)]
+        best = at + np.einsum("ij,ij->i", rivals, rivals).argmax()
+        order[[at, best]], left[[at, best]] = order[[best, at]], left[[best, at]]
+        if (length := np.linalg.norm(left[at])) > 1:
+            axis = left[at] / length
+            lower[order[at:], order[at]] = parts = left[at:] @ axis
+            left[at:] -= np.outer(parts, axis)
+    return Cholesky.of_lower(lower * units, order)
 
 
 def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky:
@@ -143,23 +180,26 @@ def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky
     null = factor.residual_directions(columns)[:, :size]
     limits = _roundings(null, lengths)
     # Other columns fit a little of the rounding by chance, and have no part in the dependence.
-    null[np.abs(null) * factor.triangle.diagonal[:size] ** 0.5 <= 10 * limits[:, None]] = 0.0
+    null[np.abs(null) * factor.diagonal[:size] ** 0.5 <= 10 * limits[:, None]] = 0.0
     null = null[null.any(axis=1) & (np.linalg.norm(null @ root[:, :size].T, axis=1) <= limits)]
     if not len(used := np.flatnonzero(null.any(axis=0))):
         return factor
     basis = np.linalg.qr(null[:, used].T)[0]
     root[:, used] -= root[:, used] @ basis @ basis.T
-    return precise_factor(root.T @ root, 0.0, lambda: RootRows(root))
+    return precise_factor(root.T @ root, 0.0, lambda: RootRows(root), size)
 
 
 def _doubtful(factor: Cholesky, roundings: Floats) -> Indices:
-    """The columns with no more left than their rounding, or else those ill-conditioned together."""
+    """The columns with no more left than their rounding, and those ill-conditioned together.
+
+    Both at once, as a residual on ill-conditioned columns cannot be found.
+    """
     diagonal = factor.triangle.diagonal
-    (lost,) = ((factor.pivots() <= roundings) & (diagonal > 0)).nonzero()
-    if not len(lost) and factor.condition() > WORST_CONDITION:
+    is_doubtful = (factor.pivots() <= roundings) & (diagonal > 0)
+    if factor.condition() > WORST_CONDITION:
         left = factor.triangle.reciprocals**2 * diagonal
-        return np.flatnonzero(left > max(left.max() ** 0.5, 1 / _CORRELATED))
-    return lost
+        is_doubtful |= left > max(left.max() ** 0.5, 1 / _CORRELATED)
+    return np.flatnonzero(is_doubtful)
 
 
 def _roundings(directions: Floats, lengths: Floats) -> Floats:
@@ -178,15 +218,21 @@ def _are_rounding(rows: Rows, directions: Floats, lengths: Floats) -> bool:
 
 def _remeasured(
     gram: Floats, rows: Rows, columns: Indices, directions: Floats, lengths: Floats
-) -> Floats:
-    """The Gram matrix with each direction's image in place of its column, or zero if rounding."""
+) -> Floats | None:
+    """The Gram matrix with each direction's image in place of its column, or zero if rounding.
+
+    None if a real part of a column is lost in the rounding of the huge multiples of those before.
+    """
     products = np.zeros_like(directions)
     for part in rows.parts(_MOST_IMAGE_CELLS // len(columns) + 1):
         images = part.images(directions)
         more = part.products(images)
         more[:, columns] = images @ images.T
         products += more
-    is_zero = products[:, columns].diagonal() <= _roundings(directions, lengths) ** 2
+    squares = products[:, columns].diagonal()
+    is_zero = squares <= _roundings(directions, lengths) ** 2
+    if (is_zero & (squares > (_HARMLESS * lengths[columns]) ** 2)).any():
+        return None
     products[is_zero] = products[:, columns[is_zero]] = products[:, gram.diagonal() == 0] = 0.0
     gram = gram.copy()
     gram[columns], gram[:, columns] = products, products.T

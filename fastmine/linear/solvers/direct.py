@@ -78,11 +78,11 @@ class _NormalEquations:
             return RootRows(self.moments.rows(self._fit_intercept), np.sqrt(ridges))
 
         gram = gram + np.diag(ridges) if self._ridge else gram
-        return precise_factor(gram, self.moments.weight * self._mean**2, rows)
+        return precise_factor(gram, self.moments.weight * self._mean**2, rows, self._size)
 
     def first_answer(self) -> tuple[Floats, Floats]:
         """The coefficients, and each target's sum of squared residuals with its penalty."""
-        size, lower = self._size, self._joint.triangle.below[self._size : self._joint.size]
+        size, lower = self._size, self._joint.below(slice(self._size, None))
         weights = self.inverse.solve(lower[:, :size], forward=False)
         minima = (lower[:, size:] ** 2).sum(axis=1) + self._joint.pivots()[size:] ** 2
         intercepts = self._mean[size:] - (weights * self._mean[:size]).sum(axis=1)
@@ -92,14 +92,14 @@ class _NormalEquations:
         """Also if the intercept or the residuals are the small difference of large numbers."""
         if self._contraction > _WELL_CONDITIONED * EPSILON:
             return True
-        if minimum < 1e-6 * self._joint.triangle.diagonal[self._size + target]:
+        if minimum < 1e-6 * self._joint.diagonal[self._size + target]:
             return True
         terms = inner(np.abs(coef[:-1]), np.abs(self._mean[: self._size]))
         return bool(terms > 100 * (abs(coef[-1]) + (minimum / self.moments.weight) ** 0.5))
 
     def refine(self, coef: Floats, data: Dataset) -> float:
         """Correct one target's `coef` in place, and give its minimum."""
-        scales, previous = np.sqrt(self._joint.triangle.diagonal[: self._size]), np.inf
+        scales, previous = np.sqrt(self._joint.diagonal[: self._size]), np.inf
         mean, weight = self._mean[: self._size], self.moments.weight
         for _ in range(_MAX_REFINEMENTS):
             squares, products = precise_residuals(data.design, coef, data.targets[0], data.weights)

@@ -29,6 +29,10 @@ class Cholesky:
     are zero there, unless `is_floored`: then it counts as having that much left.
     """
 
+    # The columns in the order of `triangle`, and the place of each there. Methods hide both.
+    _order: Indices | slice = slice(None)
+    _places: Indices | slice = slice(None)
+
     def __init__(
         self, matrix: Floats, diagonal: Floats, threshold: float = 1e-10, is_floored: bool = False
     ) -> None:
@@ -40,9 +44,14 @@ class Cholesky:
             cholesky.factorise(matrix, self.triangle, start, min(start + height, size))
 
     @classmethod
-    def of_lower(cls, lower: Floats) -> Self:
-        """With this as the factor. A zero on its diagonal marks a dependent column."""
+    def of_lower(cls, lower: Floats, order: Indices | None = None) -> Self:
+        """With this as the factor. A zero on its diagonal marks a dependent column.
+
+        It need be triangular only once its rows and columns are in `order`.
+        """
         factor = cls.__new__(cls)
+        if order is not None:
+            factor._order, factor._places, lower = order, order.argsort(), lower[order][:, order]
         factor.size = size = len(lower)
         factor.triangle = triangle = empty_triangle(size, 0.0, False)
         pivots = lower.diagonal()
@@ -58,7 +67,14 @@ class Cholesky:
         fields = whole.reciprocals[:size], whole.columns[:size], whole.diagonal[:size]
         part.size = size
         part.triangle = cholesky.Triangle(whole.below, *fields, whole.threshold, whole.is_floored)
+        if not isinstance(self._order, slice):
+            part._order, part._places = self._order[:size], self._order[:size].argsort()
         return part
+
+    @property
+    def diagonal(self) -> Floats:
+        """The matrix's."""
+        return self.triangle.diagonal[self._places]
 
     @property
     def rank(self) -> int:
@@ -66,29 +82,35 @@ class Cholesky:
 
     @property
     def is_dependent(self) -> NDArray[np.bool_]:
-        return self.triangle.reciprocals == 0
+        return self.triangle.reciprocals[self._places] == 0
 
     def pivots(self) -> Floats:
         """The factor's diagonal."""
-        if self.rank == self.size:
-            return 1 / self.triangle.reciprocals
-        return 1 / np.where(self.is_dependent, np.inf, self.triangle.reciprocals)
+        reciprocals = self.triangle.reciprocals[self._places]
+        return 1 / (
+            reciprocals if reciprocals.all() else np.where(reciprocals, reciprocals, np.inf)
+        )
+
+    def below(self, rows: Indices | slice) -> Floats:
+        """These rows of the factor, without its diagonal."""
+        rows = rows if isinstance(self._places, slice) else self._places[rows]
+        return self.triangle.below[: self.size][rows, : self.size][:, self._places]
 
     def lower(self) -> Floats:
         """The factor itself."""
-        lower = self.triangle.below[: self.size, : self.size].copy()
+        lower = self.below(slice(None)).copy()
         lower.flat[:: self.size + 1] = self.pivots()
         return lower
 
     def residual_directions(self, columns: Indices) -> Floats:
         """Each of these columns less its regression on those before it."""
-        directions = -self.solve(self.triangle.below[columns, : self.size], forward=False)
+        directions = -self.solve(self.below(columns), forward=False)
         directions[np.arange(len(columns)), columns] = 1.0
         return directions
 
     def null_directions(self) -> Floats:
         """One for each dependent column that is not zero."""
-        (wanted,) = (self.is_dependent & (self.triangle.diagonal > 0)).nonzero()
+        (wanted,) = (self.is_dependent & (self.diagonal > 0)).nonzero()
         return self.residual_directions(wanted) if len(wanted) else np.empty((0, self.size))
 
     def condition(self) -> float:
@@ -98,11 +120,11 @@ class Cholesky:
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """Divide each row by the matrix, or by only one of its two factors."""
         padded = np.zeros((len(vectors), self.triangle.below.shape[1]))
-        padded[:, : self.size] = vectors
+        padded[:, : self.size] = vectors[..., self._order]
         height = _PRODUCTS_PER_CALL // (4 * self.size**2) + 1
         for start in range(0, len(padded), height):
             cholesky.substitute(self.triangle, padded[start : start + height], forward, backward)
-        return padded[:, : self.size]
+        return padded[:, : self.size][:, self._places]
 
 
 def solve_each(factors: list[Cholesky], vectors: Floats, pool: Pool) -> Floats:
@@ -135,17 +157,23 @@ class PseudoInverse:
         check_pairs(factor.size, 10 * (1 - factor.rank / factor.size))
         self.null = null = factor.null_directions()
         if len(null):
-            lengths = np.sqrt(factor.triangle.diagonal)
+            lengths = np.sqrt(factor.diagonal)
             self.null = orthonormal(null * scales, lengths / scales) / scales
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """As `Cholesky.solve`."""
         if forward and len(self.null):
             vectors = vectors - vectors @ self.null.T @ self.null * self._scales**2
-        vectors = self.factor.solve(vectors, forward=forward, backward=backward)
-        if backward and len(self.null):
-            vectors = vectors - vectors * self._scales**2 @ self.null.T @ self.null
-        return vectors
+        if not (backward and len(self.null)):
+            return self.factor.solve(vectors, forward=forward, backward=backward)
+        halfway = self.factor.solve(vectors, forward=forward, backward=False)
+        shortest = self.factor.solve(halfway, forward=False)
+        shortest = shortest - shortest * self._scales**2 @ self.null.T @ self.null
+        # That leaves long columns the rounding of short ones' large weights, which would spoil the
+        # fit. So only the dependent columns keep their weights, and the others are solved again.
+        (dependent,) = self.factor.is_dependent.nonzero()
+        rest = halfway - shortest[:, dependent] @ self.factor.below(dependent)
+        return np.where(self.factor.is_dependent, shortest, self.factor.solve(rest, forward=False))
 
 
 @dataclass(eq=False)
