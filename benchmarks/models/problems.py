@@ -246,7 +246,7 @@ _ALL = [
     Problem("letter", "lda"),
     Problem("mnist", "ridge"),
     Problem("mnist", "lda"),
-    Problem("mnist", "softmax", {"C": 1e-5}),
+    Problem("mnist", "softmax", {"C": 1e-5}, ("lbfgs", "intelex")),
     Problem("a9a", "least-squares"),
     Problem("a9a", "logistic"),
     Problem("a9a", "logistic-l1", {"C": 0.1}),
