@@ -40,9 +40,10 @@ from fastmine._kernels.search.last_few import (
     report_subsets,
     room_for_subsets,
 )
-from fastmine._kernels.search.masks import ONE, ZERO, has_masks, mask_rows
+from fastmine._kernels.search.masks import ONE, ZERO, bits_below, has_masks, mask_rows
 from fastmine._kernels.search.narrow_tree import (
     MAX_SLOTS,
+    SLOT_BITS,
     build_narrow_tree,
     count_masks,
     gather_masks,
@@ -90,7 +91,7 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                 if not is_built:
                     return NEEDS_ROOM
             if n_few > 1:
-                bits = signed(candidate_bits(frame, own.entries))
+                bits = signed(bits_of(frame, own.entries, 0, frame.n_candidates))
                 count_subsets_of_masks(space.scratch, state, bits)
                 state.work += 8 * state.n_base_rows + (1 << n_few)
                 status = room_for_subsets(goal, space, frame)
@@ -103,9 +104,9 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
 
 
 @step
-def candidate_bits(frame: Frame, entries: Entries) -> np.uint64:
+def bits_of(frame: Frame, entries: Entries, first: int, stop: int) -> np.uint64:
     bits = ZERO
-    for slot in range(frame.n_candidates):
+    for slot in range(first, stop):
         bits |= ONE << np.uint64(entries[frame.entries + slot].place)
     return bits
 
@@ -125,7 +126,10 @@ def count_pattern_base(root: Root, space: Workspace, n_tested: int) -> int:
         state.n_base_rows = gather_masks(shards, source.words, entries[child].place, scratch, needs)
         if state.n_base_rows == NO_ROOM:
             return NO_ROOM
-        return count_masks(scratch, state, frame, entries, n_tested, child, space.extensions)
+        slots = source.words[shards[0].words + SLOT_BITS]
+        tested = slots & bits_below(entries[n_tested - 1].place + 1)
+        tested &= ~(ONE << np.uint64(entries[child].place))
+        return count_masks(scratch, state, frame, slots, tested, space.extensions)
     n_rows = deliver_occurrences(shards, source.ints, child, LISTED_NODE, n_tested, base, needs)
     if n_rows == NO_ROOM:
         return NO_ROOM
@@ -174,11 +178,13 @@ def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) 
         unmap_slots(frame, own.entries, slot_of)
     if n_few:
         return True
-    bits = candidate_bits(frame, own.entries)
+    bits = bits_of(frame, own.entries, 0, frame.n_candidates)
     size = build_narrow_tree(scratch, n_masks, bits, own.words[frame.words_end :])
     if size == NO_ROOM:
         needs.words = len(own.words) + 1
         return False
     frame.form = Form.NARROW_TREE
     frame.words, frame.words_end = frame.words_end, frame.words_end + size
+    eliminated = bits_of(frame, own.entries, frame.n_candidates, frame.n_slots)
+    own.words[frame.words + SLOT_BITS] |= eliminated
     return True

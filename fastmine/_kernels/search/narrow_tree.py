@@ -5,7 +5,8 @@ a tree is built with one step per node instead of one per item of every path. It
 bits (`Entry.place`) in all the conditional trees below. In its other bits, a node keeps the items
 that all its baskets have, which is all that closed sets need to know of them.
 
-A frame's words are the header table (for each bit, where its nodes start and stop), then the nodes.
+A frame's words are the header table (for each bit, where its nodes start and stop), a word with the
+bits of all its slots, then the nodes.
 """
 
 from typing import Any
@@ -13,17 +14,19 @@ from typing import Any
 import numpy as np
 
 from fastmine._kernels.data.bits import WORD_LANES
-from fastmine._kernels.intrinsics import bit_length
+from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.constants import LANES, NO_ROOM, NO_SLOT, signed
 from fastmine._kernels.search.masks import ONE, ZERO, blank_table, first_cell, has_masks
-from fastmine._kernels.search.records import Entries, Frame, Frames, Needs, SearchState
+from fastmine._kernels.search.records import Frame, Frames, Needs, SearchState
 from fastmine._kernels.search.state import Extensions, Scratch
 from fastmine._kernels.signatures import Out, Words
-from fastmine._kernels.vectors import lanes_where, splat, store, widened
+from fastmine._kernels.vectors import lanes_below, lanes_in, lanes_where, splat, store, widened
 
 MAX_SLOTS = 64
-HEADER = 2 * MAX_SLOTS
+SLOT_BITS = 2 * MAX_SLOTS
+HEADER = SLOT_BITS + 1
+LIGHT = 1 << 15  # Supports below this are counted for all bits at once.
 NODE = 3
 SUPPORT, NEXT = 1, 2
 
@@ -41,6 +44,7 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Ou
     end, table_bits = HEADER + NODE * n_masks, blank_table(table, n_masks)
     if end > len(words):
         return NO_ROOM
+    words[SLOT_BITS] = bits
     for row in range(n_masks):
         node, queue = HEADER + NODE * row, bit_length(scratch.masks[row] & bits)
         words[node], words[node + SUPPORT] = scratch.masks[row], scratch.mask_weights[row]
@@ -95,32 +99,36 @@ def count_masks(
     scratch: Scratch,
     state: SearchState,
     frame: Frame,
-    entries: Entries,
-    n_tested: int,
-    child: int,
+    slots: np.uint64,
+    tested: np.uint64,
     extensions: Extensions,
 ) -> int:
-    """Find the slots below `n_tested` that are frequent in the child's base. Gives their number."""
-    n_frequent, last_bit = 0, entries[n_tested - 1].place
-    for low in range(0, last_bit + 1, LANES):
-        if frame.support < NO_SLOT:
-            sums = add_weights(scratch, state.n_base_rows, low, np.int32(0))
-            store(scratch.spare, low, widened(sums))
-        else:
-            store(scratch.spare, low, add_weights(scratch, state.n_base_rows, low, 0))
+    """Find the `tested` bits of `slots` that are frequent in the base. Gives their number."""
+    frequent, n_frequent = ZERO, 0
+    if frame.support < LIGHT:
+        frequent = add_weights(scratch, state, 0, np.int16(0), splat(np.int16(0), MAX_SLOTS))
+    else:
+        for low in range(0, bit_length(tested), LANES):
+            if frame.support < NO_SLOT:
+                frequent |= add_weights(scratch, state, low, np.int32(0), splat(np.int32(0), LANES))
+            else:
+                frequent |= add_weights(scratch, state, low, 0, splat(0, LANES))
     state.work += 30 * state.n_base_rows
-    for slot in range(n_tested):
-        support = scratch.spare[entries[slot].place]
-        extensions.keys[n_frequent], extensions.supports[slot] = slot, support
-        n_frequent += (support >= state.minsup) & (slot != child)
+    frequent &= tested
+    while frequent:
+        slot = popcount(slots & (frequent - ONE) & ~frequent)
+        extensions.keys[n_frequent] = slot
+        extensions.supports[slot] = scratch.spare[lowest_bit(frequent)]
+        n_frequent, frequent = n_frequent + 1, frequent & (frequent - ONE)
     return n_frequent
 
 
 @step
-def add_weights(scratch: Scratch, n_masks: int, low: int, zero: Any) -> Any:
-    """The supports of the bits from `low`, in lanes of the type of `zero`."""
-    sums = splat(zero, LANES)
-    for row in range(n_masks):
-        weights = splat(type(zero)(scratch.mask_weights[row]), LANES)
+def add_weights(scratch: Scratch, state: SearchState, low: int, zero: Any, sums: Any) -> np.uint64:
+    """Put the supports of the bits from `low` in `scratch.spare`, and flag the frequent ones."""
+    too_few = splat(type(zero)(state.minsup - 1), lanes_in(sums))
+    for row in range(state.n_base_rows):
+        weights = splat(type(zero)(scratch.mask_weights[row]), lanes_in(too_few))
         sums += lanes_where(scratch.masks[row] >> np.uint64(low), weights)
-    return sums
+    store(scratch.spare, low, widened(sums))
+    return lanes_below(too_few, sums) << np.uint64(low)
