@@ -67,3 +67,13 @@ def test_a_small_result_keeps_no_large_page():
     found = fm.eclat(coin_flips(9000, 30, 0.3), min_count=2000)
     assert len(found) == 30
     assert sum(page.records.nbytes for page in found.rows._pages) < 10_000
+
+
+@pytest.mark.parametrize("kind", ["all", "closed"])
+@pytest.mark.parametrize("weight", [2**13 - 1, 2**13, 2**29 - 1, 2**29])
+def test_supports_that_just_fill_a_lane(weight, kind):
+    baskets = coin_flips(12, 20, 0.4)
+    weights = [weight] * len(baskets)
+    expected = frequent(baskets, 2 * weight, weights=weights, kind=kind)
+    data = fm.Transactions.from_lists(baskets, weights=weights)
+    check(data, expected, min_count=2 * weight, kind=kind, algorithm="fpgrowth")

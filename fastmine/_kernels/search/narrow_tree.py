@@ -57,20 +57,21 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Ou
         bits ^= ONE << np.uint64(bit)
         below = signed(waiting[bit + 1])
         while below:
-            path = words[below] & bits
-            cell = first_cell(path, table_bits)
-            # Cells that point before `first` belong to finished bits, so count as empty.
-            while (table[cell] >= first) & (words[table[cell]] & bits != path):
+            # Whether the node is new cannot be foreseen, so one is always made ready, at `end`.
+            mask, support = words[below], words[below + SUPPORT]
+            below, queue = signed(words[below + NEXT]), bit_length(mask & bits)
+            cell, latest = first_cell(mask & bits, table_bits), signed(waiting[queue])
+            words[end], words[end + SUPPORT], words[end + NEXT] = mask, 0, latest
+            while True:  # A cell that points before `first` is of a finished bit, so is empty.
+                node = first + signed(min(np.uint32(table[cell] - first), np.uint32(end - first)))
+                if not (words[node] ^ mask) & bits:
+                    break
                 cell = (cell + 1) & ((1 << table_bits) - 1)
-            # Whether the node is new cannot be foreseen, so a blank one is always made ready.
-            is_new, queue = table[cell] < first, bit_length(path)
-            table[cell] = node = end if is_new else signed(table[cell])
-            words[end], words[end + SUPPORT], words[end + NEXT] = ~ZERO, 0, waiting[queue]
-            waiting[queue] = end if is_new else signed(waiting[queue])
-            words[node] &= words[below]
-            words[node + SUPPORT] += words[below + SUPPORT]
+            is_new, table[cell] = node == end, node
+            waiting[queue] = max(latest, end * is_new)
+            words[node] &= mask
+            words[node + SUPPORT] += support
             end += NODE * is_new
-            below = signed(words[below + NEXT])
         words[2 * bit], words[2 * bit + 1] = first, end
     return end
 
