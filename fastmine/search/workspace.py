@@ -20,6 +20,7 @@ from fastmine._kernels.search.state import (
     Store,
     Workspace,
 )
+from fastmine._memory import LARGE_BYTES
 from fastmine.data.arrow import allocate
 from fastmine.errors import InputError
 
@@ -72,9 +73,8 @@ class Searcher:
 
     def __init__(self, index: int, root: Root, longest: int, n_entries: int) -> None:
         n_items, padded = len(root.store.entries), longest + 2 * LANES
-        # Growing takes a turn at the GIL, so there is room to spare. Arrow's pool is the quickest
-        # source, but its huge pages take memory, and time, even for room that is never touched.
-        make: Make = allocate if index < _POOLED_SEARCHERS else np.empty
+        self._make = make = allocate if index < _POOLED_SEARCHERS else _untouched
+        # Growing takes a turn at the GIL, so there is room to spare.
         size = _FIRST_SIZE * (scale := min(n_entries // _SMALL_ENTRIES + 1, _MOST_SCALE))
         n_page_ints = min(_FIRST_SIZE * 4 * scale**3, _MAX_PAGE_INTS // 2) + padded
         longs = np.zeros((4, n_items + LANES), np.int64)
@@ -159,7 +159,7 @@ class Searcher:
         for name in ("store", "base", "scratch", "sink"):
             part = getattr(self.space, name)
             grown = {
-                field: _grown(array, needs[field], is_kept=name in ("store", "sink"))
+                field: _grown(array, needs[field], self._make, is_kept=name in ("store", "sink"))
                 for field, array in zip(part._fields, part, strict=True)
                 if needs.get(field, 0) > len(array)
             }
@@ -167,13 +167,19 @@ class Searcher:
                 self.space = self.space._replace(**{name: part._replace(**grown)})
 
 
+def _untouched(size: int, dtype: Any) -> NDArray[Any]:
+    """Arrow's pool is quicker, but its huge pages take memory even for room that is never used."""
+    is_large = size * np.dtype(dtype).itemsize >= LARGE_BYTES  # Then `allocate` checks for room.
+    return allocate(size, dtype) if is_large else np.empty(size, dtype)
+
+
 def _blank_page(n_ints: int, make: Make = allocate) -> tuple[NDArray[np.int32], NDArray[Any]]:
     return make(n_ints, np.int32), make(n_ints // _INTS_PER_SEGMENT, Segment.dtype)
 
 
-def _grown(array: NDArray[Any], size: int, *, is_kept: bool) -> NDArray[Any]:
+def _grown(array: NDArray[Any], size: int, make: Make, *, is_kept: bool) -> NDArray[Any]:
     factor = 8 if len(array) < 1 << 19 else 2
-    grown = allocate(max(size + size // 4, factor * len(array)), array.dtype)
+    grown = make(max(size + size // 4, factor * len(array)), array.dtype)
     if is_kept:
         grown[: len(array)] = array
         if array.dtype == np.int64:  # Counters start at zero.
