@@ -216,7 +216,7 @@ class Result(ResultTable):
             )
         if unmeasured := set(BASKET_MEASURES).intersection(names).difference(self.schema.names):
             return self.with_measures(sorted(unmeasured, key=names.index)).sort(names, descending)
-        if directions == [None] and names[0] in self._number_names:
+        if directions == [None] and self._sorts_as_number(names[0]):
             merit = Merit(names[0], self._numbers_of, self.origin)
             return self._with_all(LazySort(unsorted(self.rows), merit), self.origin)
         with self._needing_whole("Sorting", 72 + 8 * len(names), 4):
@@ -360,6 +360,10 @@ class Result(ResultTable):
     def _sortable_names(self) -> Collection[str]:
         return dict.fromkeys([*self._number_names, *self.schema.names])
 
+    def _sorts_as_number(self, name: str) -> bool:
+        """A group column goes before a measure of its name, as it does in `result[name]`."""
+        return name in self._number_names and name not in self.by
+
     def _enough_for(self, name: str) -> Any:
         """As much of all the rows as that column needs. Only their labels order some ties."""
         is_tallied = self._checked_column(name) not in (*BASKET_MEASURES, *self._extras)
@@ -367,7 +371,7 @@ class Result(ResultTable):
 
     def _scores(self, block: Any, name: str, descending: bool | None) -> NDArray[Any]:
         """Numbers that are highest for the rows that go first."""
-        if name in self._number_names:
+        if self._sorts_as_number(name):
             values = self._numbers(block, name)
             scores, is_descending = merits(name, values), is_best_highest(name, values)
         else:

@@ -11,6 +11,7 @@ from fastmine.data.baskets import Baskets
 from fastmine.errors import InputError
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock
 from fastmine.results.ordering import Block
+from fastmine.rules.basket_measures import ITEMSET_MEASURES
 from fastmine.rules.batches import RULE_NUMBERS, itemset_numbers, rule_numbers
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.significance import p_values_of
@@ -44,13 +45,14 @@ def remeasured(rows: Block, origin: Origin, names: Iterable[str]) -> Block:
     assert origin.data is not None
     lacks = {"value": origin.data.values is None, "customers": origin.data.customers is None}
     bare, extras = replace(rows, extras={}), {}
+    measures = RULE_NUMBERS if isinstance(rows, RuleBlock) else ITEMSET_MEASURES
     for name in names:
         if name == "p_value" and "test" in origin.settings and isinstance(bare, RuleBlock):
             extras[name] = p_values_of(bare, origin, origin.settings["test"])
-        elif name in RULE_NUMBERS and not lacks.get(name):
+        elif name in measures and not lacks.get(name):
             numbers: Any = rule_numbers if isinstance(bare, RuleBlock) else itemset_numbers
             extras[name] = numbers(bare, origin, name)
-        elif name in rows.extras and name not in (*RULE_NUMBERS, "p_adjusted"):
+        elif name in rows.extras and name not in (*measures, "p_adjusted"):
             extras[name] = rows.extras[name]
     return replace(rows, extras=extras)
 

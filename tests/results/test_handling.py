@@ -126,6 +126,22 @@ def test_a_reordered_series_is_refused(result):
         result.with_columns(again=counts.sort_values())
 
 
+def test_evaluate_keeps_a_column_of_itemsets_that_is_named_like_a_measure_of_rules():
+    found = fm.eclat([["a"], ["b"]], min_count=1).with_columns(lift=[7, 8], p_value=[0.25, 0.75])
+    counted = found.evaluate([["a", "b"]])
+    assert (counted["lift"].tolist(), counted["p_value"].tolist()) == ([7, 8], [0.25, 0.75])
+
+
+@pytest.mark.parametrize("name", ["value", "leverage"])
+@pytest.mark.parametrize("mine", [fm.eclat, fm.association_rules])
+def test_sorting_by_a_group_column_that_is_named_like_a_measure(mine, name):
+    lines = {"items": [["a", "b"], ["a", "b"], ["c"]], name: ["x", "y", "y"]}
+    found = mine(fm.Transactions.from_table(lines, item="items", by=name), min_count=1)
+    for descending in (None, True):
+        keys = found.sort(name, descending)[name].to_pylist()
+        assert keys == sorted(found[name].to_pylist(), reverse=bool(descending))
+
+
 @pytest.mark.parametrize("mined_by", [None, "store"])
 @pytest.mark.parametrize("mine", [fm.eclat, fm.association_rules])
 def test_evaluate_per_group(mine, mined_by):
