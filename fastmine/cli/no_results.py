@@ -76,7 +76,7 @@ def _too_weak(baskets: "Baskets", search: dict[str, Any]) -> str | None:
 
 
 def _too_narrow(search: dict[str, Any]) -> str:
-    names = (*_SUPPORT, "min_confidence", "min_lift", *_NARROWING)
+    names = (*_SUPPORT, "min_customers", "min_confidence", "min_lift", *_NARROWING, "across")
     given = ", ".join(_flag(name) for name in names if name in search)
     return f"none meets all of {given}. Loosen one of them."
 

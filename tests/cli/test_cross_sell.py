@@ -63,6 +63,14 @@ def test_searches(data, piped_rows, line, call):
     assert piped_rows(f"{line} sales.csv {READ} --category-columns sku aisle") == expected != []
 
 
+@pytest.mark.parametrize(
+    "line", ["itemsets --min-customers 999", "rules --min-customers 999", "rules --across one.csv"]
+)
+def test_an_empty_result_names_the_flag_that_caused_it(data, cli, line):
+    Path("one.csv").write_text("sku,aisle\n" + "".join(f"{sku},all\n" for sku in AISLES))
+    assert f"none meets all of {line.split()[1]}." in cli(f"{line} sales.csv {READ}").stderr
+
+
 def test_categories_and_every_group(data, piped_rows):
     more = "--categories aisles.csv --category-columns sku aisle --per-group"
     rows = piped_rows(f"rules sales.csv {READ} --by store --top-k 1 {more}")
