@@ -10,9 +10,7 @@ from fastmine._checks import MAX_RESULTS, number_between, whole_number
 from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.api.rules import Rules
-from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import ItemsetBlock, ItemsetRows, Origin, Tallies, whole
-from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.relabelling import relabelled
 from fastmine.results.schemas import (
     itemset_batch,
@@ -117,8 +115,7 @@ class Itemsets(Result):
             >>> itemsets.sort().cover([["tea", "rye"]]).toarray().tolist()
             [[1.0, 0.0, 0.0]]
         """
-        data = as_baskets(data, self.n_threads)
-        warn_if_unrelated(self.origin, data)
+        data = self._other_baskets(data)
         with self._needing_whole("The cover of", 64, 12):
             sets = whole(self.rows)
             return SupportCounter(self.origin, data).cover(sets.items, sets.group_of)

@@ -14,7 +14,7 @@ from fastmine._checks import one_of, whole_number
 from fastmine.api.table import ResultTable
 from fastmine.data import compute as pc
 from fastmine.data.arrow import from_numpy, plain
-from fastmine.data.baskets import positions_of
+from fastmine.data.baskets import Baskets, positions_of
 from fastmine.data.names import as_names
 from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
@@ -182,8 +182,7 @@ class Result(ResultTable):
             >>> rules.evaluate(3 * [["tea", "jam"]]).column("count").tolist()
             [3, 3]
         """
-        data = as_baskets(data, self.n_threads)
-        warn_if_unrelated(self.origin, data)
+        data = self._other_baskets(data)
         copies = len(data.groups or [0]) if per_group else 1
         with self._needing_whole("Evaluating", 96 * copies, 20 * copies):
             block, origin = evaluated(whole(self.rows), self.origin, data, per_group)
@@ -340,6 +339,12 @@ class Result(ResultTable):
     def _with_all(self, rows: Any, origin: Origin) -> Self:
         """The same rows in another form: in another order, or with more columns."""
         return type(self)(rows, origin)
+
+    def _other_baskets(self, data: Any) -> Baskets:
+        """Baskets to try the result on."""
+        baskets = as_baskets(data, self.n_threads)
+        warn_if_unrelated(self.origin, baskets)
+        return baskets
 
     def _origin_with(self, data: Any) -> Origin:
         if data is None:

@@ -12,7 +12,6 @@ from fastmine._files import PathOrFile
 from fastmine._log import Step
 from fastmine.api.result import Result
 from fastmine.data.arrow import from_numpy, take
-from fastmine.ingest.dispatch import as_baskets
 from fastmine.results.blocks import Origin, RuleBlock, whole
 from fastmine.results.categories import (
     CATEGORY_COLUMNS,
@@ -20,7 +19,6 @@ from fastmine.results.categories import (
     beside_their_sides,
     categories_of,
 )
-from fastmine.results.matching import warn_if_unrelated
 from fastmine.results.ordering import unsorted
 from fastmine.results.relabelling import relabelled
 from fastmine.results.schemas import RULE_SIDES, rule_schema
@@ -163,9 +161,7 @@ class Rules(Result):
         """
         from fastmine.rules.comparison import compared
 
-        a, b = as_baskets(a, self.n_threads), as_baskets(b, self.n_threads)
-        for data in (a, b):
-            warn_if_unrelated(self.origin, data)
+        a, b = self._other_baskets(a), self._other_baskets(b)
         with self._needing_whole("Comparing", 320, 24):
             table = self.to_arrow().select([*self.by, *RULE_SIDES]).replace_schema_metadata()
             for name, values in compared(whole(self.rows), self.origin, a, b).items():
@@ -181,8 +177,7 @@ class Rules(Result):
             >>> rules.cover([["tea", "rye"]]).toarray().tolist()
             [[0.0, 1.0]]
         """
-        data = as_baskets(data, self.n_threads)
-        warn_if_unrelated(self.origin, data)
+        data = self._other_baskets(data)
         with self._needing_whole("The cover of", 64, 12):
             rules = whole(self.rows)
             sets = rules.sides.take(rules.antecedents)
@@ -193,8 +188,8 @@ class Rules(Result):
 
         Args:
             mapping: From items to their categories, as `relabel` takes it. By default, the one that
-                was given as `across` or `within`. An item with none is a category by itself, and a
-                mapping with none of the items is refused.
+                was given as `across` or `within`. An item with none adds nothing to its side's
+                cell, and a mapping with none of the items is refused.
 
         Example:
             >>> import fastmine as fm
@@ -256,12 +251,10 @@ class Rules(Result):
                 from fastmine.rules.one_basket import OneBasket
 
                 self._for_one_basket[recommender] = OneBasket(recommender)
-            if (
-                offers := self._for_one_basket[recommender].recommend(data[0], k, exclude)
-            ) is not None:
+            offers = self._for_one_basket[recommender].recommend(data[0], k, exclude)
+            if offers is not None:
                 return offers
-        step, data = Step("mine"), as_baskets(data, self.n_threads)
-        warn_if_unrelated(self.origin, data)
+        step, data = Step("mine"), self._other_baskets(data)
         offers = recommender.recommend(data, k, exclude=exclude)
         step.done("%d recommendations found for %d baskets", len(offers), len(data))
         return offers
@@ -296,9 +289,8 @@ class Rules(Result):
         from fastmine.rules.offers import RankedOffers
         from fastmine.rules.recommending import Recommender
 
-        k, data = whole_number("k", k), as_baskets(data, self.n_threads)
+        k, data = whole_number("k", k), self._other_baskets(data)
         seed = None if random_state is None else whole_number("random_state", random_state, least=0)
-        warn_if_unrelated(self.origin, data)
         no_rules, popular = self.rows.block(0, 0), popular_items(unsorted(self.rows), self.origin)
         baseline = Recommender(
             RankedOffers.of(no_rules, self.origin, "count", no_rules.counts, popular)

@@ -75,7 +75,12 @@ class ItemMatrix:
         """The same rows coded by other `labels`, without the items that those lack."""
         if self.labels is labels or self.labels.equals(labels):
             return ItemMatrix(self.offsets, self.codes, labels)
-        recode = codes_in(labels, self.labels)
+        return self.recoded(codes_in(labels, self.labels), labels, n_threads)
+
+    def recoded(
+        self, recode: NDArray[np.int32], labels: pa.Array, n_threads: int | None = None
+    ) -> "ItemMatrix":
+        """The rows of `recode[codes]`, over `labels`. An item that gets -1 is dropped."""
         offsets, codes, _ = tidy(self.offsets, self.codes.copy(), recode, n_threads)
         return ItemMatrix(offsets, codes, labels)
 

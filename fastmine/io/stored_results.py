@@ -39,7 +39,7 @@ from fastmine.results.blocks import (
 )
 from fastmine.results.from_tables import implied_origin
 from fastmine.results.matching import key_positions
-from fastmine.results.schemas import ITEMSET_NUMBERS, RULE_COUNTS, RULE_MEASURES, RULE_SIDES
+from fastmine.results.schemas import ITEMSET_TYPES, RULE_COUNTS, RULE_MEASURES, RULE_SIDES
 from fastmine.rules.batches import RULE_NUMBERS
 
 Part = Callable[[list[str]], pa.Table]  # Reads these columns of some rows.
@@ -47,7 +47,7 @@ Part = Callable[[list[str]], pa.Table]  # Reads these columns of some rows.
 _CHECKING_BYTES = 160  # For each row, beyond the table
 _NO_ROOM = "Store fewer rows, or query the file with a tool that streams it, such as DuckDB."
 _COLUMNS = {
-    "itemsets": ("items", *ITEMSET_NUMBERS),
+    "itemsets": ("items", *ITEMSET_TYPES),
     "rules": (*RULE_SIDES, *RULE_COUNTS, *RULE_MEASURES),
 }
 
@@ -203,7 +203,7 @@ def _origin(
 ) -> tuple[Origin, NDArray[np.int32] | None]:
     """The origin, and each row's group."""
     if "by" in description:
-        for name, kind in ITEMSET_NUMBERS.items():
+        for name, kind in ITEMSET_TYPES.items():
             _numbers(table, name, kind)
         return implied_origin(table, description["by"], labels)
     n, settings = description["n_transactions"], description["settings"]

@@ -16,7 +16,7 @@ from fastmine._text import inert
 from fastmine.api.rules import Rules
 from fastmine.io.targets import name_of, writing
 from fastmine.plots.page_columns import page_columns
-from fastmine.plots.selecting import group_sizes, groups_of_rows, kind_of, own_ranking, ranked
+from fastmine.plots.selecting import groups_of_rows, kind_of, n_groups, own_ranking, ranked
 from fastmine.plots.standing import ROW, standing_of
 from fastmine.results.display import brief
 
@@ -46,7 +46,7 @@ def write_report(
             digests=[b64encode(sha256(script.encode()).digest()).decode() for script in scripts],
             rules=rules,
             kind=kind_of(rules),
-            n_groups=len(group_sizes(rules)),
+            n_groups=n_groups(rules),
             settings=_settings(rules),
             **(_contents(rules, rank_by or own_ranking(rules), max_rows) if len(rules) else {}),
         )

@@ -62,10 +62,8 @@ def groups_of_rows(result: Result) -> NDArray[np.int32]:
     return whole(result.rows).group_of if result.by else np.zeros(len(result), np.int32)
 
 
-def group_sizes(result: Result) -> NDArray[np.int64]:
-    """The number of baskets in each group."""
-    groups = result.origin.groups
-    return np.empty(0, np.int64) if groups is None else groups.totals
+def n_groups(result: Result) -> int:
+    return len(result.origin.groups or ())
 
 
 def group_names(result: Result, numbers: NDArray[np.integer]) -> list[str]:
@@ -78,7 +76,7 @@ def group_number(result: Result, key: Any) -> int:
     """The number of the group with this key, which is matched by its text."""
     if not result.by:
         raise InputError("group applies only to a result that was mined with by=.")
-    names = group_names(result, np.arange(len(group_sizes(result))))
+    names = group_names(result, np.arange(n_groups(result)))
     wanted = _name(key if isinstance(key, tuple | list) else [key])
     if wanted not in names:
         raise InputError(

@@ -21,9 +21,7 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
         )
     if len(values) != n_rows:
         raise InputError(f"{what} has {len(values):,} values for {n_rows:,} rows.")
-    if not getattr(
-        getattr(values, "index", None), "is_monotonic_increasing", True
-    ) and _is_renumbered(values.index):
+    if _is_reordered(getattr(values, "index", None)):
         raise InputError(
             f"{what} is a Series whose rows have been reordered. To match it by its index, give "
             "its sort_index(). To match it by position, give its to_numpy()."
@@ -50,6 +48,8 @@ def as_added(name: str, values: Any, n_rows: int) -> Any:
     return column.cast(pa.large_string()) if arrow.is_text(column.type) else column
 
 
-def _is_renumbered(index: Any) -> bool:
-    """Whether a pandas index has the row numbers that `to_pandas` gave, in any order."""
+def _is_reordered(index: Any) -> bool:
+    """Whether it is a pandas index of the row numbers that `to_pandas` gave, in another order."""
+    if getattr(index, "is_monotonic_increasing", True):
+        return False
     return index.dtype.kind == "i" and np.array_equal(np.sort(index), np.arange(len(index)))

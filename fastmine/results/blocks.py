@@ -26,6 +26,9 @@ class Popular(NamedTuple):
     group_of: NDArray[np.int32]
 
 
+NONE_POPULAR = Popular(np.empty(0, np.int32), np.empty(0, np.int32))
+
+
 @dataclass(eq=False)
 class Origin:
     """Where a result came from."""

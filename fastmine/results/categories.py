@@ -11,7 +11,7 @@ from fastmine._kernels.rules.categories import mark_crossing
 from fastmine.data.arrow import take
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import as_labels, is_blank, ranked
-from fastmine.data.matrix import ItemMatrix, tidy
+from fastmine.data.matrix import ItemMatrix
 from fastmine.data.spelling import as_python
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import assemble
@@ -46,7 +46,7 @@ def as_categories(items: ItemMatrix, origin: Origin) -> ItemMatrix:
     """Each row as the distinct categories of its items."""
     assert origin.categories is not None
     labels, recode = ranked(origin.categories, ~is_blank(origin.categories))
-    return ItemMatrix(*tidy(items.offsets, items.codes.copy(), recode)[:2], labels)
+    return items.recoded(recode, labels)
 
 
 def beside_their_sides(names: list[str]) -> list[str]:

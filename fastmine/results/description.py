@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from fastmine._text import GAP, aligned, inert
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
-from fastmine.data.matrix import occurrences
 from fastmine.data.spelling import as_python
 
 
@@ -158,10 +157,7 @@ def _length_quantiles(lengths: NDArray[np.int64]) -> dict[str, float]:
 
 
 def _top_items(baskets: Baskets, n_top: int) -> list[TopItem]:
-    matrix = baskets.matrix
-    counts = occurrences(matrix.codes, baskets.n_items)
-    if baskets.weights is not None:  # Each basket has counted once so far.
-        np.add.at(counts, matrix.codes, (baskets.weights - 1).repeat(matrix.lengths))
+    counts = baskets.sum_by_item().astype(np.int64)
     top = np.argsort(-counts, kind="stable")[: min(n_top, np.count_nonzero(counts))]
     pairs = zip(as_python(arrow.take(baskets.labels, top)), counts[top].tolist(), strict=True)
     return [TopItem(item, count, count / baskets.total_weight) for item, count in pairs]

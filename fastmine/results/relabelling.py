@@ -10,17 +10,17 @@ import pyarrow as pa
 
 from fastmine.data.arrow import take
 from fastmine.data.labels import as_labels, is_missing, ranked
-from fastmine.data.matrix import ItemMatrix, occurrences, tidy
+from fastmine.data.matrix import occurrences
 from fastmine.data.spelling import as_python
 from fastmine.errors import InputError, warn
 from fastmine.ingest.dataframes import whole_table
-from fastmine.results.blocks import ItemsetBlock, Origin, Popular
+from fastmine.results.blocks import NONE_POPULAR, ItemsetBlock, Origin, Popular
 
 
 def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[ItemsetBlock, Origin]:
     """The same itemsets under new labels, with their items in the new label order."""
     is_used = occurrences(sets.items.codes, len(origin.labels)) > 0
-    popular = origin.popular or Popular(*np.empty((2, 0), np.int32))
+    popular = origin.popular or NONE_POPULAR
     if not is_used.any():
         is_used[popular.codes] = True  # With no rules, these alone can be recommended.
     if not is_used.any():
@@ -36,7 +36,6 @@ def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[Itemse
     labels, new_codes = ranked(as_labels(names, "The new labels"), is_named)
     recode = np.full(len(origin.labels), -1, np.int32)
     recode[old_codes] = new_codes
-    offsets, codes, _ = tidy(sets.items.offsets, sets.items.codes.copy(), recode)
     old_codes = old_codes[is_named][np.argsort(new_codes[is_named])]
     is_kept = recode[popular.codes] >= 0
     origin = replace(
@@ -48,7 +47,7 @@ def relabelled(sets: ItemsetBlock, origin: Origin, mapping: Any) -> tuple[Itemse
         popular=origin.popular
         and Popular(recode[popular.codes[is_kept]], popular.group_of[is_kept]),
     )
-    return replace(sets, items=ItemMatrix(offsets, codes, labels)), origin
+    return replace(sets, items=sets.items.recoded(recode, labels)), origin
 
 
 def _either(first: pa.Array | None, second: pa.Array) -> pa.Array:

@@ -19,13 +19,13 @@ from fastmine.results.blocks import Extras, ItemsetBlock, Origin, Tallies
 FORMAT_VERSION = 2
 METADATA_KEY = b"fastmine"
 
-ITEMSET_NUMBERS = {"count": pa.int64(), "support": pa.float64()}
+ITEMSET_TYPES = {"count": pa.int64(), "support": pa.float64()}
 RULE_SIDES = ("antecedent", "consequent")
 RULE_COUNTS = ("count", "antecedent_count", "consequent_count")
 RULE_MEASURES = ("support", "confidence", "lift")
 
-_RULE_NUMBERS = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
-_COLUMNS = {"itemsets": (["items"], ITEMSET_NUMBERS), "rules": (RULE_SIDES, _RULE_NUMBERS)}
+RULE_TYPES = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
+_COLUMNS = {"itemsets": (["items"], ITEMSET_TYPES), "rules": (RULE_SIDES, RULE_TYPES)}
 _as_json = json.JSONEncoder(default=str, check_circular=False).encode
 
 

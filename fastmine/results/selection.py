@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from fastmine.data.arrow import from_numpy, plain, to_mask, to_numpy
+from fastmine.data.arrow import Mask, from_numpy, plain, to_mask, to_numpy
 from fastmine.data.labels import as_labels
 from fastmine.errors import InputError
 from fastmine.results.blocks import BATCH_ROWS, RuleBlock, whole
 from fastmine.results.named_items import label_flags
 from fastmine.results.ordering import unsorted
-
-Mask = NDArray[np.bool_]
 
 _POSITION = "the position of the row"
 

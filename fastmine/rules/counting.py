@@ -59,7 +59,7 @@ class SupportCounter:
     def count_in_strata(
         self, sets: ItemsetBlock, stratum_of: Codes, n_strata: int
     ) -> NDArray[np.float64]:
-        """The same with a column for each stratum, given that of each basket."""
+        """As `count`, with a column for each stratum, given that of each basket."""
         cells = self._cells(stratum_of, n_strata)
         plan = self._plan(sets.items, sets.group_of, self.data.weights, stable_order(cells))
         counts = np.empty((n_strata, len(sets)))

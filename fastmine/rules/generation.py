@@ -11,7 +11,7 @@ from fastmine._checks import MAX_RESULTS, number_between, one_of, whole_number
 from fastmine._memory import needing
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError, TooManyResults
-from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked
+from fastmine.results.blocks import ItemsetRows, Origin, RuleBlock, stacked, whole
 from fastmine.results.categories import categories_of, category_codes, crossing
 from fastmine.results.named_items import label_flags, listed
 from fastmine.results.ordering import best_of_groups, expanded_bytes, merits, places_in_runs
@@ -89,7 +89,7 @@ class RuleMaker:
         n_bytes = expanded_bytes(itemsets) + INDEX_BYTES * len(itemsets)
         with needing(n_bytes, f"Making rules from {len(itemsets):,} itemsets", FEWER_RULES):
             rules = split_itemsets(
-                itemsets.block(0, len(itemsets)),
+                whole(itemsets),
                 self.splitting,
                 self.recount,
                 downward_closed=downward_closed,

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from fastmine._threads import Pool
 from fastmine.errors import TooManyResults
-from fastmine.results.blocks import RuleBlock
+from fastmine.results.blocks import RuleBlock, groups_of
 from fastmine.rules.generation import RuleMaker
 from fastmine.rules.subset_index import merged_rules
 from fastmine.rules.ties import Tie
@@ -58,7 +58,7 @@ def most_frequent_rules(
             if n_listed.sum() > 2 * limit + _SPARE_TIES:
                 raise _giving_up(job, limit)
             rules = maker.make(listed, downward_closed=job.has_subsets)
-            groups = np.zeros(len(rules), np.int32) if rules.group_of is None else rules.group_of
+            groups = groups_of(rules)
             n_rules = np.bincount(groups, minlength=len(floors))
             lacking, n_itemsets = k - n_rules, n_listed + n_waiting
             is_open &= (lacking > 0) & (reached > 1)

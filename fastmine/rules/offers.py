@@ -12,7 +12,7 @@ from fastmine.data.labels import as_labels
 from fastmine.data.matrix import ItemMatrix
 from fastmine.data.sorting import stable_order
 from fastmine.errors import InputError
-from fastmine.results.blocks import Origin, Popular, RuleBlock, used_labels
+from fastmine.results.blocks import NONE_POPULAR, Origin, Popular, RuleBlock, groups_of, used_labels
 from fastmine.results.matching import positions_in
 from fastmine.results.named_items import warn_of_unknown
 from fastmine.results.ordering import Rows, best_first, merits
@@ -46,19 +46,16 @@ class RankedOffers:
     ) -> "RankedOffers":
         if isinstance(scores, pa.Array):
             raise InputError(f"rank_by must name a column of numbers, and {rank_by!r} is not one.")
-        rules, popular = rules.compacted(), popular or Popular(*np.empty((2, 0), np.int32))
+        rules, popular = rules.compacted(), popular or NONE_POPULAR
         sides, n_popular = rules.sides.items, len(popular.codes)
         ranked = best_first(rules, merits(rank_by, scores))[: np.count_nonzero(~np.isnan(scores))]
         consequents = sides.take(rules.consequents[ranked])
         rule_of = ranked.repeat(consequents.lengths)
-        group_of = (
-            np.zeros(len(rule_of), np.int32) if rules.group_of is None else rules.group_of[rule_of]
-        )
         labels, recode = used_labels(origin.labels, sides.codes, popular.codes)
         columns = [
             np.append(rules.antecedents[rule_of], np.full(n_popular, len(sides), np.int32)),
             recode.take(np.append(consequents.codes, popular.codes)),
-            np.append(group_of, popular.group_of),
+            np.append(groups_of(rules)[rule_of], popular.group_of),
             np.append(rule_of, np.full(n_popular, NO_RULE)),
         ]
         if origin.groups is not None:

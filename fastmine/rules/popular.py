@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmine.data.labels import codes_in
 from fastmine.data.sorting import reorder
-from fastmine.results.blocks import Origin, Popular, RuleBlock
+from fastmine.results.blocks import Origin, Popular, RuleBlock, groups_of
 from fastmine.results.matching import key_positions, labels_for, positions_in
 from fastmine.results.ordering import best_first, places_in_runs
 from fastmine.rules.counting import item_totals, single_items
@@ -25,8 +25,7 @@ def popular_items(rules: RuleBlock, origin: Origin) -> Popular:
     )
     order = best_first(items, items.counts)
     order = order[items.counts[order] > 0]
-    codes = items.items.codes[order]
-    groups = np.zeros(len(order), np.int32) if items.group_of is None else items.group_of[order]
+    codes, groups = items.items.codes[order], groups_of(items)[order]
     is_kept = np.ones(len(order), np.bool_)
     if data is not None:
         if excluded := origin.settings.get("exclude"):

@@ -22,12 +22,10 @@ from fastmine.data.arrow import allocate, from_numpy, take
 from fastmine.data.baskets import Baskets
 from fastmine.data.groups import Groups
 from fastmine.results.matching import group_bounds, groups_in_data, labels_for, positions_in
-from fastmine.results.ordering import places_in_runs
+from fastmine.results.ordering import Rows, places_in_runs
 from fastmine.results.schemas import group_columns, grouped_schema
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.offers import NO_RULE, RankedOffers
-
-Rows = NDArray[np.int64]
 
 _TRIES_PER_TASK = 1 << 22  # Offers times tiles: some milliseconds.
 _CHOICES_PER_TASK = 1 << 17

@@ -98,7 +98,7 @@ def stream_splits(
         if isinstance(sides, SubsetIndex) and not sides.tags_suffice:
             sides = uncounted_index(itemsets, pool)
     for rows in wholes:
-        yield from splitter._rules(sides, rows, _MOVES_AT_ONCE)
+        yield from splitter.rules(sides, rows, _MOVES_AT_ONCE)
 
 
 class _Splitter:
@@ -135,7 +135,7 @@ class _Splitter:
 
     def split_in_parallel(self, sides: SubsetIndex, pool: Pool) -> RuleBlock:
         def split_span(span: tuple[int, int]) -> list[Columns]:
-            return self._collect(self._rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
+            return self._collect(self.rules(sides, range(*span), _MOVES_AT_ONCE), span[0], pool)
 
         n_tasks = min(
             1 + self._most_splits // _SPLITS_PER_TASK, 1 + self._n_itemsets // 256, _MOST_TASKS
@@ -145,11 +145,11 @@ class _Splitter:
 
     def split_serially(self, sides: GrowingSubsetIndex, pool: Pool) -> RuleBlock:
         at_once = _ITEMS_PER_RECOUNT // max(self._longest, 8)
-        rules = self._rules(sides, range(self._n_itemsets), at_once)
+        rules = self.rules(sides, range(self._n_itemsets), at_once)
         blocks = self._collect(rules, 0, pool)
         return _joined(sides.sets, blocks, pool)
 
-    def _rules(
+    def rules(
         self, sides: SubsetIndex | GrowingSubsetIndex, rows: range, at_once: int
     ) -> Iterator[RuleBlock]:
         """Depth first, a block at a time, so that the splits in waiting take little memory."""

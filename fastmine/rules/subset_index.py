@@ -20,7 +20,7 @@ from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
 from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import TooManyResults
-from fastmine.results.blocks import ItemsetBlock, RuleBlock, stacked
+from fastmine.results.blocks import ItemsetBlock, RuleBlock, groups_of, stacked
 
 Codes = NDArray[np.int32]
 Recount = Callable[[ItemMatrix, Codes | None], NDArray[Any]]  # (itemsets, their groups) to counts
@@ -61,8 +61,7 @@ class GrowingSubsetIndex:
         self._recount = recount
         self._max_codes = len(itemsets.items.codes) + max_added
         self._size = len(itemsets)
-        groups = np.zeros(self._size, np.int32) if itemsets.group_of is None else itemsets.group_of
-        self._store = SetStore(itemsets.items.offsets, itemsets.items.codes, groups)
+        self._store = SetStore(itemsets.items.offsets, itemsets.items.codes, groups_of(itemsets))
         self._counts = itemsets.counts
         self._reserve_codes()
         self._reserve_rows(_hashes(itemsets, pool))

@@ -13,7 +13,7 @@ import numpy as np
 from fastmine._kernels.rules.stratified import Tables
 from fastmine.data.matrix import dense_ranks, offsets_of
 from fastmine.data.sorting import reorder
-from fastmine.results.blocks import Origin, RuleBlock, stacked_rules
+from fastmine.results.blocks import Origin, RuleBlock, groups_of, stacked_rules
 from fastmine.results.ordering import places_in_runs
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.counting_plan import Codes
@@ -31,8 +31,7 @@ def find_substitutes(
     sides, counter = finder.sides, SupportCounter(origin, finder.data)
     strata = SizeStrata(sides, counter, n_threads=1)
     every = np.arange(len(sides), dtype=np.int32)
-    groups = np.zeros(len(sides), np.int32) if sides.group_of is None else sides.group_of
-    blocks = groups
+    blocks = groups = groups_of(sides)
     if categories is not None:
         pairs = groups * np.int64(len(categories)) + categories.take(sides.items.codes)
         blocks = dense_ranks(pairs, int(pairs.max(initial=0)) + 1)

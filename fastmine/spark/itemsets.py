@@ -15,12 +15,10 @@ from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.label_lists import LabelLists
-from fastmine.data.labels import as_labels
-from fastmine.data.spelling import as_python
 from fastmine.errors import DataWarning, InputError, TooManyResults, warn
 from fastmine.ingest.column_roles import ColumnRoles
-from fastmine.results.named_items import warn_of_unknown
-from fastmine.results.schemas import ITEMSET_NUMBERS, itemset_batch, itemset_schema
+from fastmine.results.named_items import listed, warn_of_unknown
+from fastmine.results.schemas import ITEMSET_TYPES, itemset_batch, itemset_schema
 from fastmine.search.query import Algorithm, Kind, Query
 from fastmine.spark.chunks import Survey, Tally, groups_among
 from fastmine.spark.distributed import NOTE, Distributed, Tagged, sum_of
@@ -96,15 +94,12 @@ def check_threshold(min_support: Any, min_count: Any) -> None:
 
 def named_items(**options: Any) -> dict[str, list[Any]]:
     """The items of each option that is given."""
-    return {
-        name: as_python(as_labels(items, f"The items in {name}"))
-        for name, items in options.items()
-        if items is not None
-    }
+    named = {name: listed(name, items) for name, items in options.items()}
+    return {name: items for name, items in named.items() if items is not None}
 
 
 def itemsets_schema(source: Source) -> Any:
-    return spark_schema(source.keys, {"items": source.list_type, **ITEMSET_NUMBERS})
+    return spark_schema(source.keys, {"items": source.list_type, **ITEMSET_TYPES})
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from fastmine.rules.recommending import Recommender
 from fastmine.rules.subset_index import first_equal_rows
 from fastmine.spark.distributed import collected, for_tasks
 from fastmine.spark.frames import Frame, map_batches, task_threads
-from fastmine.spark.rules import MAX_BROADCAST
+from fastmine.spark.rules import MAX_BROADCAST, MAX_LIMIT
 from fastmine.spark.source import (
     Names,
     Source,
@@ -121,7 +121,7 @@ def _rules_table(rules: Any, rank_by: str, most: int) -> tuple[pa.Table, list[st
     if isinstance(rules, Rules):
         table = rules.head(most + 1).to_arrow().select(wanted)
     else:
-        table = collected(rules.select(list(map(column, wanted))).limit(min(most + 1, 2**31 - 1)))
+        table = collected(rules.select(list(map(column, wanted))).limit(min(most + 1, MAX_LIMIT)))
     if len(table) > most:
         raise InputError(
             f"There are more than max_broadcast={most:,} rules to send to every executor. "

@@ -12,7 +12,7 @@ from fastmine._checks import MAX_RESULTS, whole_number
 from fastmine.errors import InputError, TooManyResults
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.results.blocks import ItemsetBlock, Origin
-from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, RULE_SIDES
+from fastmine.results.schemas import RULE_MEASURES, RULE_SIDES, RULE_TYPES
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Algorithm, Query
 from fastmine.spark.distributed import for_tasks
@@ -34,7 +34,7 @@ from fastmine.spark.types import spark_schema
 
 MAX_BROADCAST = 2_000_000
 _TRIES_PER_RESULT = 20  # How many splits a join may try, for each row that the limit allows.
-_MAX_LIMIT = 2**31 - 1  # Of Spark's `limit`.
+MAX_LIMIT = 2**31 - 1  # Of Spark's `limit`.
 
 
 @refusing_other_options
@@ -115,9 +115,7 @@ def association_rules(
 
 
 def rules_schema(source: Source) -> Any:
-    sides = dict.fromkeys(RULE_SIDES, source.list_type)
-    numbers = dict.fromkeys(RULE_COUNTS, pa.int64()) | dict.fromkeys(RULE_MEASURES, pa.float64())
-    return spark_schema(source.keys, sides | numbers)
+    return spark_schema(source.keys, dict.fromkeys(RULE_SIDES, source.list_type) | RULE_TYPES)
 
 
 def _by_broadcast(
@@ -154,7 +152,7 @@ def _by_join(search: ShardedSearch, question: RuleQuestion, schemas: Any, n_spli
         )
     rules = _joined(search, question, *schemas)
     if limit is not None and n_splits > limit:
-        n_rules = (rules.limit(limit + 1) if limit < _MAX_LIMIT else rules).count()
+        n_rules = (rules.limit(limit + 1) if limit < MAX_LIMIT else rules).count()
         if n_rules > limit:
             raise _too_many(limit)
     return rules

@@ -17,7 +17,7 @@ from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
 from fastmine.data.labels import codes_in
 from fastmine.data.matrix import ItemMatrix, offsets_of, tidy
-from fastmine.data.sorting import reorder
+from fastmine.data.sorting import stable_order
 from fastmine.ingest.cleaning import Cleaning, chained
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.ingest.order_lines import BasketBuilder
@@ -108,7 +108,7 @@ def _deal_groups(chunk: Baskets, sharding: Sharding) -> Iterator[tuple[int, pa.R
 
 def _by_shard(shards: NDArray[np.integer]) -> Iterator[tuple[int, NDArray[np.int64]]]:
     """Each shard that occurs, with its positions."""
-    order, bounds = reorder(np.arange(len(shards)), shards), offsets_of(np.bincount(shards))
+    order, bounds = stable_order(shards), offsets_of(np.bincount(shards))
     for shard in np.flatnonzero(np.diff(bounds)).tolist():
         yield shard, order[bounds[shard] : bounds[shard + 1]]
 
@@ -157,8 +157,7 @@ class Shard:
         """Those of the items that the shard owns. It must have whole baskets."""
         data, plan, job = self.job.data, self.plan, self.job
         if plan is not None:
-            offsets, codes, _ = tidy(data.matrix.offsets, data.matrix.codes.copy(), plan.code_of, 1)
-            data = Baskets(ItemMatrix(offsets, codes, self.origin.labels), data.weights)
+            data = Baskets(data.matrix.recoded(plan.code_of, self.origin.labels, 1), data.weights)
         finder = PairFinder(data)
         is_asked = np.ones(len(finder.sides), np.bool_)
         if plan is not None and job.choice.required is not None:

@@ -80,9 +80,9 @@ class _Matrix:
         """So many runs of rows, with about as much work in each."""
         return even_spans(self.n_rows, count)
 
-    def block_spans(self, least_rows: int = 1) -> list[tuple[int, int]]:
+    def block_spans(self) -> list[tuple[int, int]]:
         """Runs of rows that are small enough to copy."""
-        height = max(_BLOCK_CELLS // self.n_columns, least_rows)
+        height = max(_BLOCK_CELLS // self.n_columns, 1)
         return [(at, min(at + height, self.n_rows)) for at in range(0, self.n_rows, height)]
 
     def _compressed(self, offsets: Any, rows: Any, values: Floats, with_ones: bool) -> tiles.Sparse:
