@@ -146,3 +146,8 @@ def test_a_late_cell_in_hexadecimal_is_no_number(save):
 def test_a_formulas_error_never_turns_numbers_into_text(save, n_errors):
     with pytest.raises(fm.InputError, match="line 4: column 'rate' holds '#DIV/0!'"):
         read_table(save("id,rate\n1,0.5\n2,0.25\n" + "3,#DIV/0!\n" * n_errors))
+
+
+def test_a_column_may_be_named_for_one_of_its_values(save):
+    table = read_table(save("words,links,spam\n12,3,spam\n80,0,ham\n9,5,spam\n", "mail.csv"))
+    assert table.column_names == ["words", "links", "spam"] and len(table) == 3

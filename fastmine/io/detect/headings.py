@@ -74,10 +74,14 @@ class _Shape:
 
     def may_be_header(self, row: Row, body: list[Row]) -> bool:
         words = {(at, cell) for at, cell in enumerate(row) if cell and at not in self.kinds}
-        has_name = any(_is_name(row[at], kind) for at, kind in self.kinds.items() if at < len(row))
+        names = {
+            row[at] for at, kind in self.kinds.items() if at < len(row) and _is_name(row[at], kind)
+        }
+        if len(names) == len(self.kinds) > 1:  # Even if `spam` then heads a column of spam and ham.
+            return True
         is_new = all(words.isdisjoint(enumerate(other)) for other in body)
         is_index = not row[0] and [*self.kinds] == [0]  # As pandas writes it before words.
-        return is_new and (has_name or is_index or not self.kinds or _is_numbering(row))
+        return is_new and bool(names or is_index or not self.kinds or _is_numbering(row))
 
     def is_units(self, row: Row) -> bool:
         typed = {cell for at, cell in enumerate(row) if at in self.kinds}
