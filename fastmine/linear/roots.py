@@ -17,7 +17,7 @@ from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats, Indices
 from fastmine.linear.design.products import combine_rows, scores, with_intercepts
-from fastmine.linear.solvers.factors import EPSILON, Cholesky, scales_of
+from fastmine.linear.solvers.factors import EPSILON, Cholesky, orthonormal, scales_of
 
 WORST_CONDITION = 1e9  # Of a Gram matrix that is taken at its word.
 
@@ -25,6 +25,7 @@ _DEPENDENT, _CORRELATED, _BARELY_KNOWN = 1e-7, 1e-2, 1e-11  # What is left of a 
 _ROUNDING = 1e3 * EPSILON  # Of a sum. A cell is rounded only once, so its mean counts for less.
 _NEAR_ROUNDING, _SIGNIFICANT = 1e3, 4  # Times a column's own rounding; a t statistic.
 _HARMLESS = 500  # Times its own rounding, what a column may lose by counting as dependent.
+_SLIGHT = 1e-7  # A smaller part in a dependence is left out, if that still holds without it.
 _MOST_ROUNDS = 12
 _MOST_IMAGE_CELLS = 1 << 23
 _MIXING = np.array([1.0, 2.3, 3.7, 5.1])
@@ -187,6 +188,25 @@ def without_rounding(factor: Cholesky, lengths: Floats, n_rows: int) -> Cholesky
     basis = np.linalg.qr(null[:, used].T)[0]
     root[:, used] -= root[:, used] @ basis @ basis.T
     return precise_factor(root.T @ root, 0.0, lambda: RootRows(root), size)
+
+
+def with_exact_dependences(root: Floats, mean_squares: Any) -> Floats:
+    """Rounding gives every column a tiny part in a dependence, such as that of indicators.
+
+    Under a constraint, huge weights along it could then stand in for a weight that is forbidden.
+    """
+    if len(root) <= root.shape[1]:  # These are the rows themselves, and no factor of them.
+        return root
+    factor = precise_factor(root.T @ root, mean_squares, lambda: RootRows(root))
+    if not len(null := factor.null_directions()):
+        return root
+    scales = scales_of(factor.diagonal)
+    root, null = root / scales, null * scales
+    null /= np.abs(null).max(axis=1, keepdims=True)
+    plain = np.where(np.abs(null) > _SLIGHT, null, 0.0)
+    holds = np.linalg.norm(plain @ root.T, axis=1, keepdims=True) <= _HARMLESS * _ROUNDING
+    null = orthonormal(np.where(holds, plain, null), np.ones(len(scales)))
+    return (root - root @ null.T @ null) * scales
 
 
 def _doubtful(factor: Cholesky, roundings: Floats) -> Indices:

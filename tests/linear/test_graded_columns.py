@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import optimize, sparse
 
 import fastmine as fm
 
@@ -84,3 +84,22 @@ def test_leaving_one_out_with_huge_columns_and_rows_that_have_their_own(
     squares = weights * errors**2
     np.testing.assert_allclose(model.fit(form(X), y, weights).cv_results_.T, squares, 1e-4)
     assert model.best_score_ == pytest.approx(-squares.sum(axis=1).min() / weights.sum(), 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_positive_weights_of_indicators_do_not_run_off_together(seed):
+    random = np.random.default_rng(seed)
+    numbers = random.normal(size=(200, 1)) + 0.002 * random.normal(size=(200, 4))
+    levels = [np.eye(size)[random.integers(size, size=200)] for size in (2, 3, 7)]
+    X, weights = np.hstack([numbers, *levels]), random.lognormal(0, 2, 200)
+    y = X @ random.normal(size=16) + random.normal(size=200) - 100 * (X[:, 0] + X[:, 1])
+    rows = np.c_[X, y] - np.average(np.c_[X, y], axis=0, weights=weights)
+    rows *= np.sqrt(weights)[:, None]
+    # Without one level of each, and with the others free, nothing is collinear.
+    kept, lowest = np.setdiff1d(np.arange(16), [4, 6, 9]), np.repeat([0, -np.inf], [4, 9])
+    least = 2 * optimize.lsq_linear(rows[:, kept], rows[:, -1], (lowest, np.inf), "bvls").cost
+    model = fm.LinearRegression(positive=True)
+    for part in np.array_split(np.arange(200), 2):
+        model.partial_fit(sparse.csr_array(X[part]), y[part], weights[part])
+    assert model.converged_ and model.coef_.max() < 1e4
+    assert weights @ (model.predict(X) - y) ** 2 == pytest.approx(least, 1e-9)

@@ -31,6 +31,7 @@ Outcome: TypeAlias = Literal["met", "enough", "missed"]
 
 MOST_ROUNDS = 100
 _RIDGE = 1e-13  # Keeps a support with dependent columns solvable.
+_HESSIAN_ROUNDING = 1e-12  # With what centring sparse columns costs.
 _PATIENCE = 150  # Sweeps in which the violation has to fall to a fifth.
 _RELAXATION = 0.8  # Shorter moves depend less on their order, so momentum gains more.
 # Two threads share sweeps that repay merging their images. More would undo each other's moves.
@@ -70,7 +71,17 @@ def settle(
     optimality is above `goal`. Gives whether that was reached.
     """
     support = support or empty_support(len(point.values))
-    return any(improve(hessian, slopes, point, support, goal) <= goal for _ in range(most_rounds))
+    start = point.values.copy()
+    for _ in range(most_rounds):
+        if improve(hessian, slopes, point, support, goal) <= goal:
+            return True
+        if point.positive:
+            # Weights of indicators can rise together at no cost, and would follow for ever the
+            # rounding that their own moves leave in the slopes.
+            lengths = np.sqrt(point.curvatures)
+            doubt = _HESSIAN_ROUNDING * inner(lengths, np.abs(point.values - start))
+            point = point._replace(noise=np.maximum(point.noise, doubt * lengths))
+    return False
 
 
 class Goal(NamedTuple):

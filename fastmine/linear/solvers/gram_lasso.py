@@ -23,6 +23,7 @@ from fastmine.linear.design.matrices import (
 from fastmine.linear.design.products import combine_rows, scores, with_intercepts
 from fastmine.linear.moments import Moments
 from fastmine.linear.objective import LocalDatafit, inner
+from fastmine.linear.roots import with_exact_dependences
 from fastmine.linear.solution import Solution, Task
 from fastmine.linear.solvers import newton
 from fastmine.linear.solvers.certificate import tolerance
@@ -99,7 +100,8 @@ def from_moments(moments: Moments, target: int, task: Task, data: Dataset | None
         # A root's rows are centred already, and have the same mean loss once they are scaled.
         rows = moments.rows(task.fit_intercept)
         rows = rows * (len(rows) / moments.weight) ** 0.5
-        design = DenseDesign.from_matrix(rows[:, :size], Pool(1))
+        columns = with_exact_dependences(rows[:, :size], len(rows) * mean[:-1] ** 2)
+        design = DenseDesign.from_matrix(columns, Pool(1))
         stand_in = Dataset(design, rows[:, at][None].copy(), NO_FLOATS)
         found = newton.solve_squared(stand_in, rest._replace(fit_intercept=False))
         for solution in found:
