@@ -150,4 +150,5 @@ def test_a_formulas_error_never_turns_numbers_into_text(save, n_errors):
 
 def test_a_column_may_be_named_for_one_of_its_values(save):
     table = read_table(save("words,links,spam\n12,3,spam\n80,0,ham\n9,5,spam\n", "mail.csv"))
-    assert table.column_names == ["words", "links", "spam"] and len(table) == 3
+    assert table.column_names == ["words", "links", "spam"]
+    assert len(table) == 3

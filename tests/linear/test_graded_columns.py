@@ -101,5 +101,6 @@ def test_positive_weights_of_indicators_do_not_run_off_together(seed):
     model = fm.LinearRegression(positive=True)
     for part in np.array_split(np.arange(200), 2):
         model.partial_fit(sparse.csr_array(X[part]), y[part], weights[part])
-    assert model.converged_ and model.coef_.max() < 1e4
+    assert model.converged_
+    assert model.coef_.max() < 1e4
     assert weights @ (model.predict(X) - y) ** 2 == pytest.approx(least, 1e-9)
