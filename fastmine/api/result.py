@@ -381,7 +381,9 @@ class Result(ResultTable):
             scores, is_descending = merits(name, values), is_best_highest(name, values)
         else:
             scores, is_descending = -self._label_ranks(block, name), False
-        return scores if descending in (None, is_descending) else -scores
+        if descending in (None, is_descending):
+            return scores
+        return -scores if scores.dtype.kind == "f" else ~scores  # Minus would overflow.
 
     def _label_ranks(self, block: Any, name: str) -> NDArray[Any]:
         if self.origin.groups is not None and name in self.by:

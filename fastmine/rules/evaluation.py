@@ -47,6 +47,8 @@ def remeasured(rows: Block, origin: Origin, names: Iterable[str]) -> Block:
     bare, extras = replace(rows, extras={}), {}
     measures = RULE_NUMBERS if isinstance(rows, RuleBlock) else ITEMSET_MEASURES
     for name in names:
+        if name == "p_value" and "within" in origin.settings and "test" not in origin.settings:
+            continue  # That of substitutes is of the lower tail, and the measure of the upper.
         if name == "p_value" and "test" in origin.settings and isinstance(bare, RuleBlock):
             extras[name] = p_values_of(bare, origin, origin.settings["test"])
         elif name in measures and not lacks.get(name):

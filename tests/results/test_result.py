@@ -47,6 +47,13 @@ def test_sorting_many_and_long_itemsets(by, n_items, longest, kind):
     assert itemsets_of(itemsets.sort(by).head(1500)) == wanted[:1500]
 
 
+@pytest.mark.parametrize("descending", [False, True])
+def test_sorting_by_integers_of_any_size(descending):
+    numbers = [0, -(2**63), 2**63 - 1]
+    itemsets = fm.frequent_itemsets([["a", "b"]], min_count=1).with_columns(n=numbers)
+    assert itemsets.sort("n", descending)["n"].tolist() == sorted(numbers, reverse=descending)
+
+
 def test_sorting_many_rules_by_a_signed_measure():
     rules = fm.association_rules(random_baskets(300, 15, 7), min_count=2, max_consequent=2)
     rows = rules.with_measures("leverage").to_arrow().to_pylist()

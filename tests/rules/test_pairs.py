@@ -147,6 +147,13 @@ def test_unrelated_items_are_no_substitutes_however_short_the_baskets(spread):
     assert not len(fm.substitutes(shuffled_baskets(1, 40_000, 30, spread)))
 
 
+def test_evaluated_substitutes_get_no_p_value_of_the_other_tail():
+    meals = 50 * [[bread, "oil", other] for other in "abcdef" for bread in ("rye", "spelt")]
+    evaluated = fm.substitutes(meals, within={"rye": "bread", "spelt": "bread"}).evaluate(meals)
+    assert evaluated["adjusted_lift"].tolist() == [0, 0]
+    assert not {"p_value", "p_adjusted"} & {*evaluated.schema.names}
+
+
 def test_habits_make_no_substitutes():
     baskets, customers = loyal_customers(0)
     assert len(fm.substitutes(baskets)) > 20
