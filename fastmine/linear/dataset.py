@@ -14,7 +14,8 @@ from fastmine.linear.design.targets import as_targets, as_weights, or_none
 
 _PILOT_ROWS = 7
 _FEWEST_RUNS, _LONGEST_RUN = 256, 32  # Sampled rows come in runs, which are quicker to read.
-_SHORT_ROW, _FEWEST_SORTED = 20, 5_000  # Entries, and rows.
+_SHORT_ROW = 32  # Entries. Sorting is repaid after about as many passes as a row has.
+_FEWEST_SORTED = 5_000  # Rows.
 _MOST_SORTED_ENTRIES = 30_000_000  # Sorting takes a copy.
 _PILOT_PLACES = (np.arange(_PILOT_ROWS) + 0.5) / _PILOT_ROWS
 

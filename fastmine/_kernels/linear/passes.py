@@ -246,6 +246,7 @@ def fill_pair_curvatures(
 class GramProduct(NamedTuple):
     vector: Float64s  # The intercept is last.
     weights: Float64s  # Empty: ones.
+    is_binary: bool  # Whether every entry of X is one, and so need not be read.
 
 
 @kernel
@@ -255,9 +256,13 @@ def sparse_gram_product(
     """Add the weighted Gram matrix times a vector. With no loss to vectorise, it needs no tile."""
     last, products, total = len(job.vector) - 1, sums[0], 0.0
     for row in range(span.start, span.stop):
-        score = job.vector[last] + sparse_dot(X, row, job.vector)
-        score *= job.weights[row] if len(job.weights) else 1.0
-        add_sparse(products, score, X, row)
+        weight = job.weights[row] if len(job.weights) else 1.0
+        if not job.is_binary:
+            score = weight * (job.vector[last] + sparse_dot(X, row, job.vector))
+            add_sparse(products, score, X, row)
+        else:
+            score = weight * (job.vector[last] + _sum_at(X, row, job.vector))
+            _add_at(products, score, X, row)
         total += score
     products[last] += total
 
@@ -279,6 +284,24 @@ def add_sparse(target: Any, factor: float, X: Sparse, row: int) -> None:
     entry, stop = X.starts[row], X.stops[row]
     while entry < stop:
         target[X.columns[entry]] += factor * X.values[entry]
+        entry += 1
+
+
+@step
+def _sum_at(X: Sparse, row: int, vector: Any) -> float:
+    entry, stop = X.starts[row], X.stops[row]
+    even = odd = 0.0
+    while entry < stop:
+        even, odd = odd, even + vector[X.columns[entry]]
+        entry += 1
+    return even + odd
+
+
+@step
+def _add_at(target: Any, term: float, X: Sparse, row: int) -> None:
+    entry, stop = X.starts[row], X.stops[row]
+    while entry < stop:
+        target[X.columns[entry]] += term
         entry += 1
 
 

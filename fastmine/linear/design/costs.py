@@ -10,6 +10,7 @@ from fastmine._kernels.linear.floats import LANES
 from fastmine._threads import Pool
 
 CYCLES_PER_THREAD = 400_000  # Less work than this does not repay waking a thread.
+HEAD_START = 250_000  # What the calling thread does while a helper wakes.
 CALL_CYCLES = 150_000  # Python's part in a pass or a factorisation.
 
 _DENSE_ENTRY, _SPARSE_ENTRY = (1, 1 / LANES), (3, 0.75)  # To read one, and for each output.

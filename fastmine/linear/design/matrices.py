@@ -38,7 +38,7 @@ def round_up(size: int, multiple: int) -> int:
 
 def aligned(shape: tuple[int, ...], fill: float = 0.0) -> Floats:
     """A new array that starts on a cache line."""
-    room = np.full(prod(shape) + 8, fill)
+    room = np.full(prod(shape) + 8, fill) if fill else np.zeros(prod(shape) + 8)
     first = -(room.ctypes.data // 8) % 8
     return room[first : first + prod(shape)].reshape(shape)
 
@@ -76,9 +76,14 @@ class _Matrix:
         is_sparse = isinstance(self, SparseDesign)
         return DesignShape(self.n_rows, self.n_columns, self.n_entries, is_sparse)
 
-    def even_spans(self, count: int) -> list[tuple[int, int]]:
-        """So many runs of rows, with about as much work in each."""
-        return even_spans(self.n_rows, count)
+    def even_spans(self, count: int, lead: float = 0.0) -> list[tuple[int, int]]:
+        """So many runs of rows, with equal work but for a share, `lead`, that the first adds."""
+        shares = (lead + (1 - lead) * at / count for at in range(1, count))
+        return list(pairwise([0, *map(self._rows_with, shares), self.n_rows]))
+
+    def _rows_with(self, share: float) -> int:
+        """How many rows hold this share of the work."""
+        return int(share * self.n_rows)
 
     def block_spans(self) -> list[tuple[int, int]]:
         """Runs of rows that are small enough to copy."""
@@ -219,6 +224,11 @@ class SparseDesign(_Matrix):
     def by_column(self) -> Any:
         return self.source.tocsc()
 
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether every entry is one. A few mostly show that it is not so."""
+        return all((self.cells.values[:count] == 1).all() for count in (1_000, self.n_entries))
+
     @property
     def n_entries(self) -> int:
         return int(self.source.indptr[-1])
@@ -231,13 +241,12 @@ class SparseDesign(_Matrix):
         matrix = self.by_column
         return self._compressed(matrix.indptr, matrix.indices, matrix.data, with_ones)
 
-    def even_spans(self, count: int) -> list[tuple[int, int]]:
+    def _rows_with(self, share: float) -> int:
         def work_before(row: int) -> int:
             return self.cells.starts.item(row) + _ENTRIES_LIKE_A_ROW * row
 
-        rows, total = range(self.n_rows), self.n_entries + _ENTRIES_LIKE_A_ROW * self.n_rows
-        cuts = [bisect_left(rows, at * total // count, key=work_before) for at in range(1, count)]
-        return list(pairwise([0, *cuts, self.n_rows]))
+        total = self.n_entries + _ENTRIES_LIKE_A_ROW * self.n_rows
+        return bisect_left(range(self.n_rows), share * total, key=work_before)
 
     def _holding(self, matrix: Any, centre: Floats, names: list[str] | None) -> Self:
         return replace(self.from_csr(matrix, self.pool), centre=centre, names=names)

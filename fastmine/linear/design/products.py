@@ -16,8 +16,15 @@ from fastmine._kernels.linear.floats import LANES
 from fastmine._kernels.linear.losses import SQUARED
 from fastmine._kernels.linear.tiles import HEIGHT_STEP, LINE_GAP, Span
 from fastmine._threads import Pool
-from fastmine.linear.design.costs import CYCLES_PER_THREAD, DesignShape
-from fastmine.linear.design.matrices import NO_FLOATS, NO_MATRIX, Design, Floats, round_up
+from fastmine.linear.design.costs import CYCLES_PER_THREAD, HEAD_START, DesignShape
+from fastmine.linear.design.matrices import (
+    NO_FLOATS,
+    NO_MATRIX,
+    Design,
+    Floats,
+    SparseDesign,
+    round_up,
+)
 from fastmine.linear.design.room import check_pairs
 
 _CYCLES_PER_CALL = 200_000_000
@@ -51,24 +58,28 @@ def _run(design: Design, tiling: _Tiling, job: Any, *options: Any) -> list[tuple
     (kernel, cost, height, n_lines, sums_shape, cycles_per_thread), n_rows = tiling, design.n_rows
     n_threads, pool = int(cost // cycles_per_thread) or 1, design.pool
     if n_threads > 1:
-        room = _FLOATS_FOR_THREADS // (sums_shape[0] * sums_shape[1] + 1)
-        n_threads = min(n_threads, pool.n_threads, n_rows // HEIGHT_STEP, room) or 1
+        most = _FLOATS_FOR_THREADS // (sums_shape[0] * sums_shape[1] + 1)
+        n_threads = min(n_threads, pool.n_threads, n_rows // HEIGHT_STEP, most) or 1
     n_tiles = -(-n_rows // (height * n_threads)) * n_threads
     height = -(-n_rows // (n_tiles * HEIGHT_STEP)) * HEIGHT_STEP  # The last tile is nearly full.
     rows_per_call = (int(n_rows * _CYCLES_PER_CALL / cost) // height + 1) * height
 
+    def room() -> tuple[Floats, Floats]:
+        return np.zeros(n_lines * (height + LINE_GAP) + 8), np.zeros(sums_shape)
+
+    ready = [room()]  # Allocating lets go of the GIL, which a waking helper would then hold.
+
     def run_span(rows: tuple[int, int]) -> tuple[float, Floats]:
-        scratch = np.zeros(n_lines * (height + LINE_GAP) + 8)
-        total, sums, offsets = 0.0, np.zeros(sums_shape), np.empty(height, np.int64)
+        scratch, sums = ready[0] if rows is spans[0] else room()
+        total, offsets = 0.0, np.empty(height, np.int64)
         for start in range(*rows, rows_per_call):
             if not pool.cancelled:
                 span = Span(start, min(start + rows_per_call, rows[1]), height, scratch, offsets)
                 total += kernel(design.cells, span, job, sums, *options) or 0.0
         return total, sums
 
-    if n_threads == 1:
-        return [run_span((0, n_rows))]
-    return pool.map(run_span, design.even_spans(n_threads))
+    spans = [(0, n_rows)] if n_threads == 1 else design.even_spans(n_threads, HEAD_START / cost)
+    return pool.map(run_span, spans)
 
 
 def _added(parts: list[tuple[float, Floats]]) -> tuple[float, Floats]:
@@ -170,10 +181,10 @@ def combine_rows(design: Design, multiples: Floats, weights: Floats = NO_FLOATS)
 
 def gram_product(design: Design, weights: Floats, coef: Floats) -> Floats:
     """Each row of `coef` times the weighted Gram matrix of the columns and ones."""
-    if len(coef) > 1 or not design.shape.is_sparse:
+    if len(coef) > 1 or not isinstance(design, SparseDesign):
         return _pass(design, passes.UNCHANGED, coef, Rows(weights=weights))[1]
     tiling = _Tiling(passes.sparse_gram_product, design.shape.pass_cost(), 1, 0, (1, coef.size))
-    return _added(_run(design, tiling, passes.GramProduct(coef[0], weights)))[1]
+    return _added(_run(design, tiling, passes.GramProduct(coef[0], weights, design.is_binary)))[1]
 
 
 def softmax_product(
