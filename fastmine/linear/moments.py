@@ -92,7 +92,8 @@ class Moments:
     def factor(self, data: Dataset | None) -> Cholesky:
         """That of the scatter matrix."""
         rows = partial(self._centred, data) if data else lambda: None
-        return precise_factor(self.scatter, self._mean_squares, rows, self.n_features)
+        pool = data.design.pool if data else None
+        return precise_factor(self.scatter, self._mean_squares, rows, self.n_features, pool)
 
     def _centred(self, data: Dataset) -> CentredRows:
         return CentredRows.of(data, self.origin, self.offset[None], 0)

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fastmine._threads import Pool
 from fastmine.errors import InputError
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.matrices import Floats, Indices
@@ -109,30 +110,31 @@ def precise_factor(
     mean_squares: Any,
     rows_of: Callable[[], Rows | None],
     n_features: int | None = None,
+    pool: Pool | None = None,
 ) -> Cholesky:
     """The factor, in which a column is dependent only if the rows show it to be so to rounding.
 
     `mean_squares` is what centring took off the diagonal. The rows are asked for only if needed.
     Any columns after `n_features` come last in the factor too.
     """
-    factor = Cholesky(gram, gram.diagonal(), _DEPENDENT)
+    factor = Cholesky(gram, gram.diagonal(), _DEPENDENT, pool=pool)
     lengths = _ROUNDING * np.sqrt(gram.diagonal() + mean_squares / 1e4)
     if not len(doubtful := _doubtful(factor, lengths)):
         return factor
     if (rows := rows_of()) is None:
         return _from_gram_alone(gram)
-    directions = factor.residual_directions(doubtful)
     are_left_out = factor.is_dependent[doubtful].all() and factor.condition() <= WORST_CONDITION
-    if are_left_out and _are_rounding(rows, directions, lengths):
+    if are_left_out and _are_rounding(rows, factor.null_directions(pool), lengths):
         return factor
 
+    directions = factor.residual_directions(doubtful, pool)
     basis, replaced = np.eye(len(gram)), doubtful  # Each column, in terms of the first ones.
     for _ in range(_MOST_ROUNDS):
         basis[doubtful], replaced = directions, np.union1d(replaced, doubtful)
         measured = _remeasured(gram, rows, replaced, basis[replaced], lengths)
         if measured is None:
             break
-        factor = Cholesky(measured, measured.diagonal(), _DEPENDENT)
+        factor = Cholesky(measured, measured.diagonal(), _DEPENDENT, pool=pool)
         if not len(doubtful := _doubtful(factor, _roundings(basis, lengths))):
             lower = factor.lower()
             for at in replaced:
@@ -142,7 +144,7 @@ def precise_factor(
             if (errors <= _HARMLESS / _ROUNDING * np.outer(lengths[replaced], lengths)).all():
                 return Cholesky.of_lower(lower)
             break
-        directions = factor.residual_directions(doubtful) @ basis
+        directions = factor.residual_directions(doubtful, pool) @ basis
     return _pivoted(rows, lengths * (gram.diagonal() > 0), n_features or len(gram))
 
 

@@ -9,8 +9,10 @@ from scipy import sparse
 from sklearn import linear_model
 
 import fastmine as fm
+from fastmine._threads import Pool
 from fastmine.linear import roots
 from fastmine.linear.solvers import direct
+from fastmine.linear.solvers.factors import Cholesky
 from tests.linear.problems import assert_same_fit, regression
 
 dense_and_sparse = pytest.mark.parametrize("form", [np.array, sparse.csr_array])
@@ -167,3 +169,20 @@ def test_summary_matches_statsmodels(fit_intercept, tmp_path):
 def test_a_penalised_model_has_no_summary():
     with pytest.raises(fm.InputError, match="no penalty"):
         fm.Ridge().fit(*regression()).summary()
+
+
+def test_a_large_factor_with_many_dependent_columns_is_the_same_on_any_threads():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(640, 731))
+    gram = rows.T @ rows
+    with Pool(3) as pool:
+        shared = Cholesky(gram, gram.diagonal(), pool=pool)
+        null = shared.null_directions(pool)
+    alone = Cholesky(gram, gram.diagonal())
+    assert np.array_equal(shared.lower(), alone.lower())
+    assert np.abs(shared.lower() @ shared.lower().T - gram).max() < 1e-6
+    assert null.shape == (91, 731)
+    assert np.abs(null @ rows.T).max() < 1e-6
+    assert np.array_equal(
+        shared.leading(701).null_directions(), alone.leading(701).null_directions()
+    )

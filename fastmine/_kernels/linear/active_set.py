@@ -154,6 +154,6 @@ def _add_nonzeros(hessian: Any, point: Coordinates, support: Support) -> bool:
         for row in range(old - old % 4, size):
             for column in range(row):
                 factor.below[row, column] = 0.0
-        fill_rows(hessian, factor, old - old % 4, size)
+        fill_rows(hessian, factor, old - old % 4, size, 0, size)
         support.size[0] = size
     return is_complete

@@ -7,12 +7,12 @@ from math import sqrt
 from typing import Any, NamedTuple
 
 from fastmine._kernels.jit import kernel, step
-from fastmine._kernels.linear.floats import LANES, flattened, lanes_at
-from fastmine._kernels.linear.tiles import add_multiple, dot, dot_block, round_up
+from fastmine._kernels.linear.floats import LANES, every, flattened, lanes_at
+from fastmine._kernels.linear.tiles import dot, dot_block, four_at, round_up
 from fastmine._kernels.signatures import Float64s, Int64s, Matrix, Out
-from fastmine._kernels.vectors import lane_sum, store
+from fastmine._kernels.vectors import lane_sum, load, multiply_add, store
 
-_BAND = 32  # Rows finished together, so that the rows above are read once for all of them.
+BAND = 32  # Rows finished together, so that the rows above are read once for all of them.
 
 
 class Triangle(NamedTuple):
@@ -32,29 +32,30 @@ class Triangle(NamedTuple):
 
 
 @kernel
-def factorise(matrix: Matrix[Float64s], factor: Triangle, start: int, stop: int) -> None:
-    fill_rows(matrix, factor, start, stop)
+def fill_rows(
+    matrix: Matrix[Float64s], factor: Triangle, start: int, stop: int, left: int, right: int
+) -> None:
+    """Fill some rows, which are zero from the column `left`, as far as the column `right`.
 
-
-@step
-def fill_rows(matrix: Any, factor: Triangle, start: int, stop: int) -> None:
-    """Fill rows `start` (a multiple of 4) to `stop`, which are zero."""
-    below, line = factor.below, factor.below.shape[1]
-    block, flat = below[len(below) - 1], flattened(below)
-    for band in range(start, stop, _BAND):
-        for column in range(0, min(band + _BAND, stop), 4):
-            for row in range(max(band, column), min(band + _BAND, stop), 4):
+    Both runs begin at multiples of 4. Bands of rows below finished columns may be filled at once.
+    """
+    line, flat = factor.below.shape[1], flattened(factor.below)
+    for band in range(start, stop, BAND):
+        block = factor.below[len(factor.below) - 1][band - band % BAND :]  # This band's own.
+        for column in range(left, min(band + BAND, right), 4):
+            for row in range(max(band, column), min(band + BAND, stop), 4):
                 position = 0
                 for products in dot_block(flat[row * line :], flat[column * line :], line, column):
                     store(block, position, products)
                     position += 4
-                _finish_block(matrix, factor, stop, row, column)
+                _finish_block(matrix, factor, block, stop, row, column)
 
 
 @step
-def _finish_block(matrix: Any, factor: Triangle, size: int, top: int, left: int) -> None:
+def _finish_block(
+    matrix: Any, factor: Triangle, block: Any, size: int, top: int, left: int
+) -> None:
     below, columns = factor.below, factor.columns
-    block = below[len(below) - 1]
     for column in range(left, min(left + 4, size)):
         for row in range(max(top, column), min(top + 4, size)):
             rest = factor.diagonal[row] if row == column else matrix[columns[row], columns[column]]
@@ -106,9 +107,33 @@ def divide_forward(factor: Triangle, size: int, vector: Any) -> None:
 
 @step
 def divide_backward(factor: Triangle, size: int, vector: Any) -> None:
-    for row in range(size - 1, -1, -1):
+    for top in range(round_up(size, 4) - 4, -1, -4):
+        _four_backward(factor, top, min(top + 4, size) - 1, vector)
+
+
+@step
+def _four_backward(factor: Triangle, top: int, last: int, vector: Any) -> None:
+    """Solve for up to four rows, and take them all off the earlier ones in one sweep."""
+    below = factor.below
+    for row in range(last, top - 1, -1):
         vector[row] *= factor.reciprocals[row]
-        add_multiple(vector, -vector[row], factor.below[row], round_up(row, LANES))
+        earlier = top
+        while earlier < row:
+            vector[earlier] -= vector[row] * below[row, earlier]
+            earlier += 1
+    solved = load(vector, top, 4)
+    a, b = -vector[top], -vector[top + 1] if top + 1 <= last else 0.0
+    c, d = (
+        -vector[top + 2] if top + 2 <= last else 0.0,
+        -vector[top + 3] if top + 3 <= last else 0.0,
+    )
+    if a != 0.0 or b != 0.0 or c != 0.0 or d != 0.0:  # A null direction ends in zeros.
+        rows, line = flattened(below)[top * below.shape[1] :], below.shape[1]
+        for at in range(0, top, LANES):
+            e, f, g, h = four_at(rows, at, line)
+            rest = multiply_add(every(c), g, multiply_add(every(d), h, lanes_at(vector, at)))
+            store(vector, at, multiply_add(every(a), e, multiply_add(every(b), f, rest)))
+        store(vector, top, solved)  # The sweep may have run over them.
 
 
 @kernel
@@ -116,11 +141,12 @@ def substitute(
     factor: Triangle, vectors: Out[Matrix[Float64s]], forward: bool, backward: bool
 ) -> None:
     """Divide each padded row of `vectors` by the factor, by its transpose, or by both."""
-    for at in range(len(vectors)):
-        if forward:
-            divide_forward(factor, len(factor.diagonal), vectors[at])
-        if backward:
-            divide_backward(factor, len(factor.diagonal), vectors[at])
+    size = len(factor.diagonal)
+    for at in range(len(vectors) if forward else 0):
+        divide_forward(factor, size, vectors[at])
+    for top in range(round_up(size, 4) - 4 if backward else -1, -1, -4):
+        for at in range(len(vectors)):  # These share each read of the factor.
+            _four_backward(factor, top, min(top + 4, size) - 1, vectors[at])
 
 
 @kernel

@@ -78,7 +78,8 @@ class _NormalEquations:
             return RootRows(self.moments.rows(self._fit_intercept), np.sqrt(ridges))
 
         gram = gram + np.diag(ridges) if self._ridge else gram
-        return precise_factor(gram, self.moments.weight * self._mean**2, rows, self._size)
+        pool = data.design.pool if data else None
+        return precise_factor(gram, self.moments.weight * self._mean**2, rows, self._size, pool)
 
     def first_answer(self) -> tuple[Floats, Floats]:
         """The coefficients, and each target's sum of squared residuals with its penalty."""

@@ -1,23 +1,27 @@
 """Factorised symmetric matrices, for solving with."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmine._kernels.linear import cholesky
-from fastmine._threads import Pool
+from fastmine._kernels.linear.cholesky import BAND
+from fastmine._threads import Pool, even_spans
 from fastmine.linear.design.costs import pool_for
-from fastmine.linear.design.matrices import Floats, Indices, round_up
+from fastmine.linear.design.matrices import Floats, Indices, aligned, round_up
 from fastmine.linear.design.room import check_pairs
 
 EPSILON = float(np.finfo(np.float64).eps)
-_PRODUCTS_PER_CALL = 1 << 30
+_FIRST_ROWS, _MOST_BANDS = 512, 8  # The first rows are too short to repay a thread.
+_PRODUCTS_PER_TASK = 1 << 26
+_CACHED_CELLS = 1 << 15  # Of vectors that are solved together.
 
 
 def empty_triangle(size: int, threshold: float, is_floored: bool) -> cholesky.Triangle:
-    below = np.zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
+    below = aligned((round_up(size, 4) + 1, round_up(size, 16) + 8))
     parts = below, np.zeros(size), np.arange(size), np.zeros(size)
     return cholesky.Triangle(*parts, threshold, is_floored)
 
@@ -32,16 +36,28 @@ class Cholesky:
     # The columns in the order of `triangle`, and the place of each there. Methods hide both.
     _order: Indices | slice = slice(None)
     _places: Indices | slice = slice(None)
+    _null: Floats | None = None
 
     def __init__(
-        self, matrix: Floats, diagonal: Floats, threshold: float = 1e-10, is_floored: bool = False
+        self,
+        matrix: Floats,
+        diagonal: Floats,
+        threshold: float = 1e-10,
+        is_floored: bool = False,
+        pool: Pool | None = None,
     ) -> None:
         self.size = size = len(diagonal)
+        pool = pool or Pool(1)
         self.triangle = empty_triangle(size, threshold, is_floored)
         self.triangle.diagonal[:] = diagonal
-        height = round_up(_PRODUCTS_PER_CALL // size**2 + 1, 32)
-        for start in range(0, size, height):
-            cholesky.factorise(matrix, self.triangle, start, min(start + height, size))
+        fill, done = partial(cholesky.fill_rows, matrix, self.triangle), min(size, _FIRST_ROWS)
+        fill(0, done, 0, done)
+        while done < size:  # Threads share the columns that are finished, and one does the corner.
+            stop = min(done + BAND * min(2 * pool.n_threads, _MOST_BANDS), size)
+            bands = [(at, min(at + BAND, stop), 0, done) for at in range(done, stop, BAND)]
+            pool.map(lambda band: fill(*band), bands)
+            fill(done, stop, done, stop)
+            done = stop
 
     @classmethod
     def of_lower(cls, lower: Floats, order: Indices | None = None) -> Self:
@@ -69,6 +85,8 @@ class Cholesky:
         part.triangle = cholesky.Triangle(whole.below, *fields, whole.threshold, whole.is_floored)
         if not isinstance(self._order, slice):
             part._order, part._places = self._order[:size], self._order[:size].argsort()
+        if self._null is not None:
+            part._null = self._null[~self._null[:, size:].any(axis=1), :size]
         return part
 
     @property
@@ -102,16 +120,24 @@ class Cholesky:
         lower.flat[:: self.size + 1] = self.pivots()
         return lower
 
-    def residual_directions(self, columns: Indices) -> Floats:
+    def residual_directions(self, columns: Indices, pool: Pool | None = None) -> Floats:
         """Each of these columns less its regression on those before it."""
-        directions = -self.solve(self.below(columns), forward=False)
+        directions = np.empty((len(columns), self.size))
+
+        def fill(span: tuple[int, int]) -> None:
+            directions[slice(*span)] = -self.solve(self.below(columns[slice(*span)]), forward=False)
+
+        n_spans = min(len(columns) * self.size**2 // _PRODUCTS_PER_TASK + 1, len(columns) // 8 + 1)
+        (pool or Pool(1)).map(fill, even_spans(len(columns), n_spans))
         directions[np.arange(len(columns)), columns] = 1.0
         return directions
 
-    def null_directions(self) -> Floats:
+    def null_directions(self, pool: Pool | None = None) -> Floats:
         """One for each dependent column that is not zero."""
         (wanted,) = (self.is_dependent & (self.diagonal > 0)).nonzero()
-        return self.residual_directions(wanted) if len(wanted) else np.empty((0, self.size))
+        if len(wanted) and self._null is None:
+            self._null = self.residual_directions(wanted, pool)
+        return np.empty((0, self.size)) if self._null is None else self._null
 
     def condition(self) -> float:
         """About the factor by which errors grow, once the columns are scaled alike."""
@@ -119,9 +145,9 @@ class Cholesky:
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """Divide each row by the matrix, or by only one of its two factors."""
-        padded = np.zeros((len(vectors), self.triangle.below.shape[1]))
+        padded = aligned((len(vectors), self.triangle.below.shape[1]))
         padded[:, : self.size] = vectors[..., self._order]
-        height = _PRODUCTS_PER_CALL // (4 * self.size**2) + 1
+        height = _CACHED_CELLS // padded.shape[1] + 1
         for start in range(0, len(padded), height):
             cholesky.substitute(self.triangle, padded[start : start + height], forward, backward)
         return padded[:, : self.size][:, self._places]

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fastmine._threads import Pool
 from fastmine.linear.dataset import Dataset
 from fastmine.linear.design.costs import CALL_CYCLES, cholesky_cost, pool_for
 from fastmine.linear.design.matrices import NO_FLOATS, Floats, Indices, SparseDesign
@@ -118,13 +119,15 @@ def _gram_columns(data: Dataset, wanted: Indices, means: Floats) -> SparseDesign
     return SparseDesign.from_csr(matrix, design.pool) if lines.shape[0] else None
 
 
-def _factorised(matrix: Floats, diagonal: Floats, is_careful: bool) -> Cholesky:
+def _factorised(
+    matrix: Floats, diagonal: Floats, is_careful: bool, pool: Pool | None = None
+) -> Cholesky:
     """A small ridge shares a step among collinear columns, but magnifies the rounding along their
     null direction. Where every digit counts, such a column gets its whole diagonal instead.
     """
     if not is_careful:
-        return Cholesky(matrix, diagonal * (1 + _RIDGE), _RIDGE, is_floored=True)
-    factor = Cholesky(matrix, diagonal, _RIDGE)
+        return Cholesky(matrix, diagonal * (1 + _RIDGE), _RIDGE, is_floored=True, pool=pool)
+    factor = Cholesky(matrix, diagonal, _RIDGE, pool=pool)
     dependent = factor.is_dependent & (diagonal > 0)
     factor.triangle.reciprocals[dependent] = diagonal[dependent] ** -0.5
     return factor
@@ -165,7 +168,8 @@ class _Whole:
         matrix = full_hessian(model.hessian("full"), len(model.point.coef))
         self.curvatures = diagonal = matrix.diagonal().reshape(model.point.coef.shape).copy()
         diagonal[:, :-1] += model.objective.penalty.l2
-        self.factors = [_factorised(matrix, (diagonal * is_free).ravel(), is_careful)]
+        pool = model.objective.datafit.pool
+        self.factors = [_factorised(matrix, (diagonal * is_free).ravel(), is_careful, pool)]
 
     def solve(self, gradient: Floats) -> Floats:
         return self.factors[0].solve(gradient.reshape(1, -1)).reshape(gradient.shape)
