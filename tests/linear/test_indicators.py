@@ -43,3 +43,18 @@ def test_positive_least_squares_does_not_raise_a_whole_set(seed):
     expected = linear_model.LinearRegression(positive=True).fit(X, y, weights).predict(X)
     np.testing.assert_allclose(model.predict(X), expected, atol=1e-6)
     assert model.coef_.max() < 100
+
+
+@pytest.mark.parametrize(
+    ("seed", "sizes", "n_classes"), [(394, [2, 6, 2, 3, 2, 4], 4), (199, [2, 2, 3, 3, 2, 2, 5], 5)]
+)
+def test_conjugate_directions_that_grow_along_a_set_are_not_followed(seed, sizes, n_classes):
+    random = np.random.default_rng(seed)
+    (X, plain), y = survey(random, 1_800, sizes), random.integers(0, n_classes, 1_800)
+    model = fm.LogisticRegression(np.inf, fit_intercept=False).fit(sparse.csr_array(X), y)
+    expected = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10)
+    plain = plain / plain.std(axis=0)
+    np.testing.assert_allclose(
+        model.predict_proba(X), expected.fit(plain, y).predict_proba(plain), atol=1e-5
+    )
+    assert np.abs(model.coef_).max() < 100

@@ -34,17 +34,20 @@ def iterations(
     Before each iteration, gives the gain so far and the gradient's preconditioned square.
     """
     direction, previous, gain = np.zeros_like(step), np.inf, 0.0
+    expected = 0.0  # The direction's curvature, by the preconditioner.
     while True:
         descent = preconditioner.solve(gradient)
         size = inner(gradient, descent)
         yield gain, size
         direction *= size / previous
         direction -= descent
+        expected = size + expected * (size / previous) * (size / previous)
         image = model.times(direction)
         if not (size > 0 and (curvature := inner(direction, image)) > 0):
             return
         length = size / curvature
-        if length > _FLAT and _follows_rounding(model, step, length * direction, length * size):
+        is_flat = expected > _FLAT * curvature
+        if is_flat and _follows_rounding(model, step, length * direction, length * size):
             return
         axpy(length, direction.ravel(), step.ravel())
         axpy(length, image.ravel(), gradient.ravel())
