@@ -89,6 +89,8 @@ def next_guess(optima: list[Floats], guesses: Sequence[Floats], is_smooth: bool)
         return list(guesses[:1])
     before, after = guesses[len(optima) - 2 :][:2] if len(guesses) > 1 else optima[-2:]
     guess = optima[-1] + (after - before) * before[:, :-1].any()
+    if is_smooth and len(guesses) > 1 and len(optima) > 2:  # The two paths go on drawing apart.
+        guess += (optima[-1] - optima[-2]) - (before - guesses[len(optima) - 3])
     return [guess if is_smooth else np.where(guess * optima[-1] > 0, guess, 0.0)]
 
 
