@@ -16,8 +16,8 @@ N_RUNS = 8
 
 class Runs(NamedTuple):
     mean: Float64s
-    squares: Float64s  # The centred Gram matrix's diagonal, which preconditions it.
-    reciprocals: Float64s
+    squares: Float64s  # The centred Gram matrix's diagonal.
+    reciprocals: Float64s  # Of about the same, to precondition it.
     goal: float  # A run stands still once its gradient's preconditioned square is this small.
     # Columns by runs. A last row has the intercepts, which centre the scores.
     coef: Out[Matrix[Float64s]]

@@ -100,8 +100,10 @@ class _Prober:
         self.squares = (variance + (mean - self.mean) ** 2) * data.total_weight
         if (self.squares[(variance > 0) | (mean != 0)] < _TINY**2).any():
             raise _UnsuitedError
-        self._reciprocals = 1 / np.where(self.squares > 0, self.squares, np.inf)
-        self._lengths, self._units = np.sqrt(self.squares), np.sqrt(self._reciprocals)
+        divisors = np.where(self.squares > 0, self.squares, np.inf)
+        self._lengths, self._units = np.sqrt(self.squares), divisors**-0.5
+        # Uncentred squares invert a set of indicators exactly, but swamp a nearly full column.
+        self._reciprocals = 1 / (divisors + np.minimum(self.mean**2 * data.total_weight, divisors))
         self._random = np.random.default_rng(0)
         repaid = design.n_entries // (_ENTRIES_PER_THREAD + _ENTRIES_PER_COLUMN * len(mean))
         n_threads = min(design.pool.n_threads, repaid) or 1
