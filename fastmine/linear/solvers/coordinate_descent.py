@@ -21,7 +21,7 @@ from fastmine._kernels.linear.active_set import Support, improve
 from fastmine._kernels.linear.coordinate import RUN, Block, Columns, Coordinates, Moves, Scales
 from fastmine._kernels.linear.dense_epochs import shuffle
 from fastmine._kernels.linear.tiles import axpy
-from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, round_up
+from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, aligned, round_up
 from fastmine.linear.objective import inner
 from fastmine.linear.solvers.factors import empty_triangle
 from fastmine.linear.solvers.quadratic import Quadratic
@@ -48,7 +48,7 @@ _MARGIN = 1e-13
 
 def padded(values: Floats) -> Floats:
     """With the last axis as long as the kernel needs it."""
-    result = np.zeros((*values.shape[:-1], round_up(values.shape[-1], 8)))
+    result = aligned((*values.shape[:-1], round_up(values.shape[-1], 8)))
     result[..., : values.shape[-1]] = values
     return result
 
@@ -104,6 +104,7 @@ class ColumnModel:
         lengths = self._data.stops - self._data.starts
         self._lengths = 2 * lengths if n_outputs > 1 else lengths + 1
         self._room = np.empty(0, np.int32), NO_FLOATS  # Fresh memory costs more than filling it.
+        self.n_sweeps = 0  # In the last descent.
 
     def load(self, model: Quadratic, outputs: Indices, columns: Indices) -> Floats:
         """Start on a model, and give the coordinates' curvatures."""
@@ -156,6 +157,7 @@ class ColumnModel:
         turn, deadline, lowest = 0, _PATIENCE, np.inf
         while turn < deadline:
             shuffle(runs, turn)
+            self.n_sweeps = turn + 1
             parts = self._split(runs, lengths[runs].cumsum())
             gain, worst, slack = self._sweep(point, parts, may_shrink)
             if worst <= goal.violation and slack <= goal.slack:
@@ -213,7 +215,7 @@ class ColumnModel:
             np.zeros(len(moves.image), np.int32),
             np.empty((2, room), np.int32),
         )
-        hessian, slopes = np.zeros((size, round_up(size, 8))), np.zeros(round_up(size, 8))
+        hessian, slopes = aligned((size, round_up(size, 8))), aligned((round_up(size, 8),))
         block = Block(chosen, heads, links, members, np.empty(room), most_pairs=5 * room)
         at = chosen[: coordinate.block_quadratic(X, moves, block, hessian, slopes)]
         part = Coordinates(values[at], l1[at], l2[at], positive, curvatures[at], noise[at])

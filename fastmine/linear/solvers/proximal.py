@@ -27,6 +27,7 @@ _FIRST_COORDINATES = 100
 _ROWS_PER_SPARSE_COLUMN = 8  # Rare columns cost little, so tall sparse data starts with more.
 _NEARLY = 0.95  # A zero whose slope may swing to this share of the penalty may soon be wanted.
 _COLD_SWEEPS, _WARM_SWEEPS, _MANY_SWEEPS = 12, 60, 120  # Early steps can be rough.
+_GROWTH = 3  # Near the end, a step takes about so many times the sweeps of the one before.
 _MOST_POLISHING = 100
 _NARROW = 500  # Sparse columns. Copying out some of so few costs more than it saves.
 _NEAR_NOISE = 1e-10
@@ -92,6 +93,7 @@ class ProximalSteps:
         point = _coordinates(model, places, part.load(model, *places), noise)
         if (outcome := part.descend(point, goal)) == "missed":
             self._n_sweeps = _MANY_SWEEPS
+        self._n_sweeps = max(self._n_sweeps, _GROWTH * part.n_sweeps)
         direction[places] = point.values - model.point.coef[places]
         if not is_coupled:
             direction[0, -1] = part.intercept_step()
