@@ -122,11 +122,10 @@ def _four_backward(factor: Triangle, top: int, last: int, vector: Any) -> None:
             vector[earlier] -= vector[row] * below[row, earlier]
             earlier += 1
     solved = load(vector, top, 4)
-    a, b = -vector[top], -vector[top + 1] if top + 1 <= last else 0.0
-    c, d = (
-        -vector[top + 2] if top + 2 <= last else 0.0,
-        -vector[top + 3] if top + 3 <= last else 0.0,
-    )
+    a = -vector[top]
+    b = -vector[top + 1] if top + 1 <= last else 0.0
+    c = -vector[top + 2] if top + 2 <= last else 0.0
+    d = -vector[top + 3] if top + 3 <= last else 0.0
     if a != 0.0 or b != 0.0 or c != 0.0 or d != 0.0:  # A null direction ends in zeros.
         rows, line = flattened(below)[top * below.shape[1] :], below.shape[1]
         for at in range(0, top, LANES):
