@@ -51,10 +51,11 @@ def add_dense_scores(
         if n_outputs % 2:  # The compiler drops the sums that are not used.
             last = n_outputs - 1
             _add_four(scores[last], at, _four_rows(X, first, weights[last], weights[last])[0])
-    for at in range(whole, n_rows, _BAND_ROWS):
+    height = _BAND_ROWS if n_outputs < 3 else _BAND_ROWS // 4
+    for at in range(whole, n_rows, height):
         for column in range(0, len(X.addresses), 4):
             for output in range(n_outputs):
-                band = scores[output, at : at + _BAND_ROWS]
+                band = scores[output, at : at + height]
                 _add_four_columns(X, start + at, column, weights[output], band)
 
 

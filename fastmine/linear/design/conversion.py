@@ -98,7 +98,8 @@ def has_only_numbers(table: Any) -> bool:
     if is_instance(table, "pandas", "DataFrame"):
         return all(dtype.kind in "biufc" for dtype in set(table.dtypes.tolist()))
     if is_instance(table, "polars", "DataFrame"):
-        return all(dtype.is_numeric() or str(dtype) == "Boolean" for dtype in set(table.dtypes))
+        kinds = set(map(type, table.dtypes))  # Instances are slow to compare.
+        return all(kind.is_numeric() or kind.__name__ == "Boolean" for kind in kinds)
     return all(map(is_numeric, set(table.schema.types)))
 
 
