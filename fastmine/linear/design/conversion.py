@@ -98,7 +98,7 @@ def has_only_numbers(table: Any) -> bool:
     if is_instance(table, "pandas", "DataFrame"):
         return all(dtype.kind in "biufc" for dtype in set(table.dtypes.tolist()))
     if is_instance(table, "polars", "DataFrame"):
-        kinds = set(map(type, table.dtypes))  # Instances are slow to compare.
+        kinds = {dtype.base_type() for dtype in table.dtypes}  # Instances are slow to compare.
         return all(kind.is_numeric() or kind.__name__ == "Boolean" for kind in kinds)
     return all(map(is_numeric, set(table.schema.types)))
 
