@@ -200,7 +200,7 @@ class TableReader:
             self.account.found(file.name, file.format)
             names = self._choose(file, table.names)
             inside = set(table.names)
-            for batch in table.batches([name for name in names if name in inside]):
+            for batch in table.batches([name for name in dict.fromkeys(names) if name in inside]):
                 columns = dict(zip(batch.schema.names, batch, strict=True))
                 yield (file.name, np.zeros(len(batch), np.int32)), _completed(names, columns, file)
             return
@@ -219,7 +219,7 @@ class TableReader:
         is_indexed = not self.wanted and _has_row_numbers(table)
         names = self._choose(file, table.names[is_indexed:])
         position = {name: at for at, name in enumerate(table.names)}
-        inside = [name for name in names if name in position]
+        inside = [name for name in dict.fromkeys(names) if name in position]  # Each cell once
         positions = np.array([position[name] for name in inside], np.int32)
         for block, rows in table.blocks():
             cells, n = block.strings(np.add.outer(positions, rows).ravel()), len(rows)

@@ -152,3 +152,10 @@ def test_a_column_may_be_named_for_one_of_its_values(save):
     table = read_table(save("words,links,spam\n12,3,spam\n80,0,ham\n9,5,spam\n", "mail.csv"))
     assert table.column_names == ["words", "links", "spam"]
     assert len(table) == 3
+
+
+@pytest.mark.parametrize("again", ["name", "NAME", 0])
+def test_a_column_may_be_asked_for_twice(save, again):
+    names = ["a long name", "another long name", "a third"]
+    path = save("name,n\n" + "".join(f"{name},1\n" for name in names))
+    assert [one.to_pylist() for one in read_table(path, columns=["name", again])] == [names] * 2
