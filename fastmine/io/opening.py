@@ -27,7 +27,7 @@ def open_text(
 ) -> tuple[Text, TextOptions]:
     """The text, and `options` with the separator that it declares. `wanted` are its columns."""
     if file.format == "workbook":
-        text = Text(sheet_as_csv(file, options.sheet, names_among(wanted), account), "utf-8", '"')
+        text = Text(sheet_as_csv(file, options, names_among(wanted), account), "utf-8", '"')
         options = replace(options, sep=",")
     else:
         text = Text(file.stream, options.encoding, options.escape)

@@ -11,21 +11,23 @@ from fastmine._extras import import_extra
 from fastmine._memory import check_memory
 from fastmine.data.names import some_of, suggestion
 from fastmine.errors import InputError
+from fastmine.ingest.numbers import marks_in
 from fastmine.io.account import Account
-from fastmine.io.sample import MAX_TITLE_ROWS, row_naming
+from fastmine.io.read_options import TextOptions
+from fastmine.io.sample import MAX_TITLE_ROWS, SAMPLE_ROWS, row_naming
 from fastmine.io.sources import File, Stream, reading
 
 _CELL_BYTES = 100  # As an object, and as text.
 
 
 def sheet_as_csv(
-    file: File, wanted: str | None, columns: Sequence[str], account: Account
+    file: File, options: TextOptions, columns: Sequence[str], account: Account
 ) -> Stream:
-    """The sheet `wanted`, or else the first with these `columns`. Lines keep the rows' numbers."""
+    """The named sheet, or else the first with these `columns`. Lines keep the rows' numbers."""
     calamine = import_extra("python_calamine", extra="excel")
     with reading(file.name):
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(file.stream.read()))
-        sheet = _chosen_sheet(file.name, book, wanted, columns, account)
+        sheet = _chosen_sheet(file.name, book, options.sheet, columns, account)
         rows = _rows_of(file.name, sheet) if sheet else []
     first_row = sheet.start[0] if rows else 0
     for number, row in enumerate(rows, first_row + 1):
@@ -33,9 +35,9 @@ def sheet_as_csv(
             warning = f"{file.name}, row {number}: read the error {row[at].value} as an empty cell."
             account.skipped("cells with an error", 1, warning)
             row[at] = ""
-    text = io.StringIO()
+    text, mark = io.StringIO(), options.decimal or _decimal_mark(rows)
     text.write("\n" * first_row)
-    csv.writer(text).writerows([*map(_cell_text, row)] for row in rows)
+    csv.writer(text).writerows([_cell_text(cell, mark) for cell in row] for row in rows)
     return Stream(file.name, io.BytesIO(text.getvalue().encode()))
 
 
@@ -75,9 +77,15 @@ def _top_rows(sheet: Any) -> list[list[str]]:
     return [[str(cell).strip() for cell in row] for row in sheet.to_python(nrows=MAX_TITLE_ROWS)]
 
 
-def _cell_text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))  # A workbook stores the code 71053 as 71053.0.
+def _decimal_mark(rows: list[list[Any]]) -> str:
+    """Where texts such as 0,5 show a decimal comma, a number spelt 1.234 would be read as 1234."""
+    cells = {_cell_text(cell, ".") for row in rows[:SAMPLE_ROWS] for cell in row}
+    return "," if marks_in(cells) == {","} else "."
+
+
+def _cell_text(value: Any, mark: str) -> str:
+    if isinstance(value, float):  # A workbook stores the code 71053 as 71053.0.
+        return str(int(value)) if value.is_integer() else str(value).replace(".", mark)
     if isinstance(value, datetime) and value.time() == time():
         return str(value.date())
     return str(value)

@@ -270,3 +270,10 @@ def test_sources_that_give_nothing(source, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(fm.InputError, match=message):
         fm.read_transactions(source)
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbooks_numbers_keep_their_value_beside_decimal_commas(save, decimal):
+    path = save(workbook(one=[["price", "size"], [1.234, "0,5"], [2.125, "1,5"]]), "data.xlsx")
+    columns = read_table(path, decimal=decimal).to_pydict()
+    assert columns == {"price": [1.234, 2.125], "size": [0.5, 1.5]}
