@@ -53,6 +53,7 @@ class Load:
     ids: list[pa.Array] = field(default_factory=list)  # Of lines that `basket=` does not name.
     known_labels: list[pa.Array] = field(default_factory=list)  # Items even if no row has them.
     _columns: ColumnRoles | None = None
+    _spelling: dict[Any, str] = field(default_factory=dict)  # Of each wanted column
     _first: tuple[Given, Reading] | None = None
 
     @cached_property
@@ -140,7 +141,8 @@ class Load:
     def _completed(self, baskets: Baskets) -> Baskets:
         """`baskets` with what the builder could not know."""
         if self.known_labels and not self.cleaning.merge_case:
-            labels, _ = self.cleaning.order(pa.concat_arrays(self.known_labels))
+            found = baskets.labels.cast(pa.large_string())  # Not every file need list its items.
+            labels, _ = self.cleaning.order(pa.concat_arrays([*self.known_labels, found]))
             if len(labels) > baskets.n_items:
                 baskets = replace(baskets, matrix=baskets.matrix.over(labels))
         if self.ids and sum(map(len, self.ids)) == len(baskets) and not self.wanted:

@@ -47,7 +47,7 @@ def plain_lines(name: str, content: bytes, account: Account) -> tuple[bytes, dic
         warning = f"{name} has SPMF's utilities after its colons. Only the items were read."
         account.skipped("lines whose utilities were left out", n_lines, warning)
     elif re.fullmatch(_TERMINATED, line):
-        content, n_lines = re.subn(rb"-1( +-2)?[ \t]*\n", b"\n", content)
+        content, n_lines = re.subn(rb"-1(?<!\S-1)( +-2)?[ \t]*\n", b"\n", content)
         account.skipped("terminators left out", n_lines)
         if n_lines < len(content.strip().splitlines()):
             account.warn(f"{name}: only some lines end in -1. Give item_sep=False if it is data.")

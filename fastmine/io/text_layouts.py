@@ -104,7 +104,8 @@ def _line_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterator
     file, load, body, n_leading = named.file, named.load, reading.body, reading.n_leading
     positions = load.locate(file, body.names)
     ids = [at for at in range(n_leading) if (c := Column(body, at)).is_distinct and not c.is_count]
-    load.account.counts["leading columns skipped"] = n_leading - len(positions)
+    if body.rows:
+        load.account.counts["leading columns skipped"] = n_leading - len(positions)
 
     def columns(block: TextBlock, unwanted: NDArray[np.intp]) -> dict[str, pa.Array]:
         items = _item_lists(block, unwanted, n_leading)
@@ -115,7 +116,7 @@ def _line_pieces(text: Text, reading: Reading, named: _NamedColumns) -> Iterator
         unwanted = skipped_rows(text, block, body.header, load.account)
         unwanted = np.append(unwanted, _later_comments(block, reading, load))
         if len(rows := np.delete(block.rows, unwanted)):
-            _check_leading(text.name, block, n_leading)
+            _check_leading(text.name, block, unwanted, n_leading)
             if ids:
                 load.ids.append(_integers_or_strings(block, rows, ids[0]))
             yield Piece(file, partial(columns, block, unwanted), reading.item_sep)
@@ -134,10 +135,11 @@ def _later_comments(block: TextBlock, reading: Reading, load: Load) -> NDArray[n
     return rows[:0]
 
 
-def _check_leading(name: str, block: TextBlock, n_leading: int) -> None:
-    if n_leading > 1 and block.widths.min() < n_leading:
+def _check_leading(name: str, block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) -> None:
+    if n_leading > 1 and (widths := np.delete(block.widths, unwanted)).min() < n_leading:
+        shortest = np.delete(block.rows, unwanted)[widths.argmin()]
         raise InputError(
-            f"{name}, line {block.lines_of(block.rows[block.widths.argmin()])}: the row ends "
+            f"{name}, line {block.lines_of(shortest)}: the row ends "
             f"within the {n_leading} columns before the items. Is the file cut short?"
         )
 
@@ -146,9 +148,9 @@ def _item_lists(block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) ->
     bounds = block.cells.rows
     if not n_leading and not len(unwanted):
         return arrow.lists_of(bounds, block.strings(np.arange(bounds[-1], dtype=np.int32)))
-    is_item = np.ones(bounds[-1], bool)
+    is_item, rows = np.ones(bounds[-1], bool), np.delete(block.rows, unwanted)
     for column in range(n_leading):
-        is_item[block.rows + column] = False
+        is_item[rows + column] = False
     for row in unwanted:
         is_item[bounds[row] : bounds[row + 1]] = False
     offsets = offsets_of(np.delete(block.widths, unwanted) - n_leading)
@@ -158,10 +160,10 @@ def _item_lists(block: TextBlock, unwanted: NDArray[np.intp], n_leading: int) ->
 def _spmf_pieces(text: Text, file: File, load: Load) -> Iterator[Piece]:
     content, names = spmf.plain_lines(file.name, text.read(_SPMF_COPIES), load.account)
     numbers, labels = arrow.from_strings([*names]), arrow.from_strings([*names.values()])
-    n_leading = int(load.baskets.skip_columns or 0)
+    n_leading, no_rows = int(load.baskets.skip_columns or 0), np.empty(0, np.intp)
 
     def columns(block: TextBlock) -> dict[str, pa.Array]:
-        lengths, items = arrow.unnested(_item_lists(block, np.empty(0, np.intp), n_leading))
+        lengths, items = arrow.unnested(_item_lists(block, no_rows, n_leading))
         named = pc.coalesce(labels.take(pc.index_in(items, numbers)), items)
         return {ITEMS: arrow.lists_of(offsets_of(lengths), named)}
 
@@ -170,7 +172,7 @@ def _spmf_pieces(text: Text, file: File, load: Load) -> Iterator[Piece]:
     for block in plain.blocks(load.text.sep or " ", 0):
         load.account.skipped("blank rows skipped", block.n_blank)
         if len(block):
-            _check_leading(file.name, block, n_leading)
+            _check_leading(file.name, block, no_rows, n_leading)
             yield Piece(file, partial(columns, block))
 
 

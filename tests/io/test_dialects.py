@@ -312,6 +312,8 @@ def test_spmfs_terminators_are_no_items(read, end):
 def test_minus_one_can_still_be_an_item(read):
     with pytest.warns(fm.DataWarning, match="only some lines end in -1.*item_sep=False"):
         read("1 -1\n2 3\n", "data.txt")
+    with pytest.warns(fm.DataWarning, match="only some lines end in -1"):
+        assert read("tea -1\nomega-1\n", "data.txt") == [["tea"], ["omega-1"]]
     assert read("1 -1\n2 3\n", "data.txt", item_sep=False)[0] == ["-1", "1"]
 
 

@@ -340,3 +340,24 @@ def test_only_white_space_is_trimmed_from_a_label(read):
 def test_punctuation_in_a_label_that_every_basket_has(read, sep, label):
     rows = [[*row, label] for row in WORDS]
     assert read(lines(rows, sep)) == as_sets(rows)
+
+
+def test_items_that_no_one_hot_header_names_are_kept(save):
+    paths = [save("a,b,c,d,e\n1,0,1,0,0\n1,1,0,0,0\n", "1.csv"), save("a,z\nz\nb,z,a\n", "2.csv")]
+    with pytest.warns(fm.DataWarning, match="as basket lines"):
+        baskets = fm.read_transactions(paths)
+    assert baskets.to_arrow().to_pylist() == [[*row] for row in ("ac", "ab", "az", "z", "abz")]
+    assert baskets.n_items == 6
+
+
+@pytest.mark.parametrize("options", [{}, {"basket": "id"}])
+def test_a_later_file_of_lines_with_ids_may_have_only_its_header(save, options):
+    header = "id,item1,item2,item3,item4\n"
+    paths = [save(header + lines(numbered(shop()), width=5), "1.csv"), save(header, "2.csv")]
+    assert fm.read_transactions(paths, **options).to_arrow().to_pylist() == as_sets(shop())
+
+
+def test_a_later_comment_may_be_shorter_than_the_leading_columns(read):
+    content = "# May\nT1,x,y,tea,jam\nT2,x,y,tea\n# June\nT3,x,y,rye,jam\n# The end\n"
+    with pytest.warns(fm.DataWarning, match="may be a title"):
+        assert read(content, skip_columns=3) == [["jam", "tea"], ["tea"], ["jam", "rye"]]

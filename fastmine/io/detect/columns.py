@@ -33,7 +33,7 @@ class Column:
         self.is_varied = len(cells) >= 5 and len(set(cells)) > 1
         self.rises = _rises(cells)
         # As 1, 2, 3 or T100, T200 do, and as years and skus would not.
-        self.numbers_rows = self.rises and (cells[0] in ("0", "1") or self.family != "number")
+        self.numbers_rows = self.rises and (self.family != "number" or cells[0] in ("0", "1"))
         after = body.items(at + 1) if self.family or self.is_distinct else []
         items = Counter(item for row in after for item in row)
         n_counted = sum(cell == str(len(row)) for cell, row in zip(cells, after, strict=False))
