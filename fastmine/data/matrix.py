@@ -20,7 +20,7 @@ from fastmine._kernels.data.rows import (
     tidy_rows,
 )
 from fastmine._threads import Pool
-from fastmine.data.arrow import allocate
+from fastmine.data.arrow import allocate, from_codes, lists_of
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import codes_in
 
@@ -87,6 +87,10 @@ class ItemMatrix:
     def to_arrow(self) -> pa.Array:
         """One list of labels per row."""
         return LabelLists(self.labels).build(self.offsets, self.codes)
+
+    def to_coded_arrow(self) -> pa.Array:
+        """The same lists as codes into a dictionary of the labels, which copies nothing."""
+        return lists_of(self.offsets, from_codes(self.codes, self.labels))
 
 
 def values_at(values: NDArray[Any], rows: NDArray[np.integer]) -> NDArray[Any]:

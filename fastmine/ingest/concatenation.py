@@ -65,16 +65,13 @@ def _key_columns(part: Baskets) -> dict[str, pa.Array]:
     if part.groups is None or part.group_of is None:
         return _id_columns(part)
     keys = arrow.take(part.groups.keys, part.group_of)
-    return dict(zip(keys.column_names, map(arrow.plain, keys.columns), strict=True)) | _id_columns(
-        part
-    )
+    return {name: arrow.plain(keys[name]) for name in keys.column_names} | _id_columns(part)
 
 
 def _as_batch(part: Baskets, has_weights: bool, has_customers: bool) -> pa.RecordBatch:
-    offsets, columns = part.matrix.offsets, _key_columns(part)
-    columns["the items"] = arrow.lists_of(offsets, arrow.from_codes(part.matrix.codes, part.labels))
+    columns = _key_columns(part) | {"the items": part.matrix.to_coded_arrow()}
     if part.values is not None:
-        columns["the values"] = arrow.lists_of(offsets, arrow.from_numpy(part.values))
+        columns["the values"] = arrow.lists_of(part.matrix.offsets, arrow.from_numpy(part.values))
     if has_weights:
         weights = np.ones(len(part), np.int64) if part.weights is None else part.weights
         columns["the weights"] = arrow.from_numpy(weights)

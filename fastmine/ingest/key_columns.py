@@ -86,6 +86,6 @@ def sort_groups(keys: dict[str, tuple[pa.Array, Codes]]) -> tuple[pa.Table, Code
     return pa.Table.from_arrays(columns, list(keys)), group_of
 
 
-def with_groups(transactions: Baskets, keys: pa.Table, group_of: Codes) -> Baskets:
-    sizes = np.bincount(group_of, transactions.weights, len(keys))
-    return replace(transactions, groups=Groups(keys, sizes.astype(np.int64)), group_of=group_of)
+def with_groups(baskets: Baskets, keys: pa.Table, group_of: Codes) -> Baskets:
+    sizes = np.bincount(group_of, baskets.weights, len(keys))
+    return replace(baskets, groups=Groups(keys, sizes.astype(np.int64)), group_of=group_of)

@@ -27,6 +27,7 @@ from fastmine.ingest.dataframes import (
     open_table,
     small_batches,
 )
+from fastmine.ingest.table_rows import USE_FROM_TABLE
 
 _BLOCK_CELLS = 1 << 19
 _SLAB_CELLS = 1 << 17
@@ -133,8 +134,7 @@ class _OneHotReader:
         value = value.item() if isinstance(value, np.generic) else value
         error = NotZeroOrOne(
             f"Column {self.names[column]!r} holds {value!r:.60}, but a one-hot cell is 0, 1, True "
-            "or False. For counts, pass `matrix > 0`. For order lines, use Transactions.from_table "
-            "with basket= and item=."
+            f"or False. For counts, pass `matrix > 0`. {USE_FROM_TABLE}"
         )
         error.column, error.value = column, value
         return error

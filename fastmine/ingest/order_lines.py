@@ -148,6 +148,7 @@ class BasketBuilder:
         self._cleaning.note("lines dropped for their quantity", part.n_dropped)
         self._n_without_quantity += part.n_without_quantity
         self._n_lines += len(part.items)
+        # The values count twice, as `finish` copies them.
         arrays: list[Any] = [part.baskets, part.lengths, part.items, part.values, part.values]
         self._n_bytes += sum(array.nbytes for array in arrays if array is not None)
         self._growth.check(self._n_bytes, self._n_bytes + 2 * self._n_lines)  # For `finish`
@@ -197,7 +198,7 @@ class BasketBuilder:
         ids = _as_ids(self._spelt.basket, keys) if keys else self._row_numbers(order, len(sizes))
         del keys
         weights = self._weights(order, len(sizes), ids)
-        customers, labels = self._owners(order, len(sizes), ids), self._items.values()
+        customers, labels = self._basket_customers(order, len(sizes), ids), self._items.values()
         values = self._placed_values(sizes, order)
         n_lost, (offsets, cursors) = int(sizes[0]), _cursors(sizes, order)
         del sizes, order
@@ -268,7 +269,7 @@ class BasketBuilder:
                 )
         return checked
 
-    def _owners(self, order: Codes, n_codes: int, ids: pa.Array | None) -> Any:
+    def _basket_customers(self, order: Codes, n_codes: int, ids: pa.Array | None) -> Any:
         if self._columns.customer is None:
             return None
         labels, recode = clean_key(self._spelt.customer, self._customers.values(), self._cleaning)

@@ -17,10 +17,9 @@ from fastmine._filesystems import resolve
 from fastmine._memory import check_memory
 from fastmine.errors import FastmineError, InputError, warn
 from fastmine.io.folders import check_is_no_lakehouse, data_files, partitions_of, reaches
-from fastmine.io.spool import Spool, spooled
+from fastmine.io.spool import COPIED_BYTES, Spool, spooled
 
 _HEAD_BYTES = 1 << 14  # An ARFF file may start with pages of comments.
-_COPIED_BYTES = 1 << 22
 _MAX_NESTING = 3
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",
@@ -70,7 +69,7 @@ class Stream(io.RawIOBase):
         """Exactly `size` bytes unless the stream ends, or all of them."""
         if size < 0:
             parts, held = [], 0
-            while part := self.read(_COPIED_BYTES):
+            while part := self.read(COPIED_BYTES):
                 parts.append(part)
                 held += len(part)
                 check_memory(

@@ -13,7 +13,7 @@ from fastmine.errors import InputError
 
 HELD_BYTES = 1 << 26
 TRUSTED_BYTES, MAX_EXPANSION = 1 << 29, 100
-_COPIED_BYTES = 1 << 22
+COPIED_BYTES = 1 << 22
 
 
 class Spool(io.RawIOBase):
@@ -69,7 +69,7 @@ class Spool(io.RawIOBase):
 def spooled(stream: Any, packed_bytes: Callable[[], int] | None) -> Spool:
     """All of `stream`. Nothing in it can be checked before its end, so its expansion is limited."""
     spool, size = Spool(stream.name), 0
-    while part := stream.read(_COPIED_BYTES):
+    while part := stream.read(COPIED_BYTES):
         size += len(part)
         if packed_bytes and size > max(TRUSTED_BYTES, MAX_EXPANSION * packed_bytes()):
             raise InputError(

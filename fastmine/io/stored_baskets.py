@@ -35,8 +35,7 @@ def write_baskets(
     if format is not None or extension_of(target) not in _EXTENSIONS:
         format_of(target, ["arrow"], format)
     step = Step("write")
-    items = arrow.from_codes(baskets.matrix.codes, baskets.labels)
-    columns = {"items": arrow.lists_of(baskets.matrix.offsets, items)}
+    columns = {"items": baskets.matrix.to_coded_arrow()}
     if baskets.weights is not None:
         columns["weight"] = arrow.from_numpy(baskets.weights)
     if baskets.values is not None:
@@ -105,8 +104,7 @@ def _values(lists: pa.Array, matrix: ItemMatrix) -> Any:
 
 
 def _customers(column: pa.Array) -> pa.DictionaryArray:
-    is_coded = pa.types.is_dictionary(column.type) and column.type.index_type == pa.int32()
-    require(is_coded, "its customers have no codes")
+    require(_is_coded(column), "its customers have no codes")
     return column
 
 
@@ -120,9 +118,12 @@ def _grouped(baskets: Baskets, column: pa.Array) -> Baskets:
 
 
 def _decoded(column: pa.Array) -> tuple[Any, pa.Array]:
-    is_coded = pa.types.is_dictionary(column.type) and column.type.index_type == pa.int32()
-    require(is_coded and not column.null_count, "its codes are missing")
+    require(_is_coded(column) and not column.null_count, "its codes are missing")
     return _aligned(column.indices), column.dictionary
+
+
+def _is_coded(column: pa.Array) -> bool:
+    return pa.types.is_dictionary(column.type) and column.type.index_type == pa.int32()
 
 
 def _ranks(values: pa.Array) -> Any:

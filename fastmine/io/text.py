@@ -173,7 +173,7 @@ class Text:
         self.is_ascii = True  # So far.
         self.pool = Pool(1)  # For `blocks`. A caller with more threads puts them here.
         self._unread: deque[bytes] = deque()
-        self._ahead: deque[bytes] = deque()  # An unfinished row, and the chunks that they have
+        self._ahead: deque[bytes] = deque()  # An unfinished row, then the chunks being split
         self._chunks = self._decoded(stream, encoding)
 
     def peek(self, size: int) -> bytes:

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from fastmine.data import arrow
-from fastmine.data.matrix import ItemMatrix
 from fastmine.errors import InputError
 from fastmine.ingest.assemble import as_numbers
 from fastmine.ingest.attributes import from_attributes
@@ -135,7 +134,7 @@ def _held_items(batch: pa.RecordBatch, layout: str) -> pa.Array:
     if layout == "counts":
         counts = (as_numbers(batch[name], f"Column {name!r}") for name in batch.schema.names)
         batch = pa.record_batch([arrow.from_mask(c > 0) for c in counts], batch.schema.names)
-    return _as_lists(from_onehot(batch, None, None, Cleaning()).matrix)
+    return from_onehot(batch, None, None, Cleaning()).matrix.to_coded_arrow()
 
 
 def _are_flags(column: pa.Array) -> bool:
@@ -173,10 +172,6 @@ def _across(batch: pa.RecordBatch) -> pa.Array:
     return arrow.lists_of(np.arange(len(batch) + 1) * len(columns), arrow.take(cells, by_row))
 
 
-def _as_lists(matrix: ItemMatrix) -> pa.Array:
-    return arrow.lists_of(matrix.offsets, arrow.from_codes(matrix.codes, matrix.labels))
-
-
 def attribute_pieces(first: File, files: Iterable[File], load: Load) -> Iterator[Piece]:
     """All files as one piece, because the edges of a bin depend on every row."""
     keys = [*load.baskets.columns.basket, *load.baskets.columns.by]
@@ -184,6 +179,6 @@ def attribute_pieces(first: File, files: Iterable[File], load: Load) -> Iterator
     positions = load.locate(first, table.column_names)
     skipped = {*positions.values(), *range(int(load.baskets.skip_columns or 0))}
     attributes = table.select([at for at in range(table.num_columns) if at not in skipped])
-    items = _as_lists(from_attributes(attributes, load.baskets.bins, load.cleaning).matrix)
+    items = from_attributes(attributes, load.baskets.bins, load.cleaning).matrix.to_coded_arrow()
     columns = {name: arrow.plain(table.column(at)) for name, at in positions.items()}
     yield Piece(first, lambda: columns | {ITEMS: items})
