@@ -103,13 +103,22 @@ def size_text(n_bytes: float) -> str:
     return f"{rounded / 1000**power:,.6g} {_PREFIXES[power].upper()}B"
 
 
-def _room_for(n_bytes: float) -> float:
-    """What is free, if need be after Arrow's pool has given back the pages that it recycles."""
-    if (room := free_memory()) >= n_bytes:
-        return room
+def release_unused() -> None:
+    """Give the system back the freed pages that Arrow's pool and, under NumPy, malloc recycle."""
+    import ctypes
+
     import pyarrow as pa
 
     pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(ctypes.c_size_t(0))
+
+
+def _room_for(n_bytes: float) -> float:
+    """What is free, if need be after the pages that are kept for recycling have been given back."""
+    if (room := free_memory()) >= n_bytes:
+        return room
+    release_unused()
     return free_memory()
 
 

@@ -1,6 +1,7 @@
 import itertools
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -76,3 +77,28 @@ def test_leaving_the_pool_waits_for_the_tasks_that_have_begun():
     with pytest.raises(KeyboardInterrupt), Pool(2) as pool:
         next(pool.imap(task, tasks()))
     assert ended == [True]
+
+
+def test_ctrl_c_while_a_helper_starts_leaves_no_thread_waiting(monkeypatch):
+    """The helper runs without being listed. It must not take the word to stop from another."""
+    start, helpers = threading.Thread.start, []
+
+    def start_then_interrupt(helper):
+        start(helper)
+        helpers.append(helper)
+        if len(helpers) == 2:
+            raise KeyboardInterrupt
+
+    def call():
+        with suppress(KeyboardInterrupt), Pool(3) as pool:
+            pool.start(begun.set, copies=1)
+            begun.wait()
+            pool.start(begun.set, copies=2)
+
+    begun, caller = threading.Event(), threading.Thread(target=call, daemon=True)
+    monkeypatch.setattr(threading.Thread, "start", start_then_interrupt)
+    start(caller)
+    caller.join(60)
+    for helper in helpers:
+        helper.join(60)
+    assert [thread.is_alive() for thread in (caller, *helpers)] == [False] * 3

@@ -17,7 +17,7 @@ from fastmine._kernels.data.lines import (
     place_lines,
     widen_codes,
 )
-from fastmine._memory import Growth
+from fastmine._memory import Growth, release_unused
 from fastmine._threads import Pool, even_spans
 from fastmine.data import arrow
 from fastmine.data.baskets import MAX_BASKETS, Baskets
@@ -324,7 +324,7 @@ class BasketBuilder:
 
     def _release_unused(self) -> None:
         if self._n_bytes > _RELEASED_BYTES:
-            pa.default_memory_pool().release_unused()
+            release_unused()
 
     def _report_lost(self, n_lines: int) -> None:
         if n_lines:

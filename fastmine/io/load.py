@@ -9,6 +9,7 @@ from unicodedata import normalize
 
 import pyarrow as pa
 
+from fastmine._memory import release_unused
 from fastmine._threads import Pool, thread_count
 from fastmine.data import arrow
 from fastmine.data.baskets import Baskets
@@ -107,7 +108,7 @@ class Load:
             self.cleaning.note(phrase, n)
         baskets = builder.finish()
         if baskets.n_entries > _MANY_ENTRIES:  # Or mining would add its memory to that of reading.
-            pa.default_memory_pool().release_unused()
+            release_unused()
         baskets = self._completed(baskets)
         if self.cleaning.text and arrow.is_text(baskets.labels.type):
             _warn_of_lookalikes(baskets.labels)

@@ -1,6 +1,7 @@
 """The traversal of Eclat and FP-growth, whose threads share out the work among themselves."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
 
 from fastmine._kernels.search.constants import PAGE_FULL
@@ -20,23 +21,46 @@ class DepthFirst(Traversal):
     @property
     def fraction_done(self) -> float:
         started = [int(one.state["task"]) for one in self.searchers if not one.is_done]
-        return max(min(started), 0) / max(len(self.schedule.owners), 1) if started else 1.0
+        n_done = max(min(started, default=len(self.schedule.owners)), 0)
+        return n_done / self.n_owners if self.n_owners else 1.0
 
     def run(self, pool: Pool, watch: Watch) -> None:
         def finish(index: int) -> None:
             if index and first.is_done:  # A thread that comes this late would find nothing to do.
                 return
-            searcher = self.add_searcher(index) if index else first
-            while not (searcher.is_done or pool.cancelled):
-                self.advance(searcher)
+            if index not in known:
+                known[index] = self.add_searcher(index)
+            while not (known[index].is_done or pool.cancelled):
+                self.advance(known[index])
                 watch(self)
 
-        first = self.add_searcher(0)
-        if not self._is_quickly_done():
-            pool.map(finish, range(self.n_threads))
+        known = {0: (first := self.add_searcher(0))}
+        for _ in self._each_band(pool):
+            if not self._is_quickly_done():
+                pool.map(finish, range(self.n_threads))
         watch(self)
 
     def stream(self, watch: Watch) -> Iterator[Families]:
+        for _ in self._each_band():
+            yield from self._stream_band(watch)
+
+    def _each_band(self, pool: Pool | None = None) -> Iterator[None]:
+        """Let the searchers go as far as the root has lists, and yield for them to get there."""
+        if self.bands is None:
+            yield
+            return
+        owners = self.schedule.owners
+        for start, stop in self.bands.cut(owners):
+            with nullcontext(pool) if pool else Pool(self.n_threads) as threads:
+                self.root = self.bands.listed(self.root, owners[start:stop], threads)
+            self.schedule = self.schedule._replace(owners=owners[:stop])
+            self.schedule.board[0] = start
+            for searcher in self.searchers:
+                # What it last wrote may belong before another's share of the same owner.
+                searcher.is_done = searcher.state["segment_open"] = False
+            yield
+
+    def _stream_band(self, watch: Watch) -> Iterator[Families]:
         self._is_quickly_done()
         searchers = self.start_searchers(self.n_threads)
         backlogs: dict[Searcher, list[Page]] = {searcher: [] for searcher in searchers}

@@ -19,7 +19,9 @@ from fastmine.errors import InputError
 from fastmine.results.matching import group_bounds
 
 MAX_BASKET_ITEMS = 65_535  # The work for one basket grows with the square of its frequent items.
-_SHARD_ENTRIES = (1 << 15, 1 << 21, 1 << 27)  # Worth a thread; fits a cache; fits 32-bit positions.
+_SHARD_ENTRIES = (1 << 15, 1 << 27)  # Worth a thread; fits 32-bit positions.
+_CACHED_ENTRIES = 1 << 21
+_TALLIED_ENTRIES = 1 << 24  # Counting needs no cache for the entries, and each tally takes memory.
 _FEW_BASKETS = 0.25  # When required items are this rare, the other baskets are dropped first.
 _UNWEIGHTED, _ANY_ITEM = np.empty(0, np.int64), np.empty(0, np.bool_)
 
@@ -86,7 +88,8 @@ class ItemCounts:
         )
 
     def _count(self, pool: Pool) -> None:
-        tallies = pool.map(self._tally, shards_of(self.baskets, len(self.code_of), pool.n_threads))
+        shards = shards_of(self.baskets, len(self.code_of), pool.n_threads, _TALLIED_ENTRIES)
+        tallies = pool.map(self._tally, shards)
         self.counts, self.longest = tallies[0]
         for counts, longest in tallies[1:]:
             self.counts += counts
@@ -139,10 +142,12 @@ class ItemCounts:
         return longest
 
 
-def shards_of(baskets: ItemRows, n_items: int, n_threads: int) -> list[ItemRows]:
+def shards_of(
+    baskets: ItemRows, n_items: int, n_threads: int, snug: int = _CACHED_ENTRIES
+) -> list[ItemRows]:
     """Runs of baskets of about equal size. Each will need a table of all `n_items`."""
     offsets, items, weights = baskets
-    n_entries, (least, snug, most) = len(items), _SHARD_ENTRIES
+    n_entries, (least, most) = len(items), _SHARD_ENTRIES
     if n_entries < 2 * least:
         return [baskets]
     n_shards = n_threads * (n_entries // (snug * n_threads) + 1)

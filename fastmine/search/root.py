@@ -27,14 +27,24 @@ from fastmine._kernels.search.records import Entry, Form, Frame
 from fastmine._kernels.search.state import Goal, ItemRows, Root, Scratch, Store
 from fastmine._threads import Pool
 from fastmine.data.arrow import allocate
+from fastmine.search.bands import Bands, suits_bands
 from fastmine.search.items import Ranking, shards_of
 from fastmine.search.workspace import aligned_words, new_scratch
 
 _NO_INTS, _NO_WORDS = np.empty(0, np.int32), np.empty(0, np.uint64)
+_NOT_PACKED = np.empty(0, np.uint16)
 
 
-def build_root(ranking: Ranking, goal: Goal, algorithm: str, pool: Pool) -> Root:
-    builder, n_items = _Builder(ranking, pool), len(ranking)
+def build_root(
+    ranking: Ranking, goal: Goal, algorithm: str, pool: Pool
+) -> tuple[Root, Bands | None]:
+    """With bands, the root has no lists until they give it some."""
+    builder = _Builder(ranking, pool)
+    return _build(builder, goal, algorithm), builder.bands
+
+
+def _build(builder: "_Builder", goal: Goal, algorithm: str) -> Root:
+    ranking, n_items = builder.ranking, builder.n_items
     if n_items < 2 or (goal.kind == ALL and goal.max_length == 1):
         return builder.root(Form.EMPTY)
     if algorithm == "fpgrowth":
@@ -44,7 +54,10 @@ def build_root(ranking: Ranking, goal: Goal, algorithm: str, pool: Pool) -> Root
     form = root_form(n_items, len(ranking.baskets.offsets) - 1, ranking.row_length, may_be_bitmap)
     if form == Form.BITMAP:
         return builder.bitmap()
-    return builder.tidsets() if form == Form.TIDSETS else builder.occurrences()
+    if form == Form.TIDSETS:
+        return builder.tidsets()
+    is_packed = algorithm == "eclat" and suits_bands(ranking, goal)
+    return builder.packed(goal) if is_packed else builder.occurrences()
 
 
 def _sizes(shard: ItemRows) -> tuple[int, int]:
@@ -60,11 +73,13 @@ class _Builder:
         self.rank_of = ranking.rank_of
         self.shards = shards_of(ranking.baskets, self.n_items, pool.n_threads)
         self.frames = np.zeros(len(self.shards), Frame.dtype)
+        self.bands: Bands | None = None
 
     def root(
         self, form: Form, ints: Any = _NO_INTS, words: Any = _NO_WORDS, stride: int = 0
     ) -> Root:
-        root = Root(self.frames, Store(np.empty(self.n_items, Entry.dtype), ints, words))
+        packed = self.bands.packed if self.bands else _NOT_PACKED
+        root = Root(self.frames, Store(np.empty(self.n_items, Entry.dtype), ints, words), packed)
         has_long_rows = bool(self.ranking.row_length > LANES)
         open_root(root, form, self.ranking.counts, self.ranking.code_of, stride, has_long_rows)
         return root
@@ -76,6 +91,11 @@ class _Builder:
 
         sizes = [occurrences_size(self.n_items, *_sizes(shard)) for shard in self.shards]
         return self.root(Form.OCCURRENCES, ints=self._fill("ints", sizes, build, self.shards))
+
+    def packed(self, goal: Goal) -> Root:
+        self.bands = Bands(self.ranking, goal, self.shards, self.pool)
+        self.frames["words"] = self.bands.starts
+        return self.root(Form.OCCURRENCES)
 
     def bitmap(self) -> Root:
         def build(part: tuple[ItemRows, int], ints: NDArray[np.int32]) -> None:

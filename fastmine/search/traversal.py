@@ -50,7 +50,7 @@ class Traversal(ABC):
         # The last owners have the most to search, so go first; the first raise a top-k bar soonest.
         owners = np.empty(len(ranking), np.int32)
         n_owners = list_owners(ranking.is_owner, ranking.group_of, not self.goal.top_k, owners)
-        self.root = build_root(ranking, self.goal, query.chosen_algorithm, pool)
+        self.root, self.bands = build_root(ranking, self.goal, query.chosen_algorithm, pool)
         self.begin(owners[:n_owners], min_counts, self.goal.top_k)
 
     def begin(self, owners: NDArray[np.int32], minsups: NDArray[np.int64], top_k: int) -> None:
@@ -60,6 +60,7 @@ class Traversal(ABC):
         if top_k != self.goal.top_k:
             self.goal = self.goal._replace(top_k=top_k)
         self.schedule = Schedule(owners, ranking.is_owner, ranking.group_of, minsups.copy(), board)
+        self.n_owners = len(owners)
         self.searchers: list[Searcher] = []
 
     @abstractmethod

@@ -73,7 +73,8 @@ class Searcher:
 
     def __init__(self, index: int, root: Root, longest: int, n_entries: int) -> None:
         n_items, padded = len(root.store.entries), longest + 2 * LANES
-        self._make = make = allocate if index < _POOLED_SEARCHERS else _untouched
+        is_pooled = index < _POOLED_SEARCHERS and not len(root.packed)
+        self._make = make = allocate if is_pooled else _untouched
         # Growing takes a turn at the GIL, so there is room to spare.
         size = _FIRST_SIZE * (scale := min(n_entries // _SMALL_ENTRIES + 1, _MOST_SCALE))
         n_page_ints = min(_FIRST_SIZE * 4 * scale**3, _MAX_PAGE_INTS // 2) + padded

@@ -281,8 +281,9 @@ def load_owner(root: Root, classes: Int32s, space: Workspace) -> bool:
         work = owner.n_slots * top.stride // WORD_LANES
         is_built = restrict_tidsets(root.store, top, owner, own, needs)
     else:
+        ints = root.store.ints
         n_rows = deliver_occurrences(
-            root.shards, root.store.ints, top.child, LISTED_ROW, n_tested, base, needs
+            root.shards, ints, ints, top.child, LISTED_ROW, n_tested, base, needs
         )
         if n_rows == NO_ROOM:
             return False

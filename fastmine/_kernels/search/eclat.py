@@ -147,9 +147,15 @@ def count_extensions(root: Root, space: Workspace, n_tested: int) -> int:
     parent, frame = space.frames[depth], space.frames[depth + 1]
     source, shards = (own, space.frames[depth : depth + 1]) if depth else (root.store, root.shards)
     if parent.form == Form.OCCURRENCES:
-        n_rows = deliver_occurrences(
-            shards, source.ints, parent.child, LISTED_ROW, n_tested, base, needs
-        )
+        ints, child = source.ints, parent.child
+        if depth or not len(root.packed):
+            n_rows = deliver_occurrences(
+                shards, ints, ints, child, LISTED_ROW, n_tested, base, needs
+            )
+        else:
+            n_rows = deliver_occurrences(
+                shards, ints, root.packed, child, LISTED_ROW, n_tested, base, needs
+            )
         if n_rows == NO_ROOM:
             return NO_ROOM
         state.n_base_rows = n_rows

@@ -130,7 +130,8 @@ def count_pattern_base(root: Root, space: Workspace, n_tested: int) -> int:
         tested = slots & bits_below(entries[n_tested - 1].place + 1)
         tested &= ~(ONE << np.uint64(entries[child].place))
         return count_masks(scratch, state, frame, slots, tested, space.extensions)
-    n_rows = deliver_occurrences(shards, source.ints, child, LISTED_NODE, n_tested, base, needs)
+    ints = source.ints
+    n_rows = deliver_occurrences(shards, ints, ints, child, LISTED_NODE, n_tested, base, needs)
     if n_rows == NO_ROOM:
         return NO_ROOM
     state.n_base_rows = n_rows

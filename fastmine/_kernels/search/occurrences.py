@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from fastmine._kernels.deferred import Vector, types
 from fastmine._kernels.intrinsics import load_word, lowest_bit, popcount, prefetch
-from fastmine._kernels.jit import kernel, step
+from fastmine._kernels.jit import intrinsic, kernel, step
 from fastmine._kernels.search.constants import BEYOND, LANES, NO_ROOM, NO_SLOT, signed
 from fastmine._kernels.search.pattern_base import (
     has_rows,
@@ -40,6 +41,22 @@ MARK_BITS = 30
 MARK = 1 << MARK_BITS
 WIDE = 2 * LANES
 LISTED_ROW, LISTED_NODE = 1, 3  # The integers for each in a list. An FP-tree's nodes have supports.
+
+
+@intrinsic
+def as_ints(typing: Any, slots: Any) -> Any:
+    """A vector of slots, packed or not, with 32 bits to a lane."""
+    ints = Vector(types.int32, slots.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(values[0], context.get_value_type(ints))
+
+    return ints(slots), emit
+
+
+@step
+def is_packed(rows: Any) -> bool:
+    return bool(rows.itemsize == 2)
 
 
 @step
@@ -150,25 +167,34 @@ def project_occurrences(
 
 @step
 def copy_prefixes(
-    ints: Int32s, child: int, pitch: int, limit: Any, base: PatternBase, n_rows: int, needs: Needs
+    ints: Int32s,
+    rows: Any,
+    child: int,
+    pitch: int,
+    limit: Any,
+    base: PatternBase,
+    n_rows: int,
+    needs: Needs,
 ) -> int:
     """Append the child's rows to the base, each cut to the slots below the vector `limit`."""
     first, stop, end, width = ints[child], ints[child + 1], base.offsets[n_rows], lanes_in(limit)
     if not has_rows(base, needs, n_rows + (stop - first) // pitch):
         return NO_ROOM
     for listed in range(first, min(first + pitch * LOOK_AHEAD, stop), pitch):
-        prefetch(ints, ints[listed])
+        prefetch(rows, ints[listed])
     for listed in range(first, stop, pitch):
         for line in range(0, width + 1, LANES):
-            prefetch(ints, ints[listed + pitch * LOOK_AHEAD] + line - 1)
+            prefetch(rows, ints[listed + pitch * LOOK_AHEAD] + line - 1)
         at, n_taken = signed(ints[listed]), width
-        is_node = pitch == LISTED_NODE
-        base.weights[n_rows] = load_word(ints, listed + 1) if is_node else row_weight(ints, at)
+        if pitch == LISTED_NODE:
+            base.weights[n_rows] = load_word(ints, listed + 1)
+        else:
+            base.weights[n_rows] = 1 if is_packed(rows) else row_weight(ints, at)
         while n_taken == width:
             if end + WIDE > len(base.items):
                 needs.items = end + WIDE
                 return NO_ROOM
-            slots = load(ints, at, lanes_in(limit))
+            slots = as_ints(load(rows, at, lanes_in(limit)))
             store(base.items, end, slots)
             store(base.rows, end, splat(np.uint8(n_rows), WIDE))
             n_taken = lowest_bit(~lanes_below(slots, limit))
@@ -183,20 +209,26 @@ def copy_prefixes(
 def deliver_occurrences(
     shards: Frames,
     source: Int32s,
+    all_rows: Any,
     child: int,
     pitch: int,
     n_tested: int,
     base: PatternBase,
     needs: Needs,
 ) -> int:
-    """Gather the child's rows, cut to the slots below `n_tested`. Gives their number."""
+    """Gather the child's rows, cut to the slots below `n_tested`. Gives their number.
+
+    The lists are in `source`, and so are `all_rows` unless they are packed.
+    """
     n_rows = base.offsets[0] = 0
+    short, long = splat(np.int32(n_tested), LANES), splat(np.int32(n_tested), WIDE)
     for shard in range(len(shards)):
-        ints, limit = source[shards[shard].ints :], np.int32(n_tested)
+        ints = source[shards[shard].ints :]
+        rows = all_rows[shards[shard].words if is_packed(all_rows) else shards[shard].ints :]
         if shards[0].has_long_rows:  # One copy should take most rows, yet touch little memory.
-            n_rows = copy_prefixes(ints, child, pitch, splat(limit, WIDE), base, n_rows, needs)
+            n_rows = copy_prefixes(ints, rows, child, pitch, long, base, n_rows, needs)
         else:
-            n_rows = copy_prefixes(ints, child, pitch, splat(limit, LANES), base, n_rows, needs)
+            n_rows = copy_prefixes(ints, rows, child, pitch, short, base, n_rows, needs)
         if n_rows == NO_ROOM:
             break
     return n_rows

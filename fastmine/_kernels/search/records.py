@@ -55,7 +55,7 @@ class Frame(Record):
     entries: int  # Where its slots start in `Store.entries`.
     ints: int  # From here to `ints_end` is its part of `Store.ints`.
     ints_end: int
-    words: int  # Where its tidsets' weights, or its narrow tree's header, start.
+    words: int  # Where its tidsets' weights, its narrow tree's header or its packed rows start.
     words_end: int
     stride: int  # Words in a tidset, or in a column of the bitmap.
     n_rows: int  # Those listed for it in the bitmap,

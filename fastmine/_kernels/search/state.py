@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from fastmine._kernels.data.lines import Shorts
 from fastmine._kernels.search.records import Entries, Frames, Records, SearchState, Segments
 from fastmine._kernels.signatures import Bools, Bytes, Int32s, Int64s, Out, Words
 
@@ -57,6 +58,7 @@ class Root(NamedTuple):
 
     shards: Out[Frames]
     store: Store
+    packed: Shorts  # Empty, unless its rows are as in `packed.py`.
 
 
 class Extensions(NamedTuple):
