@@ -53,7 +53,7 @@ def test_iterations_give_the_minimum_norm_and_the_rank(extras, fit_intercept):
     (X, y), weights = indicators(*extras), 1.0 + np.arange(N_ROWS) % 3
     model = fm.LinearRegression(fit_intercept=fit_intercept).fit(sparse.csr_array(X), y, weights)
     assert model.n_iter_ > 1
-    assert (np.diff(model.loss_history_) <= 0).all()
+    assert (np.diff(model.loss_history_) <= 1e-15).all()  # It falls, but for rounding.
     assert_minimum_norm(model, X, y, weights)
 
 
