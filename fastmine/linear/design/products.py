@@ -64,13 +64,10 @@ def _run(design: Design, tiling: _Tiling, job: Any, *options: Any) -> list[tuple
     height = -(-n_rows // (n_tiles * HEIGHT_STEP)) * HEIGHT_STEP  # The last tile is nearly full.
     rows_per_call = (int(n_rows * _CYCLES_PER_CALL / cost) // height + 1) * height
 
-    def room() -> tuple[Floats, Floats]:
-        return np.zeros(n_lines * (height + LINE_GAP) + 8), np.zeros(sums_shape)
+    n_cells = n_lines * (height + LINE_GAP) + 8
 
-    ready = [room()]  # Allocating lets go of the GIL, which a waking helper would then hold.
-
-    def run_span(rows: tuple[int, int]) -> tuple[float, Floats]:
-        scratch, sums = ready[0] if rows is spans[0] else room()
+    def run_span(rows: tuple[int, int], room: Any = None) -> tuple[float, Floats]:
+        scratch, sums = room or (np.zeros(n_cells), np.zeros(sums_shape))
         total, offsets = 0.0, np.empty(height, np.int64)
         for start in range(*rows, rows_per_call):
             if not pool.cancelled:
@@ -78,8 +75,12 @@ def _run(design: Design, tiling: _Tiling, job: Any, *options: Any) -> list[tuple
                 total += kernel(design.cells, span, job, sums, *options) or 0.0
         return total, sums
 
-    spans = [(0, n_rows)] if n_threads == 1 else design.even_spans(n_threads, HEAD_START / cost)
-    return pool.map(run_span, spans)
+    if n_threads == 1:
+        return [run_span((0, n_rows))]
+    # Allocating lets go of the GIL, which the calling thread would lose to a waking helper.
+    rooms = {0: (np.zeros(n_cells), np.zeros(sums_shape))}
+    spans = design.even_spans(n_threads, HEAD_START / cost)
+    return pool.map(lambda at: run_span(spans[at], rooms.get(at)), range(n_threads))
 
 
 def _added(parts: list[tuple[float, Floats]]) -> tuple[float, Floats]:

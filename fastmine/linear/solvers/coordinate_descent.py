@@ -21,7 +21,7 @@ from fastmine._kernels.linear.active_set import Support, improve
 from fastmine._kernels.linear.coordinate import RUN, Block, Columns, Coordinates, Moves, Scales
 from fastmine._kernels.linear.dense_epochs import shuffle
 from fastmine._kernels.linear.tiles import axpy
-from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, aligned, round_up
+from fastmine.linear.design.matrices import NO_FLOATS, Design, Floats, Indices, round_up
 from fastmine.linear.objective import inner
 from fastmine.linear.solvers.factors import empty_triangle
 from fastmine.linear.solvers.quadratic import Quadratic
@@ -48,7 +48,7 @@ _MARGIN = 1e-13
 
 def padded(values: Floats) -> Floats:
     """With the last axis as long as the kernel needs it."""
-    result = aligned((*values.shape[:-1], round_up(values.shape[-1], 8)))
+    result = np.zeros((*values.shape[:-1], round_up(values.shape[-1], 8)))
     result[..., : values.shape[-1]] = values
     return result
 
@@ -215,7 +215,7 @@ class ColumnModel:
             np.zeros(len(moves.image), np.int32),
             np.empty((2, room), np.int32),
         )
-        hessian, slopes = aligned((size, round_up(size, 8))), aligned((round_up(size, 8),))
+        hessian, slopes = np.zeros((size, round_up(size, 8))), np.zeros(round_up(size, 8))
         block = Block(chosen, heads, links, members, np.empty(room), most_pairs=5 * room)
         at = chosen[: coordinate.block_quadratic(X, moves, block, hessian, slopes)]
         part = Coordinates(values[at], l1[at], l2[at], positive, curvatures[at], noise[at])

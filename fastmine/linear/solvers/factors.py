@@ -17,11 +17,16 @@ from fastmine.linear.design.room import check_pairs
 EPSILON = float(np.finfo(np.float64).eps)
 _FIRST_ROWS, _MOST_BANDS = 512, 8  # The first rows are too short to repay a thread.
 _PRODUCTS_PER_TASK = 1 << 26
+_SHORT_ROW = 100  # Longer rows repay starting on a cache line.
 _CACHED_CELLS = 1 << 15  # Of vectors that are solved together.
 
 
+def _zeros(shape: tuple[int, int]) -> Floats:
+    return aligned(shape) if shape[1] > _SHORT_ROW else np.zeros(shape)
+
+
 def empty_triangle(size: int, threshold: float, is_floored: bool) -> cholesky.Triangle:
-    below = aligned((round_up(size, 4) + 1, round_up(size, 16) + 8))
+    below = _zeros((round_up(size, 4) + 1, round_up(size, 16) + 8))
     parts = below, np.zeros(size), np.arange(size), np.zeros(size)
     return cholesky.Triangle(*parts, threshold, is_floored)
 
@@ -47,12 +52,12 @@ class Cholesky:
         pool: Pool | None = None,
     ) -> None:
         self.size = size = len(diagonal)
-        pool = pool or Pool(1)
         self.triangle = empty_triangle(size, threshold, is_floored)
         self.triangle.diagonal[:] = diagonal
         fill, done = partial(cholesky.fill_rows, matrix, self.triangle), min(size, _FIRST_ROWS)
         fill(0, done, 0, done)
         while done < size:  # Threads share the columns that are finished, and one does the corner.
+            pool = pool or Pool(1)
             stop = min(done + BAND * min(2 * pool.n_threads, _MOST_BANDS), size)
             bands = [(at, min(at + BAND, stop), 0, done) for at in range(done, stop, BAND)]
             pool.map(lambda band: fill(*band), bands)
@@ -145,7 +150,7 @@ class Cholesky:
 
     def solve(self, vectors: Floats, *, forward: bool = True, backward: bool = True) -> Floats:
         """Divide each row by the matrix, or by only one of its two factors."""
-        padded = aligned((len(vectors), self.triangle.below.shape[1]))
+        padded = _zeros((len(vectors), self.triangle.below.shape[1]))
         padded[:, : self.size] = vectors[..., self._order]
         height = _CACHED_CELLS // padded.shape[1] + 1
         for start in range(0, len(padded), height):
