@@ -22,6 +22,7 @@ from fastmine._threads import Pool
 from fastmine.search.depth_first import DepthFirst
 from fastmine.search.query import ALGORITHMS
 from fastmine.search.traversal import Watch
+from fastmine.search.workspace import Searcher
 
 THREAD_START = 1e-4  # Seconds. Helpers start one after another.
 CORES = (16, 64)
@@ -102,8 +103,14 @@ class Trace:
         del self._streaming[pool]
 
     def _search(self, search: DepthFirst, pool: Pool, watch: Watch) -> None:
+        searchers: dict[int, Searcher] = {}
+        for _ in search.each_band(pool):
+            self._take_turns(search, pool, searchers)
+        watch(search)
+
+    def _take_turns(self, search: DepthFirst, pool: Pool, searchers: dict[int, Searcher]) -> None:
         """The searcher whose clock is furthest behind has the next turn."""
-        searchers, busy = {}, set(range(pool.n_threads))
+        busy = set(range(pool.n_threads))
         with self._stage(pool) as clocks:
             while busy:
                 thread = min(busy, key=clocks.__getitem__)
@@ -120,7 +127,6 @@ class Trace:
                     self.in_tasks -= pause
                 if searcher.is_done:
                     busy &= set(searchers) - {thread} if thread == 0 else busy - {thread}
-        watch(search)
 
 
 def trace(cases: Sequence[Case]) -> Iterator[Table]:

@@ -17,7 +17,8 @@ from fastmine.search.workspace import new_scratch
 
 _FEWEST_ENTRIES = 1 << 22  # A smaller root is largely in the cache as it is.
 _PIECE_ENTRIES = 1 << 16  # Sorted in 32 bits, then packed while they are in the cache.
-_BAND_ENTRIES, _MOST_BANDS = 1 << 20, 16  # Each band takes a pass over all the rows.
+_BAND_ENTRIES = 1 << 19  # For each thread, since all wait for the last at the end of a band
+_MOST_BANDS = 16  # Each takes a pass over all the rows.
 
 
 def suits_bands(ranking: Ranking, goal: Goal) -> bool:
@@ -31,6 +32,7 @@ class Bands:
 
     def __init__(self, ranking: Ranking, goal: Goal, shards: list[ItemRows], pool: Pool) -> None:
         self._ranking, self._skips_first = ranking, goal.kind == ALL
+        self._band_entries = _BAND_ENTRIES * pool.n_threads
         room = pool.map(lambda shard: packed_size(shard, ranking.rank_of), shards)
         *self.starts, size = accumulate(room, initial=0)
         self.packed = allocate(size, np.uint16)
@@ -50,7 +52,7 @@ class Bands:
     def cut(self, owners: NDArray[np.int32]) -> list[tuple[int, int]]:
         """The owners as (start, stop) pairs, whose lists are of about equal size."""
         offsets = offsets_of(self._sizes.sum(axis=0)[owners])
-        return row_spans(offsets, max(_BAND_ENTRIES, int(offsets[-1]) // _MOST_BANDS))
+        return row_spans(offsets, max(self._band_entries, int(offsets[-1]) // _MOST_BANDS))
 
     def listed(self, root: Root, owners: NDArray[np.int32], pool: Pool) -> Root:
         """The root with the lists of these owners, which overwrite the last."""

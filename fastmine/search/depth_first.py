@@ -35,16 +35,16 @@ class DepthFirst(Traversal):
                 watch(self)
 
         known = {0: (first := self.add_searcher(0))}
-        for _ in self._each_band(pool):
+        for _ in self.each_band(pool):
             if not self._is_quickly_done():
                 pool.map(finish, range(self.n_threads))
         watch(self)
 
     def stream(self, watch: Watch) -> Iterator[Families]:
-        for _ in self._each_band():
+        for _ in self.each_band():
             yield from self._stream_band(watch)
 
-    def _each_band(self, pool: Pool | None = None) -> Iterator[None]:
+    def each_band(self, pool: Pool | None = None) -> Iterator[None]:
         """Let the searchers go as far as the root has lists, and yield for them to get there."""
         if self.bands is None:
             yield
