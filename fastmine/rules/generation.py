@@ -61,12 +61,12 @@ class RuleMaker:
     """Makes rules from any itemsets that come from `origin`."""
 
     def __init__(self, options: RuleOptions, origin: Origin) -> None:
-        self._category_of = None
+        self.category_of = None
         if options.across is not None:
             origin = replace(
                 origin, categories=categories_of(origin.labels, options.across, "across")
             )
-            self._category_of = category_codes(origin.categories)
+            self.category_of = category_codes(origin.categories)
         self.options, self.origin = options, origin
         # A pass over the baskets is made once, for all the rules.
         self._cuts_early = not options.min_customers and options.rank_by not in BASKET_MEASURES
@@ -115,8 +115,8 @@ class RuleMaker:
 
     def admitted(self, rules: RuleBlock) -> RuleBlock:
         """The rules that meet `min_lift` and `across`."""
-        if self._category_of is not None:
-            rules = crossing(rules, self._category_of)
+        if self.category_of is not None:
+            rules = crossing(rules, self.category_of)
         if not self.options.min_lift:
             return rules
         lifts = rule_numbers(rules, self._on_one_thread, "lift")

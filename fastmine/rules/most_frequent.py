@@ -49,12 +49,13 @@ def most_frequent_rules(
     with Pool(job.n_threads) as pool:
         counted = ItemCounts(job.data, job.choice, pool)
         floors = _first_floors(counted, job.query)
-        cap = min(k // 2 + _spare_itemsets(counted, floors), limit)
+        share = limit // max(len(floors), 1)  # The open groups are listed together.
+        cap = min(k // 2 + min(_spare_itemsets(counted, floors), share // 2 + 1), limit)
         is_open, shortest_step = np.ones(len(floors), np.bool_), _SHORTEST_STEP
         while True:
             capped = replace(job.query, top_k=cap, max_results=None)
             found = job.search(counted, capped, floors, pool)
-            listed, reached, n_listed, n_waiting = _within_cap(found, floors, cap)
+            listed, reached, n_listed, n_waiting = _within_cap(found, floors, cap, share)
             if n_listed.sum() > 2 * limit + _SPARE_TIES:
                 raise _giving_up(job, limit)
             rules = maker.make(listed, downward_closed=job.has_subsets)
@@ -62,7 +63,8 @@ def most_frequent_rules(
             n_rules = np.bincount(groups, minlength=len(floors))
             lacking, n_itemsets = k - n_rules, n_listed + n_waiting
             is_open &= (lacking > 0) & (reached > 1)
-            is_vast = n_waiting > np.minimum(_VAST_TIE * lacking, limit // 2)
+            share = limit // max(int(is_open.sum()), 1)
+            is_vast = n_waiting > np.minimum(_VAST_TIE * lacking, share // 2)
             for group in np.flatnonzero(is_open & is_vast & (job.query.kind == "all")).tolist():
                 if (tie := (group, int(reached[group]) - 1)) not in tied:
                     tied[tie] = Tie(job, maker, *tie).first_rules(int(lacking[group]))
@@ -82,7 +84,8 @@ def most_frequent_rules(
             lower = reached / steps.clip(shortest_step, _LONGEST_STEP)
             floors = np.where(is_open, lower.astype(np.int64).clip(1), reached)
             shortest_step = min(shortest_step**2, _LONGEST_STEP)
-            cap = min(int(_next_caps(cap, n_itemsets, n_rules, shortfall)[is_open].max()), limit)
+            wanted = int(_next_caps(cap, n_itemsets, n_rules, shortfall)[is_open].max())
+            cap = min(wanted, max(share, 2 * cap), limit)
 
 
 def _steps(
@@ -118,7 +121,7 @@ def _first_floors(counted: ItemCounts, query: Query) -> Counts:
 
 
 def _within_cap(
-    found: Families, floors: Counts, cap: int
+    found: Families, floors: Counts, cap: int, share: int
 ) -> tuple[Families, Counts, NDArray[Any], NDArray[Any]]:
     """All itemsets down to some count, and for each group that count and two numbers of itemsets.
 
@@ -132,7 +135,7 @@ def _within_cap(
     sizes = np.bincount(groups, families["n_rows"], len(floors))
     lowest = np.full(len(floors), _NOWHERE - 1)
     np.minimum.at(lowest, groups, counts)
-    reached = np.where(sizes >= cap, lowest + (sizes > 2 * cap + _SPARE_TIES), floors)
+    reached = np.where(sizes >= cap, lowest + (sizes > 2 * cap + min(_SPARE_TIES, share)), floors)
     is_listed = counts >= reached[groups]
     n_listed = np.bincount(groups, families["n_rows"] * is_listed, len(floors))
     return found.pick(families[is_listed]), reached, n_listed, sizes - n_listed

@@ -5,20 +5,23 @@ taken straight from the baskets, in label order, until there are enough.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmine.data.baskets import Baskets
 from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
-from fastmine.results.matching import group_bounds
+from fastmine.rules.counting import SupportCounter
 from fastmine.rules.generation import RuleMaker
 from fastmine.search.job import Job
 
 Items = tuple[int, ...]
+Split = tuple[Items, Items, int]  # The antecedent, the consequent and the count
 
 _RULES_AT_ONCE = 1 << 12
 # Costs are in entries of baskets read. The whole allowance takes a few seconds.
@@ -45,6 +48,11 @@ class _Holders:
     def items(self) -> list[int]:
         return list(self.counts)
 
+    @property
+    def fewest(self) -> int:
+        """No set of `items` is held by fewer of them."""
+        return self.count - (self.count * len(self.counts) - sum(self.counts.values()))
+
     def with_item(self, item: int) -> "_Holders":
         if self.counts[item] == self.count:
             return self
@@ -54,58 +62,95 @@ class _Holders:
 
 
 class Tie:
-    """The rules of one group that have exactly this count."""
+    """The rules of one group that have this count, and after them those with lower counts."""
 
     def __init__(self, job: Job, maker: RuleMaker, group: int, count: int) -> None:
         self._job, self._maker, self._group, self._count = job, maker, group, count
-        self._allowance = _ALLOWANCE
+        self._allowance, self._own = _ALLOWANCE, _baskets_of(job.data, group)
+        self._counter = SupportCounter(replace(maker.origin, groups=None), self._own)
 
     def first_rules(self, n: int) -> list[RuleBlock] | None:
-        """At least the first `n`, or None if the options leave too few within reach."""
-        splits = self._splits()
+        """At least the first `n`, or all there are. None if neither is within reach."""
+        splits, at_once = self._splits(), n
         blocks: list[RuleBlock] = []
-        while n > 0:
-            if not (some := list(islice(splits, _RULES_AT_ONCE if blocks else n))):
-                return None
+        while n > 0 and (some := list(islice(splits, at_once))):
             blocks.append(self._maker.admitted(self._counted(some)))
-            n -= len(blocks[-1])
-        return blocks
+            n, at_once = n - len(blocks[-1]), min(4 * at_once, _RULES_AT_ONCE)
+        return blocks if n <= 0 or self._allowance > 0 else None
 
-    def _splits(self) -> Iterator[tuple[Items, Items]]:
+    def _splits(self) -> Iterator[Split]:
+        for count in range(self._count, 0, -1):
+            if self._allowance <= 0:
+                return
+            yield from self._splits_with(count)
+
+    def _splits_with(self, count: int) -> Iterator[Split]:
         query, choice, splitting = self._job.query, self._job.choice, self._maker.splitting
         longest = query.max_length or self._job.data.n_items
-        required = None if choice.required is None else _flagged(choice.required)
-        barred_left, barred_right = map(
-            self._barred, (splitting.in_antecedent, splitting.in_consequent)
-        )
-        for left, _, parent in self._walk(self._whole_group(), barred_left, (), longest - 1):
-            if self._count / parent.counts[left[-1]] < splitting.min_confidence:
+        everyone = self._whole_group(count)
+        items = np.array(everyone.items, np.int64)
+        if choice.excluded is not None:
+            items = items[~choice.excluded[items]]
+        required = _among(items, choice.required)
+        lefts = _among(items, splitting.in_antecedent)
+        rights = _among(items, splitting.in_consequent) & self._rare_enough(everyone, count)
+        codes = self._maker.category_of
+        category_of = {item: item if codes is None else int(codes[item]) for item in items.tolist()}
+
+        def may_follow(left: Items) -> Callable[[int], bool]:
+            taken = {category_of[item] for item in left}
+            return lambda item: item in rights and category_of[item] not in taken
+
+        def has_hope(left: Items, holders: _Holders) -> bool:
+            """False if no antecedent that starts so has a rule."""
+            self._allowance -= len(holders.items)
+            if holders.fewest > count or required.isdisjoint(holders.items):
+                return False
+            return any(map(may_follow(left), holders.items))
+
+        for left, held, parent in self._walk(everyone, lefts.__contains__, longest - 1, has_hope):
+            if count / held < splitting.min_confidence:
                 continue
             room = min(splitting.max_consequent or longest, longest - len(left))
             holders = self._narrowed(parent, left[-1])
-            for right, count, _ in self._walk(holders, barred_right, left, room):
-                is_wanted = required is None or not required.isdisjoint(left + right)
-                if count == self._count and is_wanted and len(left + right) >= query.min_length:
-                    yield left, right
+            for right, both, _ in self._walk(holders, may_follow(left), room):
+                is_wanted = both == count and not required.isdisjoint(left + right)
+                if is_wanted and len(left + right) >= query.min_length:
+                    yield left, right, count
+
+    def _rare_enough(self, everyone: _Holders, count: int) -> set[int]:
+        """The items that may be in a consequent, as lift is at most one over its support."""
+        min_lift = self._maker.options.min_lift or 0
+        is_alone = self._maker.splitting.max_consequent == 1
+        return {
+            item
+            for item, held in everyone.counts.items()
+            if everyone.count / (held if is_alone else count) >= min_lift
+        }
 
     def _walk(
-        self, holders: _Holders, barred: set[int], used: Items, longest: int
+        self,
+        holders: _Holders,
+        is_allowed: Callable[[int], bool],
+        longest: int,
+        has_hope: Callable[[Items, _Holders], bool] = lambda *_: True,
     ) -> Iterator[tuple[Items, int, _Holders]]:
         """Itemsets that reach the count, in label order, with their counts and their parents."""
-        stack: list[tuple[Items, _Holders, int]] = [((), holders, 0)] if longest else []
-        taken = set(used)
+        stack: list[tuple[Items, _Holders, int]] = []
+        if longest and has_hope((), holders):
+            stack.append(((), holders, 0))
         while stack and self._allowance > 0:
             prefix, holders, at = stack.pop()
             if at == len(holders.items):
                 continue
             self._allowance -= _COST_OF_STEP
             stack.append((prefix, holders, at + 1))
-            if (item := holders.items[at]) in barred or item in taken:
+            if not is_allowed(item := holders.items[at]):
                 continue
-            yield (*prefix, item), holders.counts[item], holders
-            if len(prefix) + 1 < longest:
-                fewer = self._narrowed(holders, item)
-                stack.append(((*prefix, item), fewer, bisect_right(fewer.items, item)))
+            itemset = (*prefix, item)
+            yield itemset, holders.counts[item], holders
+            if len(itemset) < longest and has_hope(itemset, fewer := self._narrowed(holders, item)):
+                stack.append((itemset, fewer, bisect_right(fewer.items, item)))
 
     def _narrowed(self, holders: _Holders, item: int) -> _Holders:
         fewer = holders.with_item(item)
@@ -113,30 +158,35 @@ class Tie:
             self._allowance -= holders.cost // 16 + fewer.cost
         return fewer
 
-    def _barred(self, allowed: NDArray[np.bool_] | None) -> set[int]:
-        excluded = self._job.choice.excluded
-        barred = set() if excluded is None else _flagged(excluded)
-        return barred if allowed is None else barred | _flagged(~allowed)
+    def _whole_group(self, count: int) -> _Holders:
+        own = self._own
+        weights = np.ones(len(own), int) if own.weights is None else own.weights
+        everyone = _Holders(own.matrix, weights, count)
+        self._allowance -= everyone.cost
+        return everyone
 
-    def _whole_group(self) -> _Holders:
-        data = self._job.data
-        bounds = [0, len(data)] if data.groups is None else group_bounds(data).tolist()
-        start, stop = bounds[self._group : self._group + 2]
-        weights = np.ones(stop - start, int) if data.weights is None else data.weights[start:stop]
-        return _Holders(data.matrix.slice(start, stop), weights, self._count)
-
-    def _counted(self, splits: list[tuple[Items, Items]]) -> RuleBlock:
+    def _counted(self, splits: list[Split]) -> RuleBlock:
         row_of: dict[Items, int] = {}
-        rows = [row_of.setdefault(side, len(row_of)) for side in chain.from_iterable(splits)]
+        rows = [row_of.setdefault(side, len(row_of)) for split in splits for side in split[:2]]
         offsets = offsets_of(np.fromiter(map(len, row_of), np.int64))
         codes = np.fromiter(chain.from_iterable(row_of), np.int32)
         items, data = ItemMatrix(offsets, codes, self._job.data.labels), self._job.data
         group_of = None if data.groups is None else np.full(len(items), self._group, np.int32)
-        self._allowance -= data.n_entries // 4 + len(codes)
-        sides = ItemsetBlock(items, self._maker.recount(items, group_of), group_of)
+        self._allowance -= self._own.n_entries // 4 + len(codes)
+        sides = ItemsetBlock(items, self._counter.count(items, None), group_of)
         antecedents, consequents = np.array([rows[::2], rows[1::2]], np.int32)
-        return RuleBlock(sides, antecedents, consequents, np.full(len(splits), self._count))
+        return RuleBlock(sides, antecedents, consequents, np.array([split[2] for split in splits]))
 
 
-def _flagged(flags: NDArray[np.bool_]) -> set[int]:
-    return set(np.flatnonzero(flags).tolist())
+def _baskets_of(data: Baskets, group: int) -> Baskets:
+    """`data` is in group order."""
+    if data.group_of is None:
+        return data
+    start, stop = data.group_of.searchsorted(np.array([group, group + 1], np.int32)).tolist()
+    weights = None if data.weights is None else data.weights[start:stop]
+    return Baskets(data.matrix.slice(start, stop), weights)
+
+
+def _among(items: NDArray[np.int64], flags: NDArray[np.bool_] | None) -> set[int]:
+    """Those of `items` that are flagged. With no flags, all are."""
+    return set((items if flags is None else items[flags[items]]).tolist())

@@ -101,7 +101,7 @@ def test_top_k_says_why_it_cannot_finish(monkeypatch):
     baskets = [*[list(range(60))] * 2, *[[100, 101]] * 5, [*range(60), 102]]
     baskets += [[item] for item in range(60)] * 3 + [[102]] * 99
     with pytest.raises(fm.TooManyResults, match=r"No rule has a count of 4 or more"):
-        fm.association_rules(baskets, top_k=3, min_lift=1000)
+        fm.association_rules(baskets, top_k=3, min_lift=200, max_consequent=None)
 
 
 def test_top_k_of_one_long_basket():
@@ -110,6 +110,48 @@ def test_top_k_of_one_long_basket():
     assert [rule[:3] for rule in rules] == [(*sides, 1) for sides in expected]
     baskets = [list(range(60)), *[[100, 101]] * 5]
     assert fm.association_rules(baskets, top_k=3).column("count").tolist() == [5, 5, 1]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"min_lift": 1.1},
+        {"min_lift": 1.1, "max_consequent": None},
+        {"across": dict.fromkeys(range(60), "food")},
+    ],
+)
+def test_top_k_passes_over_a_vast_tie_that_has_no_rule(options):
+    usual = [[100, 101], [100, 101], [102]]
+    baskets = by_store({"kiosk": [range(60)] * 2, "usual": usual})
+    found = fm.association_rules(baskets, top_k=10, **options)
+    assert len(found) == 2
+    assert rows_of(found, "usual") == expected(usual, 1)
+
+
+def test_top_k_goes_on_below_a_vast_tie_that_has_no_rule():
+    baskets = [range(2, 60), range(60)]
+    found = rows_of(fm.association_rules(baskets, top_k=2, min_lift=2))
+    assert found == [oracle.counted(left, (1,), baskets) for left in [(0,), (0, 2)]]
+
+
+@given(stores, ks, rule_options)
+def test_ties_taken_from_the_baskets_equal_brute_force(baskets_of, k, options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(most_frequent, "_SPARE_TIES", -(10**6))
+        patch.setattr(most_frequent, "_VAST_TIE", 0)
+        patch.setattr(most_frequent, "_spare_itemsets", lambda *_: 1)
+        found = fm.association_rules(by_store(baskets_of), top_k=k, **options)
+    for store, baskets in baskets_of.items():
+        wanted = oracle.best_first(expected(baskets, 1, **options), "count")[:k]
+        assert rows_of(found, store) == wanted
+
+
+def test_top_k_shares_its_limit_among_the_groups(monkeypatch):
+    monkeypatch.setattr(most_frequent, "_SHARE_OF_LIMIT", 5_000)
+    basket = list(range(12))
+    found = fm.association_rules(by_store({key: [basket] for key in "abcdefgh"}), top_k=150)
+    wanted = oracle.best_first(expected([basket], 1), "count")[:150]
+    assert [rows_of(found, store) for store in "abcdefgh"] == [wanted] * 8
 
 
 @pytest.mark.parametrize("k", [3, 60, 400])
@@ -122,6 +164,8 @@ def test_top_k_of_one_long_basket():
         {"max_consequent": 2, "min_length": 4, "max_length": 9},
         {"antecedent": range(1, 15), "consequent": range(3, 17), "exclude": 4},
         {"require": [5, 11]},
+        {"min_lift": 2.5},
+        {"across": {item: item % 3 for item in range(14)}, "max_consequent": 2},
     ],
 )
 def test_the_first_rules_of_a_vast_tie_are_those_of_a_full_list(monkeypatch, k, options):
