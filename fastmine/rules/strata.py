@@ -58,9 +58,14 @@ class SizeStrata:
 
     def expected(self, first: Codes, second: Codes) -> Floats:
         """The count of each pair, were its two itemsets unrelated among baskets of like size."""
-        tables, expected = self.tables(first, second), np.empty(len(first))
-        _in_parts(tables, lambda some, at: expect_counts(some, expected[at]), self._n_threads)
-        return expected
+        return expected_counts(self.tables(first, second), self._n_threads)
+
+
+def expected_counts(tables: Tables, n_threads: int | None) -> Floats:
+    """For each table, the sum over the strata of first x second / total."""
+    expected = np.empty(len(tables.first))
+    _in_parts(tables, lambda some, at: expect_counts(some, expected[at]), n_threads)
+    return expected
 
 
 def tails(

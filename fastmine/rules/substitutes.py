@@ -18,10 +18,13 @@ from fastmine.results.ordering import places_in_runs
 from fastmine.rules.counting import SupportCounter
 from fastmine.rules.counting_plan import Codes
 from fastmine.rules.pairs import PairFinder, Pairs
-from fastmine.rules.strata import Floats, SizeStrata, tails
+from fastmine.rules.strata import Floats, SizeStrata, expected_counts, tails
 
 _LEAST_EXPECTED = 3.0  # Below this, never meeting has a chance of 5% or more.
 _CANDIDATES_AT_ONCE = 1 << 20
+# A count within two standard deviations of its mean has a tail of 1% or more, so at a level of
+# 0.1% or less it needs no test. That is so for most pairs, and a variance is far cheaper.
+_NEAR, _STRICT_LEVEL = 2.0, 1e-3
 
 
 def find_substitutes(
@@ -39,18 +42,28 @@ def find_substitutes(
     n_tests = np.maximum(np.bincount(groups, candidates.sizes) / 2, 1).take(groups)
     crowded = strata.counts[: len(sides)] * _room_for_pairs(strata, counter, groups)[groups]
     counts = np.concatenate([strata.counts, crowded])
+    spreads = counts.copy()  # A pair's variance is to these as its expected count is to `counts`.
+    for own in (spreads[: len(sides)], spreads[len(strata.counts) :]):
+        own *= 1 - own / np.maximum(strata.totals, 1)[groups]
+    leeway = np.where(alpha <= _STRICT_LEVEL * n_tests, _NEAR * (alpha < 1), 0)  # 1 passes all.
     habits = np.ones(len(sides))
     if finder.data.customers is not None:
         habits = np.maximum(counter.purchases(sides).yy / np.maximum(sides.counts, 1), 1)
+
+    def tables_of(rules: RuleBlock, margins: Floats) -> Tables:
+        a, c = rules.antecedents, rules.consequents
+        # One of the two is taken as the crowded, so both directions get the same p-value.
+        first = np.maximum(a, c) + np.int32(len(strata.counts))
+        return Tables(margins, first, np.minimum(a, c), strata.tables(a, c).totals)
 
     def significant(rules: RuleBlock) -> RuleBlock:
         expected = strata.expected(rules.antecedents, rules.consequents)
         rows = np.flatnonzero(rules.counts < expected)
         rules, expected = rules.take(rows), expected[rows]
-        a, c = rules.antecedents, rules.consequents
-        # One of the two is taken as the crowded, so both directions get the same p-value.
-        first = np.maximum(a, c) + np.int32(len(strata.counts))
-        tables = Tables(counts, first, np.minimum(a, c), strata.tables(a, c).totals)
+        deviations = np.sqrt(expected_counts(tables_of(rules, spreads), n_threads=1))
+        rows = np.flatnonzero(expected - rules.counts > leeway.take(rules.antecedents) * deviations)
+        rules, expected = rules.take(rows), expected[rows]
+        a, c, tables = rules.antecedents, rules.consequents, tables_of(rules, counts)
         # No customer has more baskets with both items than with either.
         effects = np.minimum(habits[a], habits[c])
         p_values = tails(tables, rules.counts.astype(float), effects, n_threads=1, is_lower=True)
@@ -109,8 +122,8 @@ class _Candidates:
     def __init__(self, blocks: Codes, norms: Floats) -> None:
         self._order = reorder(np.argsort(-norms, kind="stable"), blocks).astype(np.int32)
         self._starts = offsets_of(np.bincount(blocks)).take(blocks)
-        self._blocks, self._places = blocks, np.empty(len(blocks), np.int64)
-        self._places[self._order] = places_in_runs(blocks[self._order])
+        self._positions = np.empty(len(blocks), np.int64)
+        self._positions[self._order] = np.arange(len(blocks))
         # Complex numbers compare by their real part first.
         keys = (blocks - 1j * norms)[self._order]
         least = _LEAST_EXPECTED / np.maximum(norms, 1e-300)
@@ -128,10 +141,11 @@ class _Candidates:
         antecedents = np.arange(first, stop, dtype=np.int32).repeat(self.sizes[first:stop])
         places = np.arange(offsets[-1]) - offsets.take(antecedents - first)
         consequents = self._order.take(self._starts.take(antecedents) + places)
-        met = met.block(*met.antecedents.searchsorted([first, stop]))
-        a, c = met.antecedents, met.consequents
-        is_listed = (self._blocks[a] == self._blocks[c]) & (self._places[c] < self.sizes[a])
+        met = met.block(*met.antecedents.searchsorted(np.array([first, stop], np.int32)))
+        a = met.antecedents
+        places = self._positions.take(met.consequents) - self._starts.take(a)
+        listed = np.flatnonzero((places >= 0) & (places < self.sizes.take(a)))
         counts = np.zeros(len(antecedents), np.int64)
-        counts[(offsets[a - first] + self._places[c])[is_listed]] = met.counts[is_listed]
+        counts[offsets.take(a.take(listed) - first) + places.take(listed)] = met.counts.take(listed)
         rules = RuleBlock(met.sides, antecedents, consequents, counts)
         return rules.take(np.flatnonzero(antecedents != consequents))

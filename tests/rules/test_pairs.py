@@ -142,6 +142,18 @@ def test_substitutes_are_found_also_where_they_never_meet(monkeypatch):
     assert fm.substitutes(baskets, within={2: "a", 5: "a", 6: "b"}).names() == found.names()[::2]
 
 
+@pytest.mark.parametrize("alpha", [0.05, 0.7, 1])
+@pytest.mark.parametrize("n_baskets", [100, 400])
+def test_no_substitute_is_lost_by_leaving_likely_counts_untested(monkeypatch, alpha, n_baskets):
+    rng = np.random.default_rng(0)
+    shares, taste = rng.uniform(0.02, 0.98, 60), rng.normal(size=(n_baskets, 1))
+    baskets = rng.random((n_baskets, 60)) < shares + 0.3 * taste * rng.normal(size=60)
+    found = fm.substitutes(baskets, k=60, alpha=alpha).to_arrow()
+    monkeypatch.setattr(substitutes, "_NEAR", 0)
+    assert len(found)
+    assert found == fm.substitutes(baskets, k=60, alpha=alpha).to_arrow()
+
+
 @pytest.mark.parametrize("spread", [0, 0.3, 0.9])
 def test_unrelated_items_are_no_substitutes_however_short_the_baskets(spread):
     assert not len(fm.substitutes(shuffled_baskets(1, 40_000, 30, spread)))
