@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.data.baskets import Baskets
+from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, whole
 from fastmine.results.ordering import best_of_groups
-from fastmine.rules.basket_measures import with_customers
+from fastmine.rules.basket_measures import customers, with_customers
+from fastmine.rules.counting import item_totals
 from fastmine.rules.generation import RuleMaker
 from fastmine.rules.most_frequent import most_frequent_rules
 from fastmine.rules.splitting import Splitting
@@ -45,8 +47,22 @@ def itemsets_with_customers(
             return kept
         if not ((_by_group(found, origin) == asked) & (_by_group(kept, origin) < k)).any():
             return kept.take(best_of_groups(kept, kept.counts, k))
+        data = _widely_bought(job.data, origin, least) if asked == k else job.data
         asked *= 4
-        job = Job(job.data, replace(job.query, top_k=asked), job.choice, job.n_threads)
+        job = Job(data, replace(job.query, top_k=asked), job.choice, job.n_threads)
+
+
+def _widely_bought(data: Baskets, origin: Origin, least: int) -> Baskets:
+    """The baskets without the items that have too few customers in their group.
+
+    One customer's habits can hide billions of itemsets ahead of the first that counts. Closures are
+    kept, as an itemset's closure has the same customers.
+    """
+    items, row_of_entry = item_totals(data, by_group=True)
+    is_kept = (customers(items, origin) >= least).take(row_of_entry)
+    offsets = offsets_of(is_kept).take(data.matrix.offsets)
+    matrix = ItemMatrix(offsets, data.matrix.codes[is_kept], data.labels)
+    return Baskets(matrix, data.weights, groups=data.groups, group_of=data.group_of)
 
 
 def _by_group(sets: ItemsetBlock, origin: Origin) -> NDArray[np.int64]:

@@ -109,6 +109,19 @@ def test_top_k_passes_over_the_frequent_itemsets_of_few_customers():
     ]
 
 
+@pytest.mark.parametrize("kind", ["all", "closed"])
+def test_top_k_does_not_list_the_habits_of_one_customer(kind):
+    lines = [(n, f"own {sku}", "a", "north") for n in range(3) for sku in range(60)]
+    lines += [(0, "z", "a", "north"), (3, "z", "b", "north"), (3, "y", "b", "north")]
+    lines += [(n, f"own {sku}", "b", "south") for n in (4, 5) for sku in range(60)]
+    table = dict(zip(["order", "sku", "card", "store"], zip(*lines, strict=True), strict=True))
+    data = load(table, value=None, by="store")
+    found = fm.frequent_itemsets(data, min_customers=2, top_k=3, kind=kind).to_arrow()
+    assert found.select(["store", "items", "count", "support", "customers"]).to_pylist() == [
+        {"store": "north", "items": ["z"], "count": 2, "support": 0.5, "customers": 2}
+    ]
+
+
 @pytest.mark.parametrize(("name", "option"), [("value", "value="), ("customers", "customer=")])
 def test_a_measure_names_the_column_that_it_lacks(name, option):
     with pytest.raises(fm.InputError, match=option):
