@@ -114,7 +114,7 @@ class Result(ResultTable):
         """
         from fastmine.io.writers.frames import row_names
 
-        with self._needing_whole("The names of", 96, 8 + 3 * self._lists.most_bytes):
+        with self._needing_whole("Naming", 96, 8 + 3 * self._lists.most_bytes):
             return row_names(whole(self.rows), self.origin)
 
     def with_measures(self, *names: str | list[str] | tuple[str, ...], data: Any = None) -> Self:

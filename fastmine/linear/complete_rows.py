@@ -124,8 +124,10 @@ def have_every_cell(
             row = first_row + is_blank.argmax()
             faults.append(f"{is_blank.sum():,} in {name!r}, from row {row:,}")
     if faults and not drop_missing:
+        shown = faults[:5] + ["and some in other columns"] * (len(faults) > 5)
         raise InputError(
-            f"Some cells are blank: {'; '.join(faults[:5])}. "
+            f"Up to row {first_row + len(table) - 1:,}, some cells are blank: "
+            f"{'; '.join(shown)}. "
             "Fill them in, or pass over their rows with drop_missing=True."
         )
     return is_complete

@@ -62,7 +62,10 @@ def test_a_space_aligned_table_is_read_by_position(cli, piped_rows, houses):
 def test_blank_cells_are_named_or_passed_over(cli, piped_rows, houses):
     houses.loc[4, "area"] = houses.loc[7, "district"] = None
     houses.to_csv("houses.csv", index=False)
-    assert re.search("1 in 'area', from row 5.*--drop-missing", cli(PRICE, status=2).stderr)
+    said = cli(PRICE, status=2).stderr
+    assert re.search(
+        "Up to row 200, some cells are blank: 1 in 'area', from row 5.*--drop-missing", said
+    )
     assert "198 rows" in cli(f"{PRICE} --drop-missing").stdout
     assert "'district', from row 8" in cli("predict m houses.csv", status=2).stderr
     found = predictions(piped_rows("predict m houses.csv --drop-missing"))
