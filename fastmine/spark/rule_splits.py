@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from math import comb
 from typing import Any
 
@@ -14,24 +13,17 @@ from fastmine.data import arrow
 from fastmine.data.groups import Groups
 from fastmine.data.label_lists import LabelLists
 from fastmine.data.labels import ranked
-from fastmine.data.matrix import ItemMatrix
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.results.matching import key_positions
 from fastmine.results.named_items import label_flags
 from fastmine.results.schemas import (
-    RULE_COUNTS,
-    RULE_MEASURES,
-    group_columns,
     rule_schema,
 )
 from fastmine.rules.batches import rule_batch
 from fastmine.rules.generation import RuleMaker, RuleOptions
-from fastmine.rules.measures import as_counts, measure
-from fastmine.rules.splitting import split_itemsets, stream_splits
+from fastmine.rules.splitting import stream_splits
 
 ITEMSETS_PER_TURN = 1 << 13
-TOTAL = "items"  # A spare column, under a name that no group column may have.
-_SPLITS_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -108,49 +100,3 @@ class SharedItemsets:
         schema = rule_schema(self.origin, lists).remove_metadata()
         for rules in self.rules(task, n_tasks, n_threads):
             yield rule_batch(rules, self.origin, lists, schema)
-
-
-def candidates(
-    blocks: Iterator[ItemsetBlock], origin: Origin, question: RuleQuestion
-) -> Iterator[pa.RecordBatch]:
-    """Every allowed split: the group, `antecedent`, `consequent`, `count` and the group's `TOTAL`.
-
-    The counts of the sides are in other shards, and are for a join to find.
-    """
-    options = replace(question.options, min_confidence=0, min_lift=None, max_results=None)
-    splitting, lists = RuleMaker(options, origin).splitting, LabelLists(origin.labels)
-    names = [] if origin.groups is None else origin.groups.keys.column_names
-    for wholes in (part for block in blocks for part in _portions(block, question)):
-        rules = split_itemsets(wholes, splitting, _no_counts, n_threads=origin.n_threads)
-        sides = (rules.sides.items.take(rows) for rows in (rules.antecedents, rules.consequents))
-        totals = np.broadcast_to(origin.totals(rules.group_of), len(rules))
-        columns = [
-            *group_columns(origin.groups, rules.group_of),
-            *(lists.build(side.offsets, side.codes) for side in sides),
-            *map(arrow.from_numpy, (rules.counts, totals)),
-        ]
-        yield pa.record_batch(columns, [*names, "antecedent", "consequent", "count", TOTAL])
-
-
-def measured(joined: pa.RecordBatch, options: RuleOptions) -> pa.RecordBatch:
-    """Candidates that have all their counts, as the rules that reach `min_lift`."""
-    counts = as_counts(*(arrow.to_numpy(joined.column(name)) for name in (*RULE_COUNTS, TOTAL)))
-    rules = joined.drop_columns([TOTAL])
-    for name in RULE_MEASURES:
-        rules = rules.append_column(name, arrow.from_numpy(measure(name, counts)))
-    lifts = arrow.to_numpy(rules.column("lift"))
-    return rules.filter(arrow.from_mask(lifts >= (options.min_lift or 0)))
-
-
-def _portions(block: ItemsetBlock, question: RuleQuestion) -> Iterator[ItemsetBlock]:
-    """The itemsets to split, a bounded number of splits at a time."""
-    rows = np.flatnonzero(question.is_split(block))
-    lengths = block.items.lengths[rows]
-    by_length = [float(question.n_splits(length)) for length in range(lengths.max(initial=0) + 1)]
-    portion_of = np.cumsum(np.take(by_length, lengths)) // _SPLITS_AT_ONCE
-    bounds = np.flatnonzero(np.diff(portion_of, prepend=-1, append=-1)).tolist()
-    return (block.take(rows[start:stop]) for start, stop in pairwise(bounds))
-
-
-def _no_counts(items: ItemMatrix, group_of: Any) -> NDArray[np.int64]:
-    return np.zeros(len(items), np.int64)

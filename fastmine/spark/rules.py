@@ -1,7 +1,9 @@
 """Association rules of a Spark data frame."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate
 from math import ceil
 from typing import Any, Literal
@@ -19,15 +21,8 @@ from fastmine.spark.distributed import for_tasks
 from fastmine.spark.frames import Frame, default_parallelism, map_batches, quiet, task_threads
 from fastmine.spark.itemsets import ShardedSearch, check_threshold, itemsets_schema, named_items
 from fastmine.spark.planning import Question
-from fastmine.spark.rule_splits import (
-    ITEMSETS_PER_TURN,
-    TOTAL,
-    RuleQuestion,
-    SharedItemsets,
-    candidates,
-    measured,
-    united,
-)
+from fastmine.spark.rule_splits import ITEMSETS_PER_TURN, RuleQuestion, SharedItemsets, united
+from fastmine.spark.shard_rules import TOTAL, candidates, measured, settled, sizes
 from fastmine.spark.shards import Shard
 from fastmine.spark.source import Names, Source, column, refusing_other_options
 from fastmine.spark.types import spark_schema
@@ -72,7 +67,7 @@ def association_rules(
 
     Args:
         max_broadcast: Up to this many itemsets are sent to every executor. With more, a join finds
-            each side's count. It shuffles every allowed split, so it is much slower, and refuses
+            the count of each side that belongs to another shard. That is much slower, and refuses
             over 20 splits for each row of `max_results`, or a billion if that is more.
 
     Raises:
@@ -150,22 +145,27 @@ def _by_join(search: ShardedSearch, question: RuleQuestion, schemas: Any, n_spli
             f"The join would have to try {n_splits:,} rules. Raise min_support or min_count, "
             "lower max_consequent or max_length, or raise max_broadcast or max_results."
         )
-    rules = _joined(search, question, *schemas)
+    joined = _joined(search, question, *schemas)
     if limit is not None and n_splits > limit:
-        n_rules = (rules.limit(limit + 1) if limit < MAX_LIMIT else rules).count()
-        if n_rules > limit:
+        n_settled, n_candidates = search.map(partial(sizes, question, limit)).reduce(operator.add)
+        room = limit - int(n_settled)
+        if room < 0 or (n_candidates > room and _has_more_rows(joined, room)):
             raise _too_many(limit)
-    return rules
+    rules = search.to_frame(partial(settled, question), schemas[1])
+    return rules.union(joined) if search.sharding.plans else rules  # Whole groups settle all.
+
+
+def _has_more_rows(frame: Frame, n_rows: int) -> bool:
+    return bool((frame.limit(n_rows + 1) if n_rows < MAX_LIMIT else frame).count() > n_rows)
 
 
 def _joined(
     search: ShardedSearch, question: RuleQuestion, itemset_schema: Any, schema: Any
 ) -> Frame:
     options, keys = question.options, itemset_schema.names[:-3]
-    fields = spark_schema(schema[: len(keys) + 3], {TOTAL: pa.int64()})
-    rules = search.to_frame(
-        lambda shard: candidates(shard.blocks(), shard.origin, question), fields
-    )
+    counts = dict.fromkeys(("consequent_count", TOTAL), pa.int64())
+    fields = spark_schema(schema[: len(keys) + 3], counts)
+    rules = search.to_frame(partial(candidates, question), fields)
 
     def with_count(rules: Frame, side: str, itemsets: Frame) -> Frame:
         sides = itemsets.drop("support").toDF(*keys, side, f"{side}_count")
@@ -174,8 +174,9 @@ def _joined(
 
     rules = with_count(rules, "antecedent", search.itemsets(itemset_schema))
     rules = rules.where(column("count") / column("antecedent_count") >= options.min_confidence)
-    short = search.up_to(options.max_consequent).itemsets(itemset_schema)
-    rules = with_count(rules, "consequent", short)
+    if options.max_consequent != 1:  # Every shard knows the counts of single items.
+        short = search.up_to(options.max_consequent).itemsets(itemset_schema)
+        rules = with_count(rules.drop("consequent_count"), "consequent", short)
     rules = rules.select([*map(column, schema.names[: -len(RULE_MEASURES)]), TOTAL])
     return map_batches(rules, lambda some: (measured(one, options) for one in some), schema)
 

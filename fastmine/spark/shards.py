@@ -5,6 +5,7 @@ Nothing here knows of Spark.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +26,7 @@ from fastmine.results.blocks import BATCH_ROWS, ItemsetBlock, Origin, RuleBlock
 from fastmine.results.categories import category_codes
 from fastmine.results.matching import key_positions
 from fastmine.results.schemas import group_columns
+from fastmine.rules.counting import SupportCounter
 from fastmine.rules.pairs import PairFinder
 from fastmine.rules.partners import best_partners
 from fastmine.search.items import Choice
@@ -153,12 +155,21 @@ class Shard:
             for start in range(0, len(rows), BATCH_ROWS):
                 yield self._relabelled(rows.block(start, min(start + BATCH_ROWS, len(rows))))
 
+    def count(self, items: ItemMatrix, group_of: NDArray[np.int32] | None) -> NDArray[np.int64]:
+        """Each itemset's count, or 0 if it has several items and belongs to another shard."""
+        if self.plan is None:
+            return self._counter.count(items, group_of)
+        assert self.job.choice.required is not None
+        starts, is_single = items.offsets[:-1], items.lengths == 1
+        counts = np.where(is_single, self.plan.counts[items.codes[starts]], 0)
+        owners = np.maximum.reduceat(np.argsort(self.plan.code_of)[items.codes], starts)
+        own = np.flatnonzero(self.job.choice.required[owners] & ~is_single)
+        counts[own] = self._counter.count(items.take(own), None)
+        return counts
+
     def partners(self, k: int, rank_by: str, categories: pa.Array | None) -> RuleBlock:
         """Those of the items that the shard owns. It must have whole baskets."""
-        data, plan, job = self.job.data, self.plan, self.job
-        if plan is not None:
-            data = Baskets(data.matrix.recoded(plan.code_of, self.origin.labels, 1), data.weights)
-        finder = PairFinder(data)
+        plan, job, finder = self.plan, self.job, PairFinder(self._baskets())
         is_asked = np.ones(len(finder.sides), np.bool_)
         if plan is not None and job.choice.required is not None:
             in_group = None if self.origin.groups is None else np.zeros(len(is_asked), np.int32)
@@ -168,6 +179,18 @@ class Shard:
         return best_partners(
             finder, self.origin, k, rank_by, job.query.min_count or 1, category_of, is_asked
         )
+
+    @cached_property
+    def _counter(self) -> SupportCounter:
+        data = self._baskets()
+        return SupportCounter(replace(self.origin, groups=data.groups), data)
+
+    def _baskets(self) -> Baskets:
+        """With the labels of `origin`."""
+        data = self.job.data
+        if self.plan is None:
+            return data
+        return Baskets(data.matrix.recoded(self.plan.code_of, self.origin.labels, 1), data.weights)
 
     def _relabelled(self, block: ItemsetBlock) -> ItemsetBlock:
         if self.plan is None:

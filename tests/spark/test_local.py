@@ -5,6 +5,7 @@ import decimal
 import doctest
 import gc
 import time
+from functools import partial
 
 import pyarrow as pa
 import pytest
@@ -216,6 +217,16 @@ def test_max_results_counts_all_shards_together(spark):
     for max_broadcast in (0, 100):
         with pytest.raises(fm.TooManyResults, match="185 rules"):
             fs.association_rules(frame, **options, max_results=185, max_broadcast=max_broadcast)
+
+
+def test_max_results_counts_settled_and_joined_rules_together(lines):
+    options = {"min_count": 3, "min_confidence": 0.3}
+    n_rules = len(single(fm.association_rules, order_lines(), LINES, **options))
+    joined = partial(fs.association_rules, lines, **LINES, **options, max_broadcast=0, n_shards=3)
+    assert joined(max_results=n_rules).count() == n_rules
+    for limit in (1, n_rules - 1):
+        with pytest.raises(fm.TooManyResults, match=f"={limit:,} rules"):
+            joined(max_results=limit)
 
 
 @pytest.mark.parametrize("rank_by", ["lift", "leverage"])

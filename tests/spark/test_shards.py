@@ -15,7 +15,7 @@ from benchmarks.generate import DENSE, SPARSE, generate
 from fastmine.ingest.column_roles import ColumnRoles
 from fastmine.rules.generation import RuleOptions
 from fastmine.search.query import Query
-from fastmine.spark import chunks, planning, rule_splits, shards
+from fastmine.spark import chunks, planning, rule_splits, shard_rules, shards
 from fastmine.spark.itemsets import _itemset_batches
 from tests import oracles
 from tests.spark.tables import basket_lists, order_lines, rows
@@ -206,7 +206,7 @@ RULE_CASES = [
 @pytest.mark.parametrize(("options", "choice"), RULE_CASES)
 def test_rules_from_shards_equal_one_machine(columns, options, choice, monkeypatch):
     monkeypatch.setattr(rule_splits, "ITEMSETS_PER_TURN", 50)
-    monkeypatch.setattr(rule_splits, "_SPLITS_AT_ONCE", 200)
+    monkeypatch.setattr(shard_rules, "_SPLITS_AT_ONCE", 200)
     table, question = order_lines(), rule_splits.RuleQuestion(RuleOptions(**options), **choice)
     data = fm.Transactions.from_table(table, **columns)
     found = open_shards(table, columns, 4, min_count=3)
@@ -218,11 +218,13 @@ def test_rules_from_shards_equal_one_machine(columns, options, choice, monkeypat
     assert expected
     assert rows(pa.Table.from_batches(batches)) == expected
 
-    tried = pa.Table.from_batches(
-        batch
-        for one in found
-        for batch in rule_splits.candidates(one.blocks(), one.origin, question)
-    ).drop_columns(rule_splits.TOTAL)
-    options = options | {"min_confidence": 0, "min_lift": None}
-    every_split = fm.association_rules(data, min_count=3, **options, **choice).to_arrow()
-    assert rows(tried) == rows(every_split.select(tried.column_names))
+    settled = [batch for one in found for batch in shard_rules.settled(question, one)]
+    settled = pa.Table.from_batches(settled)
+    assert set() < set(map(str, rows(settled))) <= set(map(str, expected))
+
+    tried = [batch for one in found for batch in shard_rules.candidates(question, one)]
+    sides = [*columns.get("by", "").split(), "antecedent", "consequent", "count"]
+    offered = rows(settled.select(sides)) + rows(pa.Table.from_batches(tried).select(sides))
+    wanted = rows(pa.Table.from_batches(batches).select(sides))
+    assert len(set(map(str, offered))) == len(offered)
+    assert set(map(str, wanted)) <= set(map(str, offered))
