@@ -102,13 +102,17 @@ def _readings(name: str, cells: pa.Array, spelling: str) -> dict[str, pa.Array]:
     if best.null_count:
         stray = cells[int(arrow.to_mask(best.is_null()).argmax())].as_py()
         raise InputError(
-            f"Column {name!r} holds {stray!r:.40}, which is not spelt as its dates are. "
+            f"Column {name!r} holds {stray!r:.40}, which is no date in the column's spelling. "
             "Correct or empty that cell."
         )
     return {order: times for order, times in readings.items() if not times.null_count}
 
 
 def _read(cells: pa.Array, order: str) -> Any:
-    """The times, with null for a cell that has another spelling."""
+    """The times, with null for a cell that has another spelling or names no real day."""
     tries = (pc.strptime(cells, order + time, "s", error_is_null=True) for time in _TIMES)
-    return pc.coalesce(*tries)
+    times = pc.coalesce(*tries)
+    # Some releases of Arrow take 31 February for a day in March.
+    pattern = re.sub("%[Ym]", " *[0-9]+", order).replace("%d", " *(?P<day>[0-9]+)")
+    days = pc.struct_field(pc.extract_regex(cells, pattern), 0).cast(pa.int64())
+    return arrow.with_nulls(times, ~arrow.to_mask(pc.equal(days, pc.day(times))))
