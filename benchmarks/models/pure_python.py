@@ -8,10 +8,6 @@ Row = list[float]
 Slope = Callable[[float, float], float]
 
 
-def squared_slope(score: float, target: float) -> float:
-    return score - target
-
-
 def logistic_slope(score: float, target: float) -> float:
     return 0.5 * (1 + math.tanh(score / 2)) - target
 

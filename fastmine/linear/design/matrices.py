@@ -43,6 +43,13 @@ def aligned(shape: tuple[int, ...], fill: float = 0.0) -> Floats:
     return room[first : first + prod(shape)].reshape(shape)
 
 
+def padded(values: Floats, fill: float = 0.0) -> Floats:
+    """The values with their last axis lengthened to whole cache lines, and starting on one."""
+    result = aligned((*values.shape[:-1], round_up(values.shape[-1], 8)), fill)
+    result[..., : values.shape[-1]] = values
+    return result
+
+
 def nonfinite_error(value: float, place: str) -> InputError:
     """The refusal of a value that is missing or infinite."""
     what = "a missing value (NaN)" if np.isnan(value) else "infinity"

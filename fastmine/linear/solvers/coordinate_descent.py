@@ -46,13 +46,6 @@ _CERTAIN = 1e-12  # A row that is wrong with less probability has curvature only
 _MARGIN = 1e-13
 
 
-def padded(values: Floats) -> Floats:
-    """With the last axis as long as the kernel needs it."""
-    result = np.zeros((*values.shape[:-1], round_up(values.shape[-1], 8)))
-    result[..., : values.shape[-1]] = values
-    return result
-
-
 def empty_support(size: int) -> Support:
     factor = empty_triangle(size, _RIDGE, is_floored=True)
     scratch = np.zeros((5, factor.below.shape[1]))

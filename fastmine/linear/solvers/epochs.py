@@ -20,7 +20,7 @@ from fastmine.linear.design.matrices import (
     DenseDesign,
     Floats,
     Indices,
-    aligned,
+    padded,
     round_up,
 )
 from fastmine.linear.objective import Point
@@ -39,13 +39,6 @@ class DescentOptions(NamedTuple):
     random: "np.random.Generator"
 
 
-def _padded(values: Floats, fill: float = 0.0) -> Floats:
-    """The values with their last axis lengthened to whole cache lines, and starting on one."""
-    result = aligned((*values.shape[:-1], round_up(values.shape[-1], 8)), fill)
-    result[..., : values.shape[-1]] = values
-    return result
-
-
 class RowEpochs:
     """Epochs that step after each batch of rows, in a random order. `loss` scales Adam's steps."""
 
@@ -57,9 +50,9 @@ class RowEpochs:
         self._design = design.row_wise() if isinstance(design, DenseDesign) else design
         self._weights = datafit.data.weights * (design.n_rows / datafit.weight)
         self._order = self._shuffled(np.arange(design.n_rows))
-        self._gradient = _padded(np.zeros((n_outputs, size)))
+        self._gradient = padded(np.zeros((n_outputs, size)))
         n_scored = round_up(self.batch_size, LANES) if datafit.shape.is_sparse else LANES
-        self._scores = _padded(np.zeros((n_outputs + 2) * n_scored))
+        self._scores = padded(np.zeros((n_outputs + 2) * n_scored))
         is_large = datafit.shape.pass_cost(n_outputs) > CYCLES_PER_THREAD
         self._pool = design.pool if is_large else Pool(1)
         self._on_one_thread = scaling.objective.on(replace(design, pool=Pool(1)))
@@ -75,7 +68,7 @@ class RowEpochs:
         elif self._is_automatic:  # A short last batch counts as full, but not for the penalty.
             shares *= design.n_rows / round_up(design.n_rows, self.batch_size)
         self._l1, self._l2 = (
-            _padded(np.append(p * shares, 0)) for p in scaling.objective.penalty[:2]
+            padded(np.append(p * shares, 0)) for p in scaling.objective.penalty[:2]
         )
 
     def _start_adam(self, target_scale: float) -> None:
@@ -85,8 +78,8 @@ class RowEpochs:
             roots = np.sqrt(self._step_sizes)
             self._step_sizes = roots * target_scale
             epsilons *= target_scale / np.where(roots > 0, roots, 1.0)
-        first, second = _padded(np.zeros((2, *self._gradient.shape)))
-        self.adam = Adam(first, second, np.ones(2), _padded(epsilons, 1.0))
+        first, second = padded(np.zeros((2, *self._gradient.shape)))
+        self.adam = Adam(first, second, np.ones(2), padded(epsilons, 1.0))
 
     def _shuffled(self, order: Indices) -> Indices:
         dense_epochs.shuffle(order, int(self._random.integers(2**63)))
@@ -113,8 +106,8 @@ class RowEpochs:
         return self._pool.map(call, tasks)
 
     def _epoch(self, order: Indices, coef: Floats, rate: float) -> Floats:
-        size, iterate = coef.shape[1], Iterate(_padded(coef), self._gradient, self._scores)
-        steps = Steps(_padded(rate * self._step_sizes), self._l1, self._l2)
+        size, iterate = coef.shape[1], Iterate(padded(coef), self._gradient, self._scores)
+        steps = Steps(padded(rate * self._step_sizes), self._l1, self._l2)
         visit = partial(self._visit, order, iterate)
         if self._counts is not None:
             rates, l1, l2 = steps
@@ -125,7 +118,7 @@ class RowEpochs:
             shrunk = iterate.coef[:, empty] * (1 - rates[empty] * l2[empty])
             iterate.coef[:, empty] = soft_threshold(shrunk, rates[empty] * l1[empty])
         elif isinstance(self._design, DenseDesign):
-            ring = _padded(np.ones((dense_epochs.RING, size)))
+            ring = padded(np.ones((dense_epochs.RING, size)))
             visit(dense_epochs.dense_epoch, steps, self.adam, ring)
         elif len(self.adam.first):
             visit(sparse_epochs.adam_epoch, steps, self.adam)

@@ -14,10 +14,10 @@ from fastmine._kernels.linear.active_set import eliminate_last
 from fastmine._kernels.linear.coordinate import Coordinates
 from fastmine.errors import InputError
 from fastmine.linear.design.costs import DesignShape, cholesky_cost
-from fastmine.linear.design.matrices import Floats, Indices, round_up
+from fastmine.linear.design.matrices import Floats, Indices, padded, round_up
 from fastmine.linear.objective import LocalDatafit, Penalty, Point, full_hessian
 from fastmine.linear.solvers.conjugate_gradients import iterations
-from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome, padded, settle
+from fastmine.linear.solvers.coordinate_descent import ColumnModel, Goal, Outcome, settle
 from fastmine.linear.solvers.preconditioners import MAX_HESSIAN_SIDE, Preconditioner
 from fastmine.linear.solvers.quadratic import Aim, Quadratic, Step
 
