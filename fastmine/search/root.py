@@ -124,7 +124,8 @@ class _Builder:
         def build(part: tuple[Scratch, int, int], words: NDArray[np.uint64]) -> None:
             scratch, n_masks, _ = part
             scratch = scratch._replace(table=allocate(4 * n_masks + 2, np.int32))
-            narrow_tree.build_narrow_tree(scratch, n_masks, np.uint64(2**self.n_items - 1), words)
+            bits = np.uint64(2**self.n_items - 1)
+            narrow_tree.build_narrow_tree(scratch, n_masks, bits, np.uint64(0), words)
 
         parts = self._masks(fewest=1)
         n_nodes = [

@@ -117,7 +117,7 @@ def test_larger_inputs_reach_every_form_of_frame(heaviest, kind):
         missed -= forms_reached(data, min_count=min_count, kind=kind)
         for algorithm in ALGORITHMS:
             check_every_route(data, expected, min_count=min_count, kind=kind, algorithm=algorithm)
-    assert missed - {"BITMAP"} == ({"NARROW_TREE"} if kind == "maximal" else set())
+    assert missed <= {"BITMAP"}
 
 
 @each_kind

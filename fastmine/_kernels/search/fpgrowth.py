@@ -45,6 +45,7 @@ from fastmine._kernels.search.narrow_tree import (
     MAX_SLOTS,
     SLOT_BITS,
     build_narrow_tree,
+    count_full_masks,
     count_masks,
     gather_masks,
 )
@@ -84,8 +85,8 @@ def fpgrowth(goal: Goal, schedule: Schedule, root: Root, space: Workspace) -> in
                 frame.support = PRUNED
             n_few = few_left(goal, frame, depth, FEW_IN_MASKS if frame.support < NO_SLOT else 1)
             if needs_database(goal, frame, depth):
-                if goal.kind != MAXIMAL and frame.n_slots <= MAX_SLOTS:
-                    is_built = grow_narrow_tree(space, parent, frame, n_few)
+                if frame.n_slots <= MAX_SLOTS:
+                    is_built = grow_narrow_tree(goal, space, parent, frame, n_few)
                 else:
                     is_built = grow_tree(goal, space, frame)
                 if not is_built:
@@ -162,7 +163,7 @@ def grow_tree(goal: Goal, space: Workspace, frame: Frame) -> bool:
 
 
 @step
-def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) -> bool:
+def grow_narrow_tree(goal: Goal, space: Workspace, parent: Frame, frame: Frame, n_few: int) -> bool:
     """The same, for few enough slots to give each a bit. The last few need only the masks."""
     state, own, scratch = space.state[0], space.store, space.scratch
     n_masks, needs, slot_of = state.n_base_rows, state.needs, space.extensions.slot_of
@@ -180,12 +181,20 @@ def grow_narrow_tree(space: Workspace, parent: Frame, frame: Frame, n_few: int) 
     if n_few:
         return True
     bits = bits_of(frame, own.entries, 0, frame.n_candidates)
-    size = build_narrow_tree(scratch, n_masks, bits, own.words[frame.words_end :])
+    eliminated, kept = bits_of(frame, own.entries, frame.n_candidates, frame.n_slots), ZERO
+    if goal.kind == MAXIMAL:
+        support, kept = (
+            count_full_masks(scratch, n_masks, bits, eliminated, state.minsup),
+            bits | eliminated,
+        )
+        if support:
+            absorb_candidates(frame, own.entries, space.sink.perfect, support)
+            return True
+    size = build_narrow_tree(scratch, n_masks, bits, kept, own.words[frame.words_end :])
     if size == NO_ROOM:
         needs.words = len(own.words) + 1
         return False
     frame.form = Form.NARROW_TREE
     frame.words, frame.words_end = frame.words_end, frame.words_end + size
-    eliminated = bits_of(frame, own.entries, frame.n_candidates, frame.n_slots)
     own.words[frame.words + SLOT_BITS] |= eliminated
     return True

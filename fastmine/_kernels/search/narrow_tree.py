@@ -3,7 +3,8 @@
 The nodes of one item lie side by side, so they are its conditional pattern base as they stand, and
 a tree is built with one step per node instead of one per item of every path. Items keep their
 bits (`Entry.place`) in all the conditional trees below. In its other bits, a node keeps the items
-that all its baskets have, which is all that closed sets need to know of them.
+that all its baskets have, which is all that closed sets need to know of them. Maximal sets need
+every item's count, so their nodes merge only where they agree in all slots.
 
 A frame's words are the header table (for each bit, where its nodes start and stop), a word with the
 bits of all its slots, then the nodes.
@@ -17,6 +18,7 @@ from fastmine._kernels.data.bits import WORD_LANES
 from fastmine._kernels.intrinsics import bit_length, lowest_bit, popcount
 from fastmine._kernels.jit import kernel, step
 from fastmine._kernels.search.constants import LANES, NO_ROOM, NO_SLOT, signed
+from fastmine._kernels.search.extensions import PRUNED
 from fastmine._kernels.search.masks import ONE, ZERO, blank_table, first_cell, has_masks
 from fastmine._kernels.search.records import Frame, Frames, Needs, SearchState
 from fastmine._kernels.search.state import Extensions, Scratch
@@ -32,11 +34,14 @@ SUPPORT, NEXT = 1, 2
 
 
 @kernel
-def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Out[Words]) -> int:
+def build_narrow_tree(
+    scratch: Scratch, n_masks: int, bits: np.uint64, kept: np.uint64, words: Out[Words]
+) -> int:
     """Write the tree of the masks, cut to `bits`, at the start of `words`. Gives its size.
 
     It grows from the leaves: rows and nodes wait under the highest of `bits` in their paths, and
-    merge into that bit's nodes. Gives NO_ROOM if `words` may be too short.
+    merge into that bit's nodes, if they agree in the `kept` bits too. Gives NO_ROOM if `words` may
+    be too short.
     """
     waiting, table = scratch.tile, scratch.table
     for bit in range(0, MAX_SLOTS + 1, WORD_LANES):
@@ -55,16 +60,16 @@ def build_narrow_tree(scratch: Scratch, n_masks: int, bits: np.uint64, words: Ou
             return NO_ROOM
         bit, first = bit_length(bits) - 1, end
         bits ^= ONE << np.uint64(bit)
-        below = signed(waiting[bit + 1])
+        below, compared = signed(waiting[bit + 1]), bits | kept
         while below:
             # Whether the node is new cannot be foreseen, so one is always made ready, at `end`.
             mask, support = words[below], words[below + SUPPORT]
             below, queue = signed(words[below + NEXT]), bit_length(mask & bits)
-            cell, latest = first_cell(mask & bits, table_bits), signed(waiting[queue])
+            cell, latest = first_cell(mask & compared, table_bits), signed(waiting[queue])
             words[end], words[end + SUPPORT], words[end + NEXT] = mask, 0, latest
             while True:  # A cell that points before `first` is of a finished bit, so is empty.
                 node = first + signed(min(np.uint32(table[cell] - first), np.uint32(end - first)))
-                if not (words[node] ^ mask) & bits:
+                if not (words[node] ^ mask) & compared:
                     break
                 cell = (cell + 1) & ((1 << table_bits) - 1)
             is_new, table[cell] = node == end, node
@@ -93,6 +98,30 @@ def gather_masks(shards: Frames, store: Words, bit: int, scratch: Scratch, needs
             n_masks += 1
             node += NODE
     return n_masks
+
+
+@step
+def count_full_masks(
+    scratch: Scratch, n_masks: int, candidates: np.uint64, eliminated: np.uint64, minsup: int
+) -> int:
+    """The look-ahead's count, in masks: see `absorb_candidates`."""
+    support = support_of(scratch, n_masks, candidates)
+    if support < minsup:
+        return 0
+    while eliminated:
+        others = eliminated & (eliminated - ONE)
+        if support_of(scratch, n_masks, candidates | (eliminated ^ others)) >= minsup:
+            return PRUNED
+        eliminated = others
+    return support
+
+
+@step
+def support_of(scratch: Scratch, n_masks: int, bits: np.uint64) -> int:
+    support = 0
+    for row in range(n_masks):
+        support += scratch.mask_weights[row] * ((scratch.masks[row] & bits) == bits)
+    return support
 
 
 @step
