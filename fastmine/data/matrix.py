@@ -62,6 +62,10 @@ class ItemMatrix:
         pick_codes(self.offsets, self.codes, rows, codes)
         return ItemMatrix(offsets, codes, self.labels)
 
+    def with_entries(self, is_kept: NDArray[np.bool_]) -> "ItemMatrix":
+        """The same rows, with only the flagged entries."""
+        return ItemMatrix(offsets_of(is_kept).take(self.offsets), self.codes[is_kept], self.labels)
+
     def entries_of(self, rows: NDArray[np.integer]) -> NDArray[np.int64]:
         """The positions in `codes` of these rows' items, end to end."""
         starts, lengths = self.offsets.take(rows), self.lengths.take(rows)

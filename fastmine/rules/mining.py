@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmine.data.baskets import Baskets
-from fastmine.data.matrix import ItemMatrix, offsets_of
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, whole
 from fastmine.results.ordering import best_of_groups
 from fastmine.rules.basket_measures import customers, with_customers
@@ -60,8 +59,7 @@ def _widely_bought(data: Baskets, origin: Origin, least: int) -> Baskets:
     """
     items, row_of_entry = item_totals(data, by_group=True)
     is_kept = (customers(items, origin) >= least).take(row_of_entry)
-    offsets = offsets_of(is_kept).take(data.matrix.offsets)
-    matrix = ItemMatrix(offsets, data.matrix.codes[is_kept], data.labels)
+    matrix = data.matrix.with_entries(is_kept)
     return Baskets(matrix, data.weights, groups=data.groups, group_of=data.group_of)
 
 

@@ -34,14 +34,25 @@ class _Holders:
     def __init__(self, baskets: ItemMatrix, weights: NDArray[np.int64], least: int) -> None:
         self._baskets, self._weights, self._least = baskets, weights, least
         self.count = int(weights.sum())
-        self.cost = _COST_OF_LOOK + len(baskets.codes)
+
+    @property
+    def cost(self) -> int:
+        return _COST_OF_LOOK + len(self._baskets.codes)
 
     @cached_property
     def counts(self) -> dict[int, int]:
         """The items that `least` of them hold, rising, with their counts."""
-        items, places = np.unique(self._baskets.codes, return_inverse=True)
-        counts = np.bincount(places, self._weights.repeat(self._baskets.lengths)).astype(np.int64)
-        is_common = counts >= self._least
+        baskets = self._baskets
+        is_large = len(baskets.codes) > len(baskets.labels)  # Then sorting would be the slower way.
+        items, places = (
+            (np.arange(len(baskets.labels)), baskets.codes)
+            if is_large
+            else np.unique(baskets.codes, return_inverse=True)
+        )
+        counts = np.bincount(places, self._weights.repeat(baskets.lengths), len(items))
+        counts, is_common = counts.astype(np.int64), counts >= self._least
+        if is_large:  # No later step needs the other items.
+            self._baskets = baskets.with_entries(is_common.take(places))
         return dict(zip(items[is_common].tolist(), counts[is_common].tolist(), strict=True))
 
     @cached_property
@@ -79,7 +90,9 @@ class Tie:
         return blocks if n <= 0 or self._allowance > 0 else None
 
     def _splits(self) -> Iterator[Split]:
-        for count in range(self._count, 0, -1):
+        # Lift is at most one over support, so a higher count has no rule.
+        highest = self._own.total_weight / max(self._maker.options.min_lift or 1, 1)
+        for count in range(min(self._count, int(highest) + 1), 0, -1):
             if self._allowance <= 0:
                 return
             yield from self._splits_with(count)
