@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 from scipy.sparse import csr_matrix
+from scipy.stats import hypergeom
 
 import fastmine as fm
 from fastmine._kernels.rules.partners import MOST_RANKED
@@ -152,6 +153,16 @@ def test_no_substitute_is_lost_by_leaving_likely_counts_untested(monkeypatch, al
     monkeypatch.setattr(substitutes, "_NEAR", 0)
     assert len(found)
     assert found == fm.substitutes(baskets, k=60, alpha=alpha).to_arrow()
+
+
+@pytest.mark.parametrize("total", [5, 30, 400, 100_000])
+def test_an_untested_count_has_an_exact_tail_far_above_the_level(total):
+    margins = np.unique(np.geomspace(1, total - 1, 40).astype(int))
+    first, second = np.meshgrid(*[np.append(margins, total - margins)] * 2)
+    mean = first * second / total
+    deviation = np.sqrt(mean * (1 - first / total) * (1 - second / total))
+    lowest = np.ceil(mean - substitutes._NEAR * deviation)
+    assert hypergeom.cdf(lowest, total, first, second).min() > 10 * substitutes._STRICT_LEVEL
 
 
 @pytest.mark.parametrize("spread", [0, 0.3, 0.9])
