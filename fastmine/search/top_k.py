@@ -46,7 +46,7 @@ def starting_thresholds(
         n_items = FIRST_ITEMS if is_dense else top_k * query.min_length
         while 1.5 * n_items < len(counts):
             yield counts[n_items : n_items + 1] + 1
-            n_items = max(8 * n_items, top_k * query.min_length)
+            n_items *= 8
     yield floor
 
 

@@ -2,11 +2,13 @@
 
 from unittest import mock
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, strategies as st
 
 import fastmine as fm
+from fastmine.search import job
 from tests.oracles import frequent
 
 
@@ -99,3 +101,16 @@ def test_the_closed_itemsets_of_vast_baskets_that_overlap():
     assert table["count"].to_pylist() == [3, 2, 2]
     spans = [(6000, 9000), (3000, 9000), (6000, 12_000)]
     assert table["items"].to_pylist() == [list(range(*span)) for span in spans]
+
+
+def test_top_k_of_long_baskets_is_found_without_their_rare_items():
+    """Twins make few closed itemsets, so the first try falls short."""
+    rng = np.random.default_rng(0)
+    common = (rng.random((200, 40)) < np.linspace(0.9, 0.5, 40)).repeat(10, axis=1)
+    baskets = np.hstack([common, rng.random((200, 1000)) < 0.05])
+    with mock.patch.object(job, "search_best", wraps=job.search_best) as spy:
+        best = fm.frequent_itemsets(baskets, top_k=2000, kind="closed")
+    assert [len(call.args[0].ranking) <= 512 for call in spy.call_args_list] == [True, True]
+    least = int(best.column("count").min())
+    every = fm.frequent_itemsets(baskets, min_count=least, kind="closed")
+    assert best.to_arrow() == every.sort("count").head(2000).to_arrow()
