@@ -312,6 +312,7 @@ def test_dates_count_days_however_they_are_stored(cli, piped_rows, houses, spell
         ("01/02/2024 01/03/2024 01/04/2024", "the day or with the month"),
         ("2024-01-01 2024-01-02 soon", "'soon'"),
         ("30/01/2024 31/01/2024 31/02/2024", "'31/02/2024', which is no date"),
+        (f"30/01/2024 31/01/2024 {'9' * 20}/01/2024", "99/01/2024', which is no date"),
         ("2023-02-27 2023-02-28 2023-02-29", "'2023-02-29', which is no date"),
         ("2024-01-01 2024-01-02 NA", "blank: 1 in 'day'"),
     ],

@@ -113,6 +113,6 @@ def _read(cells: pa.Array, order: str) -> Any:
     tries = (pc.strptime(cells, order + time, "s", error_is_null=True) for time in _TIMES)
     times = pc.coalesce(*tries)
     # Some releases of Arrow take 31 February for a day in March.
-    pattern = re.sub("%[Ym]", " *[0-9]+", order).replace("%d", " *(?P<day>[0-9]+)")
+    pattern = re.sub("%[Ym]", " *[0-9]+", order).replace("%d", " *(?P<day>[0-9]{1,2})")
     days = pc.struct_field(pc.extract_regex(cells, pattern), 0).cast(pa.int64())
     return arrow.with_nulls(times, ~arrow.to_mask(pc.equal(days, pc.day(times))))
