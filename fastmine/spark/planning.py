@@ -8,6 +8,7 @@ With groups, only the large ones are divided like this, and each other goes whol
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from heapq import heapreplace
 from math import ceil
 from typing import Any
@@ -47,6 +48,10 @@ class ShardPlan:
     counts: NDArray[np.int64]  # By label
     code_of: NDArray[np.int32]  # By rank: the most frequent first, and required items last.
     shard_of: NDArray[np.int32]  # By rank, or -1 for an item that owns no itemset.
+
+    @cached_property
+    def rank_of(self) -> NDArray[np.int32]:
+        return np.argsort(self.code_of).astype(np.int32)
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Making rules from the itemsets of many shards. Nothing here knows of Spark."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from math import comb
 from typing import Any
@@ -16,9 +16,7 @@ from fastmine.data.labels import ranked
 from fastmine.results.blocks import ItemsetBlock, Origin, RuleBlock, stacked
 from fastmine.results.matching import key_positions
 from fastmine.results.named_items import label_flags
-from fastmine.results.schemas import (
-    rule_schema,
-)
+from fastmine.results.schemas import rule_schema
 from fastmine.rules.batches import rule_batch
 from fastmine.rules.generation import RuleMaker, RuleOptions
 from fastmine.rules.splitting import stream_splits
@@ -96,7 +94,10 @@ class SharedItemsets:
         return stream_splits(self.itemsets, turns, splitting, n_threads)
 
     def batches(self, task: int, n_tasks: int, n_threads: int) -> Iterator[pa.RecordBatch]:
-        lists = LabelLists(self.origin.labels)
-        schema = rule_schema(self.origin, lists).remove_metadata()
-        for rules in self.rules(task, n_tasks, n_threads):
-            yield rule_batch(rules, self.origin, lists, schema)
+        return rule_batches(self.rules(task, n_tasks, n_threads), self.origin)
+
+
+def rule_batches(blocks: Iterable[RuleBlock], origin: Origin) -> Iterator[pa.RecordBatch]:
+    lists = LabelLists(origin.labels)
+    schema = rule_schema(origin, lists).remove_metadata()
+    return (rule_batch(rules, origin, lists, schema) for rules in blocks)

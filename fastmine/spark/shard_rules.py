@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from fastmine.data import arrow
 from fastmine.data.label_lists import LabelLists
 from fastmine.results.blocks import ItemsetBlock, RuleBlock
-from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, group_columns, rule_schema
-from fastmine.rules.batches import rule_batch
+from fastmine.results.schemas import RULE_COUNTS, RULE_MEASURES, group_columns
 from fastmine.rules.generation import RuleMaker, RuleOptions
 from fastmine.rules.measures import as_counts, measure
 from fastmine.rules.splitting import split_itemsets
-from fastmine.spark.rule_splits import RuleQuestion
+from fastmine.spark.rule_splits import RuleQuestion, rule_batches
 from fastmine.spark.shards import Shard
 
 TOTAL = "items"  # A spare column, under a name that no group column may have.
@@ -27,9 +26,7 @@ _SPLITS_AT_ONCE = 1 << 18
 
 
 def settled(question: RuleQuestion, shard: Shard) -> Iterator[pa.RecordBatch]:
-    lists = LabelLists(shard.origin.labels)
-    schema = rule_schema(shard.origin, lists).remove_metadata()
-    return (rule_batch(rules, shard.origin, lists, schema) for rules, _ in _split(question, shard))
+    return rule_batches((rules for rules, _ in _split(question, shard)), shard.origin)
 
 
 def candidates(question: RuleQuestion, shard: Shard) -> Iterator[pa.RecordBatch]:

@@ -77,8 +77,7 @@ def _cut_prefixes(
     data: Baskets, sharding: Sharding, index: int, n_threads: int
 ) -> Iterator[tuple[int, Prefixes]]:
     plan = sharding.plans[index]
-    rank_of = np.argsort(plan.code_of).astype(np.int32)
-    recode = chained(codes_in(plan.origin.labels, data.labels), rank_of)
+    recode = chained(codes_in(plan.origin.labels, data.labels), plan.rank_of)
     offsets, ranks, _ = tidy(data.matrix.offsets, data.matrix.codes.copy(), recode, n_threads)
     cuts = Cuts(*(arrow.allocate(len(ranks), kind) for kind in (np.int32, np.int64, np.int64)))
     n_cuts = list_cuts(offsets, ranks, plan.shard_of, np.full(sharding.n_shards, -1), cuts)
@@ -162,7 +161,7 @@ class Shard:
         assert self.job.choice.required is not None
         starts, is_single = items.offsets[:-1], items.lengths == 1
         counts = np.where(is_single, self.plan.counts[items.codes[starts]], 0)
-        owners = np.maximum.reduceat(np.argsort(self.plan.code_of)[items.codes], starts)
+        owners = np.maximum.reduceat(self.plan.rank_of[items.codes], starts)
         own = np.flatnonzero(self.job.choice.required[owners] & ~is_single)
         counts[own] = self._counter.count(items.take(own), None)
         return counts

@@ -227,4 +227,7 @@ def test_rules_from_shards_equal_one_machine(columns, options, choice, monkeypat
     offered = rows(settled.select(sides)) + rows(pa.Table.from_batches(tried).select(sides))
     wanted = rows(pa.Table.from_batches(batches).select(sides))
     assert len(set(map(str, offered))) == len(offered)
-    assert set(map(str, wanted)) <= set(map(str, offered))
+    options = options | {"min_confidence": 0, "min_lift": None}
+    every_split = fm.association_rules(data, min_count=3, **options, **choice).to_arrow()
+    allowed = rows(every_split.select(sides))
+    assert set(map(str, wanted)) <= set(map(str, offered)) <= set(map(str, allowed))

@@ -183,10 +183,8 @@ def grow_narrow_tree(goal: Goal, space: Workspace, parent: Frame, frame: Frame, 
     bits = bits_of(frame, own.entries, 0, frame.n_candidates)
     eliminated, kept = bits_of(frame, own.entries, frame.n_candidates, frame.n_slots), ZERO
     if goal.kind == MAXIMAL:
-        support, kept = (
-            count_full_masks(scratch, n_masks, bits, eliminated, state.minsup),
-            bits | eliminated,
-        )
+        kept = bits | eliminated
+        support = count_full_masks(scratch, n_masks, bits, eliminated, state.minsup)
         if support:
             absorb_candidates(frame, own.entries, space.sink.perfect, support)
             return True
