@@ -1,6 +1,7 @@
 """Baskets from a matrix of zeros and ones, with a column for each item."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import groupby, islice
 from typing import Any
 
@@ -144,6 +145,9 @@ class _OneHotReader:
         if cells.dtype.kind == "b":
             return cells
         if cells.dtype.kind == "O":
+            with suppress(TypeError, ValueError):  # pandas' NA, or an array, has no truth value.
+                if ((ones := cells == 1) | (cells == 0)).all():
+                    return ones
             cells = np.where(np.frompyfunc(is_missing, 1, 1)(cells).astype(bool), 0, cells)
         elif cells.dtype.kind not in "iuf" and cells.size:
             raise self._refusal(column_of(0), cells.flat[0])

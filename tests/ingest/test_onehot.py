@@ -151,3 +151,17 @@ def test_a_sparse_frame_too_large_to_fill_in():
     cells = sp.csr_matrix(np.random.default_rng(0).random((50_000, 50)) < 0.001)
     frame = pd.DataFrame(cells.toarray()).astype("Sparse[bool]")
     assert np.array_equal(Transactions.from_onehot(frame).matrix.codes, cells.indices)
+
+
+def test_objects_that_are_all_zeros_and_ones_are_not_visited_in_python(monkeypatch):
+    frame = pd.DataFrame({"a": [True, False, 1.0], "b": [0, np.True_, 1]}, dtype=object)
+    visited = []
+    monkeypatch.setattr("fastmine.ingest.onehot.is_missing", visited.append)
+    assert Transactions.from_onehot(frame).to_scipy().toarray().tolist() == [[1, 0], [0, 1], [1, 1]]
+    assert not visited
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA, pd.NaT])
+def test_a_missing_cell_among_objects_is_absent(missing):
+    frame = pd.DataFrame({"a": [True, missing], "b": [False, True]}, dtype=object)
+    assert Transactions.from_onehot(frame).to_scipy().toarray().tolist() == [[1, 0], [0, 1]]
